@@ -1,5 +1,18 @@
 //! The model behind one trait, with one file for each wire protocol.
 
+mod anthropic;
+mod chat;
+mod client;
+mod failure;
+mod provider;
+mod responses;
+mod sse;
+mod tool;
+mod transport;
+mod wire;
+
+pub use client::{MAX_ATTEMPTS, connect};
+
 use crate::secret::Secret;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -81,6 +94,22 @@ pub struct Usage {
     pub cache_read: u64,
     pub cache_write: u64,
     pub output: u64,
+}
+
+impl Usage {
+    pub fn total(&self) -> u64 {
+        [self.input, self.cache_read, self.cache_write, self.output].into_iter().fold(0, u64::saturating_add)
+    }
+}
+
+/// Saturates, since the counts come from a server.
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.output = self.output.saturating_add(other.output);
+    }
 }
 
 #[derive(Debug)]

@@ -1,2 +1,3 @@
 pub mod github;
 pub mod http;
+pub mod model;
