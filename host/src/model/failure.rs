@@ -93,7 +93,7 @@ impl Failure {
         let body = body.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| body.contains(sign));
         match status {
-            300..400 => {
+            300..=399 => {
                 Self::fatal(Cause::WrongAddress, format!("HTTP {status}: redirects are not followed"))
             }
             401 => Self::fatal(Cause::BadKey, text),

@@ -17,7 +17,8 @@ pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
             }
             Message::Assistant(turn) => input.extend_from_slice(items_of(&turn.raw)),
             Message::Results(results) => input.extend(results.iter().map(|result| {
-                json!({"type": "function_call_output", "call_id": result.id, "output": never_blank(&result.text)})
+                let output = never_blank(&result.text);
+                json!({"type": "function_call_output", "call_id": result.id, "output": output})
             })),
         }
     }

@@ -100,7 +100,11 @@ impl Wire for Chat {
         }
         let mut calls = Vec::new();
         for (index, call) in plan.calls.iter().enumerate() {
-            let spelled = |arguments: &str| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
+            let spelled = |arguments: &str| {
+                json!({
+                    "id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments},
+                })
+            };
             let rest =
                 pieces(&call.arguments).into_iter().map(|piece| json!({"function": {"arguments": piece}}));
             for mut piece in std::iter::once(spelled("")).chain(rest) {

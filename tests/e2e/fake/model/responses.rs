@@ -139,7 +139,11 @@ fn assistant_entry(items: &[Value]) -> Checked<Entry> {
 /// Each item as it is added, the events inside it, and as it is done.
 fn items(plan: &Plan) -> Vec<(Value, Vec<Value>, Value)> {
     let serial = plan.serial;
-    let reasoning = |sealed: &str| json!({"type": "reasoning", "id": format!("rs_{serial}"), "summary": [], "encrypted_content": sealed});
+    let reasoning = |sealed: &str| {
+        json!({
+            "type": "reasoning", "id": format!("rs_{serial}"), "summary": [], "encrypted_content": sealed,
+        })
+    };
     let mut items = vec![(reasoning("seal"), vec![], reasoning(&format!("sealed-{serial}")))];
     if plan.end == End::Refused {
         items.push(message(plan, "refusal", REFUSAL, |text| json!({"type": "refusal", "refusal": text})));
