@@ -1,0 +1,96 @@
+//! The five functions.
+
+use crate::bindings::draftbox::review::api;
+use crate::prelude::*;
+use std::borrow::Borrow;
+use std::fmt::Write;
+
+/// A read that failed, and why.
+#[derive(Clone, PartialEq, Eq)]
+pub struct ReadError {
+    pub path: String,
+    pub problem: ReadProblem,
+}
+
+/// What is wrong with a draft, each problem with its remedy.
+#[derive(Clone, PartialEq, Eq)]
+pub struct DraftError {
+    pub problems: Vec<String>,
+}
+
+pub fn get_pr() -> PullRequest {
+    api::get_pr()
+}
+
+/// The whole file at the pull request's head.
+pub fn read_file(path: impl AsRef<str>) -> Result<String, ReadError> {
+    read(path.as_ref(), Revision::Head, None)
+}
+
+/// The whole file at the merge base.
+pub fn read_base_file(path: impl AsRef<str>) -> Result<String, ReadError> {
+    read(path.as_ref(), Revision::Base, None)
+}
+
+pub fn read_file_at(path: impl AsRef<str>, at: Revision) -> Result<String, ReadError> {
+    read(path.as_ref(), at, None)
+}
+
+/// Lines at the head, each behind its number. A range may run past the end of the file.
+pub fn read_lines(path: impl AsRef<str>, lines: impl Lines) -> Result<String, ReadError> {
+    read_numbered(path.as_ref(), Revision::Head, lines.into_range())
+}
+
+pub fn read_base_lines(path: impl AsRef<str>, lines: impl Lines) -> Result<String, ReadError> {
+    read_numbered(path.as_ref(), Revision::Base, lines.into_range())
+}
+
+pub fn read_lines_at(path: impl AsRef<str>, lines: impl Lines, at: Revision) -> Result<String, ReadError> {
+    read_numbered(path.as_ref(), at, lines.into_range())
+}
+
+/// A folder's entries at the head; folders end in `/`. The root is `""`.
+pub fn list_folder(path: impl AsRef<str>) -> Result<Vec<String>, ReadError> {
+    match read(path.as_ref(), Revision::Head, None) {
+        Err(ReadError { problem: ReadProblem::Folder(entries), .. }) => Ok(entries),
+        Err(error) => Err(error),
+        Ok(_) => Err(ReadError {
+            path: path.as_ref().into(),
+            problem: ReadProblem::Refused("it is a file".into()),
+        }),
+    }
+}
+
+pub fn find_definition(name: impl AsRef<str>) -> Result<Symbol, String> {
+    api::find_definition(name.as_ref(), Revision::Head)
+}
+
+pub fn find_base_definition(name: impl AsRef<str>) -> Result<Symbol, String> {
+    api::find_definition(name.as_ref(), Revision::Base)
+}
+
+pub fn find_definition_at(name: impl AsRef<str>, at: Revision) -> Result<Symbol, String> {
+    api::find_definition(name.as_ref(), at)
+}
+
+pub fn run_sitl(request: impl Borrow<Sitl>) -> Result<SitlRun, SitlError> {
+    api::run_sitl(request.borrow())
+}
+
+/// Has the host check and keep the draft, in place of an earlier one from this pass.
+pub fn save_draft_review(draft: impl Borrow<Draft>) -> Result<(), DraftError> {
+    api::save_draft_review(draft.borrow()).map_err(|problems| DraftError { problems })
+}
+
+fn read(path: &str, at: Revision, lines: Option<LineRange>) -> Result<String, ReadError> {
+    api::read_file(path, at, lines).map_err(|problem| ReadError { path: path.into(), problem })
+}
+
+fn read_numbered(path: &str, at: Revision, lines: LineRange) -> Result<String, ReadError> {
+    let first = lines.first.max(1);
+    let mut numbered = String::new();
+    for (line, number) in read(path, at, Some(LineRange { first, ..lines }))?.lines().zip(first..) {
+        let _ = writeln!(numbered, "{number} {line}");
+    }
+    Ok(numbered)
+}
