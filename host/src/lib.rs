@@ -1,5 +1,10 @@
-//! Draftbox's host. Only the `host` binary's behaviour is a stable interface; this library is not.
+//! The Draftbox host: everything but the command line.
 
 pub mod error;
+pub mod jail;
 pub mod model;
+pub mod pr;
 pub mod secret;
+pub mod snapshot;
+pub mod store;
+pub mod text;

@@ -1,0 +1,96 @@
+//! Writes that a crash, a full disk or a second process cannot leave half done.
+
+use crate::error::refusal;
+use crate::text;
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+const MAX_JSON_BYTES: u64 = 512 << 20;
+
+/// Replaces the file in one step, and is on disk when it returns.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let replace = || -> Result<()> {
+        let mut fresh = tempfile::NamedTempFile::new_in(parent(path)?)?;
+        fresh.write_all(bytes.as_ref())?;
+        fresh.as_file().sync_data()?;
+        Ok(fresh.into_temp_path().persist(path)?)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Reads a JSON object whose `format` is at most `newest`.
+pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    let read = || -> Result<T> {
+        let value: Value = serde_json::from_slice(&text::read_limited(File::open(path)?, MAX_JSON_BYTES)?)?;
+        check_format(value["format"].as_u64().context("it states no format")?, newest)?;
+        Ok(serde_json::from_value(value)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn check_format(found: u64, newest: u32) -> Result<()> {
+    if found > newest.into() {
+        let problem =
+            format!("its format {found} is newer than format {newest}, the newest that this host reads");
+        return Err(refusal(problem, "upgrade Draftbox"));
+    }
+    Ok(())
+}
+
+/// Waits for a kernel lock, which ends with the returned file or with its holder.
+pub fn lock(path: &Path) -> Result<File> {
+    let file = open_lock(path)?;
+    file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+    Ok(file)
+}
+
+/// None while someone else holds the lock.
+pub fn try_lock(path: &Path) -> Result<Option<File>> {
+    let file = open_lock(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+    }
+}
+
+fn open_lock(path: &Path) -> Result<File> {
+    parent(path)?;
+    File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Has `build` fill a fresh folder, which then becomes `folder`. One process builds; the rest wait.
+pub fn build_once(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    let _only_builder = lock(&folder.with_added_extension("lock"))?;
+    if folder.exists() {
+        return Ok(());
+    }
+    let fresh = tempfile::Builder::new().prefix(".fresh-").tempdir_in(parent(folder)?)?;
+    build(fresh.path())?;
+    fs::rename(fresh.path(), folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
+pub fn make_folder(folder: &Path) -> Result<&Path> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+fn parent(path: &Path) -> Result<&Path> {
+    make_folder(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
+}

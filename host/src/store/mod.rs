@@ -1,0 +1,4 @@
+//! What outlives a process: run folders, their records, and the database.
+
+pub mod files;
+pub mod letter;
