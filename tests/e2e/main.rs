@@ -1,5 +1,10 @@
 //! The one end-to-end test binary: the real `host`, git, rustc and jails, against fakes on loopback.
 
+mod anchors;
+mod awkward;
+mod delivery;
 mod fake;
+mod scene;
 mod support;
+mod tokens;
 mod wires;

@@ -1,0 +1,105 @@
+//! Delivery when GitHub fails, loses an answer, or asks for patience.
+
+use super::{one_finding, two_findings};
+use crate::fake::github::{Fault, refusal, write_kind};
+use crate::fake::http::Response;
+use crate::scene::Scene;
+use crate::support::Run;
+use serde_json::json;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+#[test]
+fn a_lost_answer_to_any_write_doubles_nothing() {
+    let scene = Scene::two_hunks();
+    scene.review(&one_finding()).exits(0);
+    scene.github.intercept(|request| write_kind(request).map(|_| Fault::After(Response::Drop)));
+    scene.review_again(&two_findings()).exits(0);
+    assert_eq!(scene.github.writes()[1..], ["delete-pending", "create-pending", "add-thread"]);
+    assert_eq!(scene.pull.pending().comments.len(), 2);
+}
+
+#[test]
+fn a_write_that_took_no_effect_is_tried_again() {
+    let scene = Scene::two_hunks();
+    scene.github.intercept_first("create-pending", || Some(Fault::Before(refusal(502, "Server Error"))));
+    scene.review(&one_finding()).exits(0);
+    assert_eq!(scene.github.writes(), ["create-pending"; 2]);
+    assert_eq!(scene.pull.pending().comments.len(), 1);
+}
+
+#[test]
+fn a_thread_that_github_drops_silently_is_reported_and_sent_later() {
+    let scene = Scene::two_hunks();
+    scene.github.intercept(|request| {
+        let nothing = json!({"data": {"addPullRequestReviewThread": {"thread": null}}});
+        (write_kind(request)? == "add-thread").then(|| Fault::Before(Response::json(200, &nothing)))
+    });
+    scene.review(&two_findings()).exits(6);
+    assert_eq!(scene.pull.pending().comments.len(), 1);
+
+    scene.github.intercept(|_| None);
+    scene.deliver("run").exits(0);
+    assert_eq!(scene.pull.pending().comments.len(), 2);
+}
+
+#[test]
+fn a_submit_in_the_middle_of_delivery_opens_no_second_draft() {
+    let scene = Scene::two_hunks();
+    let pull = scene.pull.clone();
+    scene.github.intercept_first("add-thread", move || {
+        pull.submit("Quick off the mark.");
+        None
+    });
+    scene.review(&two_findings()).exits(6);
+    let reviews = scene.pull.reviews();
+    assert_eq!((reviews.len(), reviews[0].body.as_str()), (1, "Quick off the mark."));
+}
+
+#[test]
+fn an_edit_while_a_failed_delete_waits_is_not_lost() {
+    let scene = Scene::two_hunks();
+    scene.review(&one_finding()).exits(0);
+    let pull = scene.pull.clone();
+    scene.github.intercept_first("delete-pending", move || {
+        pull.add_comment("gps.c", 30, "Written meanwhile.");
+        Some(Fault::Before(
+            refusal(429, "You have exceeded a secondary rate limit").with_header("retry-after", 1),
+        ))
+    });
+    scene.review_again(&two_findings()).exits(6);
+    assert_eq!(scene.pull.pending().comment("Written meanwhile.").line, Some(30));
+}
+
+#[test]
+fn rate_limits_are_waited_out() {
+    let scene = Scene::two_hunks();
+    let early = Arc::new(Mutex::new(Vec::new()));
+    let (too_early, limits) = (early.clone(), Mutex::new(HashMap::new()));
+    scene.github.intercept(move |request| {
+        let kind = write_kind(request).or(request.path.ends_with("/user").then(|| "read".into()))?;
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
+        let mut limits = limits.lock().unwrap();
+        if let Some(&until) = limits.get(&kind) {
+            too_early.lock().unwrap().extend((now < until).then_some(kind));
+            return None;
+        }
+        // Longer than a first back-off, so that only a client that reads the headers waits enough.
+        let reset = now.as_secs() + 3;
+        limits.insert(kind.clone(), Duration::from_secs(reset));
+        let spent = |response: Response| {
+            response.with_header("x-ratelimit-remaining", 0).with_header("x-ratelimit-reset", reset)
+        };
+        let in_graphql = json!({"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]});
+        Some(Fault::Before(match kind.as_str() {
+            "read" => spent(refusal(403, "API rate limit exceeded")),
+            "add-thread" => spent(Response::json(200, &in_graphql)),
+            _ => refusal(403, "You have exceeded a secondary rate limit").with_header("retry-after", 3),
+        }))
+    });
+    scene.review(&two_findings()).exits(0);
+    assert_eq!(*early.lock().unwrap(), [""; 0]);
+    assert_eq!(scene.github.writes(), ["create-pending", "create-pending", "add-thread", "add-thread"]);
+    assert_eq!(scene.pull.pending().comments.len(), 2);
+}

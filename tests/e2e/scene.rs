@@ -1,0 +1,120 @@
+//! One pull request on the fake GitHub, and an operator who is about to review it.
+
+use crate::fake::github::{FakeGitHub, Pull};
+use crate::fake::model::{FakeModel, Reply};
+use crate::support::{Desk, Repo};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const REPOSITORY: &str = "acme/rover";
+
+pub struct Scene {
+    pub github: FakeGitHub,
+    pub desk: Desk,
+    /// Checked out at the pull request's head, on no branch.
+    pub repo: Repo,
+    pub pull: Pull,
+}
+
+impl Scene {
+    /// Commits what `base` writes to `main`, and opens what `head` writes as pull request 17.
+    pub fn new(base: impl FnOnce(&Repo) -> &Repo, head: impl FnOnce(&Repo) -> &Repo) -> Self {
+        let (github, mut desk) = (FakeGitHub::start(), Desk::new());
+        github.connect(&mut desk);
+        let repo = github.repo(REPOSITORY);
+        base(&repo).commit("Start");
+        repo.git(&["checkout", "-q", "--detach"]);
+        let pull = github.open(REPOSITORY, 17, &head(&repo).commit("Change"));
+        Self { github, desk, repo, pull }
+    }
+
+    /// Lines 4 and 43 of `gps.c` change, which makes hunks 1-7 and 40-46. `imu.c` does not change.
+    pub fn two_hunks() -> Self {
+        Self::new(
+            |base| base.write("gps.c", sixty_lines(&[])).write("imu.c", "int imu;\n"),
+            |head| head.write("gps.c", sixty_lines(&[4, 43])),
+        )
+    }
+
+    /// A review into the folder `run`, by a program with these statements.
+    pub fn review(&self, statements: &str) -> Command {
+        self.review_as(&self.pull.url(), "run", statements)
+    }
+
+    /// A second review of the same head, into the folder `again`.
+    pub fn review_again(&self, statements: &str) -> Command {
+        let mut command = self.review_as(&self.pull.url(), "again", statements);
+        command.arg("--force");
+        command
+    }
+
+    pub fn review_as(&self, pull: &str, out: &str, statements: &str) -> Command {
+        self.desk.write("p.rs", Desk::program(statements));
+        self.desk.host(&["review", pull, "--preset", "quick", "--program", "p.rs", "--out", out])
+    }
+
+    /// A review by `model`, into the folder `by-model`.
+    pub fn review_by(&self, model: &FakeModel) -> Command {
+        let mut command = self.desk.host(&["review", &self.pull.url(), "--preset", "quick", "--force"]);
+        command
+            .args(["--model", "local/fake", "--out", "by-model"])
+            .env("LOCAL_MODEL_URL", model.base_url("local"));
+        command
+    }
+
+    pub fn deliver(&self, run: &str) -> Command {
+        self.desk.host(&["deliver", run])
+    }
+
+    /// Pushes a commit that moves every line of `gps.c` down by ten.
+    pub fn push_ten_lines(&self) -> String {
+        let moved = "// new\n".repeat(10) + &sixty_lines(&[4, 43]);
+        let head = self.repo.write("gps.c", moved).commit("Add ten lines");
+        self.pull.push(&head);
+        head
+    }
+}
+
+pub fn sixty_lines(changed: &[u32]) -> String {
+    (1..=60)
+        .map(|line| format!("int {}{line};\n", if changed.contains(&line) { "new" } else { "old" }))
+        .collect()
+}
+
+/// Statements that save a draft with these findings, each a Rust expression.
+pub fn saving(summary: &str, findings: &[&str]) -> String {
+    let findings: String = findings.iter().map(|finding| format!("\n.finding({finding})")).collect();
+    format!("save_draft_review(Draft::new({summary:?}){findings}.reviewed_all())?;")
+}
+
+/// The files under `folder` that hold `text`. Symlinks are not followed.
+pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let (kind, path) = (entry.file_type().unwrap(), entry.path());
+        if kind.is_dir() {
+            found.extend(files_holding(&path, text));
+        } else if kind.is_file() && memchr::memmem::find(&fs::read(&path).unwrap(), text.as_bytes()).is_some()
+        {
+            found.push(path);
+        }
+    }
+    found
+}
+
+pub fn model_running(statements: &str) -> FakeModel {
+    FakeModel::replying(vec![Reply::Program(Desk::program(statements))])
+}
+
+/// A model's first turn is a sure moment in the middle of a review.
+pub fn model_running_after(meanwhile: impl Fn() + Send + Sync + 'static, statements: &str) -> FakeModel {
+    let program = Desk::program(statements);
+    FakeModel::start(move |asked| {
+        if asked.turn > 0 {
+            return Reply::Text("Done.".into());
+        }
+        meanwhile();
+        Reply::Program(program.clone())
+    })
+}
