@@ -1,6 +1,7 @@
 //! The Draftbox host: everything but the command line.
 
 pub mod error;
+pub mod inert;
 pub mod jail;
 pub mod model;
 pub mod pr;
