@@ -4,18 +4,17 @@ use super::failure::{Cause, Failure};
 use super::sse::Splitter;
 use super::wire::{Step, TurnReader};
 use super::{Turn, Watcher};
+use crate::net;
 use crate::secret::is_loopback;
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::Duration;
 use ureq::http::{HeaderMap, Response};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 use url::Url;
 
 pub const STOP_POLL: Duration = Duration::from_millis(50);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Twice the longest real turn: 128K tokens, each in an event of about 250 bytes.
 const MAX_TURN_MIB: usize = 64;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
@@ -33,21 +32,9 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(endpoint: Url, headers: Vec<(&'static str, String)>, idle_timeout: Duration) -> Self {
-        let mut config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .user_agent(concat!("draftbox/", env!("CARGO_PKG_VERSION")))
+        let config = net::agent_config(&[&endpoint], idle_timeout)
             .accept("text/event-stream")
-            .accept_encoding("identity")
-            .timeout_resolve(Some(CONNECT_TIMEOUT))
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_read(Some(idle_timeout))
-            .timeout_per_write(Some(idle_timeout));
-        // A proxy could read the key in plain http, and has a loopback of its own.
-        if endpoint.scheme() != "https" || is_loopback(&endpoint) {
-            config = config.proxy(None);
-        }
+            .accept_encoding("identity");
         Self { agent: config.build().new_agent(), endpoint, headers, idle_timeout }
     }
 

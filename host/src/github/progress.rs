@@ -1,0 +1,98 @@
+//! What a delivery has done so far. GitHub alone cannot tell a comment that never arrived from one
+//! that a person deleted.
+
+use super::{GitHub, Pull};
+use crate::store::files;
+use crate::store::letter::Letter;
+use crate::text;
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+const FILE: &str = "delivery.json";
+
+/// First stored before the first write.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    format: u32,
+    run: String,
+    login: String,
+    /// The review that holds this run's comments.
+    pub review: Option<u64>,
+    /// The comments known to have reached that review.
+    pub arrived: BTreeSet<String>,
+    /// Those that were submitted before the rest could follow.
+    pub submitted: BTreeSet<String>,
+    pub whole: bool,
+}
+
+impl Progress {
+    pub fn new(run: &str, login: &str) -> Self {
+        Self { format: FORMAT, run: run.into(), login: login.into(), ..Default::default() }
+    }
+
+    fn load(path: &Path) -> Result<Option<Self>> {
+        path.exists().then(|| files::read_json(path, FORMAT)).transpose()
+    }
+}
+
+/// Whether the run's draft reached GitHub whole. It may have been submitted or discarded since.
+pub fn is_delivered(run_folder: &Path) -> bool {
+    let progress = Progress::load(&run_folder.join(FILE)).ok().flatten();
+    progress.is_some_and(|progress| {
+        progress.whole && Letter::load(run_folder).is_ok_and(|letter| letter.run == progress.run)
+    })
+}
+
+impl GitHub {
+    fn journal_file(&self, key: [&str; 2], extension: &str) -> Option<PathBuf> {
+        let name = text::digest([&self.server.address(), key[0], key[1]]);
+        Some(self.journal.as_ref()?.join(&name[..32]).with_extension(extension))
+    }
+
+    /// A delivery of any run that began and has not ended.
+    pub(super) fn unfinished(&self, run: &str, login: &str) -> Result<Option<Progress>> {
+        self.journal_file([run, login], "json").map_or(Ok(None), |path| Progress::load(&path))
+    }
+
+    pub(super) fn forget_unfinished(&self, run: &str, login: &str) -> Result<()> {
+        match self.journal_file([run, login], "json").filter(|path| path.exists()) {
+            Some(path) => {
+                std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn load_progress(
+        &self,
+        run_folder: &Path,
+        run: &str,
+        login: &str,
+    ) -> Result<Option<Progress>> {
+        let own = Progress::load(&run_folder.join(FILE))?.filter(|own| own.run == run && own.login == login);
+        Ok(self.unfinished(run, login)?.or(own))
+    }
+
+    pub(super) fn store_progress(&self, run_folder: &Path, progress: &Progress) -> Result<()> {
+        if let Some(path) = self.journal_file([&progress.run, &progress.login], "json") {
+            files::write_json(&path, progress)?;
+        }
+        files::write_json(&run_folder.join(FILE), progress)?;
+        if progress.whole { self.forget_unfinished(&progress.run, &progress.login) } else { Ok(()) }
+    }
+
+    /// Waits until no other process is delivering to this person's review of the pull request.
+    pub(super) fn only_sender(&self, pull: &Pull, login: &str) -> Result<Option<File>> {
+        let Some(path) = self.journal_file([&pull.id.to_string(), login], "lock") else { return Ok(None) };
+        loop {
+            match files::try_lock(&path)? {
+                None => self.wait(super::failure::STOP_POLL)?,
+                held => return Ok(held),
+            }
+        }
+    }
+}

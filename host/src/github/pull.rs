@@ -1,0 +1,147 @@
+//! Who holds the token, and what a pull request is at this moment.
+
+use super::GitHub;
+use super::failure::Failure;
+use crate::error::refusal;
+use crate::pr::PullRequest;
+use crate::snapshot::{ObjectId, parse_id};
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    /// Without files, commits, discussion or checks.
+    pub pr: PullRequest,
+    pub url: String,
+    /// Survives a rename of the repository.
+    pub(super) id: u64,
+    /// The target branch when GitHub last compared it: neither its tip nor the merge base.
+    pub(super) recorded_base: ObjectId,
+}
+
+impl Pull {
+    pub(super) fn in_repository(&self, rest: &str) -> String {
+        format!("repos/{}/{rest}", self.pr.repository)
+    }
+
+    pub(super) fn route(&self, rest: &str) -> String {
+        self.in_repository(&format!("pulls/{}/{rest}", self.pr.number))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct User {
+    pub login: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+/// GitHub shows a deleted account as `ghost`.
+pub fn login_of(user: Option<User>) -> String {
+    user.map_or_else(|| "ghost".into(), |user| user.login)
+}
+
+#[derive(Deserialize)]
+struct PullAnswer {
+    id: u64,
+    title: String,
+    body: Option<String>,
+    user: Option<User>,
+    state: String,
+    merged_at: Option<String>,
+    #[serde(default)]
+    merged: bool,
+    #[serde(default)]
+    labels: Vec<Label>,
+    base: Branch,
+    head: Branch,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Branch {
+    #[serde(rename = "ref")]
+    name: String,
+    sha: String,
+    /// None once a fork is deleted.
+    repo: Option<Repository>,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+}
+
+#[derive(Deserialize)]
+struct Comparison {
+    status: String,
+}
+
+impl GitHub {
+    /// The login of the person who holds the token.
+    pub fn person(&self) -> Result<String> {
+        let unfit = |problem: &str| {
+            refusal(problem, "set GH_TOKEN to a person's token or run `gh auth login`; or pass --dry-run")
+        };
+        if self.token.is_none() {
+            return Err(unfit("a pending review needs a GitHub token, and there is none"));
+        }
+        let bot = "the token is not a person's, and nobody can see a bot's pending review";
+        match self.get::<User>("user") {
+            Ok(user) if user.kind.as_deref() == Some("Bot") => Err(unfit(bot)),
+            Ok(user) => Ok(user.login),
+            Err(Failure::Refused { status: 403, message }) => {
+                Err(unfit(&format!("{bot} (GitHub answered 403: {message})")))
+            }
+            Err(failure) => Err(failure.into_error().context("cannot tell whose token this is")),
+        }
+    }
+
+    pub fn pull(&self, repository: &str, number: u64) -> Result<Pull> {
+        let read = || {
+            let answer = self.get(&format!("repos/{repository}/pulls/{number}"));
+            self.pull_from(answer.map_err(Failure::into_error)?, number)
+        };
+        read().with_context(|| format!("cannot read {repository}#{number}"))
+    }
+
+    fn pull_from(&self, answer: PullAnswer, number: u64) -> Result<Pull> {
+        let PullAnswer { base, head, .. } = answer;
+        let repository = base.repo.context("GitHub names no repository for it")?.full_name;
+        let url = super::under(&self.server.web, &format!("{repository}/pull/{number}")).into();
+        let pr = PullRequest {
+            number,
+            title: answer.title,
+            body: answer.body.unwrap_or_default(),
+            author: login_of(answer.user),
+            state: if answer.merged || answer.merged_at.is_some() { "merged".into() } else { answer.state },
+            labels: answer.labels.into_iter().map(|label| label.name).collect(),
+            base_branch: base.name,
+            head_branch: head.name,
+            head_sha: parse_id(&head.sha)?.to_string(),
+            from_fork: head.repo.is_none_or(|repo| repo.full_name != repository),
+            repository,
+            ..Default::default()
+        };
+        Ok(Pull { pr, url, id: answer.id, recorded_base: parse_id(&base.sha)? })
+    }
+
+    /// Whether the commit is one of the pull request's. Its list of commits stops at 250, so this compares.
+    pub(super) fn is_part_of(&self, pull: &Pull, commit: &str) -> Result<bool> {
+        let leads_to = |tip: &str| match self.page::<Comparison>(
+            &pull.in_repository(&format!("compare/{commit}...{tip}")),
+            1,
+            1,
+        ) {
+            Ok(comparison) => Ok(matches!(comparison.status.as_str(), "ahead" | "identical")),
+            Err(Failure::Refused { status: 404, .. }) => Ok(false),
+            Err(failure) => Err(failure.into_error()),
+        };
+        let head = &pull.pr.head_sha;
+        Ok(commit == head || (leads_to(head)? && !leads_to(&pull.recorded_base.to_string())?))
+    }
+}

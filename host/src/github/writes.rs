@@ -1,0 +1,100 @@
+//! The only three things that the host changes on GitHub. None of them publishes anything.
+//!
+//! Each is sent once. After a failure the caller reads GitHub again before it decides anything.
+
+use super::failure::{Failure, messages};
+use super::http::Answer;
+use super::placement::Placed;
+use super::reviews::Review;
+use super::{GitHub, Pull};
+use anyhow::Result;
+use serde_json::{Value, json};
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+use ureq::http::Method;
+use url::Url;
+
+const ADD_THREAD: &str = "mutation($input: AddPullRequestReviewThreadInput!) \
+    { addPullRequestReviewThread(input: $input) { thread { id } } }";
+const BURST: u32 = 10;
+const SPACING: Duration = Duration::from_secs(1);
+/// A pause this long allows a new burst.
+const REST: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Pace {
+    writes: u32,
+    last: Option<Instant>,
+}
+
+/// Leave to write at once. Waiting comes before the last look at GitHub, not between it and the write.
+pub struct Turn(());
+
+impl GitHub {
+    pub(super) fn create_pending(
+        &self,
+        turn: Turn,
+        pull: &Pull,
+        commit: &str,
+        body: &str,
+        comments: &[Placed],
+    ) -> Result<Review, Failure> {
+        let comments: Vec<_> =
+            comments.iter().map(|comment| fields(comment, "start_line", "start_side")).collect();
+        // With no other key than these, the review stays pending.
+        let review = json!({"commit_id": commit, "body": body, "comments": comments});
+        self.write(turn, Method::POST, &self.route(&pull.route("reviews")), Some(review))?.json(self)
+    }
+
+    /// False where GitHub does not take the anchor, which it reports as no error.
+    pub(super) fn add_thread(&self, turn: Turn, review: &Review, comment: &Placed) -> Result<bool, Failure> {
+        let mut input = fields(comment, "startLine", "startSide");
+        input["pullRequestReviewId"] = review.node_id.as_str().into();
+        input["subjectType"] = if comment.anchor.lines.is_some() { "LINE" } else { "FILE" }.into();
+        let request = json!({"query": ADD_THREAD, "variables": {"input": input}});
+        let answer = self.write(turn, Method::POST, &self.server.graphql, Some(request))?;
+        let body: Value = answer.json(self)?;
+        let (error, message) = (&body["errors"][0], self.quoted(&messages(&body)));
+        let status = match error["type"].as_str() {
+            _ if body["data"]["addPullRequestReviewThread"]["thread"].is_object() => return Ok(true),
+            _ if error.is_null() => return Ok(false),
+            Some("RATE_LIMITED" | "RATE_LIMIT") => 429,
+            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
+            Some("UNPROCESSABLE" | "NOT_FOUND") => 422,
+            _ => return Err(Failure::Unsure(format!("GitHub answered: {message}"))),
+        };
+        Err(Failure::of(status, &answer.headers, message))
+    }
+
+    pub(super) fn delete_pending(&self, turn: Turn, pull: &Pull, review: &Review) -> Result<(), Failure> {
+        let url = self.route(&pull.route(&format!("reviews/{}", review.id)));
+        self.write(turn, Method::DELETE, &url, None).map(drop)
+    }
+
+    fn write(&self, _: Turn, method: Method, url: &Url, body: Option<Value>) -> Result<Answer, Failure> {
+        self.accepted(self.exchange(method, url, body)?)
+    }
+
+    pub(super) fn turn(&self) -> Result<Turn> {
+        let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
+        match pace.last.map(|last| last.elapsed()).filter(|pause| *pause < REST) {
+            Some(pause) if pace.writes >= BURST => self.wait(SPACING.saturating_sub(pause))?,
+            Some(_) => pace.writes += 1,
+            None => pace.writes = 1,
+        }
+        pace.last = Some(Instant::now());
+        Ok(Turn(()))
+    }
+}
+
+/// REST and GraphQL differ only in how they spell the start of a range.
+fn fields(comment: &Placed, start_line: &str, start_side: &str) -> Value {
+    let mut fields = json!({"path": comment.anchor.path, "body": comment.body});
+    if let Some((side, lines)) = comment.anchor.lines {
+        (fields["line"], fields["side"]) = (json!(lines.last), json!(side));
+        if lines.first < lines.last {
+            (fields[start_line], fields[start_side]) = (json!(lines.first), json!(side));
+        }
+    }
+    fields
+}
