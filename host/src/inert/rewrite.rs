@@ -11,7 +11,7 @@ pub fn disarm<'a>(arena: &'a Arena<'a>, root: Node<'a>, home: Option<&str>) {
     // Taking markup away joins the text around it, which can form a new live word.
     nodes().into_iter().for_each(join_text);
     nodes().into_iter().for_each(|node| disarm_text(arena, node));
-    nodes().into_iter().for_each(|node| part_spans(arena, node));
+    nodes().into_iter().for_each(|node| keep_apart(arena, node));
 }
 
 fn text(text: &str) -> NodeValue {
@@ -85,25 +85,25 @@ fn disarm_text<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
     }
     let (mut values, mut done) = (Vec::new(), 0);
     for word in live_words(&prose) {
-        values.extend(as_typed(&prose[done..word.start]));
+        values.extend(as_typed(&prose[done..word.start], false));
         done = word.end;
         values.push(code(&prose[word]));
     }
-    values.extend(as_typed(&prose[done..]));
+    values.extend(as_typed(&prose[done..], node.next_sibling().is_none()));
     replace(arena, node, values);
 }
 
 /// The formatter escapes these characters everywhere; people edit the draft's source, so they are
 /// kept from it where their neighbours leave them no meaning.
-fn as_typed(prose: &str) -> Vec<NodeValue> {
+fn as_typed(prose: &str, is_last: bool) -> Vec<NodeValue> {
     let (mut values, mut done) = (Vec::new(), 0);
     for (at, mark) in prose.match_indices(['_', '!', '#', '<', '>']) {
         let Some(before) = prose[..at].chars().next_back() else { continue };
         let after = prose[at + 1..].chars().next();
         let harmless = match mark {
             "_" => before.is_alphanumeric() && after.is_some_and(char::is_alphanumeric),
-            "!" => before != '<' && after.is_some(),
-            "#" => after.is_some_and(|after| after.is_ascii_digit()),
+            "!" => before != '<' && (after.is_some() || is_last),
+            "#" => before != '&' && after.is_some_and(|after| after.is_ascii_digit()),
             "<" => after == Some(' '),
             _ => !prose[..at].trim_end().is_empty(),
         };
@@ -116,10 +116,14 @@ fn as_typed(prose: &str) -> Vec<NodeValue> {
     values
 }
 
-/// The backticks of two code spans that touch would read as one run.
-fn part_spans<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
-    let is_span = |node: Node| matches!(node.data().value, NodeValue::Code(_));
-    if is_span(node) && node.previous_sibling().is_some_and(is_span) {
-        node.insert_before(arena.alloc(text(" ").into()));
-    }
+fn keep_apart<'a>(arena: &'a Arena<'a>, node: Node<'a>) {
+    let Some(previous) = node.previous_sibling() else { return };
+    let between = match (&previous.data().value, &node.data().value) {
+        // Their backticks would read as one run.
+        (NodeValue::Code(_), NodeValue::Code(_)) => text(" "),
+        // The formatter would put an HTML comment here.
+        (NodeValue::List(_), NodeValue::List(_) | NodeValue::CodeBlock(_)) => NodeValue::Raw(String::new()),
+        _ => return,
+    };
+    node.insert_before(arena.alloc(between.into()));
 }

@@ -21,6 +21,10 @@ fn ordinary_text_stays_as_typed() {
     let texts = [
         "Two problems.",
         "Claim 3.",
+        "Well done!",
+        "- a list\n\n```\nthen code\n```",
+        "1. one kind\n\n- and another",
+        "1. a step\n   - a part\n   ```c\n   code\n   ```",
         "snake_case is < 5 and a->b > 2 when x != y, as in #12 & costs $5 or $6.",
         "## Why\n\n- **one**\n- *two* `@a <b> https://c.example`\n\n> quoted",
         "1. first\n2. second",
