@@ -1,6 +1,8 @@
 //! Delivery leaves one pending review, never a second copy, and never costs a person their text.
 
 mod faults;
+mod kills;
+mod source;
 
 use crate::fake::github::Comment;
 use crate::scene::{REPOSITORY, Scene, files_holding, model_running_after, saving};

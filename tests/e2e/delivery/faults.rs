@@ -1,9 +1,9 @@
 //! Delivery when GitHub fails, loses an answer, or asks for patience.
 
-use super::{one_finding, two_findings};
+use super::{ON_FILE, ON_LINE, one_finding, two_findings};
 use crate::fake::github::{Fault, refusal, write_kind};
 use crate::fake::http::Response;
-use crate::scene::Scene;
+use crate::scene::{Scene, saving};
 use crate::support::Run;
 use serde_json::json;
 use std::collections::HashMap;
@@ -102,4 +102,71 @@ fn rate_limits_are_waited_out() {
     assert_eq!(*early.lock().unwrap(), [""; 0]);
     assert_eq!(scene.github.writes(), ["create-pending", "create-pending", "add-thread", "add-thread"]);
     assert_eq!(scene.pull.pending().comments.len(), 2);
+}
+
+#[test]
+fn a_rate_limit_of_an_hour_is_not_waited_out() {
+    let scene = Scene::two_hunks();
+    let limited = || Some(Fault::Before(refusal(429, "Slow down").with_header("retry-after", 3600)));
+    scene.github.intercept_first("create-pending", limited);
+    scene.review(&one_finding()).exits(6).says("rate limit holds for 60 minutes");
+    assert_eq!(scene.github.writes(), ["create-pending"]);
+}
+
+#[test]
+fn an_edit_between_the_copy_and_the_delete_is_not_lost() {
+    let scene = Scene::two_hunks();
+    scene.review(&one_finding()).exits(0);
+    let (pull, ours) = (scene.pull.clone(), scene.pull.pending());
+    let copy = scene.desk.path(&format!("again/replaced-{}.json", ours.id));
+    scene.github.intercept(move |_| {
+        if copy.exists() {
+            pull.edit_comment(ours.comments[0].id, "In my words.");
+        }
+        None
+    });
+    scene.review_again(&two_findings()).exits(6);
+    assert_eq!(scene.pull.pending().comments[0].body, "In my words.");
+    assert_eq!(scene.github.writes(), ["create-pending"]);
+}
+
+#[test]
+fn a_comment_that_github_turns_down_moves_to_its_file_or_to_another() {
+    let scene = Scene::two_hunks();
+    scene
+        .review(&saving("Three.", &[ON_LINE, ON_FILE, &ON_LINE.replace("43, \"Timeout", "4, \"Counter")]))
+        .arg("--dry-run")
+        .exits(0);
+    let mut letter = scene.desk.json("run/draft.json");
+    for comment in letter["comments"].as_array_mut().unwrap() {
+        match comment["anchor"]["lines"][1]["last"].as_u64() {
+            Some(43) => comment["anchor"]["lines"][1] = json!({"first": 20, "last": 20}),
+            None => comment["anchor"]["path"] = "unlisted.c".into(),
+            Some(_) => {}
+        }
+    }
+    scene.desk.write("run/draft.json", letter.to_string());
+    scene.deliver("run").exits(0);
+
+    let review = scene.pull.pending();
+    let places = ["Counter wraps", "Timeout wraps", "No test covers this"]
+        .map(|title| (review.comment(title).path.as_str(), review.comment(title).line));
+    assert_eq!(places, [("gps.c", Some(4)), ("gps.c", None), ("gps.c", None)]);
+    scene.review_again(&one_finding()).exits(0);
+}
+
+#[test]
+fn a_draft_for_another_server_or_with_a_malformed_id_is_not_sent() {
+    let scene = Scene::two_hunks();
+    scene.review(&one_finding()).arg("--dry-run").exits(0);
+    let sound = scene.desk.json("run/draft.json");
+    for (key, value, complaint) in
+        [("server", "http://127.0.0.1:1", "GITHUB_SERVER_URL"), ("run", "x --> @all", "damaged")]
+    {
+        let mut letter = sound.clone();
+        letter[key] = value.into();
+        scene.desk.write("run/draft.json", letter.to_string());
+        scene.deliver("run").exits(6).says(complaint);
+    }
+    assert!(scene.github.writes().is_empty());
 }

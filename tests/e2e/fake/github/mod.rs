@@ -24,7 +24,7 @@ use super::http::{Request, Response, Server};
 use crate::support::{Desk, Repo};
 use state::State;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 /// What the client gets in place of the true answer: a [`refusal`], say, or [`Response::Drop`].
 pub enum Fault {
@@ -45,6 +45,8 @@ struct Shared {
     state: Mutex<State>,
     requests: Mutex<Vec<Request>>,
     interceptor: Mutex<Interceptor>,
+    /// Shared by the requests that are being answered.
+    busy: RwLock<()>,
 }
 
 impl Shared {
@@ -54,6 +56,7 @@ impl Shared {
     }
 
     fn serve(&self, request: &Request) -> Response {
+        let _busy = self.busy.read();
         self.requests.lock().unwrap().push(request.clone());
         let interceptor = self.interceptor.lock().unwrap().clone();
         match interceptor(request) {
@@ -73,6 +76,7 @@ impl FakeGitHub {
             state: Mutex::new(State::new()),
             requests: Mutex::default(),
             interceptor: Mutex::new(Arc::new(|_| None)),
+            busy: RwLock::default(),
         });
         let serving = shared.clone();
         let server = Server::start(move |request| serving.serve(request));
@@ -109,6 +113,11 @@ impl FakeGitHub {
     /// Opens a pull request against `main`. No branch need point at `head`.
     pub fn open(&self, name: &str, number: u64, head: &str) -> Pull {
         Pull::open(self.shared.clone(), name, number, head)
+    }
+
+    /// Waits until every request so far has had its effect, even one whose client is dead.
+    pub fn settle(&self) {
+        drop(self.shared.busy.write());
     }
 
     pub fn requests(&self) -> Vec<Request> {

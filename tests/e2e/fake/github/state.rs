@@ -101,9 +101,10 @@ impl Repository {
         self.pulls.get_mut(&number).unwrap()
     }
 
-    /// The tip of the target branch, which is not the merge base.
+    /// The tip of the target branch, which is not the merge base. A test can pin it, as a merge does.
     pub fn base_tip(&self, pull: &PullRequest) -> String {
-        git::resolve(&self.git, pull.base_branch()).expect("the target branch has no commit")
+        git::resolve(&self.git, pull.json["base"]["sha"].as_str().unwrap_or(pull.base_branch()))
+            .expect("the target branch has no commit")
     }
 
     /// From the merge base of two commits to `head`.
