@@ -1,6 +1,6 @@
 //! The bindings for a cargo build. The host generates this one file itself, extensions included.
 
-wit_bindgen::generate!({ path: "wit/review.wit", world: "guest", additional_derives: [PartialEq, Eq] });
+wit_bindgen::generate!({ path: "wit/review.wit", world: "guest", additional_derives: [PartialEq] });
 
 /// The operator's extensions, in programs that the host compiles.
 pub mod ext {}

@@ -6,14 +6,14 @@ use std::borrow::Borrow;
 use std::fmt::Write;
 
 /// A read that failed, and why.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub struct ReadError {
     pub path: String,
     pub problem: ReadProblem,
 }
 
 /// What is wrong with a draft, each problem with its remedy.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub struct DraftError {
     pub problems: Vec<String>,
 }
@@ -47,6 +47,16 @@ pub fn read_base_lines(path: impl AsRef<str>, lines: impl Lines) -> Result<Strin
 
 pub fn read_lines_at(path: impl AsRef<str>, lines: impl Lines, at: Revision) -> Result<String, ReadError> {
     read_numbered(path.as_ref(), at, lines.into_range())
+}
+
+/// The lines of a file at the head that hold `text`, each behind its number.
+pub fn grep(path: impl AsRef<str>, text: impl AsRef<str>) -> Result<String, ReadError> {
+    let mut found = String::new();
+    for (line, number) in read_file(&path)?.lines().zip(1..).filter(|(line, _)| line.contains(text.as_ref()))
+    {
+        let _ = writeln!(found, "{number} {line}");
+    }
+    Ok(found)
 }
 
 /// A folder's entries at the head; folders end in `/`. The root is `""`.

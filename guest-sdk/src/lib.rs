@@ -19,6 +19,7 @@ pub mod prelude {
         Revision, Ruling, Severity, SitlError, SitlOutcome, SitlRequest as Sitl, SitlRun, Symbol,
     };
     pub use crate::calls::*;
+    pub use crate::display::{Show, show};
     pub use crate::lines::{DiffLine, LineNumber, Lines};
     pub use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 

@@ -101,19 +101,34 @@ impl ChangedFile {
         self.lines_marked('-')
     }
 
+    /// The patch with a number before each line: the base's for a removed line, else the head's.
+    pub fn numbered_patch(&self) -> String {
+        self.rows()
+            .map(|(line, row)| line.map_or(format!("{row}\n"), |line| format!("{line} {row}\n")))
+            .collect()
+    }
+
     fn lines_marked(&self, sign: char) -> Vec<DiffLine> {
-        let (mut found, mut line) = (Vec::new(), 0);
-        for row in self.patch.lines() {
-            if row.starts_with("@@") {
-                let start = row.split(' ').find_map(|word| word.strip_prefix(sign)?.split(',').next());
-                line = start.and_then(|start| start.parse().ok()).unwrap_or(0);
-            } else if let Some(text) = row.strip_prefix(sign) {
-                found.push(DiffLine { line, text: text.into() });
-                line += 1;
-            } else if row.starts_with(' ') {
-                line += 1;
-            }
-        }
-        found
+        self.rows()
+            .filter_map(|(line, row)| Some(DiffLine { line: line?, text: row.strip_prefix(sign)?.into() }))
+            .collect()
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (Option<u32>, &str)> {
+        let (mut base, mut head) = (0, 0);
+        self.patch.lines().map(move |row| {
+            let start = |sign| {
+                row.split(' ').find_map(|word| word.strip_prefix(sign)?.split(',').next()?.parse().ok())
+            };
+            let line;
+            (line, base, head) = match row.chars().next() {
+                Some('@') => (None, start('-').unwrap_or(0), start('+').unwrap_or(0)),
+                Some('-') => (Some(base), base + 1, head),
+                Some('+') => (Some(head), base, head + 1),
+                Some('\\') => (None, base, head),
+                _ => (Some(head), base + 1, head + 1),
+            };
+            (line, row)
+        })
     }
 }

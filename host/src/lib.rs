@@ -1,13 +1,22 @@
-//! The Draftbox host: everything but the command line.
+//! Draftbox's host. Only the `host` binary's behaviour is a stable interface; this library is not.
 
+pub mod capability;
 pub mod error;
+pub mod events;
 pub mod github;
+pub mod guest;
 pub mod inert;
 pub mod jail;
+pub mod meter;
 pub mod model;
 mod net;
 pub mod pr;
+pub mod report;
+pub mod review;
 pub mod secret;
+pub mod settings;
+pub mod setup;
 pub mod snapshot;
+pub mod source;
 pub mod store;
 pub mod text;

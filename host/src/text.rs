@@ -64,6 +64,20 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// The same JSON, with every steering character in its strings as an escape.
+pub fn printable_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        match is_steering(character) && character != '\n' {
+            true => {
+                shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")))
+            }
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
 /// Up to five candidates that look most like `wanted`.
 pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let wanted = start_of(wanted, 200).to_lowercase();

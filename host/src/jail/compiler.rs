@@ -52,6 +52,11 @@ pub fn command(program: &Path, readable: &[PathBuf], scratch: &Path, cpu_time: D
     Ok(command)
 }
 
+/// Fails where the kernel could not enforce the jail.
+pub fn check() -> Result<()> {
+    command(Path::new("rustc"), &[], Path::new("/dev/null"), Duration::ZERO).map(drop)
+}
+
 fn file_rules(readable: &[PathBuf], scratch: &Path) -> Result<RulesetCreated> {
     let (read, all) = (AccessFs::from_read(ABI::V5), AccessFs::from_all(ABI::V5));
     Ok(Ruleset::default()

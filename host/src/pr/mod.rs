@@ -99,6 +99,9 @@ pub struct Check {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
 pub struct PullRequest {
+    /// A recording's version, which is no part of the interface.
+    #[serde(skip_serializing)]
+    pub format: Option<u32>,
     pub repository: String,
     pub number: u64,
     pub title: String,

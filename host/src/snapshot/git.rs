@@ -156,7 +156,7 @@ impl Repository {
         pr.commits = commits.lines().map(|id| objects.commit(parse_id(id)?)).collect::<Result<_>>()?;
         (pr.base_sha, pr.head_sha) = (base.to_string(), head.to_string());
         let (base, head) = rayon::join(|| objects.tree_of(base), || objects.tree_of(head));
-        Subject::new(pr, Snapshot { base: base?, head: head?, previous: None, blobs: objects })
+        Subject::new(pr, Snapshot::new(objects, base?, head?))
     }
 
     /// A local range, described by its newest commit.

@@ -3,6 +3,8 @@
 mod changes;
 pub mod git;
 mod objects;
+pub mod recording;
+pub mod symbols;
 mod tree;
 
 pub use gix_hash::ObjectId;
@@ -51,6 +53,10 @@ pub enum ReadError {
 }
 
 impl Snapshot {
+    pub fn new(blobs: Arc<dyn Blobs>, base: Tree, head: Tree) -> Self {
+        Self { blobs, base, head, previous: None }
+    }
+
     pub fn tree(&self, at: Revision) -> Result<&Tree, String> {
         match at {
             Revision::Head => Ok(&self.head),

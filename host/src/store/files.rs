@@ -81,6 +81,14 @@ pub fn build_once(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Res
     if folder.exists() {
         return Ok(());
     }
+    make_whole(folder, build)
+}
+
+/// Makes a folder that is new or empty. It appears whole, or not at all.
+pub fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(refusal(format!("{} is not empty", folder.display()), "name a new folder"));
+    }
     let fresh = tempfile::Builder::new().prefix(".fresh-").tempdir_in(parent(folder)?)?;
     build(fresh.path())?;
     fs::rename(fresh.path(), folder).with_context(|| format!("cannot make {}", folder.display()))
@@ -93,4 +101,14 @@ pub fn make_folder(folder: &Path) -> Result<&Path> {
 
 fn parent(path: &Path) -> Result<&Path> {
     make_folder(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
+}
+
+/// Opens a plain file under an untrusted folder. No link leads out of it, and no pipe can block.
+pub fn open_within(folder: &cap_std::fs::Dir, path: impl AsRef<Path>) -> Result<File> {
+    use cap_std::fs::{OpenOptions, OpenOptionsExt};
+    let path = path.as_ref();
+    let opened = folder.open_with(path, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK));
+    let file = opened.with_context(|| format!("cannot open {}", path.display()))?.into_std();
+    anyhow::ensure!(file.metadata()?.is_file(), "{} is not a plain file", path.display());
+    Ok(file)
 }

@@ -1,4 +1,7 @@
 //! What outlives a process: run folders, their records, and the database.
 
+pub mod database;
 pub mod files;
 pub mod letter;
+pub mod record;
+pub mod run_folder;

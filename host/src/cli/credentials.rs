@@ -1,0 +1,78 @@
+//! Which GitHub a pull request is on, and the one token that belongs to it.
+
+use super::Session;
+use anyhow::Result;
+use host::error::refusal;
+use host::github::{GitHub, Server};
+use host::jail::child::Job;
+use host::pr::locator::authority;
+use host::secret::{Secret, server_url};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+const PUBLIC: &str = "github.com";
+
+impl Session {
+    /// `host` is the one that a URL or a git remote named.
+    pub fn github(&self, host: Option<&str>) -> Result<GitHub> {
+        let stated = self.stated_server()?;
+        let default_host = self.environment.get("GH_HOST").unwrap_or(PUBLIC.into()).to_lowercase();
+        let server = match (&stated, host) {
+            (Some(server), Some(host)) if authority(&server.web) != host => {
+                let problem =
+                    format!("that pull request is on {host}, but GITHUB_SERVER_URL is {}", server.address());
+                return Err(refusal(
+                    problem,
+                    "the token belongs to that server; unset or change the variable",
+                ));
+            }
+            (Some(server), _) => server.clone(),
+            (None, host) => {
+                Server::at(server_url(&format!("https://{}", host.unwrap_or(&default_host)), "the server")?)
+            }
+        };
+        let host = authority(&server.web);
+        let is_operators = stated.is_some() || host == default_host;
+        let public = ["GH_TOKEN", "GITHUB_TOKEN"];
+        let names = match host == PUBLIC || host.ends_with(".ghe.com") {
+            true if host == PUBLIC || is_operators => public.to_vec(),
+            false if stated.is_some() => {
+                [["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"], public].concat()
+            }
+            false if is_operators => vec!["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
+            // Anyone can write a URL, so a host that the operator did not name gets only its own login.
+            _ => vec![],
+        };
+        let token = match names.iter().find_map(|name| self.environment.secret(name).transpose()) {
+            Some(token) => Some(token?),
+            None => self.stored_login(&host),
+        };
+        let interrupted = self.setup.interrupted.clone();
+        Ok(GitHub::new(server, token, Arc::new(move || interrupted.load(Ordering::Relaxed)))
+            .with_state(&self.setup.state))
+    }
+
+    fn stated_server(&self) -> Result<Option<Server>> {
+        let url = |name| self.environment.get(name).map(|text| server_url(&text, name)).transpose();
+        let (api, graphql) = (url("GITHUB_API_URL")?, url("GITHUB_GRAPHQL_URL")?);
+        match url("GITHUB_SERVER_URL")?.map(Server::at) {
+            Some(derived) => Ok(Some(Server {
+                api: api.unwrap_or(derived.api),
+                graphql: graphql.unwrap_or(derived.graphql),
+                ..derived
+            })),
+            None if api.or(graphql).is_some() => {
+                Err(refusal("GitHub's API address is set, but not its server", "set GITHUB_SERVER_URL too"))
+            }
+            None => Ok(None),
+        }
+    }
+
+    fn stored_login(&self, host: &str) -> Option<Secret> {
+        let mut gh = self.setup.tools.command("gh");
+        gh.args(["auth", "token", &format!("--hostname={host}")]);
+        Secret::new(&Job::new(&mut gh, Duration::from_secs(30)).run().ok()?.into_text().ok()?, "gh's token")
+            .ok()
+    }
+}

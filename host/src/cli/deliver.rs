@@ -1,0 +1,32 @@
+//! `host deliver`.
+
+use super::Session;
+use anyhow::Result;
+use host::error::refusal;
+use host::pr::locator::authority;
+use host::secret::server_url;
+use host::store::database::Database;
+use host::store::letter::Letter;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A run's id or folder
+    run: String,
+    /// Add threads to your own pending review, and touch nothing else in it
+    #[arg(long)]
+    append: bool,
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let folder = Database::open(&session.setup.state)?.find(&arguments.run)?;
+    if !folder.path.join(Letter::FILE).exists() {
+        return Err(refusal(
+            format!("run {} has no draft to send", folder.id),
+            "only a finished review of a pull request on GitHub has one",
+        ));
+    }
+    let server = server_url(&Letter::load(&folder.path)?.server, "the draft's server")?;
+    let summary =
+        host::review::deliver(&session.github(Some(&authority(&server)))?, &folder, arguments.append)?;
+    super::review::conclude(session, &summary, &folder)
+}

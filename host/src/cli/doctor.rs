@@ -1,0 +1,85 @@
+//! `host doctor`: tries each part, and gives a remedy for each that fails.
+
+use super::Session;
+use anyhow::{Result, anyhow, ensure};
+use host::error::{Hint, describe};
+use host::guest::Program;
+use host::jail::compiler;
+use host::snapshot::git::Repository;
+use host::store::database::Database;
+use serde::Serialize;
+use std::path::Path;
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    ok: bool,
+    /// Whether even a review of a recording, by a program, needs it.
+    required: bool,
+    detail: String,
+}
+
+pub fn run(session: &Session) -> Result<u8> {
+    let setup = &session.setup;
+    let check = |name, required, result: Result<String>| Check {
+        name,
+        required,
+        ok: result.is_ok(),
+        detail: result.unwrap_or_else(|error| describe(&error)),
+    };
+    let checks = [
+        check("compiler jail", true, compiler::check().map(|()| "Landlock is enforced".into())),
+        check("toolchain", true, toolchain(session)),
+        check(
+            "git",
+            true,
+            Repository::around(&setup.tools, Path::new("/"))
+                .query(&["--version"])
+                .hint("install git 2.31 or later"),
+        ),
+        check("state", true, Database::open(&setup.state).map(|_| setup.state.display().to_string())),
+        check("token", false, token(session)),
+        check(
+            "model",
+            false,
+            session
+                .main_model(None)
+                .map(|model| format!("{} (not asked, so its key is untested)", model.label())),
+        ),
+    ];
+    session.show(&checks, || {
+        let line = |check: &Check| {
+            let mark = if check.ok {
+                "ok"
+            } else if check.required {
+                "FAILED"
+            } else {
+                "missing"
+            };
+            format!("{mark:8}{:15}{}", check.name, check.detail.replace('\n', &format!("\n{:23}", "")))
+        };
+        checks.iter().map(line).collect::<Vec<_>>().join("\n")
+    })?;
+    Ok(checks.iter().any(|check| check.required && !check.ok).into())
+}
+
+/// The program is new each time, so that no cache can answer for the compiler.
+fn toolchain(session: &Session) -> Result<String> {
+    let guests = &session.setup.guests;
+    let compile = |body: &str| {
+        guests.compile(&Program::Source(format!("fn main() {{ {body} }} // {}", fastrand::u64(..))))
+    };
+    compile("draftbox::get_pr();")?
+        .map_err(|errors| anyhow!(errors))
+        .hint("install Rust 1.95 or later, from https://rustup.rs")?;
+    ensure!(
+        compile(r#"include_bytes!("/etc/passwd");"#)?.is_err(),
+        "the jailed compiler can read /etc/passwd"
+    );
+    Ok("compiles a program in the jail, and cannot read outside it".into())
+}
+
+fn token(session: &Session) -> Result<String> {
+    let github = session.github(None)?;
+    Ok(format!("{} on {}", github.person()?, github.server.address()))
+}

@@ -1,0 +1,90 @@
+//! Variables: the real ones, then the few that a `.env` may give.
+
+use super::terminal;
+use anyhow::{Context, Result};
+use host::error::refusal;
+use host::jail::Tools;
+use host::secret::Secret;
+use host::snapshot::git::Repository;
+use host::text;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+/// No address is among them, so a `.env` cannot send a key anywhere.
+#[rustfmt::skip]
+const DOTENV_KEYS: [&str; 8] = [
+    "GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
+    "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "MODEL",
+];
+const MAX_DOTENV_BYTES: u64 = 1 << 20;
+
+pub struct Environment {
+    dotenv: HashMap<String, String>,
+}
+
+impl Environment {
+    pub fn read(tools: &Tools) -> Result<Self> {
+        let path = Path::new(".env");
+        // A Python environment is often a folder of this name.
+        if !path.is_file() {
+            return Ok(Self { dotenv: HashMap::new() });
+        }
+        let here = Repository::around(tools, &std::env::current_dir()?);
+        if here.query(&["ls-files", "--error-unmatch", "--", ".env"]).is_ok() {
+            terminal::note("warning: .env is ignored, since git tracks it and so others can write it");
+            return Ok(Self { dotenv: HashMap::new() });
+        }
+        Ok(Self { dotenv: parse_dotenv(&text::read_typed(path, MAX_DOTENV_BYTES)?)? })
+    }
+
+    /// A real variable wins. An empty one counts as unset, as CI sets it for a missing secret.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let tidy = |value: String| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
+        std::env::var(name).ok().and_then(tidy).or_else(|| self.dotenv.get(name).cloned().and_then(tidy))
+    }
+
+    pub fn secret(&self, name: &str) -> Result<Option<Secret>> {
+        self.get(name).map(|value| Secret::new(&value, name)).transpose()
+    }
+}
+
+/// Only the lines that matter are parsed, since the file is often shared with other programs.
+fn parse_dotenv(text: &str) -> Result<HashMap<String, String>> {
+    let mut values = HashMap::new();
+    for (line, number) in text.lines().map(str::trim).zip(1..) {
+        let is_separator = |c: char| c == '=' || c == ':' || c.is_whitespace();
+        let name =
+            line.trim_start_matches("export").trim_start().split(is_separator).next().unwrap_or_default();
+        if name.ends_with("_URL")
+            && ["GITHUB_", "ANTHROPIC_", "OPENAI_", "OPENROUTER_", "LOCAL_MODEL_"]
+                .iter()
+                .any(|ours| name.starts_with(ours))
+        {
+            terminal::note(&format!("warning: {name} in .env is ignored; set it as a real variable"));
+        }
+        if !DOTENV_KEYS.contains(&name) {
+            continue;
+        }
+        // `$NAME` would copy one service's key into another's variable.
+        let parsed = dotenvy::from_read_iter(line.as_bytes())
+            .next()
+            .and_then(Result::ok)
+            .filter(|_| !line.contains('$'));
+        // The parser's own error would show the line, and so the key.
+        let problem = || {
+            refusal(
+                format!("line {number} of .env cannot be read"),
+                format!("write it as {name}=value, with no `$`"),
+            )
+        };
+        values.extend([parsed.ok_or_else(problem)?]);
+    }
+    Ok(values)
+}
+
+/// Draftbox's folder under an XDG variable, or under its default in the home folder.
+pub fn folder(variable: &str, default: &str) -> Result<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = named.or_else(|| std::env::home_dir().map(|home| home.join(default)));
+    Ok(base.with_context(|| format!("set HOME or {variable}"))?.join("draftbox"))
+}

@@ -1,0 +1,83 @@
+//! The command line. It alone touches the terminal, the environment and the home folder.
+
+mod credentials;
+mod deliver;
+mod doctor;
+mod environment;
+mod models;
+mod progress;
+mod review;
+mod run;
+mod session;
+mod terminal;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use session::Session;
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const REFUSED: u8 = 1;
+
+/// Draftbox reviews a pull request with a model that can act only through sandboxed Rust programs.
+#[derive(Parser)]
+#[command(name = "host", version)]
+struct Arguments {
+    /// The settings file [default: ~/.config/draftbox/config.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print data as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Review a pull request, and leave a pending draft
+    Review(review::Arguments),
+    /// Run one program against a pull request; never delivers
+    Run(run::Arguments),
+    /// Send a stored draft to GitHub
+    Deliver(deliver::Arguments),
+    /// Check the set-up
+    Doctor,
+}
+
+pub fn main() -> ExitCode {
+    let status = match std::env::args_os().nth(1) {
+        Some(first) if first == host::guest::PRECOMPILE_COMMAND => precompile(),
+        _ => match Arguments::try_parse() {
+            Ok(arguments) => dispatch(arguments),
+            Err(error) => {
+                let _ = error.print();
+                Ok(if error.use_stderr() { REFUSED } else { 0 })
+            }
+        },
+    };
+    status
+        .unwrap_or_else(|error| {
+            terminal::note(&format!("error: {}", host::error::describe(&error)));
+            REFUSED
+        })
+        .into()
+}
+
+fn dispatch(arguments: Arguments) -> Result<u8> {
+    let session = Session::open(arguments.config.as_deref(), arguments.json)?;
+    match arguments.command {
+        Command::Review(arguments) => review::run(&session, arguments),
+        Command::Run(arguments) => run::run(&session, arguments),
+        Command::Deliver(arguments) => deliver::run(&session, arguments),
+        Command::Doctor => doctor::run(&session),
+    }
+}
+
+fn precompile() -> Result<u8> {
+    let mut component = Vec::new();
+    std::io::stdin().read_to_end(&mut component)?;
+    std::io::stdout().write_all(&host::guest::precompile(&component)?)?;
+    Ok(0)
+}

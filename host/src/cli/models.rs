@@ -1,0 +1,52 @@
+//! Turns `PROVIDER/NAME` and the environment into a model.
+
+use super::Session;
+use anyhow::Result;
+use host::error::refusal;
+use host::model::{self, Model, ModelChoice, Provider};
+use host::secret::server_url;
+use std::sync::Arc;
+
+impl Session {
+    /// The providers that have a key, in the order in which they are picked.
+    pub fn keyed_providers(&self) -> impl Iterator<Item = Provider> {
+        Provider::ALL.into_iter().filter(|provider| {
+            provider.key_variable().is_some_and(|name| self.environment.get(name).is_some())
+        })
+    }
+
+    /// The flag's model, else `MODEL`'s, else the default of the first provider with a key.
+    pub fn main_model(&self, flag: Option<&str>) -> Result<Arc<dyn Model>> {
+        let named = flag.map(str::to_owned).or(self.environment.get("MODEL"));
+        let named = named.or_else(|| self.keyed_providers().next().map(|provider| provider.name().into()));
+        let advice = "set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY, or use --model local/NAME or --program FILE";
+        self.model(&named.ok_or_else(|| refusal("there is no model to ask", advice))?, None)
+    }
+
+    pub fn model(&self, named: &str, effort: Option<&str>) -> Result<Arc<dyn Model>> {
+        let (provider, name) = named.trim().split_once('/').unwrap_or((named.trim(), ""));
+        let provider = Provider::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(provider));
+        let name = Some(name).filter(|name| !name.is_empty()).or(provider.and_then(Provider::default_model));
+        let Some((provider, name)) = provider.zip(name) else {
+            return Err(refusal(
+                format!("{named:?} names no model"),
+                "write PROVIDER/NAME, with anthropic, openai, openrouter or local",
+            ));
+        };
+        let key = provider.key_variable().map(|variable| {
+            self.environment
+                .secret(variable)?
+                .ok_or_else(|| refusal(format!("{named} has no key"), format!("set {variable}")))
+        });
+        let url = self.environment.get(provider.url_variable()).unwrap_or(provider.default_url().into());
+        let base_url = server_url(&url, provider.url_variable())?;
+        Ok(model::connect(ModelChoice {
+            provider,
+            name: name.into(),
+            effort: effort.map(Into::into),
+            base_url,
+            key: key.transpose()?,
+        })
+        .into())
+    }
+}

@@ -1,0 +1,42 @@
+//! `host run`.
+
+use super::progress::Progress;
+use super::{Session, terminal};
+use anyhow::{Result, anyhow};
+use host::capability::{Bench, Capabilities, View};
+use host::guest::Program;
+use host::meter::Meter;
+use host::report;
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A .rs or .wasm file
+    program: PathBuf,
+    /// A URL, owner/repo#N, N inside a clone, a recording's folder, or base..head
+    pr: String,
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let setup = &session.setup;
+    let compiled = setup.guests.compile(&Program::read(&arguments.program)?)?;
+    let compiled =
+        compiled.map_err(|errors| anyhow!("{} cannot run:\n{errors}", arguments.program.display()))?;
+    let loaded = session.source(&arguments.pr)?.load(setup)?;
+    let meter = Meter::new(setup.settings.budget, &setup.interrupted);
+    let bench = Bench { setup, subject: &loaded.subject, meter: &meter, observer: &Progress::start() };
+    let mut capabilities = Capabilities::new(&bench, View::default());
+    let ran = setup.guests.run(&compiled, 1, &mut capabilities)?;
+
+    let draft = capabilities.draft;
+    session.show(&json!({"output": ran.output, "failure": ran.failure, "draft": draft}), || {
+        let output = Some(ran.output.strip_suffix('\n').unwrap_or(&ran.output).to_owned())
+            .filter(|output| !output.is_empty());
+        output.into_iter().chain(draft.as_ref().map(report::draft_text)).collect::<Vec<_>>().join("\n\n")
+    })?;
+    if let Some(cause) = &ran.failure {
+        terminal::note(&format!("error: the program failed: {cause}"));
+    }
+    Ok(ran.failure.is_some().into())
+}

@@ -1,0 +1,189 @@
+//! From source text to native code, with a cache at each step.
+
+use super::rustc::Toolchain;
+use super::{Interface, imports, sdk};
+use crate::jail::child::Job;
+use crate::jail::{Tools, compiler};
+use crate::settings::Limits;
+use crate::store::files;
+use crate::text;
+use anyhow::{Context, Result};
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use wasmtime::component::{Component, InstancePre};
+use wasmtime::{Config, Engine, OptLevel};
+
+/// The hidden command by which the host runs Cranelift in a process that it can jail and kill.
+pub const PRECOMPILE_COMMAND: &str = "precompile";
+const MAX_SOURCE_BYTES: u64 = 1 << 20;
+const MAX_COMPONENT_BYTES: u64 = 32 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Program {
+    Source(String),
+    Component(Vec<u8>),
+}
+
+impl Program {
+    pub fn read(path: &Path) -> Result<Self> {
+        if path.extension().is_none_or(|end| end != "wasm") {
+            return text::read_typed(path, MAX_SOURCE_BYTES).map(Self::Source);
+        }
+        let read = || text::read_limited(fs::File::open(path)?, MAX_COMPONENT_BYTES);
+        read().map(Self::Component).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Source(source) => source.as_bytes(),
+            Self::Component(component) => component,
+        }
+    }
+}
+
+/// A program that is checked, linked and ready to run any number of times.
+pub struct Compiled {
+    pub component: Vec<u8>,
+    pub(super) linked: InstancePre<super::run::State>,
+}
+
+/// Compiles and runs programs against one interface.
+pub struct Guests {
+    pub interface: Arc<Interface>,
+    pub limits: Limits,
+    pub(super) engine: Engine,
+    tools: Tools,
+    cache: PathBuf,
+    sdk: Mutex<Option<Arc<(Toolchain, PathBuf)>>>,
+}
+
+impl Guests {
+    pub fn new(interface: Interface, limits: Limits, tools: &Tools, cache: &Path) -> Result<Self> {
+        let (tools, cache) = (tools.clone(), cache.into());
+        Ok(Self {
+            interface: interface.into(),
+            limits,
+            engine: engine()?,
+            tools,
+            cache,
+            sdk: Mutex::default(),
+        })
+    }
+
+    /// Does what every compile needs first, and so finds a missing toolchain or jail.
+    pub fn prepare(&self) -> Result<()> {
+        compiler::check()?;
+        self.sdk().map(drop)
+    }
+
+    fn sdk(&self) -> Result<Arc<(Toolchain, PathBuf)>> {
+        let mut sdk = self.sdk.lock().unwrap();
+        if let Some(built) = &*sdk {
+            return Ok(built.clone());
+        }
+        let toolchain = Toolchain::find(&self.tools)?;
+        let folder = sdk::built(&self.interface, &toolchain, &self.cache)?;
+        Ok(sdk.insert(Arc::new((toolchain, folder))).clone())
+    }
+
+    /// The outer error is the host's own; the inner one is for the program's writer.
+    pub fn compile(&self, program: &Program) -> Result<Result<Compiled, String>> {
+        let component = match program {
+            Program::Component(bytes) => Ok(bytes.clone()),
+            Program::Source(source) => self.component_of(source)?,
+        };
+        let Ok(component) = component else { return Ok(Err(component.unwrap_err())) };
+        let linked = self
+            .native_code_of(&component)?
+            .and_then(|native| imports::link(&self.engine, &native, &self.interface));
+        Ok(linked.map(|linked| Compiled { component, linked }))
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_secs(self.limits.compile_seconds.get().into())
+    }
+
+    fn scratch(&self) -> Result<tempfile::TempDir> {
+        let programs = self.cache.join("programs");
+        let made = tempfile::Builder::new().prefix(".fresh-").tempdir_in(files::make_folder(&programs)?);
+        made.with_context(|| format!("cannot write in {}", programs.display()))
+    }
+
+    fn component_of(&self, source: &str) -> Result<Result<Vec<u8>, String>> {
+        if source.len() as u64 > MAX_SOURCE_BYTES {
+            return Ok(Err(format!("the source is over the limit of {MAX_SOURCE_BYTES} bytes")));
+        }
+        let cached = self
+            .cache
+            .join("programs")
+            .join(text::digest([source, &sdk::version(&self.interface)]) + ".wasm");
+        if let Ok(component) = fs::read(&cached) {
+            return Ok(Ok(component));
+        }
+        let (sdk, scratch) = (self.sdk()?, self.scratch()?);
+        fs::write(scratch.path().join("main.rs"), source).context("cannot write the program")?;
+        // Optimising would cost more time than any review program runs for.
+        let arguments = [
+            "main.rs",
+            "-Copt-level=0",
+            "-Cdebug-assertions=off",
+            "-Cstrip=debuginfo",
+            "-Clink-arg=--threads=1",
+        ];
+        if let Err(errors) = sdk.0.run(&arguments, scratch.path(), Some(&sdk.1), self.timeout())? {
+            return Ok(Err(errors));
+        }
+        let Ok(built) = fs::File::open(scratch.path().join("main.wasm")) else {
+            return Ok(Err(
+                "the compiler made no program: it needs a `fn main`, and no crate attributes".into()
+            ));
+        };
+        let Ok(component) = text::read_limited(built, MAX_COMPONENT_BYTES) else {
+            return Ok(Err(format!("the component is over the limit of {} MB", MAX_COMPONENT_BYTES >> 20)));
+        };
+        files::write(&cached, &component)?;
+        Ok(Ok(component))
+    }
+
+    fn native_code_of(&self, component: &[u8]) -> Result<Result<Component, String>> {
+        let engine =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(self.engine.precompile_compatibility_hash());
+        let cached =
+            self.cache.join("programs").join(text::digest([component, &engine.to_le_bytes()]) + ".native");
+        // SAFETY: only this function writes such files, whole, in the host's own cache. Their
+        // content is always this engine's own output; nothing precompiled is taken from outside.
+        let load = || unsafe { Component::deserialize_file(&self.engine, &cached) };
+        if let Ok(native) = load() {
+            return Ok(Ok(native));
+        }
+        let (scratch, host) = (self.scratch()?, PathBuf::from("/proc/self/exe"));
+        let mut cranelift =
+            compiler::command(&host, std::slice::from_ref(&host), scratch.path(), self.timeout())?;
+        let job = Job::new(cranelift.arg(PRECOMPILE_COMMAND), self.timeout());
+        let exit = Job { input: component, max_output: 512 << 20, ..job }.run()?;
+        if !exit.succeeded() {
+            return Ok(Err(format!("the component cannot be compiled: {:#}", exit.into_text().unwrap_err())));
+        }
+        files::write(&cached, &exit.stdout)?;
+        Ok(Ok(load()?))
+    }
+}
+
+pub fn precompile(component: &[u8]) -> Result<Vec<u8>> {
+    Ok(engine()?.precompile_component(component)?)
+}
+
+fn engine() -> Result<Engine> {
+    let mut config = Config::new();
+    config.cranelift_opt_level(OptLevel::None).consume_fuel(true).epoch_interruption(true);
+    // A replay must give the same bytes on any processor.
+    config.cranelift_nan_canonicalization(true).wasm_relaxed_simd(false).wasm_memory64(false);
+    config
+        .native_unwind_info(false)
+        .generate_address_map(false)
+        .max_wasm_stack(super::run::GUEST_STACK_BYTES);
+    Ok(Engine::new(&config)?)
+}

@@ -1,0 +1,215 @@
+//! Runs a compiled program on a thread of its own. Its calls come back to the caller's thread.
+
+use super::output::Output;
+use super::{Compiled, Function, Guests, values};
+use crate::text;
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::time::{Duration, Instant};
+use wasmtime::component::LinkerInstance;
+use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, UpdateDeadline};
+
+pub(super) const GUEST_STACK_BYTES: usize = 1 << 20;
+const MAX_MEMORY_BYTES: usize = 512 << 20;
+const MAX_ARGUMENT_BYTES: usize = 32 << 20;
+const MAX_CALLS: usize = 20_000;
+const MAX_COPIED_BYTES: usize = 512 << 20;
+const TICK: Duration = Duration::from_millis(50);
+
+/// The host's side of a run.
+pub trait Calls {
+    /// `arguments` is an object, by name. An error is the host's own failure, and ends the run.
+    fn call(&mut self, function: &Function, arguments: &Value) -> Result<Arc<Value>>;
+
+    fn should_stop(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ran {
+    pub output: String,
+    /// Why the program did not succeed.
+    pub failure: Option<String>,
+}
+
+pub(super) struct State {
+    pub output: Output,
+    seed: u64,
+    limits: StoreLimits,
+    requests: Sender<(Arc<Function>, Value)>,
+    answers: Receiver<Arc<Value>>,
+    calls: usize,
+    copied: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Exited {
+    pub succeeded: bool,
+}
+
+impl std::error::Error for Exited {}
+
+impl std::fmt::Display for Exited {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("it ended with an error")
+    }
+}
+
+impl State {
+    /// SplitMix64, written out because a library's generator may change, and old runs must replay.
+    pub fn random(&mut self) -> u64 {
+        self.seed = self.seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.seed ^ (self.seed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+
+    fn call(&mut self, function: &Arc<Function>, arguments: Value) -> wasmtime::Result<Arc<Value>> {
+        self.calls += 1;
+        wasmtime::ensure!(self.calls <= MAX_CALLS, "it is over the limit of {MAX_CALLS} calls");
+        self.count(&arguments)?;
+        let answer =
+            self.requests.send((function.clone(), arguments)).ok().and_then(|()| self.answers.recv().ok());
+        let answer = answer.ok_or(Trap::Interrupt)?;
+        self.count(&answer)?;
+        Ok(answer)
+    }
+
+    fn count(&mut self, value: &Value) -> wasmtime::Result<()> {
+        self.copied += size_of(value);
+        wasmtime::ensure!(
+            self.copied <= MAX_COPIED_BYTES,
+            "its calls are over the limit of {} MB",
+            MAX_COPIED_BYTES >> 20
+        );
+        Ok(())
+    }
+}
+
+fn size_of(value: &Value) -> usize {
+    8 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size_of).sum(),
+        Value::Object(fields) => fields.values().map(size_of).sum(),
+        _ => 0,
+    }
+}
+
+pub(super) fn define(instance: &mut LinkerInstance<State>, function: &Function) -> wasmtime::Result<()> {
+    let shared = Arc::new(function.clone());
+    instance.func_new(&function.name, move |mut store, _, arguments, results| {
+        let named = shared
+            .parameters
+            .iter()
+            .zip(arguments)
+            .map(|((name, _), value)| (name.clone(), values::to_json(value)));
+        let answer = store.data_mut().call(&shared, named.collect())?;
+        for (result, shape) in results.iter_mut().zip(&shared.result) {
+            *result = values::from_json(shape, &answer)
+                .map_err(|error| wasmtime::format_err!("a bad answer: {error:#}"))?;
+        }
+        Ok(())
+    })
+}
+
+impl Guests {
+    pub fn run(&self, program: &Compiled, seed: u64, calls: &mut dyn Calls) -> Result<Ran> {
+        let ((requests, asked), (answered, answers)) = (channel(), channel());
+        let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY_BYTES).table_elements(100_000);
+        let limits = limits.memories(1).tables(8).instances(16).build();
+        let state = State { output: Output::default(), seed, limits, requests, answers, calls: 0, copied: 0 };
+        let mut store = Store::new(&self.engine, state);
+        store.limiter(|state| &mut state.limits);
+        store.set_fuel(self.limits.fuel.get())?;
+        store.set_hostcall_fuel(MAX_ARGUMENT_BYTES);
+        store.set_max_component_handles(1000);
+        // The engine's epoch is shared by all guests, so each checks whether the tick is for it.
+        let ended = Arc::new(AtomicBool::new(false));
+        let is_ended = ended.clone();
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(move |_| {
+            if is_ended.load(Ordering::SeqCst) {
+                Err(Trap::Interrupt.into())
+            } else {
+                Ok(UpdateDeadline::Continue(1))
+            }
+        });
+
+        let linked = program.linked.clone();
+        let guest = std::thread::Builder::new().stack_size(8 * GUEST_STACK_BYTES).spawn(move || {
+            let result = start(&linked, &mut store);
+            (result, store.into_data().output)
+        })?;
+        let served = self.serve(&asked, answered, calls);
+        ended.store(true, Ordering::SeqCst);
+        while !matches!(asked.try_recv(), Err(std::sync::mpsc::TryRecvError::Disconnected)) {
+            self.engine.increment_epoch();
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let (result, output) = guest.join().map_err(|_| anyhow!("the sandbox's thread failed"))?;
+        let failure = served?.or_else(|| result.err().and_then(|error| failure_of(&error)));
+        Ok(Ran { output: output.into_text(), failure })
+    }
+
+    /// Answers calls until the guest ends, or gives the reason to end it.
+    fn serve(
+        &self,
+        asked: &Receiver<(Arc<Function>, Value)>,
+        answered: Sender<Arc<Value>>,
+        calls: &mut dyn Calls,
+    ) -> Result<Option<String>> {
+        let seconds = self.limits.run_seconds.get();
+        let mut deadline = Instant::now() + Duration::from_secs(seconds.into());
+        loop {
+            match asked.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Disconnected) => return Ok(None),
+                Err(RecvTimeoutError::Timeout) => {}
+                Ok((function, arguments)) => {
+                    let started = Instant::now();
+                    let answer =
+                        calls.call(&function, &arguments).with_context(|| format!("in {}", function.id()))?;
+                    if function.is_gated() {
+                        deadline += started.elapsed();
+                    }
+                    let _ = answered.send(answer);
+                }
+            }
+            if calls.should_stop() {
+                return Ok(Some("the run was stopped".into()));
+            }
+            if Instant::now() > deadline {
+                return Ok(Some(format!("it ran out of time: the limit is {seconds} s")));
+            }
+        }
+    }
+}
+
+fn start(linked: &wasmtime::component::InstancePre<State>, store: &mut Store<State>) -> wasmtime::Result<()> {
+    let instance = linked.instantiate(&mut *store)?;
+    let command = instance.get_export_index(&mut *store, None, "wasi:cli/run@0.2.0");
+    let Some(run) = command.and_then(|command| instance.get_export_index(&mut *store, Some(&command), "run"))
+    else {
+        wasmtime::bail!("it does not export wasi:cli/run; build it as a binary, with a `fn main`");
+    };
+    let (status,) =
+        instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, run)?.call(&mut *store, ())?;
+    Err(Exited { succeeded: status.is_ok() }.into())
+}
+
+fn failure_of(error: &wasmtime::Error) -> Option<String> {
+    Some(match (error.downcast_ref::<Exited>(), error.downcast_ref::<Trap>()) {
+        (Some(Exited { succeeded: true }), _) => return None,
+        (_, Some(Trap::OutOfFuel)) => {
+            "it ran out of fuel, which limits its computing; look for an endless loop".into()
+        }
+        (_, Some(Trap::UnreachableCodeReached)) => "it panicked, or ran out of memory".into(),
+        (_, Some(Trap::StackOverflow)) => "it overflowed its stack".into(),
+        (_, Some(Trap::MemoryOutOfBounds)) => "it overflowed its stack, or reached outside its memory".into(),
+        _ => text::shorten(&error.root_cause().to_string(), 500),
+    })
+}

@@ -1,0 +1,82 @@
+//! A run's clocks and tokens, and the reasons to stop it.
+
+use crate::model::Usage;
+use crate::settings::Budget;
+use serde::{Deserialize, Serialize};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Minutes,
+    Tokens,
+    Stalled,
+    Interrupted,
+}
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Minutes => "its budget of minutes is spent (--budget-minutes)",
+            Self::Tokens => "its budget of tokens is spent (--budget-tokens)",
+            Self::Stalled => "nothing happened for too long (--stall-minutes)",
+            Self::Interrupted => "it was interrupted",
+        })
+    }
+}
+
+pub struct Meter {
+    budget: Budget,
+    interrupted: Arc<AtomicBool>,
+    readings: Mutex<Readings>,
+}
+
+struct Readings {
+    started: Instant,
+    progressed: Instant,
+    usage: Usage,
+    /// A reason to stop holds for good, so that every pass gives the same one.
+    stop: Option<Stop>,
+}
+
+impl Meter {
+    pub fn new(budget: Budget, interrupted: &Arc<AtomicBool>) -> Self {
+        let now = Instant::now();
+        let readings = Readings { started: now, progressed: now, usage: Usage::default(), stop: None };
+        Self { budget, interrupted: interrupted.clone(), readings: readings.into() }
+    }
+
+    pub fn progressed(&self) {
+        self.readings.lock().unwrap().progressed = Instant::now();
+    }
+
+    /// Returns the run's tokens so far.
+    pub fn spend(&self, usage: Usage) -> u64 {
+        let mut readings = self.readings.lock().unwrap();
+        readings.usage += usage;
+        readings.usage.total()
+    }
+
+    /// A reason to drop whatever is under way.
+    pub fn stop(&self) -> Option<Stop> {
+        let mut readings = self.readings.lock().unwrap();
+        let is_past = |since: Instant, minutes: f64| since.elapsed().as_secs_f64() >= minutes * 60.0;
+        let now = if self.interrupted.load(Ordering::Relaxed) {
+            Some(Stop::Interrupted)
+        } else if is_past(readings.started, self.budget.minutes) {
+            Some(Stop::Minutes)
+        } else {
+            is_past(readings.progressed, self.budget.stall_minutes).then_some(Stop::Stalled)
+        };
+        readings.stop = readings.stop.or(now);
+        readings.stop
+    }
+
+    /// A reason not to ask a model again. What was paid for already is still used.
+    pub fn stop_before_request(&self) -> Option<Stop> {
+        let spent = self.readings.lock().unwrap().usage.total();
+        self.stop().or((spent >= self.budget.tokens).then_some(Stop::Tokens))
+    }
+}

@@ -1,0 +1,48 @@
+//! report.md: the whole review, with nothing cut. It is as inert as the draft, since viewers render it.
+
+use super::wording;
+use crate::inert;
+use crate::review::Summary;
+use crate::text::short_sha;
+
+pub fn report(summary: &Summary) -> String {
+    let prose = |text: &str| inert::markdown(text, None).trim_end().to_owned();
+    let mut parts = vec![
+        format!("# {}: {}", wording::verdict(summary), inert::line(&summary.name())),
+        format!(
+            "Head {}. Written by {}. {}.",
+            inert::code_span(short_sha(&summary.head)),
+            inert::line(&summary.written_by),
+            wording::cost(summary)
+        ),
+    ];
+    parts.extend(summary.reason.as_deref().map(|reason| inert::code_block("", reason)));
+    parts.push(prose(&summary.summary));
+    for booked in &summary.findings {
+        let finding = &booked.finding;
+        parts.push(format!("## {} · UNCONFIRMED · {}", finding.severity, inert::line(&finding.title)));
+        parts.push(format!("{} ({})", inert::code_span(&finding.place()), booked.id));
+        parts.push(prose(&finding.body));
+        parts.extend(
+            finding
+                .suggestion
+                .as_deref()
+                .map(|code| format!("Suggested:\n\n{}", inert::code_block("", code))),
+        );
+    }
+    parts.push(format!("## Coverage\n\n{}.", wording::coverage(summary)));
+    let skipped = wording::not_reviewed(summary).into_iter();
+    parts.push(
+        skipped
+            .map(|file| {
+                format!(
+                    "- Not reviewed: {} ({})\n",
+                    inert::code_span(&file.path),
+                    file.reason.as_deref().unwrap_or_default()
+                )
+            })
+            .collect(),
+    );
+    parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+        + "\n"
+}

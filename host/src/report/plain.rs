@@ -1,0 +1,55 @@
+//! A review for the terminal. The command line strips control sequences from it.
+
+use super::wording;
+use crate::pr::{Draft, Finding, wit_name};
+use crate::review::Summary;
+use crate::text;
+
+const SHOWN_CHARACTERS: usize = 2000;
+const SHOWN_FILES: usize = 10;
+
+pub fn summary_text(summary: &Summary) -> String {
+    let mut parts = vec![format!("{}: {}", wording::verdict(summary), text::one_line(&summary.name()))];
+    parts.push(indented(&text::shorten(&summary.summary, SHOWN_CHARACTERS)));
+    parts.extend(
+        summary.findings.iter().map(|booked| finding_text(&booked.finding, "UNCONFIRMED ", SHOWN_CHARACTERS)),
+    );
+    let mut ending = vec![format!("{}; {}.", wording::coverage(summary), wording::cost(summary))];
+    let skipped = wording::not_reviewed(summary).into_iter().take(SHOWN_FILES);
+    ending.extend(skipped.map(|file| {
+        format!(
+            "Not reviewed: {} ({})",
+            text::one_line(&file.path),
+            file.reason.as_deref().unwrap_or_default()
+        )
+    }));
+    ending.push(format!("Written by {}.", summary.written_by));
+    ending.extend(summary.draft_url.as_ref().map(|url| format!("Pending review: {url}")));
+    parts.push(ending.join("\n"));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+pub fn draft_text(draft: &Draft) -> String {
+    let mut parts = vec![format!("Draft:\n{}", indented(&draft.summary))];
+    parts.extend(draft.findings.iter().map(|finding| finding_text(finding, "", usize::MAX)));
+    parts.extend(
+        draft
+            .judgements
+            .iter()
+            .map(|ruled| format!("{} {}\n{}", ruled.id, wit_name(ruled.ruling), indented(&ruled.reason))),
+    );
+    parts.join("\n\n")
+}
+
+fn finding_text(finding: &Finding, proof: &str, room: usize) -> String {
+    let suggestion =
+        finding.suggestion.as_ref().map(|code| format!("\nSuggested:\n{code}")).unwrap_or_default();
+    let body = indented(&text::shorten(&format!("{}{suggestion}", finding.body.trim_end()), room));
+    format!("{} {proof}{}: {}\n{body}", finding.severity, text::one_line(&finding.place()), finding.title)
+}
+
+/// So that no line of a model's can pass for one of the host's.
+fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,42 @@
+//! What one program, and one review, may use.
+
+use serde::{Deserialize, Serialize};
+use std::num::{NonZeroU32, NonZeroU64};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct Limits {
+    pub compile_seconds: NonZeroU32,
+    pub run_seconds: NonZeroU32,
+    /// About one unit for each WebAssembly instruction.
+    pub fuel: NonZeroU64,
+    /// How much of the pull request the first message holds.
+    pub prompt_characters: usize,
+    pub turns: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            compile_seconds: const { NonZeroU32::new(60).unwrap() },
+            run_seconds: const { NonZeroU32::new(60).unwrap() },
+            fuel: const { NonZeroU64::new(30_000_000_000).unwrap() },
+            prompt_characters: 240_000,
+            turns: const { NonZeroU32::new(60).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct Budget {
+    pub minutes: f64,
+    pub tokens: u64,
+    pub stall_minutes: f64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { minutes: 90.0, tokens: 10_000_000, stall_minutes: 15.0 }
+    }
+}

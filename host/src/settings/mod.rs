@@ -1,0 +1,69 @@
+//! The operator's config.toml. Nothing in a pull request is ever read as a setting.
+
+mod limits;
+
+pub use limits::{Budget, Limits};
+
+use crate::error::{Hint, refusal};
+use crate::pr::locator;
+use crate::text;
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct Settings {
+    /// The settings file's folder, which its paths are relative to.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    pub limits: Limits,
+    pub budget: Budget,
+    pub repos: BTreeMap<String, RepoSettings>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct RepoSettings {
+    pub rules: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn load(path: &Path) -> Result<Self> {
+        let parse = |text: &str| -> Result<Self> {
+            let mut settings: Self = toml::from_str(text).hint("docs/settings.md lists every setting")?;
+            settings.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+            settings.check()?;
+            Ok(settings)
+        };
+        parse(&text::read_typed(path, MAX_FILE_BYTES)?).with_context(|| format!("in {}", path.display()))
+    }
+
+    fn check(&self) -> Result<()> {
+        for name in self.repos.keys() {
+            if !locator::is_repository(name) && name != "*" {
+                return Err(refusal(
+                    format!("[repos.{name:?}] names no repository"),
+                    r#"write [repos."owner/name"]"#,
+                ));
+            }
+            if self.repos.keys().any(|other| other != name && other.eq_ignore_ascii_case(name)) {
+                return Err(refusal(
+                    format!("[repos] holds {name} twice"),
+                    "GitHub's names ignore case; keep one",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The repository's own table, else the one named `*`.
+    pub fn repo(&self, repository: &str) -> RepoSettings {
+        let own =
+            self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(repository)).map(|(_, repo)| repo);
+        own.or(self.repos.get("*")).cloned().unwrap_or_default()
+    }
+}

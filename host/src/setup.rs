@@ -1,0 +1,27 @@
+//! What the command line hands to the rest: the operator's settings, folders and tools.
+
+use crate::guest::{Guests, Interface};
+use crate::jail::Tools;
+use crate::settings::Settings;
+use anyhow::Result;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub struct Setup {
+    pub settings: Settings,
+    pub tools: Tools,
+    /// Holds only what can be made again.
+    pub cache: PathBuf,
+    pub state: PathBuf,
+    pub guests: Guests,
+    /// Set by SIGINT and SIGTERM.
+    pub interrupted: Arc<AtomicBool>,
+}
+
+impl Setup {
+    pub fn new(settings: Settings, tools: Tools, cache: PathBuf, state: PathBuf) -> Result<Self> {
+        let guests = Guests::new(Interface::load(vec![])?, settings.limits, &tools, &cache)?;
+        Ok(Self { settings, tools, cache, state, guests, interrupted: Arc::default() })
+    }
+}

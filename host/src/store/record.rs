@@ -1,0 +1,158 @@
+//! A pass's record, written as it happens. Replay, resume and the report all read it.
+
+use super::files;
+use crate::guest::{Program, Ran};
+use crate::model::Message;
+use crate::pr::Draft;
+use crate::text;
+use anyhow::{Context, Result, ensure};
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub const FORMAT: u32 = 1;
+const LOG: &str = "log.ndjson";
+/// A longer answer gets a file of its own, so that a repeated one is stored once.
+const MAX_INLINE_BYTES: usize = 4096;
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "entry", rename_all = "snake_case")]
+pub enum Entry {
+    /// Begins a conversation. A pass that falls back to another model begins again.
+    Start {
+        format: u32,
+        model: String,
+        system: String,
+    },
+    Message {
+        message: Message,
+    },
+    Program {
+        number: u32,
+        seed: u64,
+    },
+    Call {
+        function: String,
+        arguments: Value,
+        answer: Answer,
+    },
+    /// The draft as the host corrected it.
+    Saved {
+        draft: Draft,
+    },
+    /// `told` is what the model got back.
+    Ran {
+        compiled: bool,
+        ran: Ran,
+        told: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Value(Value),
+    /// The name of a file in answers/.
+    File(String),
+}
+
+pub struct Writer {
+    folder: PathBuf,
+    log: File,
+}
+
+impl Writer {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = files::make_folder(folder)?.join(LOG);
+        let log = File::options().create(true).append(true).open(&path);
+        Ok(Self {
+            log: log.with_context(|| format!("cannot write {}", path.display()))?,
+            folder: folder.into(),
+        })
+    }
+
+    pub fn add(&mut self, entry: &Entry) -> Result<()> {
+        let line = serde_json::to_string(entry)? + "\n";
+        let is_paid_for = matches!(entry, Entry::Message { message: Message::Assistant(_) });
+        let written = self
+            .log
+            .write_all(line.as_bytes())
+            .and_then(|()| if is_paid_for { self.log.sync_data() } else { Ok(()) });
+        written.with_context(|| format!("cannot write {}", self.folder.join(LOG).display()))
+    }
+
+    pub fn add_call(&mut self, function: String, arguments: &Value, answer: &Value) -> Result<()> {
+        let bytes = serde_json::to_vec(answer)?;
+        let answer = if bytes.len() <= MAX_INLINE_BYTES {
+            Answer::Value(answer.clone())
+        } else {
+            let name = format!("{}.json", &text::digest([&bytes])[..32]);
+            self.keep(&format!("answers/{name}"), &bytes)?;
+            Answer::File(name)
+        };
+        self.add(&Entry::Call { function, arguments: arguments.clone(), answer })
+    }
+
+    pub fn keep_source(&self, number: u32, source: &str) -> Result<()> {
+        self.keep(&format!("{number:03}.rs"), source.as_bytes())
+    }
+
+    pub fn keep_component(&self, number: u32, component: &[u8]) -> Result<()> {
+        self.keep(&format!("{number:03}.wasm"), component)
+    }
+
+    fn keep(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.folder.join(name);
+        if fs::metadata(&path).is_ok_and(|kept| kept.len() == bytes.len() as u64) {
+            return Ok(());
+        }
+        files::make_folder(path.parent().unwrap_or(&self.folder))?;
+        fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// A record may come from someone else, so no name in it leads out of its folder.
+pub struct Reader {
+    folder: Dir,
+    pub entries: Vec<Entry>,
+}
+
+impl Reader {
+    pub fn open(folder: Dir) -> Result<Self> {
+        let mut reader = Self { folder, entries: vec![] };
+        let log = reader.read(LOG)?;
+        // A kill can leave the last line unfinished.
+        for (line, number) in
+            log.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")).zip(1..)
+        {
+            let entry =
+                serde_json::from_slice(line).with_context(|| format!("line {number} of {LOG} is damaged"))?;
+            if let Entry::Start { format, .. } = entry {
+                files::check_format(format.into(), FORMAT)?;
+            }
+            ensure!(number > 1 || matches!(entry, Entry::Start { .. }), "{LOG} states no format");
+            reader.entries.push(entry);
+        }
+        Ok(reader)
+    }
+
+    pub fn answer(&self, answer: &Answer) -> Result<Value> {
+        match answer {
+            Answer::Value(value) => Ok(value.clone()),
+            Answer::File(name) => Ok(serde_json::from_slice(&self.read(&format!("answers/{name}"))?)?),
+        }
+    }
+
+    pub fn component(&self, number: u32) -> Result<Program> {
+        self.read(&format!("{number:03}.wasm")).map(Program::Component)
+    }
+
+    fn read(&self, name: &str) -> Result<Vec<u8>> {
+        text::read_limited(files::open_within(&self.folder, name)?, MAX_FILE_BYTES)
+            .with_context(|| format!("cannot read {name}"))
+    }
+}

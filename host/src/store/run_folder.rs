@@ -1,0 +1,106 @@
+//! A run's folder, and its log of events.
+
+use super::files;
+use crate::error::refusal;
+use crate::events::{Event, Observer};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+pub const RECORD: &str = "record";
+const STAMP: &str = "record/run.json";
+/// Where a run goes when a newer one takes its folder.
+const EARLIER: &str = "earlier";
+
+/// Marks a folder as a run's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stamp {
+    format: u32,
+    pub run: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunFolder {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+impl RunFolder {
+    /// Sorts by time.
+    pub fn new_id() -> String {
+        format!("{}-{:06x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let stamp: Stamp = files::read_json(&path.join(STAMP), FORMAT)?;
+        anyhow::ensure!(
+            stamp.run.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
+            "{STAMP} holds a bad run id"
+        );
+        Ok(Self { id: stamp.run, path: std::path::absolute(path)? })
+    }
+
+    pub fn is_at(path: &Path) -> bool {
+        path.join(STAMP).exists()
+    }
+
+    pub fn create(id: String, path: &Path) -> Result<Self> {
+        let is_ours = |entry: fs::DirEntry| [EARLIER, RECORD].iter().any(|name| entry.file_name() == *name);
+        if fs::read_dir(path).is_ok_and(|entries| !entries.flatten().all(is_ours)) {
+            return Err(refusal(
+                format!("{} holds other files", path.display()),
+                "give --out a new folder, or an earlier run's",
+            ));
+        }
+        files::write_json(&path.join(STAMP), &Stamp { format: FORMAT, run: id.clone() })?;
+        Ok(Self { id, path: std::path::absolute(path)? })
+    }
+
+    /// Makes room for a newer run, and loses nothing.
+    pub fn move_aside(self) -> Result<Self> {
+        let aside = self.path.join(EARLIER).join(&self.id);
+        files::make_folder(&aside)?;
+        let mut names: Vec<_> = fs::read_dir(&self.path)?.flatten().map(|entry| entry.file_name()).collect();
+        // The stamp goes last, so that a move which is cut short is taken up again.
+        names.sort_by_key(|name| name == RECORD);
+        for name in names.into_iter().filter(|name| name != EARLIER) {
+            fs::rename(self.path.join(&name), aside.join(&name))?;
+        }
+        Ok(Self { path: aside, ..self })
+    }
+
+    pub fn pass(&self, name: &str) -> PathBuf {
+        self.path.join(RECORD).join(name)
+    }
+
+    pub fn event_log<'a>(&self, also: &'a dyn Observer) -> Result<EventLog<'a>> {
+        let path = self.path.join("events.ndjson");
+        let file = File::options().create(true).append(true).open(&path);
+        Ok(EventLog { file: file.with_context(|| format!("cannot write {}", path.display()))?, also })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LoggedEvent {
+    pub format: u32,
+    pub at: jiff::Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+pub struct EventLog<'a> {
+    file: File,
+    also: &'a dyn Observer,
+}
+
+impl Observer for EventLog<'_> {
+    fn notice(&self, event: Event) {
+        let logged = LoggedEvent { format: FORMAT, at: jiff::Timestamp::now(), event };
+        // A full disk shows soon enough, at the record's next write.
+        let _ = serde_json::to_string(&logged).map(|line| (&self.file).write_all((line + "\n").as_bytes()));
+        self.also.notice(logged.event);
+    }
+}
