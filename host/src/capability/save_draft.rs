@@ -3,7 +3,7 @@
 use super::Capabilities;
 use crate::pr::{Change, Draft, Finding, Judgement, LineRange, Revision, Ruling};
 use crate::snapshot::{Subject, clean_path};
-use crate::text;
+use crate::{inert, text};
 use anyhow::Result;
 use std::collections::BTreeSet;
 
@@ -47,7 +47,7 @@ impl Capabilities<'_> {
         if finding.title.is_empty() || finding.title.chars().count() > MAX_TITLE_CHARACTERS {
             problems.push(format!("give it a title of 1 to {MAX_TITLE_CHARACTERS} characters"));
         }
-        problems.extend(claims_proof(&finding.title).or(claims_proof(&finding.body)));
+        problems.extend(claims_proof(&inert::line(&finding.title)).or(claims_proof(&finding.body)));
         if finding.confidence.is_some_and(|percent| percent > 100) {
             problems.push("confidence is a percentage, so at most 100".into());
         }
@@ -118,8 +118,8 @@ impl Capabilities<'_> {
 
 /// Only the host may say VERIFIED. In code the word is just a name.
 fn claims_proof(text: &str) -> Option<String> {
-    let mut words =
-        text.split('`').step_by(2).flat_map(|prose| prose.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let prose = inert::prose(&inert::markdown(text, None));
+    let mut words = prose.split(|c: char| !c.is_alphanumeric() && c != '_');
     let advice =
         "only the host marks a finding VERIFIED; drop the word, and cite receipts with .evidence(..)";
     words.any(|word| word == "VERIFIED").then(|| advice.into())

@@ -60,6 +60,20 @@ pub fn line(text: &str) -> String {
     render(&arena, root, None).unwrap_or_else(|| code_span(&text))
 }
 
+/// What a reader sees of inert Markdown, leaving out its code.
+pub fn prose(inert: &str) -> String {
+    let arena = Arena::new();
+    let mut prose = String::new();
+    for node in comrak::parse_document(&arena, inert, &options()).descendants() {
+        match &node.data().value {
+            NodeValue::Text(text) => prose.push_str(text),
+            NodeValue::Emph(_) | NodeValue::Strong(_) | NodeValue::Strikethrough(_) => {}
+            _ => prose.push(' '),
+        }
+    }
+    prose
+}
+
 fn options() -> Options<'static> {
     let mut options = Options::default();
     options.extension.autolink = true;

@@ -35,7 +35,10 @@ fn load_from(folder: &Dir) -> Result<Subject> {
         (false, true) => packed::load(folder)?,
         (true, true) => return Err(refusal("it holds both trees.json and folders", "keep one or the other")),
         (false, false) => {
-            return Err(refusal("it holds no code", "put base/ and head/ beside pr.json, or record it again"));
+            return Err(refusal(
+                "it holds no code",
+                "put base/ and head/ beside pr.json, or record it again",
+            ));
         }
     };
     for (sha, tree) in [(&mut pr.base_sha, &snapshot.base), (&mut pr.head_sha, &snapshot.head)] {
