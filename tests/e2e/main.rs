@@ -4,6 +4,7 @@ mod anchors;
 mod awkward;
 mod delivery;
 mod fake;
+mod hostile;
 mod reading;
 mod scene;
 mod support;
