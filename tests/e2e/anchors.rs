@@ -4,12 +4,14 @@ use crate::fake::github::Comment;
 use crate::scene::Scene;
 use crate::support::{Repo, Run};
 use fastrand::Rng;
+use rayon::prelude::*;
 use std::collections::BTreeSet;
 
 const FILES: usize = 8;
 const FINDINGS: usize = 40;
 
 /// One file before and after the change. An absent side has no lines.
+#[derive(Debug)]
 struct File {
     base_path: String,
     head_path: String,
@@ -123,7 +125,7 @@ fn guest(claims: &[Claim], files: &[File]) -> String {
 
 /// Checks the comment against the files themselves, not against any diff. Returns its kind.
 fn check_place(comment: &Comment, claim: &Claim, file: &File) -> &'static str {
-    let context = format!("{claim:?} became {comment:#?}");
+    let context = format!("{claim:?} in {file:?} became {comment:#?}");
     assert!([&file.base_path, &file.head_path].contains(&&comment.path), "{context}");
     let can_be_applied = comment.body.contains("```suggestion");
     let Some(line) = comment.line else {
@@ -132,18 +134,21 @@ fn check_place(comment: &Comment, claim: &Claim, file: &File) -> &'static str {
     };
     let is_left = comment.side == "LEFT";
     let (first, last) = (comment.start_line.unwrap_or(line) as usize, line as usize);
-    let claimed = file.lines(claim.at_base);
+    // The lines of a deleted file can only be the base's. A move with too many edits is a deletion.
+    let at_base = claim.at_base || file.head.is_empty() || comment.path != file.head_path;
+    let claimed = file.lines(at_base);
     let meant = claim.first.min(claim.last).max(1)..=claim.first.max(claim.last).min(claimed.len());
-    if is_left == claim.at_base {
+    if is_left == at_base {
         assert!(meant.contains(&first) && meant.contains(&last), "{context}");
     } else {
         let shown = file.lines(is_left);
         assert_eq!(
             [&shown[first - 1], &shown[last - 1]],
-            [meant.start(), meant.end()].map(|n| &claimed[n - 1])
+            [meant.start(), meant.end()].map(|n| &claimed[n - 1]),
+            "{context}"
         );
     }
-    assert!(!can_be_applied || (!is_left && !claim.at_base && (first..=last) == meant), "{context}");
+    assert!(!can_be_applied || (!is_left && !at_base && (first..=last) == meant), "{context}");
     match (is_left, first == last) {
         (true, _) => "left",
         (false, true) => "line",
@@ -185,7 +190,10 @@ fn kinds_delivered(seed: u64) -> BTreeSet<&'static str> {
 /// Set `ANCHOR_SEEDS` for a longer search.
 #[test]
 fn no_accepted_draft_is_refused_and_every_finding_arrives() {
-    let seeds = std::env::var("ANCHOR_SEEDS").map_or(4, |count| count.parse().unwrap());
-    let kinds: BTreeSet<_> = (0..seeds).flat_map(kinds_delivered).collect();
+    let seeds: u64 = std::env::var("ANCHOR_SEEDS").map_or(4, |count| count.parse().unwrap());
+    // Side by side, since a delivery mostly waits between its writes.
+    let eight_waiting = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
+    let kinds: BTreeSet<_> =
+        eight_waiting.install(|| (0..seeds).into_par_iter().flat_map_iter(kinds_delivered).collect());
     assert_eq!(kinds, ["file", "left", "line", "range"].into());
 }

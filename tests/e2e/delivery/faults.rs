@@ -159,9 +159,10 @@ fn a_comment_that_github_turns_down_moves_to_its_file_or_to_another() {
 fn a_draft_for_another_server_or_with_a_malformed_id_is_not_sent() {
     let scene = Scene::two_hunks();
     scene.review(&one_finding()).arg("--dry-run").exits(0);
+    let elsewhere = format!("{}/other", scene.github.url());
     let sound = scene.desk.json("run/draft.json");
     for (key, value, complaint) in
-        [("server", "http://127.0.0.1:1", "GITHUB_SERVER_URL"), ("run", "x --> @all", "damaged")]
+        [("server", elsewhere.as_str(), "GITHUB_SERVER_URL"), ("run", "x --> @all", "damaged")]
     {
         let mut letter = sound.clone();
         letter[key] = value.into();
