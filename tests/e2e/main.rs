@@ -6,6 +6,7 @@ mod delivery;
 mod fake;
 mod hostile;
 mod reading;
+mod review;
 mod scene;
 mod support;
 mod tokens;
