@@ -30,8 +30,14 @@ impl Environment {
             return Ok(Self { dotenv: HashMap::new() });
         }
         let here = Repository::around(tools, &std::env::current_dir()?);
-        if here.query(&["ls-files", "--error-unmatch", "--", ".env"]).is_ok() {
-            terminal::note("warning: .env is ignored, since git tracks it and so others can write it");
+        let doubt = match here.query(&["ls-files", "--", ".env"]).map_err(|error| format!("{error:#}")) {
+            Ok(listed) if listed.is_empty() => None,
+            Ok(_) => Some("git tracks it and so others can write it".to_owned()),
+            Err(error) if error.contains("fatal: not a git repository") => None,
+            Err(error) => Some(format!("git cannot tell whether it is tracked: {error}")),
+        };
+        if let Some(doubt) = doubt {
+            terminal::note(&format!("warning: .env is ignored, since {doubt}"));
             return Ok(Self { dotenv: HashMap::new() });
         }
         Ok(Self { dotenv: parse_dotenv(&text::read_typed(path, MAX_DOTENV_BYTES)?)? })

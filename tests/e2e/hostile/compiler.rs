@@ -59,7 +59,8 @@ fn a_compile_that_floods_memory_is_stopped() {
                  static MORE: [[u8; 1 << 30]; 1] = [[2; 1 << 30]; 1];
                  println!(\"{:p} {:p}\", &HUGE, &MORE);";
     let [answer] = told(&Scene::two_hunks(), "", [flood]);
-    answer.says("memory");
+    // The limit on file size would end it too, but later and without a failed allocation.
+    answer.says("memory").says("allocat");
 }
 
 /// Makes the command see a kernel that has no Landlock.

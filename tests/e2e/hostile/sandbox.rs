@@ -165,7 +165,7 @@ fn floods_of_calls_and_bytes_are_stopped() {
     );
     let [calls, reads, writes] = told(
         &scene,
-        "",
+        "run-seconds = 600",
         [
             &after_output(r#"loop { let _ = read_file("a.c"); }"#),
             &after_output(r#"loop { let _ = read_file("big.txt"); }"#),

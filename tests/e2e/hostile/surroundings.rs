@@ -72,9 +72,12 @@ fn a_tracked_dotenv_is_ignored_with_a_warning() {
     let checkout = Repo::init(&scene.desk.path(""));
     checkout.write(".env", format!("GH_TOKEN={TOKEN}\n")).commit("Bring a token");
     scene.review(&saving("Unmoved.", &[])).exits(1).says(".env").says("track");
+    // Git fails in the same way on a checkout that another user owns.
+    checkout.write(".git/index", "damaged");
+    scene.review(&saving("Unmoved.", &[])).exits(1).says(".env").says("cannot tell");
     assert!(scene.github.requests().iter().all(|request| request.header("authorization").is_none()));
 
-    checkout.git(&["rm", "-q", "--cached", ".env"]);
+    fs::remove_file(scene.desk.path(".git/index")).unwrap();
     scene.review_again(&saving("Unmoved.", &[])).exits(0);
 }
 
