@@ -144,6 +144,7 @@ fn the_prompts_programs_compile() {
 #[test]
 fn doctor_gives_a_remedy_for_what_is_missing() {
     let desk = Desk::new();
+    assert_eq!(desk.host(&["doctor", "--json"]).exits(0).json()[0]["ok"], true);
     desk.host(&["doctor"]).exits(0).says("GH_TOKEN").says("ANTHROPIC_API_KEY");
     desk.host(&["doctor"]).env("PATH", "/nowhere").exits(1).says("rustup.rs").says("install git");
 }

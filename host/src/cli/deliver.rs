@@ -26,7 +26,11 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         ));
     }
     let server = server_url(&Letter::load(&folder.path)?.server, "the draft's server")?;
-    let summary =
-        host::review::deliver(&session.github(Some(&authority(&server)))?, &folder, arguments.append)?;
+    let summary = host::review::deliver(
+        &session.github(Some(&authority(&server)))?,
+        &folder,
+        arguments.append,
+        &super::progress::Progress::start(),
+    )?;
     super::review::conclude(session, &summary, &folder)
 }

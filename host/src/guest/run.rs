@@ -17,7 +17,7 @@ pub(super) const GUEST_STACK_BYTES: usize = 1 << 20;
 const MAX_MEMORY_BYTES: usize = 512 << 20;
 const MAX_ARGUMENT_BYTES: usize = 32 << 20;
 const MAX_CALLS: usize = 20_000;
-const MAX_COPIED_BYTES: usize = 512 << 20;
+const MAX_COPIED_BYTES: usize = 256 << 20;
 const TICK: Duration = Duration::from_millis(50);
 
 /// The host's side of a run.
@@ -45,6 +45,8 @@ pub(super) struct State {
     answers: Receiver<Arc<Value>>,
     calls: usize,
     copied: usize,
+    /// The record keeps every argument, so these have a limit of their own.
+    sent: usize,
 }
 
 #[derive(Debug)]
@@ -72,7 +74,12 @@ impl State {
     fn call(&mut self, function: &Arc<Function>, arguments: Value) -> wasmtime::Result<Arc<Value>> {
         self.calls += 1;
         wasmtime::ensure!(self.calls <= MAX_CALLS, "it is over the limit of {MAX_CALLS} calls");
-        self.count(&arguments)?;
+        self.sent += size_of(&arguments);
+        wasmtime::ensure!(
+            self.sent <= MAX_ARGUMENT_BYTES,
+            "its calls' arguments are over the limit of {} MB",
+            MAX_ARGUMENT_BYTES >> 20
+        );
         let answer =
             self.requests.send((function.clone(), arguments)).ok().and_then(|()| self.answers.recv().ok());
         let answer = answer.ok_or(Trap::Interrupt)?;
@@ -122,7 +129,16 @@ impl Guests {
         let ((requests, asked), (answered, answers)) = (channel(), channel());
         let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY_BYTES).table_elements(100_000);
         let limits = limits.memories(1).tables(8).instances(16).build();
-        let state = State { output: Output::default(), seed, limits, requests, answers, calls: 0, copied: 0 };
+        let state = State {
+            output: Output::default(),
+            seed,
+            limits,
+            requests,
+            answers,
+            calls: 0,
+            copied: 0,
+            sent: 0,
+        };
         let mut store = Store::new(&self.engine, state);
         store.limiter(|state| &mut state.limits);
         store.set_fuel(self.limits.fuel.get())?;

@@ -24,7 +24,7 @@ pub fn summary_text(summary: &Summary) -> String {
         )
     }));
     ending.push(format!("Written by {}.", summary.written_by));
-    ending.extend(summary.draft_url.as_ref().map(|url| format!("Pending review: {url}")));
+    ending.extend(summary.draft_url.as_ref().map(|url| format!("The draft on GitHub: {url}")));
     parts.push(ending.join("\n"));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")

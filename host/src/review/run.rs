@@ -104,17 +104,25 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     report::store(&summary, &folder)?;
     if let Some(remote) = destination.filter(|_| summary.verdict.is_some()) {
         observer.phase("delivering the draft");
-        summary = deliver(&remote.github, &folder, request.append)?;
+        summary = deliver(&remote.github, &folder, request.append, observer)?;
     }
     observer.notice(Event::Ended { status: crate::pr::wit_name(summary.status) });
     Ok((summary, folder))
 }
 
 /// Sends a stored draft, and notes in the summary how that went.
-pub fn deliver(github: &GitHub, folder: &RunFolder, append: bool) -> Result<Summary> {
+pub fn deliver(
+    github: &GitHub,
+    folder: &RunFolder,
+    append: bool,
+    observer: &dyn Observer,
+) -> Result<Summary> {
     let mut summary = Summary::load(folder)?;
     match github.deliver(&folder.path, append) {
         Ok(delivered) => {
+            if !delivered.sent {
+                observer.phase("nothing was sent: GitHub has all of this draft that it can take");
+            }
             (summary.status, summary.reason, summary.draft_url) =
                 (Status::Complete, None, Some(delivered.url))
         }

@@ -1,5 +1,5 @@
 mod desk;
 mod repo;
 
-pub use desk::{Desk, Finished, Run};
+pub use desk::{Desk, Run};
 pub use repo::Repo;

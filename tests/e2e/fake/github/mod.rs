@@ -15,10 +15,10 @@ mod state;
 mod syntax;
 mod writes;
 
-pub use account::{BOT_TOKEN, COLLEAGUE_TOKEN, READ_ONLY_TOKEN, TOKEN, USER, token_of};
+pub use account::{BOT_TOKEN, COLLEAGUE_TOKEN, READ_ONLY_TOKEN, TOKEN};
 pub use pull::Pull;
 pub use routes::{refusal, write_kind};
-pub use state::{Comment, Review};
+pub use state::Comment;
 
 use super::http::{Request, Response, Server};
 use crate::support::{Desk, Repo};
