@@ -12,12 +12,19 @@ fn signature(line: &str) -> Option<(&str, &str)> {
 /// The parameters without their names, which no caller depends on.
 fn types(parameters: &str) -> Vec<String> {
     let is_name = |c: char| c.is_alphanumeric() || c == '_';
-    parameters.split(',').map(|parameter| parameter.trim().trim_end_matches(is_name).replace(' ', "")).collect()
+    parameters
+        .split(',')
+        .map(|parameter| parameter.trim().trim_end_matches(is_name).replace(' ', ""))
+        .collect()
 }
 
 fn main() -> Result<()> {
     let pr = get_pr();
-    let touched: HashSet<_> = pr.files.iter().flat_map(|file| file.added_lines().into_iter().map(|added| (file.path.clone(), added.line))).collect();
+    let touched: HashSet<_> = pr
+        .files
+        .iter()
+        .flat_map(|file| file.added_lines().into_iter().map(|added| (file.path.clone(), added.line)))
+        .collect();
     let mut findings = Vec::new();
     for file in &pr.files {
         let removed = file.removed_lines();
@@ -26,12 +33,18 @@ fn main() -> Result<()> {
             let Some((name, now)) = signature(&added.text) else { continue };
             let Some(was) = before.get(name).filter(|was| types(was) != types(now)) else { continue };
             let symbol = find_definition(name)?;
-            let stale = symbol.definitions.iter().filter(|used| !touched.contains(&(used.path.clone(), used.line)));
-            let stale: Vec<_> = stale.map(|used| format!("- `{}:{}`: `{}`", used.path, used.line, used.source.trim())).collect();
+            let stale =
+                symbol.definitions.iter().filter(|used| !touched.contains(&(used.path.clone(), used.line)));
+            let stale: Vec<_> = stale
+                .map(|used| format!("- `{}:{}`: `{}`", used.path, used.line, used.source.trim()))
+                .collect();
             println!("{name} changed; callers left behind: {}", stale.len());
             if !stale.is_empty() {
                 let title = format!("`{name}` changed its parameters, but not all of its callers did");
-                let body = format!("It took `{was}`, and now takes `{now}`. These calls are as they were:\n\n{}", stale.join("\n"));
+                let body = format!(
+                    "It took `{was}`, and now takes `{now}`. These calls are as they were:\n\n{}",
+                    stale.join("\n")
+                );
                 findings.push(Finding::new(Severity::P1, &file.path, added.line, title, body));
             }
         }

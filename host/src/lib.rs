@@ -10,6 +10,8 @@ pub mod jail;
 pub mod meter;
 pub mod model;
 mod net;
+pub mod offline;
+pub mod parallel;
 pub mod pr;
 pub mod report;
 pub mod review;

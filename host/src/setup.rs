@@ -3,7 +3,8 @@
 use crate::guest::{Guests, Interface};
 use crate::jail::Tools;
 use crate::settings::Settings;
-use anyhow::Result;
+use anyhow::{Context, Result};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -21,6 +22,11 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(settings: Settings, tools: Tools, cache: PathBuf, state: PathBuf) -> Result<Self> {
+        // They hold the code of private repositories.
+        for folder in [&cache, &state] {
+            let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+            made.with_context(|| format!("cannot make {}", folder.display()))?;
+        }
         let guests = Guests::new(Interface::load(vec![])?, settings.limits, &tools, &cache)?;
         Ok(Self { settings, tools, cache, state, guests, interrupted: Arc::default() })
     }

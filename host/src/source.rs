@@ -1,6 +1,7 @@
 //! Where a pull request comes from.
 
 use crate::github::{GitHub, Pull};
+use crate::offline::export::Code;
 use crate::pr::anchor::ListedFile;
 use crate::setup::Setup;
 use crate::snapshot::git::Repository;
@@ -23,6 +24,7 @@ pub struct Loaded {
     pub subject: Subject,
     /// GitHub's own patches.
     pub listed: Vec<ListedFile>,
+    pub code: Code,
     /// The repository, and the tip of the target branch in it. A recording has neither.
     pub history: Option<(Repository, ObjectId)>,
 }
@@ -46,17 +48,26 @@ impl Source {
                 Loaded {
                     subject: fetched.subject,
                     listed: fetched.listed,
+                    code: Code::Git(fetched.repository.folder().into()),
                     history: Some((fetched.repository, fetched.target_tip)),
                 }
             }
             Self::Range { folder, base, head } => {
                 let repository = Repository::around(&setup.tools, folder);
                 let (subject, tip) = (repository.range(base, head)?, repository.resolve(base)?);
-                Loaded { subject, listed: vec![], history: Some((repository, tip)) }
+                Loaded {
+                    subject,
+                    listed: vec![],
+                    code: Code::Git(folder.clone()),
+                    history: Some((repository, tip)),
+                }
             }
-            Self::Recording(folder) => {
-                Loaded { subject: recording::load(folder)?, listed: vec![], history: None }
-            }
+            Self::Recording(folder) => Loaded {
+                subject: recording::load(folder)?,
+                listed: vec![],
+                code: Code::Recording(std::path::absolute(folder)?),
+                history: None,
+            },
         })
     }
 }

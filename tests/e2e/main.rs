@@ -2,10 +2,13 @@
 
 mod anchors;
 mod awkward;
+mod cases;
 mod delivery;
 mod fake;
 mod hostile;
 mod reading;
+mod recordings;
+mod replay;
 mod review;
 mod scene;
 mod support;

@@ -24,6 +24,12 @@ pub struct Bench<'a> {
     pub observer: &'a dyn Observer,
 }
 
+impl<'a> Bench<'a> {
+    pub fn new(setup: &'a Setup, subject: &'a Subject, meter: &'a Meter, observer: &'a dyn Observer) -> Self {
+        Self { setup, subject, meter, observer }
+    }
+}
+
 /// What one pass is shown.
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -42,6 +48,11 @@ pub struct Capabilities<'a> {
 impl<'a> Capabilities<'a> {
     pub fn new(bench: &'a Bench<'a>, view: View) -> Self {
         Self { bench, view, draft: None, pr: None }
+    }
+
+    /// Takes a gated call's answer from a record, as if the call had been made.
+    pub fn take_recorded(&mut self, _function: &Function, answer: Value) -> Arc<Value> {
+        answer.into()
     }
 
     pub fn answer(&mut self, function: &Function, arguments: &Value) -> Result<Arc<Value>> {

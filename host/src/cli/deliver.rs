@@ -5,7 +5,6 @@ use anyhow::Result;
 use host::error::refusal;
 use host::pr::locator::authority;
 use host::secret::server_url;
-use host::store::database::Database;
 use host::store::letter::Letter;
 
 #[derive(clap::Args)]
@@ -18,7 +17,7 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
-    let folder = Database::open(&session.setup.state)?.find(&arguments.run)?;
+    let folder = session.find_run(&arguments.run)?;
     if !folder.path.join(Letter::FILE).exists() {
         return Err(refusal(
             format!("run {} has no draft to send", folder.id),

@@ -1,15 +1,19 @@
 //! The command line. It alone touches the terminal, the environment and the home folder.
 
+mod api;
 mod credentials;
 mod deliver;
 mod doctor;
 mod environment;
 mod models;
 mod progress;
+mod record;
+mod replay;
 mod review;
 mod run;
 mod session;
 mod terminal;
+mod test;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -40,6 +44,14 @@ enum Command {
     Review(review::Arguments),
     /// Run one program against a pull request; never delivers
     Run(run::Arguments),
+    /// Save a pull request for use offline
+    Record(record::Arguments),
+    /// Run programs against recorded pull requests, and check what they do
+    Test(test::Arguments),
+    /// Run a past review's programs again, and compare
+    Replay(replay::Arguments),
+    /// Show the interface that programs run against
+    Api,
     /// Send a stored draft to GitHub
     Deliver(deliver::Arguments),
     /// Check the set-up
@@ -71,6 +83,10 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Run(arguments) => run::run(&session, arguments),
         Command::Deliver(arguments) => deliver::run(&session, arguments),
+        Command::Record(arguments) => record::run(&session, arguments),
+        Command::Test(arguments) => test::run(&session, arguments),
+        Command::Replay(arguments) => replay::run(&session, arguments),
+        Command::Api => api::run(&session),
         Command::Doctor => doctor::run(&session),
     }
 }

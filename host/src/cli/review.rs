@@ -18,7 +18,7 @@ pub struct Arguments {
     /// Store the draft, and send nothing to GitHub
     #[arg(long)]
     dry_run: bool,
-    /// anthropic, openai, openrouter or local, then the model's name
+    /// anthropic, openai, openrouter or local, then the model's name; or replay/RUN, for a past run's turns
     #[arg(long, value_name = "PROVIDER/NAME", conflicts_with = "program")]
     model: Option<String>,
     /// Which passes to run
@@ -60,7 +60,10 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
             name: path.file_name().unwrap_or_default().display().to_string(),
             program: Program::read(path)?,
         },
-        None => Writer::Model(session.main_model(arguments.model.as_deref())?),
+        None => match arguments.model.as_deref().and_then(|model| model.strip_prefix("replay/")) {
+            Some(run) => Writer::Stored(session.find_run(run)?),
+            None => Writer::Model(session.main_model(arguments.model.as_deref())?),
+        },
     };
     let usual = session.setup.settings.budget;
     let budget = Budget {

@@ -25,7 +25,8 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         compiled.map_err(|errors| anyhow!("{} cannot run:\n{errors}", arguments.program.display()))?;
     let loaded = session.source(&arguments.pr)?.load(setup)?;
     let meter = Meter::new(setup.settings.budget, &setup.interrupted);
-    let bench = Bench { setup, subject: &loaded.subject, meter: &meter, observer: &Progress::start() };
+    let progress = Progress::start();
+    let bench = Bench::new(setup, &loaded.subject, &meter, &progress);
     let mut capabilities = Capabilities::new(&bench, View::default());
     let ran = setup.guests.run(&compiled, 1, &mut capabilities)?;
 

@@ -10,6 +10,8 @@ use host::settings::Settings;
 use host::setup::Setup;
 use host::snapshot::git::Repository;
 use host::source::Source;
+use host::store::database::Database;
+use host::store::run_folder::RunFolder;
 use serde::Serialize;
 use std::path::Path;
 
@@ -51,6 +53,14 @@ impl Session {
             }
             Locator::Range { base, head } => Ok(Source::Range { folder: here()?, base, head }),
             Locator::Recording(folder) => Ok(Source::Recording(folder)),
+        }
+    }
+
+    /// Reads `<run>`. A folder needs no database, so it opens on any machine.
+    pub fn find_run(&self, name: &str) -> Result<RunFolder> {
+        match RunFolder::is_at(Path::new(name)) {
+            true => RunFolder::open(Path::new(name)),
+            false => Database::open(&self.setup.state)?.find(name),
         }
     }
 

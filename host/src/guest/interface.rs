@@ -9,7 +9,7 @@ use wit_bindgen_core::wit_parser::{InterfaceId, Resolve, Span, Type, WorldId};
 pub const CORE_WIT: &str = include_str!("../../../wit/review.wit");
 
 /// An extension's WIT.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct WitFile {
     pub extension: String,
     pub path: String,
@@ -42,7 +42,11 @@ impl Function {
 
     /// Whether it may wait for a person or a build, which is not the guest's own time.
     pub fn is_gated(&self) -> bool {
-        self.extension.is_some() || self.name == "run-sitl"
+        Self::is_gated_id(&self.id())
+    }
+
+    pub fn is_gated_id(id: &str) -> bool {
+        id.contains('.') || id == "run-sitl"
     }
 }
 

@@ -18,6 +18,8 @@ const MAX_MEMORY_BYTES: usize = 512 << 20;
 const MAX_ARGUMENT_BYTES: usize = 32 << 20;
 const MAX_CALLS: usize = 20_000;
 const MAX_COPIED_BYTES: usize = 256 << 20;
+const STOPPED: &str = "the run was stopped";
+const OUT_OF_TIME: &str = "it ran out of time";
 const TICK: Duration = Duration::from_millis(50);
 
 /// The host's side of a run.
@@ -35,6 +37,13 @@ pub struct Ran {
     pub output: String,
     /// Why the program did not succeed.
     pub failure: Option<String>,
+}
+
+impl Ran {
+    /// Whether it ended by itself, or by fuel, and not by a clock.
+    pub fn is_repeatable(&self) -> bool {
+        !self.failure.as_deref().is_some_and(|cause| cause == STOPPED || cause.starts_with(OUT_OF_TIME))
+    }
 }
 
 pub(super) struct State {
@@ -196,10 +205,10 @@ impl Guests {
                 }
             }
             if calls.should_stop() {
-                return Ok(Some("the run was stopped".into()));
+                return Ok(Some(STOPPED.into()));
             }
             if Instant::now() > deadline {
-                return Ok(Some(format!("it ran out of time: the limit is {seconds} s")));
+                return Ok(Some(format!("{OUT_OF_TIME}: the limit is {seconds} s")));
             }
         }
     }

@@ -5,6 +5,7 @@ mod pass;
 mod programs;
 mod prompt;
 mod run;
+mod stored;
 mod summary;
 
 pub use pass::Writer;

@@ -27,6 +27,8 @@ const MAX_PROGRAMS_A_TURN: usize = 16;
 #[derive(Clone)]
 pub enum Writer {
     Model(Arc<dyn Model>),
+    /// The turns that this run stored.
+    Stored(RunFolder),
     /// The operator's own program, in place of a model.
     Program {
         name: String,
@@ -38,6 +40,7 @@ impl Writer {
     pub fn label(&self) -> String {
         match self {
             Self::Model(model) => model.label(),
+            Self::Stored(run) => format!("a replay of run {}", run.id),
             Self::Program { name, .. } => format!("program {name}"),
         }
     }
@@ -89,6 +92,9 @@ pub fn run<'a>(bench: &'a Bench<'a>, folder: &RunFolder, plan: Plan) -> Result<P
     let mut pass = Pass { bench, programs, conversation, usage: Usage::default(), turns: 0 };
     let failure = match &plan.writer {
         Writer::Model(model) => pass.converse(&**model, plan.first_message)?,
+        Writer::Stored(run) => {
+            pass.converse(&super::stored::StoredTurns::of(run, &name)?, plan.first_message)?
+        }
         Writer::Program { program, .. } => pass.run_alone(program, &model)?,
     };
     let reason = failure.as_ref().map(ToString::to_string);

@@ -7,6 +7,7 @@ use crate::error::describe;
 use crate::events::{Event, Observer};
 use crate::github::GitHub;
 use crate::meter::{Meter, Stop};
+use crate::offline::export::Origin;
 use crate::report;
 use crate::settings::Budget;
 use crate::setup::Setup;
@@ -50,13 +51,14 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     if RunFolder::is_at(&path) {
         database.note_folder(&RunFolder::open(&path)?.move_aside()?)?;
     }
-    let folder = RunFolder::create(id, &path)?;
+    let folder = RunFolder::create(id, &path, &setup.guests)?;
+    Origin::store(&folder, pr, loaded.code.clone())?;
     database.note_folder(&folder)?;
     let observer = &folder.event_log(observer)?;
     observer.phase(&format!("reviewing {}: {}", text::count(pr.files.len(), "file"), pr.title));
 
     let meter = Meter::new(request.budget, &setup.interrupted);
-    let bench = Bench { setup, subject: &loaded.subject, meter: &meter, observer };
+    let bench = Bench::new(setup, &loaded.subject, &meter, observer);
     let first_message =
         vec![prompt::pull_request(pr, setup.settings.limits.prompt_characters), prompt::PRIMARY.into()];
     let plan =
@@ -83,6 +85,10 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
         preset: request.preset.clone(),
         written_by: match &request.writer {
             Writer::Model(model) => format!("a model ({})", model.label()),
+            Writer::Stored(run) => format!(
+                "a model, earlier: this is a replay of the turns of run {}, whose programs ran afresh",
+                run.id
+            ),
             Writer::Program { name, .. } => format!("the program {name}; no model took part"),
         },
         started_at,

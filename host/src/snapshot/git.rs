@@ -155,8 +155,15 @@ impl Repository {
             self.query(&["rev-list", "--reverse", "--topo-order", &limit, &format!("{target}..{head}")])?;
         pr.commits = commits.lines().map(|id| objects.commit(parse_id(id)?)).collect::<Result<_>>()?;
         (pr.base_sha, pr.head_sha) = (base.to_string(), head.to_string());
-        let (base, head) = rayon::join(|| objects.tree_of(base), || objects.tree_of(head));
-        Subject::new(pr, Snapshot::new(objects, base?, head?))
+        Subject::new(pr, objects.snapshot(base, head)?)
+    }
+
+    pub fn snapshot(&self, base: ObjectId, head: ObjectId) -> Result<Snapshot> {
+        self.objects()?.snapshot(base, head)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// A local range, described by its newest commit.

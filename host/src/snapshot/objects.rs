@@ -47,6 +47,11 @@ impl GitObjects {
         Ok(Commit { sha: id.to_string(), author, message: commit.message.to_string() })
     }
 
+    pub fn snapshot(self: Arc<Self>, base: ObjectId, head: ObjectId) -> Result<super::Snapshot> {
+        let (base, head) = rayon::join(|| self.tree_of(base), || self.tree_of(head));
+        Ok(super::Snapshot::new(self, base?, head?))
+    }
+
     pub fn tree_of(&self, commit: ObjectId) -> Result<Tree> {
         let root = CommitRef::from_bytes(&self.read(commit)?, SHA1).map_err(unreadable(commit))?.tree();
         let (mut tree, mut folders, mut visited) = (Tree::default(), vec![(String::new(), root)], 0);

@@ -8,14 +8,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MAX_JSON_BYTES: u64 = 512 << 20;
 
 /// Replaces the file in one step, and is on disk when it returns.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let replace = || -> Result<()> {
-        let mut fresh = tempfile::NamedTempFile::new_in(parent(path)?)?;
+        let mut fresh = fresh(0o666).tempfile_in(parent(path)?)?;
         fresh.write_all(bytes.as_ref())?;
         fresh.as_file().sync_data()?;
         Ok(fresh.into_temp_path().persist(path)?)
@@ -89,9 +89,16 @@ pub fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Res
     if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(refusal(format!("{} is not empty", folder.display()), "name a new folder"));
     }
-    let fresh = tempfile::Builder::new().prefix(".fresh-").tempdir_in(parent(folder)?)?;
+    let fresh = fresh(0o777).tempdir_in(parent(folder)?)?;
     build(fresh.path())?;
     fs::rename(fresh.path(), folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
+/// The umask narrows `mode`, as for any other file.
+fn fresh(mode: u32) -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".fresh-").permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    builder
 }
 
 pub fn make_folder(folder: &Path) -> Result<&Path> {
@@ -111,4 +118,25 @@ pub fn open_within(folder: &cap_std::fs::Dir, path: impl AsRef<Path>) -> Result<
     let file = opened.with_context(|| format!("cannot open {}", path.display()))?.into_std();
     anyhow::ensure!(file.metadata()?.is_file(), "{} is not a plain file", path.display());
     Ok(file)
+}
+
+/// The files whose names end in `suffix`, sorted. It enters no link, hidden folder or recording.
+pub fn find(places: &[PathBuf], suffix: &str) -> Result<Vec<PathBuf>> {
+    let (mut found, mut folders): (Vec<_>, Vec<_>) =
+        places.iter().cloned().partition(|place| place.is_file());
+    while let Some(folder) = folders.pop() {
+        let is_recording = folder.join(crate::snapshot::recording::PR_FILE).exists();
+        for entry in fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))? {
+            let entry = entry?;
+            let name = entry.file_name().display().to_string();
+            if name.ends_with(suffix) && !name.starts_with('.') {
+                found.push(entry.path());
+            } else if entry.file_type()?.is_dir() && !is_recording && !name.starts_with('.') {
+                folders.push(entry.path());
+            }
+        }
+    }
+    found.sort();
+    found.dedup();
+    Ok(found)
 }

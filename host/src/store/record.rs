@@ -121,6 +121,16 @@ pub struct Reader {
     pub entries: Vec<Entry>,
 }
 
+/// `compiled` and `ran` are absent where the host died first.
+pub struct RecordedProgram<'a> {
+    pub number: u32,
+    pub seed: u64,
+    /// From its start to the next program's.
+    pub entries: &'a [Entry],
+    pub compiled: Option<bool>,
+    pub ran: Option<&'a Ran>,
+}
+
 impl Reader {
     pub fn open(folder: Dir) -> Result<Self> {
         let mut reader = Self { folder, entries: vec![] };
@@ -138,6 +148,24 @@ impl Reader {
             reader.entries.push(entry);
         }
         Ok(reader)
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = RecordedProgram<'_>> {
+        self.entries.chunk_by(|_, next| !matches!(next, Entry::Program { .. })).filter_map(|entries| {
+            let &Entry::Program { number, seed } = entries.first()? else { return None };
+            let (compiled, ran) = entries
+                .iter()
+                .find_map(|entry| match entry {
+                    Entry::Ran { compiled, ran, .. } => Some((*compiled, ran)),
+                    _ => None,
+                })
+                .unzip();
+            Some(RecordedProgram { number, seed, entries, compiled, ran })
+        })
+    }
+
+    pub fn source(&self, number: u32) -> Result<Program> {
+        Ok(Program::Source(String::from_utf8(self.read(&format!("{number:03}.rs"))?)?))
     }
 
     pub fn answer(&self, answer: &Answer) -> Result<Value> {

@@ -1,12 +1,14 @@
 //! A run's folder, and its log of events.
 
-use super::files;
+use super::{files, record};
 use crate::error::refusal;
 use crate::events::{Event, Observer};
+use crate::guest::{Guests, WitFile};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::Write;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 const FORMAT: u32 = 1;
@@ -20,6 +22,9 @@ const EARLIER: &str = "earlier";
 pub struct Stamp {
     format: u32,
     pub run: String,
+    /// With `extensions`, all that a replay needs of the settings.
+    pub fuel: NonZeroU64,
+    pub extensions: Vec<WitFile>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,11 +48,33 @@ impl RunFolder {
         Ok(Self { id: stamp.run, path: std::path::absolute(path)? })
     }
 
+    pub fn stamp(&self) -> Result<Stamp> {
+        files::read_json(&self.path.join(STAMP), FORMAT)
+    }
+
+    /// Each pass's record, by name.
+    pub fn passes(&self) -> Result<Vec<(String, record::Reader)>> {
+        let mut passes = Vec::new();
+        for entry in
+            cap_std::fs::Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?.read_dir(RECORD)?
+        {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                let name = entry.file_name().display().to_string();
+                let record = record::Reader::open(entry.open_dir()?)
+                    .with_context(|| format!("in the record of pass {name}"))?;
+                passes.push((name, record));
+            }
+        }
+        passes.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(passes)
+    }
+
     pub fn is_at(path: &Path) -> bool {
         path.join(STAMP).exists()
     }
 
-    pub fn create(id: String, path: &Path) -> Result<Self> {
+    pub fn create(id: String, path: &Path, guests: &Guests) -> Result<Self> {
         let is_ours = |entry: fs::DirEntry| [EARLIER, RECORD].iter().any(|name| entry.file_name() == *name);
         if fs::read_dir(path).is_ok_and(|entries| !entries.flatten().all(is_ours)) {
             return Err(refusal(
@@ -55,7 +82,15 @@ impl RunFolder {
                 "give --out a new folder, or an earlier run's",
             ));
         }
-        files::write_json(&path.join(STAMP), &Stamp { format: FORMAT, run: id.clone() })?;
+        files::write_json(
+            &path.join(STAMP),
+            &Stamp {
+                format: FORMAT,
+                run: id.clone(),
+                fuel: guests.limits.fuel,
+                extensions: guests.interface.files.clone(),
+            },
+        )?;
         Ok(Self { id, path: std::path::absolute(path)? })
     }
 

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 pub const FORMAT: u32 = 1;
-const PR_FILE: &str = "pr.json";
+pub const PR_FILE: &str = "pr.json";
 const MAX_JSON_BYTES: u64 = 256 << 20;
 /// The host works these out for each run.
 const COMPUTED: [&str; 3] = ["files", "open-findings", "sitl-targets"];

@@ -1,0 +1,1 @@
+#define LOG_BARO_HZ 10

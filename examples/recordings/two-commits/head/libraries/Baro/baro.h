@@ -1,0 +1,1 @@
+#define BARO_RATE_HZ 20

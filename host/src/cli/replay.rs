@@ -1,0 +1,46 @@
+//! `host replay`.
+
+use super::Session;
+use anyhow::Result;
+use host::offline::{export, replay};
+use host::text;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A run's id or folder
+    run: String,
+    /// Compile each program's source again, in place of running its stored component
+    #[arg(long)]
+    from_source: bool,
+    /// First copy the run to this new folder, with a recording of its pull request; then replay the copy
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let mut run = session.find_run(&arguments.run)?;
+    if let Some(folder) = arguments.export {
+        export::export(&session.setup, &run, &folder)?;
+        run.path = folder;
+    }
+    let replayed = replay::replay(&session.setup, &run, arguments.from_source)?;
+    session.show(&replayed, || {
+        let mut lines = vec![match &replayed.difference {
+            Some(difference) => format!("Differs, first in {difference}"),
+            None => format!(
+                "Output and draft are byte-identical, over {}.",
+                text::count(replayed.programs, "program")
+            ),
+        }];
+        lines.extend(
+            (replayed.identical && replayed.audited)
+                .then(|| "Each file that was read matches the recording.".into()),
+        );
+        lines.extend(
+            replayed.skipped.iter().map(|name| format!("Skipped, since a clock or a kill ended it: {name}")),
+        );
+        lines.join("\n")
+    })?;
+    Ok((!replayed.identical).into())
+}

@@ -1,0 +1,51 @@
+//! `host test`.
+
+use super::Session;
+use anyhow::Result;
+use host::offline::{self, suite};
+use host::store::files;
+use host::text;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Folders to search for NAME.case.toml, or such files
+    #[arg(required = true, value_name = "DIR")]
+    places: Vec<PathBuf>,
+    /// Run only the cases whose path holds this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Write each exact case's .expected file from what its program does now
+    #[arg(long)]
+    update: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let results = suite::run(
+        &session.setup,
+        &arguments.places,
+        &arguments.filter.unwrap_or_default(),
+        arguments.update,
+    )?;
+    if let Some(path) = &arguments.junit {
+        files::write(path, offline::junit(&results))?;
+    }
+    session.show(&results, || {
+        let lines = results.cases.iter().map(|case| match &case.failure {
+            None => format!("ok      {}\n", case.name),
+            Some(failure) => {
+                format!("FAILED  {}\n        {}\n", case.name, failure.trim_end().replace('\n', "\n        "))
+            }
+        });
+        let (failed, programs) = (results.failed(), text::count(results.programs_compiled, "program"));
+        format!(
+            "{}\n{} passed, {failed} failed; {programs}",
+            lines.collect::<String>(),
+            results.cases.len() - failed
+        )
+    })?;
+    Ok((results.failed() > 0).into())
+}
