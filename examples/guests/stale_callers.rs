@@ -34,9 +34,9 @@ fn main() -> Result<()> {
             let Some(was) = before.get(name).filter(|was| types(was) != types(now)) else { continue };
             let symbol = find_definition(name)?;
             let stale =
-                symbol.definitions.iter().filter(|used| !touched.contains(&(used.path.clone(), used.line)));
+                symbol.uses.iter().filter(|used| !touched.contains(&(used.path.clone(), used.line)));
             let stale: Vec<_> = stale
-                .map(|used| format!("- `{}:{}`: `{}`", used.path, used.line, used.source.trim()))
+                .map(|used| format!("- `{}:{}`: `{}`", used.path, used.line, used.text))
                 .collect();
             println!("{name} changed; callers left behind: {}", stale.len());
             if !stale.is_empty() {

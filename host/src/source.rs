@@ -1,11 +1,13 @@
 //! Where a pull request comes from.
 
+use crate::events::Observer;
 use crate::github::{GitHub, Pull};
 use crate::offline::export::Code;
 use crate::pr::anchor::ListedFile;
 use crate::setup::Setup;
 use crate::snapshot::git::Repository;
-use crate::snapshot::{ObjectId, Subject, recording};
+use crate::snapshot::submodules::{self, Trusted};
+use crate::snapshot::{Subject, recording};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -25,8 +27,8 @@ pub struct Loaded {
     /// GitHub's own patches.
     pub listed: Vec<ListedFile>,
     pub code: Code,
-    /// The repository, and the tip of the target branch in it. A recording has neither.
-    pub history: Option<(Repository, ObjectId)>,
+    /// The tip of the target branch. A recording has none.
+    pub target: Option<Trusted>,
 }
 
 impl Source {
@@ -41,15 +43,32 @@ impl Source {
         }
     }
 
+    /// With its submodules, where the operator turned them on.
+    pub fn load_for_programs(&self, setup: &Setup, observer: &dyn Observer) -> Result<Loaded> {
+        let mut loaded = self.load(setup)?;
+        if let Some(target) =
+            loaded.target.as_ref().filter(|_| setup.settings.repo(&loaded.subject.pr.repository).submodules)
+        {
+            loaded.subject.snapshot =
+                submodules::graft(&loaded.subject.snapshot, target, setup, &|text| observer.warn(text))?;
+        }
+        Ok(loaded)
+    }
+
     pub fn load(&self, setup: &Setup) -> Result<Loaded> {
         Ok(match self {
             Self::GitHub(remote) => {
+                let url = remote.github.server.git_url(&remote.pull.pr.repository).parse()?;
                 let fetched = remote.github.fetch(&remote.pull, &setup.tools, &setup.cache)?;
                 Loaded {
                     subject: fetched.subject,
                     listed: fetched.listed,
                     code: Code::Git(fetched.repository.folder().into()),
-                    history: Some((fetched.repository, fetched.target_tip)),
+                    target: Some(Trusted {
+                        repository: fetched.repository,
+                        commit: fetched.target_tip,
+                        remote: Some((url, remote.github.clone())),
+                    }),
                 }
             }
             Self::Range { folder, base, head } => {
@@ -59,14 +78,14 @@ impl Source {
                     subject,
                     listed: vec![],
                     code: Code::Git(folder.clone()),
-                    history: Some((repository, tip)),
+                    target: Some(Trusted { repository, commit: tip, remote: None }),
                 }
             }
             Self::Recording(folder) => Loaded {
                 subject: recording::load(folder)?,
                 listed: vec![],
                 code: Code::Recording(std::path::absolute(folder)?),
-                history: None,
+                target: None,
             },
         })
     }

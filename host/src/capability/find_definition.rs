@@ -2,7 +2,7 @@
 
 use super::Capabilities;
 use crate::pr::Revision;
-use crate::snapshot::symbols;
+use crate::snapshot::symbols::Symbol;
 use anyhow::Result;
 use serde::Deserialize;
 
@@ -13,7 +13,7 @@ pub struct Request {
 }
 
 impl Capabilities<'_> {
-    pub(super) fn find_definition(&self, request: Request) -> Result<Result<serde_json::Value, String>> {
-        symbols::find(self.bench.subject, &request.identifier, request.at)
+    pub(super) fn find_definition(&self, request: Request) -> Result<Result<Symbol, String>> {
+        self.bench.symbols.find(&request.identifier, request.at)
     }
 }

@@ -11,6 +11,7 @@ use crate::meter::Meter;
 use crate::pr::{Draft, OpenFinding};
 use crate::setup::Setup;
 use crate::snapshot::Subject;
+use crate::snapshot::symbols::Symbols;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -22,11 +23,12 @@ pub struct Bench<'a> {
     pub subject: &'a Subject,
     pub meter: &'a Meter,
     pub observer: &'a dyn Observer,
+    pub symbols: Symbols<'a>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(setup: &'a Setup, subject: &'a Subject, meter: &'a Meter, observer: &'a dyn Observer) -> Self {
-        Self { setup, subject, meter, observer }
+        Self { setup, subject, meter, observer, symbols: Symbols::new(subject, &setup.cache) }
     }
 }
 

@@ -23,9 +23,10 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let compiled = setup.guests.compile(&Program::read(&arguments.program)?)?;
     let compiled =
         compiled.map_err(|errors| anyhow!("{} cannot run:\n{errors}", arguments.program.display()))?;
-    let loaded = session.source(&arguments.pr)?.load(setup)?;
-    let meter = Meter::new(setup.settings.budget, &setup.interrupted);
     let progress = Progress::start();
+    let loaded = session.source(&arguments.pr)?.load_for_programs(setup, &progress)?;
+    let meter = Meter::new(setup.settings.budget, &setup.interrupted);
+
     let bench = Bench::new(setup, &loaded.subject, &meter, &progress);
     let mut capabilities = Capabilities::new(&bench, View::default());
     let ran = setup.guests.run(&compiled, 1, &mut capabilities)?;

@@ -30,6 +30,13 @@ pub fn report(summary: &Summary) -> String {
                 .map(|code| format!("Suggested:\n\n{}", inert::code_block("", code))),
         );
     }
+    if !summary.blast_radius.is_empty() {
+        let lines: Vec<_> = summary.blast_radius.iter().map(ToString::to_string).collect();
+        parts.push(format!(
+            "## Blast radius\n\nLines that hold the name of each definition that the diff touches:\n\n{}",
+            inert::code_block("", &lines.join("\n"))
+        ));
+    }
     parts.push(format!("## Coverage\n\n{}.", wording::coverage(summary)));
     let skipped = wording::not_reviewed(summary).into_iter();
     parts.push(

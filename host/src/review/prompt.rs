@@ -1,6 +1,7 @@
 //! What a model is told before its first turn.
 
 use crate::pr::{ChangedFile, PullRequest, diff, wit_name};
+use crate::snapshot::symbols::Touched;
 use crate::text;
 use std::fmt::Write;
 
@@ -47,6 +48,17 @@ pub fn pull_request(pr: &PullRequest, room: usize) -> String {
             write!(message, "\nThese diffs did not fit. Print their `patch` from get_pr().files:\n{paths}");
     }
     message
+}
+
+pub fn blast_radius(touched: &[Touched]) -> String {
+    if touched.is_empty() {
+        return String::new();
+    }
+    let lines: String = touched.iter().map(|touched| text::one_line(&touched.to_string()) + "\n").collect();
+    format!(
+        "\n# Definitions that the diff touches\nWith the number of lines that hold each one's bare name.\n{}",
+        untrusted(&lines)
+    )
 }
 
 fn description(pr: &PullRequest, room: usize) -> String {

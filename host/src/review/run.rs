@@ -19,6 +19,8 @@ use anyhow::Result;
 use std::path::PathBuf;
 use std::time::Instant;
 
+const MAX_TOUCHED: usize = 60;
+
 pub struct Request {
     pub source: Source,
     pub writer: Writer,
@@ -41,7 +43,10 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     observer.phase("reading the pull request");
     let (loaded, prepared) = std::thread::scope(|scope| {
         let preparing = scope.spawn(|| setup.guests.prepare());
-        (request.source.load(setup), preparing.join().expect("building the SDK does not panic"))
+        (
+            request.source.load_for_programs(setup, observer),
+            preparing.join().expect("building the SDK does not panic"),
+        )
     });
     let loaded = prepared.and(loaded)?;
     let pr = &loaded.subject.pr;
@@ -59,8 +64,11 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
 
     let meter = Meter::new(request.budget, &setup.interrupted);
     let bench = Bench::new(setup, &loaded.subject, &meter, observer);
-    let first_message =
-        vec![prompt::pull_request(pr, setup.settings.limits.prompt_characters), prompt::PRIMARY.into()];
+    let mut blast_radius = bench.symbols.blast_radius()?;
+    blast_radius.truncate(MAX_TOUCHED);
+    let about = prompt::pull_request(pr, setup.settings.limits.prompt_characters)
+        + &prompt::blast_radius(&blast_radius);
+    let first_message = vec![about, prompt::PRIMARY.into()];
     let plan =
         Plan { name: "primary".into(), writer: request.writer.clone(), view: View::default(), first_message };
     let passed = pass::run(&bench, &folder, plan)?;
@@ -99,6 +107,7 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
             .then(|| Verdict::of(draft.findings.iter().map(|finding| finding.severity))),
         findings: books::findings("primary", &draft),
         coverage: books::coverage(pr, &draft),
+        blast_radius,
         summary: draft.summary,
         usage: passed.summary.usage,
         passes: vec![passed.summary],

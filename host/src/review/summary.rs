@@ -2,6 +2,7 @@
 
 use crate::model::Usage;
 use crate::pr::{Finding, Severity};
+use crate::snapshot::symbols::Touched;
 use crate::store::files;
 use crate::store::run_folder::RunFolder;
 use anyhow::Result;
@@ -30,6 +31,8 @@ pub struct Summary {
     pub summary: String,
     pub findings: Vec<Booked>,
     pub coverage: Vec<Covered>,
+    /// The most used of the definitions that the diff touches.
+    pub blast_radius: Vec<Touched>,
     pub passes: Vec<PassSummary>,
     pub usage: Usage,
     /// The pending review, once it is delivered.

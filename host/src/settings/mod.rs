@@ -29,6 +29,7 @@ pub struct Settings {
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
 pub struct RepoSettings {
     pub rules: Option<PathBuf>,
+    pub submodules: bool,
 }
 
 impl Settings {

@@ -4,6 +4,7 @@ mod changes;
 pub mod git;
 mod objects;
 pub mod recording;
+pub mod submodules;
 pub mod symbols;
 mod tree;
 

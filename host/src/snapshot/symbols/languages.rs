@@ -1,0 +1,251 @@
+//! The languages, and which of their syntax nodes define a name. C and C++ have a file of their own.
+
+use super::tags::{Found, Role};
+use tree_sitter::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    C,
+    Cpp,
+    Python,
+    Rust,
+    Go,
+    JavaScript,
+    TypeScript,
+    Tsx,
+    Java,
+    CSharp,
+    Ruby,
+    Lua,
+}
+
+impl Language {
+    pub fn of(path: &str) -> Option<Self> {
+        Some(match path.rsplit_once('.')?.1 {
+            "c" => Self::C,
+            "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ino" | "tpp" | "ipp" => {
+                Self::Cpp
+            }
+            "py" | "pyi" => Self::Python,
+            "rs" => Self::Rust,
+            "go" => Self::Go,
+            "js" | "mjs" | "cjs" | "jsx" => Self::JavaScript,
+            "ts" | "mts" | "cts" => Self::TypeScript,
+            "tsx" => Self::Tsx,
+            "java" => Self::Java,
+            "cs" => Self::CSharp,
+            "rb" | "rake" => Self::Ruby,
+            "lua" => Self::Lua,
+            _ => return None,
+        })
+    }
+
+    pub fn grammar(self) -> tree_sitter::Language {
+        match self {
+            Self::C => tree_sitter_c::LANGUAGE,
+            Self::Cpp => tree_sitter_cpp::LANGUAGE,
+            Self::Python => tree_sitter_python::LANGUAGE,
+            Self::Rust => tree_sitter_rust::LANGUAGE,
+            Self::Go => tree_sitter_go::LANGUAGE,
+            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
+            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+            Self::Java => tree_sitter_java::LANGUAGE,
+            Self::CSharp => tree_sitter_c_sharp::LANGUAGE,
+            Self::Ruby => tree_sitter_ruby::LANGUAGE,
+            Self::Lua => tree_sitter_lua::LANGUAGE,
+        }
+        .into()
+    }
+
+    pub fn is_c_family(self) -> bool {
+        matches!(self, Self::C | Self::Cpp)
+    }
+
+    /// `is_local` holds inside a function, whose variables are not definitions.
+    pub fn found_at<'t>(self, node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
+        match self {
+            Self::C | Self::Cpp => super::c_family::found_at(node, parent, is_local, text),
+            Self::Python => python(node, is_local, text),
+            Self::Rust => rust(node),
+            Self::Go => go(node, is_local),
+            Self::JavaScript | Self::TypeScript | Self::Tsx => script(node, parent, is_local),
+            Self::Java | Self::CSharp => java_or_c_sharp(node, is_local),
+            Self::Ruby => ruby(node),
+            Self::Lua => lua(node, is_local),
+        }
+    }
+}
+
+pub fn named<'t>(node: Node<'t>, field: &str, role: Role) -> Vec<Found<'t>> {
+    let names =
+        node.children_by_field_name(field, &mut node.walk()).filter(Node::is_named).collect::<Vec<_>>();
+    names.into_iter().map(|name| Found::new(name, role)).collect()
+}
+
+fn with_body_or_declared(node: Node, role: Role) -> Vec<Found> {
+    named(node, "name", if node.child_by_field_name("body").is_some() { role } else { Role::Declared })
+}
+
+fn kind_of<'t>(node: Node<'t>, field: &str) -> &'t str {
+    node.child_by_field_name(field).map_or("", |child| child.kind())
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn python<'t>(node: Node<'t>, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
+    match (node.kind(), node.child_by_field_name("left")) {
+        ("class_definition", _) => named(node, "name", Role::Type),
+        ("function_definition", _) => named(node, "name", Role::Function),
+        ("assignment", Some(left)) => match left.kind() {
+            "identifier" if !is_local || kind_of(node, "right") == "lambda" => {
+                vec![Found::new(left, Role::Value)]
+            }
+            "pattern_list" | "tuple_pattern" if !is_local => {
+                children(left).into_iter().map(|name| Found::new(name, Role::Value)).collect()
+            }
+            "attribute"
+                if left
+                    .child_by_field_name("object")
+                    .is_some_and(|object| &text[object.byte_range()] == b"self") =>
+            {
+                named(left, "attribute", Role::Minor)
+            }
+            _ => vec![],
+        },
+        ("type_alias_statement", _) => named(node, "left", Role::Value),
+        _ => vec![],
+    }
+}
+
+fn rust(node: Node) -> Vec<Found> {
+    match node.kind() {
+        "struct_item" | "enum_item" | "union_item" | "trait_item" | "enum_variant" => {
+            named(node, "name", Role::Type)
+        }
+        "mod_item" => with_body_or_declared(node, Role::Type),
+        "impl_item" => named(node, "type", Role::Scope),
+        "function_item" => named(node, "name", Role::Function),
+        "function_signature_item" | "associated_type" => named(node, "name", Role::Declared),
+        "const_item" | "static_item" | "type_item" | "macro_definition" | "field_declaration" => {
+            named(node, "name", Role::Value)
+        }
+        _ => vec![],
+    }
+}
+
+fn go(node: Node, is_local: bool) -> Vec<Found> {
+    match node.kind() {
+        "type_spec" | "type_alias" => named(node, "name", Role::Type),
+        "function_declaration" => named(node, "name", Role::Function),
+        "method_declaration" => {
+            let owner = node
+                .child_by_field_name("receiver")
+                .and_then(|list| list.named_child(0)?.child_by_field_name("type"));
+            named(node, "name", Role::Function).into_iter().map(|found| Found { owner, ..found }).collect()
+        }
+        "func_literal" => vec![Found::new(node, Role::Closure)],
+        "method_elem" => named(node, "name", Role::Declared),
+        "var_spec" if is_local => vec![],
+        "const_spec" | "var_spec" | "field_declaration" => named(node, "name", Role::Value),
+        _ => vec![],
+    }
+}
+
+fn script<'t>(node: Node<'t>, parent: &str, is_local: bool) -> Vec<Found<'t>> {
+    let is_function = |field| {
+        matches!(
+            kind_of(node, field),
+            "arrow_function" | "function_expression" | "generator_function" | "class"
+        )
+    };
+    match node.kind() {
+        "class_declaration"
+        | "abstract_class_declaration"
+        | "class"
+        | "interface_declaration"
+        | "enum_declaration"
+        | "type_alias_declaration"
+        | "internal_module" => named(node, "name", Role::Type),
+        "function_declaration" | "generator_function_declaration" | "method_definition" => {
+            named(node, "name", Role::Function)
+        }
+        "function_expression" if node.child_by_field_name("name").is_some() => {
+            named(node, "name", Role::Function)
+        }
+        "arrow_function" | "function_expression" => vec![Found::new(node, Role::Closure)],
+        "function_signature" | "method_signature" | "abstract_method_signature" => {
+            named(node, "name", Role::Declared)
+        }
+        // Whole modules are written inside one closure, so even a local variable can be the answer.
+        "variable_declarator" => {
+            let role = if is_local && !is_function("value") { Role::Minor } else { Role::Value };
+            match node.child_by_field_name("name") {
+                Some(pattern) if pattern.kind().ends_with("_pattern") => {
+                    let bound = |item: Node<'t>| {
+                        item.child_by_field_name("value").or(item.child_by_field_name("left")).unwrap_or(item)
+                    };
+                    children(pattern).into_iter().map(|item| Found::new(bound(item), Role::Minor)).collect()
+                }
+                _ => named(node, "name", role),
+            }
+        }
+        "public_field_definition" | "property_signature" | "enum_assignment" => {
+            named(node, "name", Role::Value)
+        }
+        "field_definition" => named(node, "property", Role::Value),
+        "property_identifier" if parent == "enum_body" => vec![Found::new(node, Role::Value)],
+        "pair" if is_function("value") => named(node, "key", Role::Value),
+        "assignment_expression" if is_function("right") => named(node, "left", Role::Value),
+        _ => vec![],
+    }
+}
+
+fn java_or_c_sharp(node: Node, is_local: bool) -> Vec<Found> {
+    match node.kind() {
+        "class_declaration"
+        | "interface_declaration"
+        | "enum_declaration"
+        | "record_declaration"
+        | "struct_declaration"
+        | "annotation_type_declaration"
+        | "namespace_declaration" => named(node, "name", Role::Type),
+        "method_declaration" | "constructor_declaration" | "local_function_statement" => {
+            with_body_or_declared(node, Role::Function)
+        }
+        "property_declaration" | "event_declaration" => named(node, "name", Role::Function),
+        "enum_constant" | "enum_member_declaration" | "delegate_declaration" => {
+            named(node, "name", Role::Value)
+        }
+        "variable_declarator" if !is_local => named(node, "name", Role::Value),
+        _ => vec![],
+    }
+}
+
+fn ruby(node: Node) -> Vec<Found> {
+    match node.kind() {
+        "class" | "module" => named(node, "name", Role::Type),
+        "method" | "singleton_method" => named(node, "name", Role::Function),
+        "alias" => named(node, "name", Role::Value),
+        "assignment" if kind_of(node, "left") == "constant" => named(node, "left", Role::Value),
+        _ => vec![],
+    }
+}
+
+fn lua(node: Node, is_local: bool) -> Vec<Found> {
+    match node.kind() {
+        "function_declaration" => named(node, "name", Role::Function),
+        "function_definition" => vec![Found::new(node, Role::Closure)],
+        "field" if kind_of(node, "value") == "function_definition" => named(node, "name", Role::Value),
+        "assignment_statement" => {
+            match (node.named_child(0), node.named_child(1).map(|values| kind_of(values, "value"))) {
+                (Some(names), Some("function_definition")) => named(names, "name", Role::Value),
+                (Some(names), _) if !is_local => named(names, "name", Role::Minor),
+                _ => vec![],
+            }
+        }
+        _ => vec![],
+    }
+}

@@ -1,0 +1,45 @@
+//! Where a name is defined and used: a text search first, then tree-sitter on the files that it hit.
+
+mod blast;
+mod c_family;
+mod corpus;
+mod languages;
+mod lookup;
+mod query;
+mod source;
+mod tag_cache;
+mod tags;
+
+pub use blast::Touched;
+pub use lookup::{Definition, MatchKind, Symbol};
+
+use super::Subject;
+use corpus::Corpus;
+use std::path::Path;
+use tag_cache::TagCache;
+
+/// Nothing is read until it is needed, and nothing twice.
+pub struct Symbols<'a> {
+    subject: &'a Subject,
+    corpus: Corpus<'a>,
+    tags: TagCache,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(subject: &'a Subject, cache: &Path) -> Self {
+        Self { subject, corpus: Corpus::new(&subject.snapshot), tags: TagCache::new(cache) }
+    }
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
+}
+
+fn is_test(path: &str) -> bool {
+    let mut words = path.split(['/', '_', '.', '-']);
+    words.any(|word| {
+        ["test", "tests", "autotest", "spec", "testdata"].contains(&word)
+            || word.ends_with("Test")
+            || word.ends_with("Tests")
+    })
+}

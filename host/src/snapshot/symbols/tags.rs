@@ -1,0 +1,158 @@
+//! Parses one file into the names that it defines.
+//!
+//! It walks the tree and uses no queries: compiling C++'s takes longer than a whole lookup may.
+
+use super::languages::Language;
+use super::{c_family, query};
+use serde::{Deserialize, Serialize};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser};
+
+const MAX_PARSED_BYTES: usize = 2 << 20;
+/// A file whose lines are longer than this on average is minified.
+const MAX_MEAN_LINE: usize = 500;
+const MAX_PARSE_TIME: Duration = Duration::from_secs(3);
+const MAX_DEPTH: usize = 300;
+const MAX_NAME_BYTES: usize = 300;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// A class, a namespace or the like, which holds other names.
+    Type,
+    Function,
+    Value,
+    /// An assignment that may or may not be the first.
+    Minor,
+    Declared,
+    /// Holds names, but defines none: Rust's `impl`.
+    Scope,
+    /// A function with no name.
+    Closure,
+}
+
+#[derive(Clone, Copy)]
+pub struct Found<'t> {
+    pub name: Node<'t>,
+    /// A Go method's receiver.
+    pub owner: Option<Node<'t>>,
+    pub role: Role,
+}
+
+impl<'t> Found<'t> {
+    pub fn new(name: Node<'t>, role: Role) -> Self {
+        Self { name, owner: None, role }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tag {
+    pub name: String,
+    /// What it lies in, outermost first.
+    pub scope: Vec<String>,
+    pub role: Role,
+    /// The line of its name.
+    pub line: u32,
+    pub first_line: u32,
+    pub last_line: u32,
+}
+
+impl Tag {
+    pub fn qualified_name(&self, language: Language) -> String {
+        let separator = if language.is_c_family() || matches!(language, Language::Rust | Language::Ruby) {
+            "::"
+        } else {
+            "."
+        };
+        self.scope.iter().chain([&self.name]).map(String::as_str).collect::<Vec<_>>().join(separator)
+    }
+}
+
+pub fn is_parsable(text: &[u8]) -> bool {
+    text.len() <= MAX_PARSED_BYTES
+        && text.len() <= 20 * MAX_MEAN_LINE + MAX_MEAN_LINE * memchr::memchr_iter(b'\n', text).count()
+}
+
+/// None where the parser ran out of time.
+pub fn parse(language: Language, text: &[u8]) -> Option<Vec<Tag>> {
+    let plain = language.is_c_family().then(|| c_family::without_stray_macros(text));
+    let (text, started) = (plain.as_deref().unwrap_or(text), Instant::now());
+    let mut parser = Parser::new();
+    parser.set_language(&language.grammar()).ok()?;
+    let mut in_time = |_: &ParseState| {
+        if started.elapsed() < MAX_PARSE_TIME { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let options = ParseOptions::new().progress_callback(&mut in_time);
+    let tree =
+        parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options))?;
+
+    let mut walk = Walk { language, text, tags: vec![], scope: vec![] };
+    let (mut cursor, mut above) = (tree.walk(), Vec::<Level>::new());
+    loop {
+        let level = walk.visit(cursor.node(), above.last().copied().unwrap_or_default());
+        if above.len() < MAX_DEPTH && cursor.goto_first_child() {
+            above.push(level);
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if above.pop().is_none() || !cursor.goto_parent() {
+                return Some(walk.tags);
+            }
+        }
+    }
+}
+
+/// What a node's children need to know of it.
+#[derive(Clone, Copy, Default)]
+struct Level<'t> {
+    kind: &'t str,
+    scope_length: usize,
+    is_local: bool,
+}
+
+struct Walk<'a> {
+    language: Language,
+    text: &'a [u8],
+    tags: Vec<Tag>,
+    scope: Vec<String>,
+}
+
+impl Walk<'_> {
+    fn visit<'t>(&mut self, node: Node<'t>, parent: Level) -> Level<'t> {
+        self.scope.truncate(parent.scope_length);
+        let mut is_local = parent.is_local;
+        let all = if node.is_named() {
+            self.language.found_at(node, parent.kind, is_local, self.text)
+        } else {
+            vec![]
+        };
+        for Found { name, owner, role } in all {
+            is_local = matches!(role, Role::Function | Role::Closure)
+                || (is_local && !matches!(role, Role::Type | Role::Scope));
+            if role == Role::Closure || name.byte_range().len() > MAX_NAME_BYTES {
+                continue;
+            }
+            let parts = |node: Node| query::parts(&String::from_utf8_lossy(&self.text[node.byte_range()]));
+            let mut path: Vec<_> = owner.into_iter().chain([name]).flat_map(parts).collect();
+            let Some(last) = path.pop() else { continue };
+            if role != Role::Scope {
+                let (start, end) = (node.start_position(), node.end_position());
+                let line = name.end_position().row as u32 + 1;
+                let last_line = (end.row as u32 + u32::from(end.column > 0)).max(line);
+                let scope = [&self.scope[..], &path].concat();
+                self.tags.push(Tag {
+                    name: last.clone(),
+                    scope,
+                    role,
+                    line,
+                    first_line: start.row as u32 + 1,
+                    last_line,
+                });
+            }
+            if matches!(role, Role::Type | Role::Scope) {
+                self.scope.extend(path.into_iter().chain([last]));
+            }
+        }
+        Level { kind: node.kind(), scope_length: self.scope.len(), is_local }
+    }
+}
