@@ -3,6 +3,7 @@
 pub mod capability;
 pub mod error;
 pub mod events;
+pub mod gate;
 pub mod github;
 pub mod guest;
 pub mod inert;
@@ -18,6 +19,7 @@ pub mod review;
 pub mod secret;
 pub mod settings;
 pub mod setup;
+pub mod sitl;
 pub mod snapshot;
 pub mod source;
 pub mod store;

@@ -39,17 +39,36 @@ struct Readings {
     usage: Usage,
     /// A reason to stop holds for good, so that every pass gives the same one.
     stop: Option<Stop>,
+    paused: bool,
 }
 
 impl Meter {
     pub fn new(budget: Budget, interrupted: &Arc<AtomicBool>) -> Self {
         let now = Instant::now();
-        let readings = Readings { started: now, progressed: now, usage: Usage::default(), stop: None };
+        let readings =
+            Readings { started: now, progressed: now, usage: Usage::default(), stop: None, paused: false };
         Self { budget, interrupted: interrupted.clone(), readings: readings.into() }
     }
 
     pub fn progressed(&self) {
         self.readings.lock().unwrap().progressed = Instant::now();
+    }
+
+    /// Stops the clocks while a person decides. Callers take turns.
+    pub fn paused<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let since = Instant::now();
+        self.readings.lock().unwrap().paused = true;
+        let result = wait();
+        let mut readings = self.readings.lock().unwrap();
+        readings.started += since.elapsed();
+        (readings.progressed, readings.paused) = (Instant::now(), false);
+        result
+    }
+
+    /// Notes a wait that is no stall, and says whether it may go on.
+    pub fn keep_waiting(&self) -> bool {
+        self.progressed();
+        self.stop().is_none()
     }
 
     /// Returns the run's tokens so far.
@@ -65,6 +84,8 @@ impl Meter {
         let is_past = |since: Instant, minutes: f64| since.elapsed().as_secs_f64() >= minutes * 60.0;
         let now = if self.interrupted.load(Ordering::Relaxed) {
             Some(Stop::Interrupted)
+        } else if readings.paused {
+            None
         } else if is_past(readings.started, self.budget.minutes) {
             Some(Stop::Minutes)
         } else {

@@ -1,5 +1,6 @@
 //! What the command line hands to the rest: the operator's settings, folders and tools.
 
+use crate::gate::Approver;
 use crate::guest::{Guests, Interface};
 use crate::jail::Tools;
 use crate::settings::Settings;
@@ -18,6 +19,8 @@ pub struct Setup {
     pub guests: Guests,
     /// Set by SIGINT and SIGTERM.
     pub interrupted: Arc<AtomicBool>,
+    /// Who answers at a gate. Without one, `ask` denies.
+    pub approver: Option<Box<dyn Approver>>,
 }
 
 impl Setup {
@@ -28,6 +31,6 @@ impl Setup {
             made.with_context(|| format!("cannot make {}", folder.display()))?;
         }
         let guests = Guests::new(Interface::load(vec![])?, settings.limits, &tools, &cache)?;
-        Ok(Self { settings, tools, cache, state, guests, interrupted: Arc::default() })
+        Ok(Self { settings, tools, cache, state, guests, interrupted: Arc::default(), approver: None })
     }
 }

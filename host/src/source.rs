@@ -46,6 +46,9 @@ impl Source {
     /// With its submodules, where the operator turned them on.
     pub fn load_for_programs(&self, setup: &Setup, observer: &dyn Observer) -> Result<Loaded> {
         let mut loaded = self.load(setup)?;
+        let pr = &mut loaded.subject.pr;
+        pr.sitl_targets =
+            setup.settings.profile(&pr.repository).map(crate::sitl::targets).unwrap_or_default();
         if let Some(target) =
             loaded.target.as_ref().filter(|_| setup.settings.repo(&loaded.subject.pr.repository).submodules)
         {

@@ -3,19 +3,24 @@
 mod find_definition;
 mod get_pr;
 mod read_file;
+mod run_sitl;
 mod save_draft;
 
 use crate::events::Observer;
+use crate::gate::{self, Gates, Journal, Passage, Question};
 use crate::guest::Function;
 use crate::meter::Meter;
 use crate::pr::{Draft, OpenFinding};
 use crate::setup::Setup;
-use crate::snapshot::Subject;
+use crate::snapshot::submodules::Trusted;
 use crate::snapshot::symbols::Symbols;
+use crate::snapshot::{Snapshot, Subject};
+use crate::source::Loaded;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// What all the passes over one pull request share.
 pub struct Bench<'a> {
@@ -24,11 +29,48 @@ pub struct Bench<'a> {
     pub meter: &'a Meter,
     pub observer: &'a dyn Observer,
     pub symbols: Symbols<'a>,
+    pub gates: Gates<'a>,
+    target: Option<&'a Trusted>,
+    origin: String,
+    grafted: OnceLock<Result<Snapshot>>,
+    flights: Mutex<HashMap<String, Arc<Mutex<()>>>>,
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(setup: &'a Setup, subject: &'a Subject, meter: &'a Meter, observer: &'a dyn Observer) -> Self {
-        Self { setup, subject, meter, observer, symbols: Symbols::new(subject, &setup.cache) }
+    /// For where a record answers the gated calls.
+    pub fn offline(
+        setup: &'a Setup,
+        subject: &'a Subject,
+        meter: &'a Meter,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Self {
+            setup,
+            subject,
+            meter,
+            observer,
+            symbols: Symbols::new(subject, &setup.cache),
+            gates: Gates::new(Journal::default(), None, true),
+            target: None,
+            origin: String::new(),
+            grafted: OnceLock::new(),
+            flights: Mutex::default(),
+        }
+    }
+
+    pub fn new(
+        setup: &'a Setup,
+        loaded: &'a Loaded,
+        gates: Gates<'a>,
+        meter: &'a Meter,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Self {
+            gates,
+            target: loaded.target.as_ref(),
+            origin: format!("{:?}", loaded.code),
+            ..Self::offline(setup, &loaded.subject, meter, observer)
+        }
     }
 }
 
@@ -45,15 +87,47 @@ pub struct Capabilities<'a> {
     /// The last draft that passed the checks, with their corrections.
     pub draft: Option<Draft>,
     pr: Option<Arc<Value>>,
+    /// The running program, and how many gated calls it has made.
+    position: (String, u32),
+    recorded_receipts: Vec<String>,
 }
 
 impl<'a> Capabilities<'a> {
     pub fn new(bench: &'a Bench<'a>, view: View) -> Self {
-        Self { bench, view, draft: None, pr: None }
+        Self {
+            bench,
+            view,
+            draft: None,
+            pr: None,
+            position: ("program".into(), 0),
+            recorded_receipts: vec![],
+        }
+    }
+
+    pub fn begin_program(&mut self, pass: &str, number: u32) {
+        self.position = (format!("{pass}/{number}"), 0);
+    }
+
+    fn next_call_id(&mut self) -> String {
+        self.position.1 += 1;
+        format!("{}/{}", self.position.0, self.position.1)
+    }
+
+    fn question(&self, function: &str, arguments: &Value, details: Vec<(String, String)>) -> Question {
+        let pr = &self.bench.subject.pr;
+        let fork = if pr.from_fork { ", from a fork" } else { "" };
+        let pr = format!("{}#{} at {}{fork}", pr.repository, pr.number, crate::text::short_sha(&pr.head_sha));
+        Question { pr, function: function.into(), arguments: arguments.clone(), details }
+    }
+
+    fn enter(&self, request: &gate::Request) -> Result<Passage> {
+        self.bench.gates.enter(request, self.bench.meter, &|text| self.bench.observer.warn(text))
     }
 
     /// Takes a gated call's answer from a record, as if the call had been made.
-    pub fn take_recorded(&mut self, _function: &Function, answer: Value) -> Arc<Value> {
+    pub fn take_recorded(&mut self, function: &Function, answer: Value) -> Arc<Value> {
+        let receipt = answer["ok"]["receipt"].as_str().filter(|_| function.extension.is_none());
+        self.recorded_receipts.extend(receipt.map(Into::into));
         answer.into()
     }
 
@@ -62,7 +136,7 @@ impl<'a> Capabilities<'a> {
             "get-pr" => return self.get_pr(),
             "read-file" => as_json(self.read_file(Deserialize::deserialize(arguments)?)?),
             "find-definition" => as_json(self.find_definition(Deserialize::deserialize(arguments)?)?),
-            "run-sitl" => json!({"err": "not-configured"}),
+            "run-sitl" => self.run_sitl(arguments)?,
             "save-draft-review" => as_json(self.save_draft(Deserialize::deserialize(&arguments["draft"])?)?),
             other => bail!("nothing backs {other}"),
         }))

@@ -12,6 +12,8 @@ const MAX_DRAFT_BYTES: usize = 4 << 20;
 const MAX_TITLE_CHARACTERS: usize = 300;
 /// A suggestion is never cut, so it must fit a comment with room to spare.
 const MAX_SUGGESTION_CHARACTERS: usize = 20_000;
+pub const MAX_RECEIPTS: usize = 6;
+const MAX_PATCHES: usize = 2;
 const MAX_QUOTE_LINES: usize = 200;
 
 impl Capabilities<'_> {
@@ -67,14 +69,22 @@ impl Capabilities<'_> {
         Ok(problems)
     }
 
-    fn check_evidence(&self, receipts: &[String]) -> Vec<String> {
-        receipts
-            .iter()
+    fn check_evidence(&self, cited: &[String]) -> Vec<String> {
+        let mut receipts = if cited.is_empty() { vec![] } else { self.bench.gates.journal.receipts() };
+        receipts.retain(|receipt| cited.contains(&receipt.id));
+        let patches: BTreeSet<_> = receipts.iter().filter_map(|receipt| receipt.patch.as_ref()).collect();
+        if cited.len() > MAX_RECEIPTS || patches.len() > MAX_PATCHES {
+            return vec![format!(
+                "cite at most {MAX_RECEIPTS} receipts, with at most {MAX_PATCHES} different patches"
+            )];
+        }
+        let is_real = |id: &&String| {
+            self.recorded_receipts.contains(id) || receipts.iter().any(|receipt| receipt.id == **id)
+        };
+        let invented = cited.iter().filter(|id| !is_real(id)).map(|id| text::shorten(id, 60));
+        invented
             .map(|id| {
-                format!(
-                    "no run left the receipt {:?}; cite only what run_sitl returned",
-                    text::shorten(id, 60)
-                )
+                format!("no run of this review left the receipt {id:?}; cite only what run_sitl returned")
             })
             .collect()
     }

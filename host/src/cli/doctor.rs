@@ -5,6 +5,7 @@ use anyhow::{Result, anyhow, ensure};
 use host::error::{Hint, describe};
 use host::guest::Program;
 use host::jail::compiler;
+use host::settings::Profile;
 use host::snapshot::git::Repository;
 use host::store::database::Database;
 use serde::Serialize;
@@ -38,6 +39,7 @@ pub fn run(session: &Session) -> Result<u8> {
                 .hint("install git 2.31 or later"),
         ),
         check("state", true, Database::open(&setup.state).map(|_| setup.state.display().to_string())),
+        check("SITL jail", !setup.settings.sitl.is_empty(), sitl_jail(session)),
         check("token", false, token(session)),
         check(
             "model",
@@ -77,6 +79,17 @@ fn toolchain(session: &Session) -> Result<String> {
         "the jailed compiler can read /etc/passwd"
     );
     Ok("compiles a program in the jail, and cannot read outside it".into())
+}
+
+fn sitl_jail(session: &Session) -> Result<String> {
+    let settings = &session.setup.settings;
+    settings
+        .sitl
+        .values()
+        .chain([&Profile::default()])
+        .try_for_each(|profile| host::sitl::check_jail(&session.setup, profile))?;
+    let limits = if settings.machine.cgroups.is_empty() { "rlimits and a watchdog" } else { "a cgroup" };
+    Ok(format!("bubblewrap works; memory and processes are limited by {limits}"))
 }
 
 fn token(session: &Session) -> Result<String> {

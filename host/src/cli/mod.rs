@@ -1,6 +1,8 @@
 //! The command line. It alone touches the terminal, the environment and the home folder.
 
 mod api;
+mod approvals;
+mod approver;
 mod credentials;
 mod deliver;
 mod doctor;
@@ -21,6 +23,7 @@ use session::Session;
 use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 const REFUSED: u8 = 1;
 
@@ -34,6 +37,9 @@ struct Arguments {
     /// Print data as JSON
     #[arg(long, global = true)]
     json: bool,
+    /// Let a gated call wait this long for `host approvals`: 90s, 30m or 2h; a bare number is minutes
+    #[arg(long, global = true, value_name = "TIME", num_args = 0..=1, default_missing_value = "1h", value_parser = duration)]
+    approval_wait: Option<Duration>,
     #[command(subcommand)]
     command: Command,
 }
@@ -52,6 +58,11 @@ enum Command {
     Replay(replay::Arguments),
     /// Show the interface that programs run against
     Api,
+    /// Answer the calls that wait at a gate
+    Approvals {
+        #[command(subcommand)]
+        command: Option<approvals::Command>,
+    },
     /// Send a stored draft to GitHub
     Deliver(deliver::Arguments),
     /// Check the set-up
@@ -78,7 +89,8 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(arguments: Arguments) -> Result<u8> {
-    let session = Session::open(arguments.config.as_deref(), arguments.json)?;
+    let mut session = Session::open(arguments.config.as_deref(), arguments.json)?;
+    session.setup.approver = approver::choose(arguments.approval_wait, &session.setup.state);
     match arguments.command {
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Run(arguments) => run::run(&session, arguments),
@@ -87,8 +99,23 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Test(arguments) => test::run(&session, arguments),
         Command::Replay(arguments) => replay::run(&session, arguments),
         Command::Api => api::run(&session),
+        Command::Approvals { command } => approvals::run(&session, command),
         Command::Doctor => doctor::run(&session),
     }
+}
+
+fn duration(typed: &str) -> Result<Duration, &'static str> {
+    let (number, unit) = typed.trim().split_at(typed.trim().trim_end_matches(char::is_alphabetic).len());
+    let seconds = [("s", 1.0), ("", 60.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)]
+        .into_iter()
+        .find(|(name, _)| *name == unit);
+    let time = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(seconds)
+        .and_then(|(number, (_, seconds))| Duration::try_from_secs_f64(number * seconds).ok());
+    time.ok_or("give a time such as 90s, 30m, 2h or 7d")
 }
 
 fn precompile() -> Result<u8> {

@@ -65,6 +65,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
             None => Writer::Model(session.main_model(arguments.model.as_deref())?),
         },
     };
+    session.catch_signals()?;
     let usual = session.setup.settings.budget;
     let budget = Budget {
         minutes: arguments.budget_minutes.unwrap_or(usual.minutes),

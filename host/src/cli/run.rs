@@ -4,9 +4,11 @@ use super::progress::Progress;
 use super::{Session, terminal};
 use anyhow::{Result, anyhow};
 use host::capability::{Bench, Capabilities, View};
+use host::gate::{Gates, Journal};
 use host::guest::Program;
 use host::meter::Meter;
 use host::report;
+use host::store::run_folder::RunFolder;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -16,6 +18,9 @@ pub struct Arguments {
     program: PathBuf,
     /// A URL, owner/repo#N, N inside a clone, a recording's folder, or base..head
     pr: String,
+    /// Run no extension function that has side effects
+    #[arg(long)]
+    dry_run: bool,
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
@@ -27,16 +32,32 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let loaded = session.source(&arguments.pr)?.load_for_programs(setup, &progress)?;
     let meter = Meter::new(setup.settings.budget, &setup.interrupted);
 
-    let bench = Bench::new(setup, &loaded.subject, &meter, &progress);
+    session.catch_signals()?;
+    let journal = Journal::open(&setup.state.join("calls").join(RunFolder::new_id()))?;
+    let gates = Gates::new(journal, setup.approver.as_deref(), arguments.dry_run);
+    let bench = Bench::new(setup, &loaded, gates, &meter, &progress);
     let mut capabilities = Capabilities::new(&bench, View::default());
     let ran = setup.guests.run(&compiled, 1, &mut capabilities)?;
 
-    let draft = capabilities.draft;
-    session.show(&json!({"output": ran.output, "failure": ran.failure, "draft": draft}), || {
-        let output = Some(ran.output.strip_suffix('\n').unwrap_or(&ran.output).to_owned())
-            .filter(|output| !output.is_empty());
-        output.into_iter().chain(draft.as_ref().map(report::draft_text)).collect::<Vec<_>>().join("\n\n")
-    })?;
+    let (draft, receipts) = (capabilities.draft, bench.gates.journal.receipts());
+    if bench.gates.journal.folder.exists() {
+        terminal::note(&format!(
+            "The gated calls and their logs are in {}",
+            bench.gates.journal.folder.display()
+        ));
+    }
+    session.show(
+        &json!({"output": ran.output, "failure": ran.failure, "draft": draft, "receipts": receipts}),
+        || {
+            let output = Some(ran.output.strip_suffix('\n').unwrap_or(&ran.output).to_owned())
+                .filter(|output| !output.is_empty());
+            output
+                .into_iter()
+                .chain(draft.as_ref().map(|draft| report::draft_text(draft, &receipts)))
+                .collect::<Vec<_>>()
+                .join("\n\n")
+        },
+    )?;
     if let Some(cause) = &ran.failure {
         terminal::note(&format!("error: the program failed: {cause}"));
     }

@@ -37,6 +37,15 @@ impl Session {
         Ok(Self { setup: Setup::new(settings.unwrap_or_default(), tools, cache, state)?, environment, json })
     }
 
+    /// The first SIGINT or SIGTERM asks for a stop at a safe point, and a second ends the process.
+    pub fn catch_signals(&self) -> Result<()> {
+        for signal in [libc::SIGINT, libc::SIGTERM] {
+            signal_hook::flag::register_conditional_default(signal, self.setup.interrupted.clone())?;
+            signal_hook::flag::register(signal, self.setup.interrupted.clone())?;
+        }
+        Ok(())
+    }
+
     /// Reads `<pr>`.
     pub fn source(&self, typed: &str) -> Result<Source> {
         let here = || std::env::current_dir();

@@ -2,6 +2,8 @@
 
 use crate::text;
 use anyhow::{Context, Result, bail};
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, SeccompRule};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -26,6 +28,7 @@ pub enum Killed {
 }
 
 pub struct Exit {
+    pub id: u32,
     pub status: ExitStatus,
     pub killed: Option<Killed>,
     pub stdout: Vec<u8>,
@@ -80,7 +83,7 @@ impl<'a> Job<'a> {
             }
         };
         let [stdout, stderr] = output;
-        Ok(Exit { status: group.end()?, killed, stdout, stderr })
+        Ok(Exit { id, status: group.end()?, killed, stdout, stderr })
     }
 }
 
@@ -168,4 +171,11 @@ pub fn limit(command: &mut Command, limits: Vec<(libc::__rlimit_resource_t, u64)
             Ok(())
         });
     }
+}
+
+/// A seccomp filter under which these calls fail.
+pub fn refusing(calls: BTreeMap<i64, Vec<SeccompRule>>) -> Result<BpfProgram> {
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    Ok(SeccompFilter::new(calls, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?
+        .try_into()?)
 }

@@ -8,7 +8,7 @@ use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
     RulesetStatus, path_beneath_rules,
 };
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+use seccompiler::BpfProgram;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -79,8 +79,5 @@ fn call_filter() -> Result<BpfProgram> {
         libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_bpf, libc::SYS_perf_event_open,
         libc::SYS_unshare, libc::SYS_setns, libc::SYS_userfaultfd,
     ];
-    let rules = denied.into_iter().map(|call| (call, vec![])).collect();
-    let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    Ok(SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?
-        .try_into()?)
+    child::refusing(denied.into_iter().map(|call| (call, vec![])).collect())
 }

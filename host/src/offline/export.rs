@@ -22,7 +22,7 @@ pub struct Origin {
     code: Code,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     Git(PathBuf),

@@ -33,7 +33,7 @@ pub fn replay(setup: &Setup, run: &RunFolder, from_source: bool) -> Result<Repla
     let code = run.path.join(super::export::RECORDING);
     let subject = code.exists().then(|| recording::load(&code)).transpose()?;
     let meter = Meter::new(setup.settings.budget, &setup.interrupted);
-    let bench = subject.as_ref().map(|subject| Bench::new(setup, subject, &meter, &Unobserved));
+    let bench = subject.as_ref().map(|subject| Bench::offline(setup, subject, &meter, &Unobserved));
 
     let mut replayed = Replayed { audited: bench.is_some(), ..Default::default() };
     for (pass, record) in run.passes()? {

@@ -79,7 +79,7 @@ fn run_case(
 
     let (subject, meter) =
         (recording::load(&case.recording)?, Meter::new(setup.settings.budget, &setup.interrupted));
-    let bench = Bench::new(setup, &subject, &meter, &Unobserved);
+    let bench = Bench::offline(setup, &subject, &meter, &Unobserved);
     let mut answers = Answers::new(Capabilities::new(&bench, View::default()), &case)?;
     let ran = setup.guests.run(compiled, 1, &mut answers)?;
     case.check(&ran, answers.capabilities.draft.as_ref(), update)

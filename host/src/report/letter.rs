@@ -1,6 +1,6 @@
 //! The review as GitHub will show it. All that a model wrote goes through `inert`.
 
-use super::wording;
+use super::{Evidence, wording};
 use crate::inert;
 use crate::pr::PullRequest;
 use crate::pr::anchor::{self, ListedFile};
@@ -56,7 +56,9 @@ fn body(summary: &Summary, home: &str) -> String {
 
 fn comment(summary: &Summary, booked: &Booked, home: &str, is_on_lines: bool) -> String {
     let finding = &booked.finding;
-    let mut before = format!("**{} · UNCONFIRMED** · {}", finding.severity, inert::line(&finding.title));
+    let evidence = Evidence::new(&finding.evidence, &summary.receipts);
+    let mut before =
+        format!("**{} · {}** · {}", finding.severity, evidence.label(), inert::line(&finding.title));
     if !is_on_lines {
         let path = inert::code_span(&text::shorten(&finding.path, 1000));
         before += &wording::lines(finding)
@@ -67,7 +69,7 @@ fn comment(summary: &Summary, booked: &Booked, home: &str, is_on_lines: bool) ->
         Some(code) => format!("Suggested in their place:\n\n{}\n\n", inert::code_block("", code)),
         None => String::new(),
     };
-    around(&before, &finding.body, &(suggestion + &signature(summary)), home)
+    around(&before, &finding.body, &(suggestion + &evidence.markdown() + &signature(summary)), home)
 }
 
 /// The model's text is the part that gives way to the size limit.

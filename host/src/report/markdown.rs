@@ -1,6 +1,6 @@
 //! report.md: the whole review, with nothing cut. It is as inert as the draft, since viewers render it.
 
-use super::wording;
+use super::{Evidence, wording};
 use crate::inert;
 use crate::review::Summary;
 use crate::text::short_sha;
@@ -20,15 +20,25 @@ pub fn report(summary: &Summary) -> String {
     parts.push(prose(&summary.summary));
     for booked in &summary.findings {
         let finding = &booked.finding;
-        parts.push(format!("## {} · UNCONFIRMED · {}", finding.severity, inert::line(&finding.title)));
+        let evidence = Evidence::new(&finding.evidence, &summary.receipts);
+        parts.push(format!(
+            "## {} · {} · {}",
+            finding.severity,
+            evidence.label(),
+            inert::line(&finding.title)
+        ));
         parts.push(format!("{} ({})", inert::code_span(&finding.place()), booked.id));
-        parts.push(prose(&finding.body));
+        parts.extend([prose(&finding.body), evidence.markdown()]);
         parts.extend(
             finding
                 .suggestion
                 .as_deref()
                 .map(|code| format!("Suggested:\n\n{}", inert::code_block("", code))),
         );
+    }
+    if !summary.calls.is_empty() {
+        let lines: Vec<_> = summary.calls.iter().map(ToString::to_string).collect();
+        parts.push(format!("## Gated calls\n\n{}", inert::code_block("", &lines.join("\n"))));
     }
     if !summary.blast_radius.is_empty() {
         let lines: Vec<_> = summary.blast_radius.iter().map(ToString::to_string).collect();

@@ -1,10 +1,12 @@
 //! A review in words: for GitHub, for a file, and for the terminal.
 
+mod evidence;
 mod letter;
 mod markdown;
 mod plain;
 mod wording;
 
+pub use evidence::Evidence;
 pub use letter::letter;
 pub use plain::{draft_text, summary_text};
 

@@ -1,8 +1,9 @@
 //! A review for the terminal. The command line strips control sequences from it.
 
-use super::wording;
+use super::{Evidence, wording};
 use crate::pr::{Draft, Finding, wit_name};
 use crate::review::Summary;
+use crate::sitl::Receipt;
 use crate::text;
 
 const SHOWN_CHARACTERS: usize = 2000;
@@ -12,7 +13,10 @@ pub fn summary_text(summary: &Summary) -> String {
     let mut parts = vec![format!("{}: {}", wording::verdict(summary), text::one_line(&summary.name()))];
     parts.push(indented(&text::shorten(&summary.summary, SHOWN_CHARACTERS)));
     parts.extend(
-        summary.findings.iter().map(|booked| finding_text(&booked.finding, "UNCONFIRMED ", SHOWN_CHARACTERS)),
+        summary
+            .findings
+            .iter()
+            .map(|booked| finding_text(&booked.finding, &summary.receipts, SHOWN_CHARACTERS)),
     );
     let mut ending = vec![format!("{}; {}.", wording::coverage(summary), wording::cost(summary))];
     let skipped = wording::not_reviewed(summary).into_iter().take(SHOWN_FILES);
@@ -30,9 +34,9 @@ pub fn summary_text(summary: &Summary) -> String {
     parts.join("\n\n")
 }
 
-pub fn draft_text(draft: &Draft) -> String {
+pub fn draft_text(draft: &Draft, receipts: &[Receipt]) -> String {
     let mut parts = vec![format!("Draft:\n{}", indented(&draft.summary))];
-    parts.extend(draft.findings.iter().map(|finding| finding_text(finding, "", usize::MAX)));
+    parts.extend(draft.findings.iter().map(|finding| finding_text(finding, receipts, usize::MAX)));
     parts.extend(
         draft
             .judgements
@@ -42,11 +46,25 @@ pub fn draft_text(draft: &Draft) -> String {
     parts.join("\n\n")
 }
 
-fn finding_text(finding: &Finding, proof: &str, room: usize) -> String {
+fn finding_text(finding: &Finding, receipts: &[Receipt], room: usize) -> String {
+    let evidence = Evidence::new(&finding.evidence, receipts);
+    let statements = evidence.receipts.iter().map(|receipt| receipt.statement(str::to_owned));
+    let proof: String = evidence
+        .conclusion(str::to_owned)
+        .into_iter()
+        .chain(statements)
+        .map(|line| format!("\n{line}"))
+        .collect();
     let suggestion =
         finding.suggestion.as_ref().map(|code| format!("\nSuggested:\n{code}")).unwrap_or_default();
     let body = indented(&text::shorten(&format!("{}{suggestion}", finding.body.trim_end()), room));
-    format!("{} {proof}{}: {}\n{body}", finding.severity, text::one_line(&finding.place()), finding.title)
+    format!(
+        "{} {} {}: {}\n{body}{proof}",
+        finding.severity,
+        evidence.label(),
+        text::one_line(&finding.place()),
+        finding.title
+    )
 }
 
 /// So that no line of a model's can pass for one of the host's.

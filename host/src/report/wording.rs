@@ -10,6 +10,7 @@ pub fn verdict(summary: &Summary) -> &'static str {
         (Some(Verdict::Comment), _) => "Comment",
         (Some(Verdict::NoFindings), _) => "No findings",
         (None, Status::BudgetSpent) => "No verdict: budget spent",
+        (None, Status::Denied) => "No verdict: stopped at a gate",
         (None, Status::Stalled) => "No verdict: stalled",
         (None, _) => "No verdict: incomplete",
     }

@@ -5,12 +5,17 @@ use crate::pr::{Draft, FileKind, PullRequest};
 use crate::text;
 use std::collections::HashSet;
 
-pub fn findings(pass: &str, draft: &Draft) -> Vec<Booked> {
+pub fn findings(pass: &str, draft: &Draft, receipts: &[crate::sitl::Receipt]) -> Vec<Booked> {
     let mut booked: Vec<Booked> = Vec::new();
     for finding in &draft.findings {
         let id = format!("f-{}", &text::digest([&finding.place(), &finding.title, &finding.body])[..8]);
         if booked.iter().all(|other| other.id != id) {
-            booked.push(Booked { id, finding: finding.clone(), sources: vec![pass.into()] });
+            booked.push(Booked {
+                id,
+                finding: finding.clone(),
+                sources: vec![pass.into()],
+                verified: crate::report::Evidence::new(&finding.evidence, receipts).proof.is_some(),
+            });
         }
     }
     booked.sort_by_key(|booked| booked.finding.severity);

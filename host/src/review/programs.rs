@@ -38,6 +38,7 @@ impl<'a> Programs<'a> {
         let (bench, started) = (self.capabilities.bench, Instant::now());
         (self.count, self.calls) = (self.count + 1, 0);
         let (number, seed) = (self.count, u64::from(self.count));
+        self.capabilities.begin_program(&self.pass, number);
         let source = match program {
             Program::Source(source) => Some(source.clone()),
             Program::Component(_) => None,

@@ -1,6 +1,7 @@
 //! What a model is told before its first turn.
 
 use crate::pr::{ChangedFile, PullRequest, diff, wit_name};
+use crate::settings::{Harness, Settings};
 use crate::snapshot::symbols::Touched;
 use crate::text;
 use std::fmt::Write;
@@ -58,6 +59,19 @@ pub fn blast_radius(touched: &[Touched]) -> String {
     format!(
         "\n# Definitions that the diff touches\nWith the number of lines that hold each one's bare name.\n{}",
         untrusted(&lines)
+    )
+}
+
+pub fn sitl(pr: &PullRequest, settings: &Settings) -> String {
+    let Some(profile) = settings.profile(&pr.repository) else { return String::new() };
+    let tests = match profile.harness {
+        Harness::Ardupilot => "A test is a method of the vehicle's class in Tools/autotest, and a new one must join its list of tests.".into(),
+        Harness::Command => format!("A test runs as {:?}. The test harness is {:?}.", profile.test, profile.test_paths),
+    };
+    format!(
+        "\n{}Targets: {}. {tests}\n",
+        include_str!("../../../prompts/sitl.md"),
+        pr.sitl_targets.join(", ")
     )
 }
 

@@ -5,6 +5,7 @@ use super::{Status, Summary, Verdict, books, prompt};
 use crate::capability::{Bench, View};
 use crate::error::describe;
 use crate::events::{Event, Observer};
+use crate::gate::{Gates, Journal};
 use crate::github::GitHub;
 use crate::meter::{Meter, Stop};
 use crate::offline::export::Origin;
@@ -13,7 +14,7 @@ use crate::settings::Budget;
 use crate::setup::Setup;
 use crate::source::Source;
 use crate::store::database::Database;
-use crate::store::run_folder::RunFolder;
+use crate::store::run_folder::{RECORD, RunFolder};
 use crate::text;
 use anyhow::Result;
 use std::path::PathBuf;
@@ -63,17 +64,21 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     observer.phase(&format!("reviewing {}: {}", text::count(pr.files.len(), "file"), pr.title));
 
     let meter = Meter::new(request.budget, &setup.interrupted);
-    let bench = Bench::new(setup, &loaded.subject, &meter, observer);
+    let gates =
+        Gates::new(Journal::open(&folder.path.join(RECORD))?, setup.approver.as_deref(), request.dry_run);
+    let bench = Bench::new(setup, &loaded, gates, &meter, observer);
     let mut blast_radius = bench.symbols.blast_radius()?;
     blast_radius.truncate(MAX_TOUCHED);
     let about = prompt::pull_request(pr, setup.settings.limits.prompt_characters)
-        + &prompt::blast_radius(&blast_radius);
+        + &prompt::blast_radius(&blast_radius)
+        + &prompt::sitl(pr, &setup.settings);
     let first_message = vec![about, prompt::PRIMARY.into()];
     let plan =
         Plan { name: "primary".into(), writer: request.writer.clone(), view: View::default(), first_message };
     let passed = pass::run(&bench, &folder, plan)?;
 
-    let draft = passed.draft.unwrap_or_default();
+    let was_denied = passed.draft.is_none() && bench.gates.has_denied();
+    let (draft, receipts) = (passed.draft.unwrap_or_default(), bench.gates.journal.receipts());
     let mut summary = Summary {
         format: Summary::FORMAT,
         run: folder.id.clone(),
@@ -81,6 +86,7 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
             None => Status::Complete,
             Some(Failure::Stopped(Stop::Minutes | Stop::Tokens)) => Status::BudgetSpent,
             Some(Failure::Stopped(Stop::Stalled)) => Status::Stalled,
+            Some(Failure::Incomplete(_)) if was_denied => Status::Denied,
             Some(_) => Status::Incomplete,
         },
         reason: passed.summary.failure.clone(),
@@ -105,7 +111,9 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
             .failure
             .is_none()
             .then(|| Verdict::of(draft.findings.iter().map(|finding| finding.severity))),
-        findings: books::findings("primary", &draft),
+        findings: books::findings("primary", &draft, &receipts),
+        receipts,
+        calls: bench.gates.journal.calls().iter().map(Into::into).collect(),
         coverage: books::coverage(pr, &draft),
         blast_radius,
         summary: draft.summary,

@@ -1,7 +1,9 @@
 //! summary.json: all that a review came to.
 
+use crate::gate::{Decision, GatedCall};
 use crate::model::Usage;
 use crate::pr::{Finding, Severity};
+use crate::sitl::Receipt;
 use crate::snapshot::symbols::Touched;
 use crate::store::files;
 use crate::store::run_folder::RunFolder;
@@ -33,6 +35,8 @@ pub struct Summary {
     pub coverage: Vec<Covered>,
     /// The most used of the definitions that the diff touches.
     pub blast_radius: Vec<Touched>,
+    pub receipts: Vec<Receipt>,
+    pub calls: Vec<CallSummary>,
     pub passes: Vec<PassSummary>,
     pub usage: Usage,
     /// The pending review, once it is delivered.
@@ -44,6 +48,7 @@ pub struct Summary {
 pub enum Status {
     Complete,
     Incomplete,
+    Denied,
     BudgetSpent,
     Stalled,
     NotDelivered,
@@ -54,6 +59,7 @@ impl Status {
         match self {
             Self::Complete => 0,
             Self::Incomplete => 2,
+            Self::Denied => 3,
             Self::BudgetSpent => 4,
             Self::Stalled => 5,
             Self::NotDelivered => 6,
@@ -84,6 +90,8 @@ pub struct Booked {
     #[serde(flatten)]
     pub finding: Finding,
     pub sources: Vec<String>,
+    /// Whether its receipts show a difference.
+    pub verified: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,6 +120,51 @@ pub struct PassSummary {
     pub programs_compiled: u32,
     pub usage: Usage,
     pub seconds: f64,
+}
+
+/// A gated call, without its answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CallSummary {
+    pub id: String,
+    pub function: String,
+    pub arguments: serde_json::Value,
+    pub decision: Option<Decision>,
+    /// It was let through, and the run was cut short before it ended.
+    pub outcome_unknown: bool,
+    pub error: Option<serde_json::Value>,
+}
+
+impl From<&GatedCall> for CallSummary {
+    fn from(call: &GatedCall) -> Self {
+        Self {
+            id: call.id.clone(),
+            function: call.function.clone(),
+            arguments: call.arguments.clone(),
+            decision: call.decision,
+            outcome_unknown: call.is_outcome_unknown(),
+            error: call.answer.as_ref().and_then(|answer| answer.get("err")).cloned(),
+        }
+    }
+}
+
+impl std::fmt::Display for CallSummary {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let json = |value: &serde_json::Value| {
+            crate::text::printable_json(&crate::text::shorten(&value.to_string(), 1000))
+        };
+        write!(
+            out,
+            "{} {}: {}",
+            self.function,
+            json(&self.arguments),
+            self.decision.unwrap_or(Decision::Interrupted)
+        )?;
+        match &self.error {
+            Some(error) => write!(out, "; it failed with {}", json(error)),
+            None if self.outcome_unknown => write!(out, "; its outcome is unknown"),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Summary {

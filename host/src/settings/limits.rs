@@ -40,3 +40,24 @@ impl Default for Budget {
         Self { minutes: 90.0, tokens: 10_000_000, stall_minutes: 15.0 }
     }
 }
+
+/// What all runs on this machine share.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct Machine {
+    pub builds: NonZeroU32,
+    /// Requests to models that may be under way at once.
+    pub models: NonZeroU32,
+    /// Folders in which each jail gets a cgroup: one under version 2, one a controller under version 1.
+    pub cgroups: Vec<std::path::PathBuf>,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self {
+            builds: const { NonZeroU32::new(2).unwrap() },
+            models: const { NonZeroU32::new(16).unwrap() },
+            cgroups: vec![],
+        }
+    }
+}

@@ -1,14 +1,16 @@
 //! The operator's config.toml. Nothing in a pull request is ever read as a setting.
 
 mod limits;
+mod sitl;
 
-pub use limits::{Budget, Limits};
+pub use limits::{Budget, Limits, Machine};
+pub use sitl::{Harness, Profile};
 
 use crate::error::{Hint, refusal};
 use crate::pr::locator;
 use crate::text;
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -22,7 +24,19 @@ pub struct Settings {
     pub folder: PathBuf,
     pub limits: Limits,
     pub budget: Budget,
+    pub machine: Machine,
     pub repos: BTreeMap<String, RepoSettings>,
+    pub sitl: BTreeMap<String, Profile>,
+}
+
+/// What a gate does with a call. The strictest sorts last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Policy {
+    Allow,
+    #[default]
+    Ask,
+    Deny,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -30,6 +44,7 @@ pub struct Settings {
 pub struct RepoSettings {
     pub rules: Option<PathBuf>,
     pub submodules: bool,
+    pub sitl: Option<String>,
 }
 
 impl Settings {
@@ -37,14 +52,23 @@ impl Settings {
         let parse = |text: &str| -> Result<Self> {
             let mut settings: Self = toml::from_str(text).hint("docs/settings.md lists every setting")?;
             settings.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-            settings.check()?;
+            settings.settle()?;
             Ok(settings)
         };
         parse(&text::read_typed(path, MAX_FILE_BYTES)?).with_context(|| format!("in {}", path.display()))
     }
 
-    fn check(&self) -> Result<()> {
-        for name in self.repos.keys() {
+    fn settle(&mut self) -> Result<()> {
+        for (name, profile) in &mut self.sitl {
+            profile.settle(name, &self.folder)?;
+        }
+        for (name, repo) in &self.repos {
+            if let Some(profile) = repo.sitl.as_ref().filter(|profile| !self.sitl.contains_key(*profile)) {
+                return Err(refusal(
+                    format!("[repos.{name:?}] names the profile {profile:?}, which is not there"),
+                    format!("add [sitl.{profile}]"),
+                ));
+            }
             if !locator::is_repository(name) && name != "*" {
                 return Err(refusal(
                     format!("[repos.{name:?}] names no repository"),
@@ -59,6 +83,10 @@ impl Settings {
             }
         }
         Ok(())
+    }
+
+    pub fn profile(&self, repository: &str) -> Option<&Profile> {
+        self.sitl.get(&self.repo(repository).sitl?)
     }
 
     /// The repository's own table, else the one named `*`.

@@ -63,6 +63,11 @@ pub fn try_lock(path: &Path) -> Result<Option<File>> {
     }
 }
 
+/// Whether a living process holds the lock. It makes no file.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
+}
+
 fn open_lock(path: &Path) -> Result<File> {
     parent(path)?;
     File::options()

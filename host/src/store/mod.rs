@@ -3,5 +3,7 @@
 pub mod database;
 pub mod files;
 pub mod letter;
+pub mod log;
+pub mod pool;
 pub mod record;
 pub mod run_folder;

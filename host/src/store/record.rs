@@ -1,6 +1,7 @@
 //! A pass's record, written as it happens. Replay, resume and the report all read it.
 
 use super::files;
+use super::log::{self, Log};
 use crate::guest::{Program, Ran};
 use crate::model::Message;
 use crate::pr::Draft;
@@ -9,8 +10,7 @@ use anyhow::{Context, Result, ensure};
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 pub const FORMAT: u32 = 1;
@@ -62,27 +62,17 @@ pub enum Answer {
 
 pub struct Writer {
     folder: PathBuf,
-    log: File,
+    log: Log,
 }
 
 impl Writer {
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = files::make_folder(folder)?.join(LOG);
-        let log = File::options().create(true).append(true).open(&path);
-        Ok(Self {
-            log: log.with_context(|| format!("cannot write {}", path.display()))?,
-            folder: folder.into(),
-        })
+        Ok(Self { log: Log::open(&folder.join(LOG))?, folder: folder.into() })
     }
 
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
-        let line = serde_json::to_string(entry)? + "\n";
         let is_paid_for = matches!(entry, Entry::Message { message: Message::Assistant(_) });
-        let written = self
-            .log
-            .write_all(line.as_bytes())
-            .and_then(|()| if is_paid_for { self.log.sync_data() } else { Ok(()) });
-        written.with_context(|| format!("cannot write {}", self.folder.join(LOG).display()))
+        if is_paid_for { self.log.add_durably(entry) } else { self.log.add(entry) }
     }
 
     pub fn add_call(&mut self, function: String, arguments: &Value, answer: &Value) -> Result<()> {
@@ -134,18 +124,12 @@ pub struct RecordedProgram<'a> {
 impl Reader {
     pub fn open(folder: Dir) -> Result<Self> {
         let mut reader = Self { folder, entries: vec![] };
-        let log = reader.read(LOG)?;
-        // A kill can leave the last line unfinished.
-        for (line, number) in
-            log.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")).zip(1..)
-        {
-            let entry =
-                serde_json::from_slice(line).with_context(|| format!("line {number} of {LOG} is damaged"))?;
-            if let Entry::Start { format, .. } = entry {
-                files::check_format(format.into(), FORMAT)?;
+        reader.entries = log::parse(&reader.read(LOG)?).with_context(|| format!("in {LOG}"))?;
+        for (index, entry) in reader.entries.iter().enumerate() {
+            match entry {
+                Entry::Start { format, .. } => files::check_format((*format).into(), FORMAT)?,
+                _ => ensure!(index > 0, "{LOG} states no format"),
             }
-            ensure!(number > 1 || matches!(entry, Entry::Start { .. }), "{LOG} states no format");
-            reader.entries.push(entry);
         }
         Ok(reader)
     }

@@ -1,18 +1,19 @@
 //! A run's folder, and its log of events.
 
+use super::log::Log;
 use super::{files, record};
 use crate::error::refusal;
 use crate::events::{Event, Observer};
 use crate::guest::{Guests, WitFile};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 const FORMAT: u32 = 1;
 pub const RECORD: &str = "record";
+const EVENTS: &str = "events.ndjson";
 const STAMP: &str = "record/run.json";
 /// Where a run goes when a newer one takes its folder.
 const EARLIER: &str = "earlier";
@@ -112,9 +113,7 @@ impl RunFolder {
     }
 
     pub fn event_log<'a>(&self, also: &'a dyn Observer) -> Result<EventLog<'a>> {
-        let path = self.path.join("events.ndjson");
-        let file = File::options().create(true).append(true).open(&path);
-        Ok(EventLog { file: file.with_context(|| format!("cannot write {}", path.display()))?, also })
+        Ok(EventLog { log: Log::open(&self.path.join(EVENTS))?, also })
     }
 }
 
@@ -127,7 +126,7 @@ pub struct LoggedEvent {
 }
 
 pub struct EventLog<'a> {
-    file: File,
+    log: Log,
     also: &'a dyn Observer,
 }
 
@@ -135,7 +134,7 @@ impl Observer for EventLog<'_> {
     fn notice(&self, event: Event) {
         let logged = LoggedEvent { format: FORMAT, at: jiff::Timestamp::now(), event };
         // A full disk shows soon enough, at the record's next write.
-        let _ = serde_json::to_string(&logged).map(|line| (&self.file).write_all((line + "\n").as_bytes()));
+        let _ = self.log.add(&logged);
         self.also.notice(logged.event);
     }
 }

@@ -1,0 +1,37 @@
+//! `host approvals`.
+
+use super::Session;
+use anyhow::Result;
+use host::gate::Decision;
+use host::gate::queue::Queue;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the calls that wait
+    List,
+    /// Let one call run, once
+    Approve { id: String },
+    /// Deny one call, for the rest of its run
+    Deny { id: String },
+}
+
+pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
+    let queue = Queue::in_state(&session.setup.state);
+    let (id, decision) = match command.unwrap_or(Command::List) {
+        Command::Approve { id } => (id, Decision::Approved),
+        Command::Deny { id } => (id, Decision::DeniedByOperator),
+        Command::List => {
+            let waiting = queue.list()?;
+            let each = waiting.iter().map(|one| {
+                format!("Request {}, since {:.0}\n{}", one.id, one.asked_at, one.question.shown())
+            });
+            session.show(&waiting, || {
+                if waiting.is_empty() { "Nothing waits.".into() } else { each.collect::<Vec<_>>().join("\n") }
+            })?;
+            return Ok(0);
+        }
+    };
+    let answered = queue.answer(&id, decision)?;
+    session.show(&answered, || format!("{} is {decision}.", answered.question.function))?;
+    Ok(0)
+}

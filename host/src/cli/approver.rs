@@ -1,0 +1,37 @@
+//! Who answers at a gate: the person at the terminal, `host approvals`, or nobody.
+
+use super::terminal;
+use anyhow::Result;
+use host::gate::queue::{Patient, Queue};
+use host::gate::{Approver, Decision, Question};
+use std::io::IsTerminal;
+use std::path::Path;
+use std::time::Duration;
+
+pub fn choose(wait: Option<Duration>, state: &Path) -> Option<Box<dyn Approver>> {
+    let announce = |id: &str| {
+        terminal::note(&format!(
+            "A call waits for approval: see `host approvals list`, then approve or deny {id}"
+        ))
+    };
+    match wait {
+        Some(wait) => Some(Box::new(Patient { queue: Queue::in_state(state), wait, announce })),
+        None if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() => {
+            Some(Box::new(AtTerminal))
+        }
+        None => None,
+    }
+}
+
+struct AtTerminal;
+
+impl Approver for AtTerminal {
+    fn ask(&self, question: &Question, should_stop: &dyn Fn() -> bool) -> Result<Decision> {
+        let prompt = format!("\n{}Run {} once? [y/N] ", question.shown(), question.function);
+        Ok(match terminal::confirm(&prompt, should_stop) {
+            _ if should_stop() => Decision::Interrupted,
+            true => Decision::Approved,
+            false => Decision::DeniedByOperator,
+        })
+    }
+}

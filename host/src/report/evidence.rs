@@ -1,0 +1,78 @@
+//! What a finding's receipts hold, in the host's words.
+
+use crate::inert;
+use crate::sitl::{Outcome, Proof, Receipt};
+use crate::text;
+
+const SHOWN_LOG_CHARACTERS: usize = 600;
+const SHOWN_PATCHES: usize = 2;
+
+pub struct Evidence<'a> {
+    pub receipts: Vec<&'a Receipt>,
+    pub proof: Option<Proof>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(cited: &[String], all: &'a [Receipt]) -> Self {
+        let receipts: Vec<_> = all.iter().filter(|receipt| cited.contains(&receipt.id)).collect();
+        Self { proof: Proof::among(&receipts), receipts }
+    }
+
+    pub fn label(&self) -> &'static str {
+        if self.proof.is_some() { "VERIFIED" } else { "UNCONFIRMED" }
+    }
+
+    /// None where nothing is cited. `code` sets off a name.
+    pub fn conclusion(&self, code: impl Fn(&str) -> String) -> Option<String> {
+        let shown = match &self.proof {
+            Some(Proof { test, by_fix: false, .. }) => {
+                format!("Draftbox ran {}: it fails at the head, and passes at the base.", code(test))
+            }
+            Some(Proof { test, .. }) => {
+                format!("Draftbox ran {}: it fails at the head, and passes with the fix below.", code(test))
+            }
+            None => {
+                "Draftbox made these runs. They show no test that this change breaks, or that a fix mends."
+                    .into()
+            }
+        };
+        let doubt = if self.receipts.first()?.pr_changes_harness {
+            " The pull request changes the test harness, so the results rest on its scripts."
+        } else {
+            ""
+        };
+        Some(shown + doubt)
+    }
+
+    pub fn markdown(&self) -> String {
+        let Some(mut shown) = self.conclusion(inert::code_span) else { return String::new() };
+        shown += "\n\n";
+        shown.extend(
+            self.receipts
+                .iter()
+                .map(|receipt| format!("- {}\n", text::shorten(&receipt.statement(inert::code_span), 600))),
+        );
+        if let Some(failed) = self.receipts.iter().find(|receipt| receipt.outcome != Outcome::Passed) {
+            let log = text::printable(&text::shorten(&failed.log, SHOWN_LOG_CHARACTERS));
+            shown += &format!("\nFrom the log of `{}`:\n\n{}\n", failed.id, inert::code_block("", &log));
+        }
+        for (id, patch) in self.patches().into_iter().take(SHOWN_PATCHES) {
+            shown += &format!(
+                "\nThe patch of `{id}`, which the reviewer wrote:\n\n{}\n",
+                inert::code_block("diff", patch)
+            );
+        }
+        shown + "\n"
+    }
+
+    /// Each patch once, with the first receipt that has it.
+    pub fn patches(&self) -> Vec<(&'a str, &'a str)> {
+        let mut patches = Vec::new();
+        for receipt in &self.receipts {
+            let new =
+                receipt.patch.as_deref().filter(|patch| patches.iter().all(|(_, other)| other != patch));
+            patches.extend(new.map(|patch| (receipt.id.as_str(), patch)));
+        }
+        patches
+    }
+}

@@ -1,0 +1,83 @@
+//! How tests are started, and how their results are read.
+
+use super::ardupilot;
+use super::runner::Flight;
+use crate::jail::bubble::End;
+use crate::settings::{Harness, Profile};
+use crate::snapshot::clean_path;
+use crate::text;
+use anyhow::Result;
+
+/// What a shell gives for a command that is not there.
+const NO_SUCH_TEST: i32 = 127;
+
+#[derive(Default)]
+pub struct Results {
+    pub passed: Vec<String>,
+    pub failed: Vec<String>,
+    /// Why the tests did not all reach their end.
+    pub cut_short: Option<End>,
+}
+
+pub fn filled(command: &[String], target: &str, test: &str) -> Vec<String> {
+    let binary =
+        ardupilot::SUITES.iter().find(|(suite, _)| *suite == target).map_or(target, |(_, binary)| binary);
+    command
+        .iter()
+        .map(|word| word.replace("{target}", target).replace("{binary}", binary).replace("{test}", test))
+        .collect()
+}
+
+pub fn test_commands(profile: &Profile, target: &str, tests: &[String]) -> Vec<Vec<String>> {
+    match profile.harness {
+        Harness::Ardupilot if !tests.is_empty() => vec![ardupilot::command(target, tests)],
+        _ => tests.iter().map(|test| filled(&profile.test, target, test)).collect(),
+    }
+}
+
+pub fn has_test_paths(profile: &Profile) -> bool {
+    profile.harness == Harness::Ardupilot || !profile.test_paths.is_empty()
+}
+
+/// Whether a file is under `test-paths`, or is one that the test command names.
+pub fn holds(profile: &Profile, path: &str) -> bool {
+    let own = (profile.harness == Harness::Ardupilot).then_some(ardupilot::FOLDER);
+    let mut folders = profile.test_paths.iter().map(String::as_str).chain(own);
+    let mut words = profile.test.iter().chain(&profile.list).flat_map(|argument| argument.split(' '));
+    folders.any(|folder| std::path::Path::new(path).starts_with(folder))
+        || words.any(|word| clean_path(word).is_ok_and(|word| word == path))
+}
+
+/// The inner error says that a test is not there.
+pub fn run_tests(flight: &mut Flight) -> Result<Result<Results, String>> {
+    let (plan, mut results) = (flight.plan, Results::default());
+    let (profile, tests) = (plan.profile, &plan.request.tests);
+    if tests.is_empty() {
+        return Ok(Ok(results));
+    }
+    if profile.harness == Harness::Ardupilot {
+        return ardupilot::run_tests(flight);
+    }
+    if !profile.list.is_empty() {
+        let names = flight.list(&filled(&profile.list, &plan.request.target, ""))?;
+        if let Some(test) = tests.iter().find(|test| !names.contains(test)) {
+            return Ok(Err(unknown(test, &names)));
+        }
+    }
+    for (test, command) in tests.iter().zip(&plan.tests) {
+        match flight.test(command)?.end {
+            End::Exited(0) => results.passed.push(test.clone()),
+            End::Exited(NO_SUCH_TEST) => return Ok(Err(unknown(test, &flight.harness_file_stems()))),
+            End::Exited(_) => results.failed.push(test.clone()),
+            end => return Ok(Ok(Results { cut_short: Some(end), ..Results::default() })),
+        }
+    }
+    Ok(Ok(results))
+}
+
+pub fn unknown(test: &str, names: &[String]) -> String {
+    match text::nearest(test, names.iter().map(String::as_str)).join(", ") {
+        none if none.is_empty() => format!("there is no test {test}, and the harness lists none"),
+        near => format!("there is no test {test}; the nearest names are {}", text::shorten(&near, 1000)),
+    }
+}

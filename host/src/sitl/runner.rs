@@ -1,0 +1,256 @@
+//! One run from end to end: a slot, a copy of the base, the build, the tests, and the receipt.
+
+use super::bases::Bases;
+use super::harness::{self, Results};
+use super::worktree::{self, Manifest, WorkTree};
+use super::{Outcome, Plan, Receipt, SitlError, excerpt};
+use crate::events::Observer;
+use crate::jail::bubble::{End, Ended, Jail, TREE};
+use crate::meter::Meter;
+use crate::pr::{PullRequest, Revision, wit_name};
+use crate::settings::{Harness, Profile};
+use crate::setup::Setup;
+use crate::snapshot::{Snapshot, Tree};
+use crate::store::{files, pool};
+use crate::text;
+use anyhow::{Context, Result, ensure};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+const SHOW_EVERY: Duration = Duration::from_secs(20);
+const LOG_FILE_END_BYTES: u64 = 64 << 10;
+const STOPPED: &str = "the review was stopped";
+
+pub struct Runner<'a> {
+    pub setup: &'a Setup,
+    pub pr: &'a PullRequest,
+    /// With its submodules.
+    pub snapshot: &'a Snapshot,
+    /// Where the code comes from. Builds are never shared between two.
+    pub origin: &'a str,
+    pub meter: &'a Meter,
+    pub observer: &'a dyn Observer,
+}
+
+pub(super) struct Flight<'a> {
+    pub plan: &'a Plan<'a>,
+    pub tree: WorkTree,
+    runner: &'a Runner<'a>,
+    jail: Jail<'a>,
+    commands: Vec<Vec<String>>,
+    build_log: String,
+    test_log: String,
+}
+
+pub fn check_jail(setup: &Setup, profile: &Profile) -> Result<()> {
+    let folder = tempfile::Builder::new()
+        .prefix(".fresh-")
+        .tempdir_in(files::make_folder(&setup.cache.join("sitl"))?)?;
+    let jail = Jail {
+        tools: &setup.tools,
+        profile,
+        cgroups: &setup.settings.machine.cgroups,
+        folder: folder.path(),
+    };
+    jail.check(&[&setup.cache, &setup.state])
+}
+
+impl Runner<'_> {
+    /// The receipt and the whole log. An error means that the host could not run it.
+    pub fn run(&self, plan: &Plan) -> Result<Result<(Receipt, String), SitlError>> {
+        let Setup { settings, tools, cache, .. } = self.setup;
+        check_jail(self.setup, plan.profile)?;
+        let slots = cache.join("sitl/slots");
+        let slot = pool::take(&slots, settings.machine.builds.get(), &|| self.meter.keep_waiting())?
+            .context(STOPPED)?;
+        let folder = slots.join(slot.number.to_string());
+        // A killed host leaves its tree behind.
+        worktree::remove(tools, &folder)?;
+        let mut flight = Flight {
+            plan,
+            tree: WorkTree::open(&folder.join(TREE))?,
+            runner: self,
+            jail: Jail { tools, profile: plan.profile, cgroups: &settings.machine.cgroups, folder: &folder },
+            commands: vec![plan.build.clone()],
+            build_log: String::new(),
+            test_log: String::new(),
+        };
+        let flown = flight.fly();
+        worktree::remove(tools, &folder)?;
+        flown
+    }
+}
+
+impl<'a> Flight<'a> {
+    fn fly(&mut self) -> Result<Result<(Receipt, String), SitlError>> {
+        let started = Instant::now();
+        let (outcome, results) = match self.build()? {
+            End::Exited(0) => {
+                self.restore_harness()?;
+                match harness::run_tests(self)? {
+                    Ok(results) if results.cut_short == Some(End::TimedOut) => (Outcome::TimedOut, results),
+                    Ok(results) if results.cut_short.is_some() || !results.failed.is_empty() => {
+                        (Outcome::Failed, results)
+                    }
+                    Ok(results) => (Outcome::Passed, results),
+                    Err(problem) => return Ok(Err(SitlError::Invalid(problem))),
+                }
+            }
+            End::TimedOut => (Outcome::TimedOut, Results::default()),
+            _ => (Outcome::BuildFailed, Results::default()),
+        };
+        let (Plan { profile, request, .. }, log_files) = (self.plan, self.log_files());
+        let hashes = |in_harness: bool| {
+            let edits =
+                self.plan.edits.iter().filter(|(path, _)| harness::holds(profile, path) == in_harness);
+            edits.map(|(path, text)| (path.clone(), text::digest(text))).collect()
+        };
+        let mut changed =
+            self.runner.pr.files.iter().flat_map(|file| [&file.path, file.path_at(Revision::Base)]);
+        let telling = if self.test_log.is_empty() { &self.build_log } else { &self.test_log };
+        let receipt = Receipt {
+            id: self.plan.id.clone(),
+            target: request.target.clone(),
+            at: request.at,
+            commit: self.plan.commit.clone(),
+            patch: request.patch.clone(),
+            test_edits: hashes(true),
+            code_edits: hashes(false),
+            has_test_paths: harness::has_test_paths(profile),
+            pr_changes_harness: changed.any(|path| harness::holds(profile, path)),
+            commands: self.commands.clone(),
+            outcome,
+            passed_tests: results.passed,
+            failed_tests: results.failed,
+            log: excerpt::of(&format!("{log_files}{telling}")),
+            seconds: started.elapsed().as_secs_f64(),
+        };
+        Ok(Ok((receipt, format!("{}{}{log_files}", self.build_log, self.test_log))))
+    }
+
+    fn files(&self) -> &'a Tree {
+        let snapshot = self.runner.snapshot;
+        if self.plan.request.at == Revision::Base { &snapshot.base } else { &snapshot.head }
+    }
+
+    fn build(&mut self) -> Result<End> {
+        let (base, base_end) = self.start_from_base()?;
+        let differs = self.check_out(&base, self.files(), &self.plan.commit)?;
+        if !differs && self.plan.edits.is_empty() {
+            return Ok(base_end);
+        }
+        self.tree.edit(&self.plan.edits, self.files())?;
+        self.run_build(&wit_name(self.plan.request.at))
+    }
+
+    /// Leaves the base in the work tree, built if it builds.
+    fn start_from_base(&mut self) -> Result<(Manifest, End)> {
+        let (Runner { setup, pr, snapshot, origin, meter, .. }, profile) = (self.runner, self.plan.profile);
+        // One pull request's head can be another's target branch, so branches share nothing.
+        let recipe = format!("{:?}", (&self.plan.build, &profile.env, &profile.read_only, profile.harness));
+        let folder = setup
+            .cache
+            .join("sitl/bases")
+            .join(&text::digest([origin, &pr.base_branch.as_str(), &recipe.as_str()])[..32]);
+        let bases = Bases::open(&setup.tools, folder, &|| meter.keep_waiting())?.context(STOPPED)?;
+        let (wanted, place) = (worktree::manifest(&snapshot.base), self.jail.folder.join(TREE));
+        let held = bases.copy_nearest(&wanted, &place)?;
+        if !self.check_out(&held, &snapshot.base, &pr.base_sha)? {
+            return Ok((wanted, End::Exited(0)));
+        }
+        let end = self.run_build("base")?;
+        if end == End::Exited(0) {
+            bases.keep(&wanted, &place)?;
+        }
+        Ok((wanted, end))
+    }
+
+    fn check_out(&self, held: &Manifest, files: &Tree, commit: &str) -> Result<bool> {
+        if self.plan.profile.harness == Harness::Ardupilot {
+            self.tree.stub_git(commit)?;
+        }
+        self.tree.check_out(
+            held,
+            files,
+            &*self.runner.snapshot.blobs,
+            u64::from(self.plan.profile.disk_megabytes) << 20,
+        )
+    }
+
+    fn run_build(&mut self, what: &str) -> Result<End> {
+        let doing = format!("building {} at the {what}", self.plan.request.target);
+        let ended = self.step(&doing, &self.plan.build, self.plan.profile.build_timeout())?;
+        self.build_log = ended.log;
+        Ok(ended.end)
+    }
+
+    /// A patch to the build could otherwise rewrite the test that it must not touch.
+    fn restore_harness(&self) -> Result<()> {
+        let (Plan { profile, edits, .. }, files) = (self.plan, self.files());
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let mut untouched = worktree::manifest(files);
+        untouched.retain(|path, _| !harness::holds(profile, path));
+        self.check_out(&untouched, files, &self.plan.commit)?;
+        let mut test_edits = edits.clone();
+        test_edits.retain(|path, _| harness::holds(profile, path));
+        self.tree.edit(&test_edits, files)
+    }
+
+    pub fn test(&mut self, command: &[String]) -> Result<Ended> {
+        self.commands.push(command.into());
+        let ended =
+            self.step(&format!("running {}", command.join(" ")), command, self.plan.profile.test_timeout())?;
+        self.test_log += &format!("$ {}\n{}", command.join(" "), ended.log);
+        Ok(ended)
+    }
+
+    /// The words that a command prints.
+    pub fn list(&self, command: &[String]) -> Result<Vec<String>> {
+        let ended = self.step("listing the tests", command, self.plan.profile.test_timeout())?;
+        Ok(ended.log.split_whitespace().take(100_000).map(|name| text::start_of(name, 200).into()).collect())
+    }
+
+    pub fn harness_file_stems(&self) -> Vec<String> {
+        let paths =
+            self.files().iter().map(|(path, _)| path).filter(|path| harness::holds(self.plan.profile, path));
+        paths.filter_map(|path| Some(Path::new(path).file_stem()?.to_str()?.into())).collect()
+    }
+
+    fn step(&self, doing: &str, command: &[String], timeout: Duration) -> Result<Ended> {
+        let Runner { meter, observer, .. } = self.runner;
+        observer.phase(doing);
+        let mut shown = Instant::now();
+        let mut ended = self.jail.run(command, timeout, &mut |log| {
+            if shown.elapsed() >= SHOW_EVERY {
+                let end = String::from_utf8_lossy(&log[log.len().saturating_sub(300)..]);
+                observer
+                    .phase(&format!("{doing}: {}", end.trim_end().lines().last().unwrap_or("no output yet")));
+                shown = Instant::now();
+            }
+            meter.keep_waiting()
+        })?;
+        ensure!(ended.end != End::Stopped, STOPPED);
+        ended.log += &match &ended.end {
+            End::TimedOut => format!("\n[ended at its limit of {} s]\n", timeout.as_secs()),
+            End::OverLimit(limit) => format!("\n[ended: it is over its limit of {limit}]\n"),
+            _ => String::new(),
+        };
+        Ok(ended)
+    }
+
+    fn log_files(&self) -> String {
+        let end_of = |path: &String| -> Result<String> {
+            let (mut file, mut end) = (files::open_within(&self.tree.root, path)?, Vec::new());
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_FILE_END_BYTES)))?;
+            file.take(LOG_FILE_END_BYTES).read_to_end(&mut end)?;
+            Ok(String::from_utf8_lossy(&end).trim_end().into())
+        };
+        let shown = |path| {
+            format!("[{path}]\n{}\n", end_of(path).unwrap_or("(not a plain file in the work tree)".into()))
+        };
+        self.plan.profile.logs.iter().map(shown).collect()
+    }
+}
