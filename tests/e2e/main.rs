@@ -11,6 +11,8 @@ mod recordings;
 mod replay;
 mod review;
 mod scene;
+mod sitl;
 mod support;
+mod symbols;
 mod tokens;
 mod wires;

@@ -70,6 +70,12 @@ impl Desk {
         path
     }
 
+    /// Writes the default settings file.
+    pub fn configure(&self, settings: &str) {
+        fs::create_dir_all(self.home(".config/draftbox")).unwrap();
+        fs::write(self.home(".config/draftbox/config.toml"), settings).unwrap();
+    }
+
     pub fn read(&self, relative: &str) -> String {
         fs::read_to_string(self.path(relative)).unwrap_or_else(|error| panic!("{relative}: {error}"))
     }
@@ -99,9 +105,35 @@ impl Desk {
 pub trait Run {
     /// Runs to the end, and fails the test on any other exit status.
     fn exits(&mut self, status: i32) -> Finished;
+
+    fn start(&mut self) -> Started;
+}
+
+/// Is killed when dropped.
+pub struct Started(pub std::process::Child);
+
+impl Started {
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: the child is not reaped yet, so the id is its own.
+        unsafe { libc::kill(self.0.id() as i32, signal) };
+    }
+
+    pub fn status(&mut self) -> Option<i32> {
+        super::eventually(|| self.0.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
 }
 
 impl Run for Command {
+    fn start(&mut self) -> Started {
+        Started(self.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
     #[track_caller]
     fn exits(&mut self, status: i32) -> Finished {
         let output = self.output().unwrap();

@@ -39,6 +39,11 @@ impl Repo {
         self
     }
 
+    pub fn script(&self, path: &str, content: &str) -> &Self {
+        super::make_executable(&self.write(path, content).path.join(path));
+        self
+    }
+
     /// Commits the whole work tree, and returns the commit's id.
     pub fn commit(&self, message: &str) -> String {
         self.git(&["add", "-A"]);

@@ -27,7 +27,7 @@ pub fn parts(name: &str) -> Vec<String> {
         name.split_at(name.match_indices("operator").find(starts_operator).map_or(name.len(), |(at, _)| at));
     let mut depth = 0;
     let outside_brackets = path
-        .replace("->", ".")
+        .replace("->", ".").replace(".prototype.", ".")
         .chars()
         .filter(|c| {
             let before = depth;
@@ -38,7 +38,7 @@ pub fn parts(name: &str) -> Vec<String> {
     let named = outside_brackets
         .split([':', '.', '#'])
         .map(str::trim)
-        .filter(|part| !matches!(*part, "" | "prototype"));
+        .filter(|part| !part.is_empty());
     named
         .map(Into::into)
         .chain(Some(operator.replace(' ', "")).filter(|operator| !operator.is_empty()))

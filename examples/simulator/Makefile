@@ -1,0 +1,2 @@
+sim: sim.c
+	cc -Wall -Wextra -Werror -o $@ $<
