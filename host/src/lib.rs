@@ -3,6 +3,7 @@
 pub mod capability;
 pub mod error;
 pub mod events;
+pub mod extension;
 pub mod gate;
 pub mod github;
 pub mod guest;

@@ -40,13 +40,20 @@ struct Readings {
     /// A reason to stop holds for good, so that every pass gives the same one.
     stop: Option<Stop>,
     paused: bool,
+    waiters: u32,
 }
 
 impl Meter {
     pub fn new(budget: Budget, interrupted: &Arc<AtomicBool>) -> Self {
         let now = Instant::now();
-        let readings =
-            Readings { started: now, progressed: now, usage: Usage::default(), stop: None, paused: false };
+        let readings = Readings {
+            started: now,
+            progressed: now,
+            usage: Usage::default(),
+            stop: None,
+            paused: false,
+            waiters: 0,
+        };
         Self { budget, interrupted: interrupted.clone(), readings: readings.into() }
     }
 
@@ -65,10 +72,13 @@ impl Meter {
         result
     }
 
-    /// Notes a wait that is no stall, and says whether it may go on.
-    pub fn keep_waiting(&self) -> bool {
-        self.progressed();
-        self.stop().is_none()
+    /// For work that has a time limit of its own, and so is no stall.
+    pub fn while_waiting<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.readings.lock().unwrap().waiters += 1;
+        let result = work();
+        let mut readings = self.readings.lock().unwrap();
+        (readings.progressed, readings.waiters) = (Instant::now(), readings.waiters - 1);
+        result
     }
 
     /// Returns the run's tokens so far.
@@ -89,7 +99,8 @@ impl Meter {
         } else if is_past(readings.started, self.budget.minutes) {
             Some(Stop::Minutes)
         } else {
-            is_past(readings.progressed, self.budget.stall_minutes).then_some(Stop::Stalled)
+            (readings.waiters == 0 && is_past(readings.progressed, self.budget.stall_minutes))
+                .then_some(Stop::Stalled)
         };
         readings.stop = readings.stop.or(now);
         readings.stop

@@ -1,10 +1,12 @@
 //! What the command line hands to the rest: the operator's settings, folders and tools.
 
+use crate::extension::{self, Backing};
 use crate::gate::Approver;
-use crate::guest::{Guests, Interface};
+use crate::guest::Guests;
 use crate::jail::Tools;
 use crate::settings::Settings;
 use anyhow::{Context, Result};
+use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +19,10 @@ pub struct Setup {
     pub cache: PathBuf,
     pub state: PathBuf,
     pub guests: Guests,
+    /// By function id.
+    pub extensions: BTreeMap<String, Backing>,
+    /// The variables that their settings name.
+    pub extension_env: BTreeMap<String, String>,
     /// Set by SIGINT and SIGTERM.
     pub interrupted: Arc<AtomicBool>,
     /// Who answers at a gate. Without one, `ask` denies.
@@ -30,7 +36,18 @@ impl Setup {
             let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
             made.with_context(|| format!("cannot make {}", folder.display()))?;
         }
-        let guests = Guests::new(Interface::load(vec![])?, settings.limits, &tools, &cache)?;
-        Ok(Self { settings, tools, cache, state, guests, interrupted: Arc::default(), approver: None })
+        let (interface, extensions) = extension::load(&settings)?;
+        let guests = Guests::new(interface, settings.limits, &tools, &cache)?;
+        Ok(Self {
+            settings,
+            tools,
+            cache,
+            state,
+            guests,
+            extensions,
+            extension_env: BTreeMap::new(),
+            interrupted: Arc::default(),
+            approver: None,
+        })
     }
 }

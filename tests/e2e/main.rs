@@ -4,6 +4,7 @@ mod anchors;
 mod awkward;
 mod cases;
 mod delivery;
+mod extensions;
 mod fake;
 mod hostile;
 mod reading;

@@ -23,6 +23,9 @@ A::~A() {}
 bool A::operator==(const A& other) const { return true; }
 void Foo::update() {}
 void Bar::update() {}
+typedef enum __attribute__((packed)) { WIRE } Wire;
+#define HOOK() { /* empty */ \\
+}
 ";
 
 /// The head holds `files`; the base, those of them that are under `lib/`.
@@ -83,6 +86,8 @@ fn what_the_stock_queries_get_wrong_in_cpp() {
             ("A::~A", "Definition A::~A a.cpp:17"),
             ("A::operator==", "Definition A::operator== a.cpp:18"),
             ("Bar::update", "Definition Bar::update a.cpp:20"),
+            ("WIRE", "Definition WIRE a.cpp:21"),
+            ("HOOK", "Definition HOOK a.cpp:22"),
             ("Other::update", "none"),
             ("guard", "none"),
             ("API", "none"),

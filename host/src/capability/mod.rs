@@ -1,5 +1,6 @@
 //! What a guest's calls do: one file for each WIT function.
 
+mod extension;
 mod find_definition;
 mod get_pr;
 mod read_file;
@@ -7,7 +8,7 @@ mod run_sitl;
 mod save_draft;
 
 use crate::events::Observer;
-use crate::gate::{self, Gates, Journal, Passage, Question};
+use crate::gate::{self, GatedCall, Gates, Journal, Passage, Question};
 use crate::guest::Function;
 use crate::meter::Meter;
 use crate::pr::{Draft, OpenFinding};
@@ -16,6 +17,7 @@ use crate::snapshot::submodules::Trusted;
 use crate::snapshot::symbols::Symbols;
 use crate::snapshot::{Snapshot, Subject};
 use crate::source::Loaded;
+use crate::store::letter::Letter;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -30,7 +32,7 @@ pub struct Bench<'a> {
     pub observer: &'a dyn Observer,
     pub symbols: Symbols<'a>,
     pub gates: Gates<'a>,
-    target: Option<&'a Trusted>,
+    pub target: Option<&'a Trusted>,
     origin: String,
     grafted: OnceLock<Result<Snapshot>>,
     flights: Mutex<HashMap<String, Arc<Mutex<()>>>>,
@@ -50,7 +52,7 @@ impl<'a> Bench<'a> {
             meter,
             observer,
             symbols: Symbols::new(subject, &setup.cache),
-            gates: Gates::new(Journal::default(), None, true),
+            gates: Gates::new("", Journal::default(), None, true),
             target: None,
             origin: String::new(),
             grafted: OnceLock::new(),
@@ -72,18 +74,31 @@ impl<'a> Bench<'a> {
             ..Self::offline(setup, &loaded.subject, meter, observer)
         }
     }
+
+    /// The call that posted the review, or that may have.
+    pub fn publication(&self) -> Option<GatedCall> {
+        let publishes = |call: &&GatedCall| {
+            self.setup.extensions.get(&call.function).is_some_and(|backing| backing.settings.publishes)
+        };
+        let took_effect = |call: &&GatedCall| {
+            call.is_outcome_unknown() || call.answer.as_ref().is_some_and(|answer| answer.get("ok").is_some())
+        };
+        self.gates.journal.calls().iter().filter(publishes).find(took_effect).cloned()
+    }
 }
 
 /// What one pass is shown.
-#[derive(Clone, Debug, Default)]
-pub struct View {
+#[derive(Clone, Default)]
+pub struct View<'a> {
+    /// The review as it would stand with this draft. Only the last pass has it.
+    pub compose: Option<&'a (dyn Fn(&Draft) -> Letter + Sync)>,
     pub open_findings: Vec<OpenFinding>,
 }
 
 /// The host's side of one pass.
 pub struct Capabilities<'a> {
     pub bench: &'a Bench<'a>,
-    pub view: View,
+    pub view: View<'a>,
     /// The last draft that passed the checks, with their corrections.
     pub draft: Option<Draft>,
     pr: Option<Arc<Value>>,
@@ -93,7 +108,7 @@ pub struct Capabilities<'a> {
 }
 
 impl<'a> Capabilities<'a> {
-    pub fn new(bench: &'a Bench<'a>, view: View) -> Self {
+    pub fn new(bench: &'a Bench<'a>, view: View<'a>) -> Self {
         Self {
             bench,
             view,
@@ -133,6 +148,7 @@ impl<'a> Capabilities<'a> {
 
     pub fn answer(&mut self, function: &Function, arguments: &Value) -> Result<Arc<Value>> {
         Ok(Arc::new(match function.name.as_str() {
+            _ if function.extension.is_some() => self.call_extension(function, arguments)?,
             "get-pr" => return self.get_pr(),
             "read-file" => as_json(self.read_file(Deserialize::deserialize(arguments)?)?),
             "find-definition" => as_json(self.find_definition(Deserialize::deserialize(arguments)?)?),

@@ -42,7 +42,7 @@ impl<'a> Capabilities<'a> {
             Passage::Answered(answer) => return Ok(answer),
             Passage::Shut(reason) => return Ok(refused(SitlError::Denied(reason))),
         };
-        let flown = self.fly(&plan).unwrap_or_else(|error| {
+        let flown = bench.meter.while_waiting(|| self.fly(&plan)).unwrap_or_else(|error| {
             bench.observer.warn(&format!("run-sitl cannot run: {}", describe(&error)));
             // The cause names this machine's paths, so only the operator gets it.
             Err(SitlError::Unavailable("the host could not run it, and has told the operator why".into()))
@@ -77,13 +77,10 @@ impl<'a> Capabilities<'a> {
     fn with_submodules(&self) -> Result<&'a Snapshot> {
         let bench = self.bench;
         let Some(target) = bench.target else { return Ok(&bench.subject.snapshot) };
-        let grafted = bench.grafted.get_or_init(|| {
-            let grafted = submodules::graft(&bench.subject.snapshot, target, bench.setup, &|text| {
-                bench.observer.warn(text)
-            });
-            bench.meter.progressed();
-            grafted
-        });
+        let graft = || {
+            submodules::graft(&bench.subject.snapshot, target, bench.setup, &|text| bench.observer.warn(text))
+        };
+        let grafted = bench.grafted.get_or_init(graft);
         grafted.as_ref().map_err(|error| anyhow::anyhow!(describe(error)))
     }
 }

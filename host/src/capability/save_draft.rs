@@ -22,6 +22,10 @@ impl Capabilities<'_> {
             let limits = format!("{MAX_FINDINGS} findings, or {} MB", MAX_DRAFT_BYTES >> 20);
             return Ok(Err(vec![format!("the draft is over the limit of {limits}; keep what matters most")]));
         }
+        if self.draft.is_some() && self.bench.publication().is_some_and(|call| !call.is_after(&self.position))
+        {
+            return Ok(Err(vec!["the review is published, so its draft cannot change".into()]));
+        }
         let mut problems = Vec::new();
         if draft.summary.trim().is_empty() {
             problems.push("the summary is empty; say in a sentence or two what you found".into());

@@ -2,12 +2,47 @@
 
 use super::Session;
 use anyhow::Result;
-use host::guest::CORE_WIT;
-use serde_json::json;
+use host::guest::{CORE_WIT, Function};
+use host::pr::wit_name;
+use host::setup::Setup;
+use serde_json::{Value, json};
 
-pub fn run(session: &Session) -> Result<u8> {
-    let functions: Vec<_> =
-        session.setup.guests.interface.functions.iter().map(|function| function.id()).collect();
-    session.show(&json!({"functions": functions, "wit": CORE_WIT}), || CORE_WIT.trim_end().into())?;
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print the WIT source too
+    #[arg(long)]
+    wit: bool,
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let interface = &session.setup.guests.interface;
+    let gates: Vec<_> =
+        interface.functions.iter().map(|function| (function.id(), gate(&session.setup, function))).collect();
+    let wit = interface.files.iter().fold(CORE_WIT.to_owned(), |all, file| all + "\n" + &file.text);
+    let functions: Vec<Value> =
+        gates.iter().map(|(name, gate)| json!({"name": name, "gate": gate})).collect();
+    session.show(&json!({"functions": functions, "wit": wit}), || {
+        let width = gates.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        let lines = gates.iter().map(|(name, gate)| format!("{name:width$}  {gate}"));
+        lines.chain(arguments.wit.then(|| format!("\n{}", wit.trim_end()))).collect::<Vec<_>>().join("\n")
+    })?;
     Ok(0)
+}
+
+fn gate(setup: &Setup, function: &Function) -> String {
+    let profiles = setup.settings.sitl.values().map(|profile| {
+        format!(
+            "{}: {}, for forks {}",
+            profile.name,
+            wit_name(profile.gate),
+            wit_name(profile.gate_for(true).0)
+        )
+    });
+    match setup.extensions.get(&function.id()) {
+        Some(backing) if backing.settings.allow_only.is_empty() => wit_name(backing.gate),
+        Some(backing) => format!("allow for {}, else ask", json!(backing.settings.allow_only)),
+        None if !function.is_gated() => "allow".into(),
+        None if profiles.len() == 0 => "not configured".into(),
+        None => profiles.collect::<Vec<_>>().join("; "),
+    }
 }

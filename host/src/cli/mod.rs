@@ -56,8 +56,8 @@ enum Command {
     Test(test::Arguments),
     /// Run a past review's programs again, and compare
     Replay(replay::Arguments),
-    /// Show the interface that programs run against
-    Api,
+    /// Show the interface that programs run against, with its gates
+    Api(api::Arguments),
     /// Answer the calls that wait at a gate
     Approvals {
         #[command(subcommand)]
@@ -98,7 +98,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Record(arguments) => record::run(&session, arguments),
         Command::Test(arguments) => test::run(&session, arguments),
         Command::Replay(arguments) => replay::run(&session, arguments),
-        Command::Api => api::run(&session),
+        Command::Api(arguments) => api::run(&session, arguments),
         Command::Approvals { command } => approvals::run(&session, command),
         Command::Doctor => doctor::run(&session),
     }

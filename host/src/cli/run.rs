@@ -33,8 +33,9 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let meter = Meter::new(setup.settings.budget, &setup.interrupted);
 
     session.catch_signals()?;
-    let journal = Journal::open(&setup.state.join("calls").join(RunFolder::new_id()))?;
-    let gates = Gates::new(journal, setup.approver.as_deref(), arguments.dry_run);
+    let id = RunFolder::new_id();
+    let journal = Journal::open(&setup.state.join("calls").join(&id))?;
+    let gates = Gates::new(&id, journal, setup.approver.as_deref(), arguments.dry_run);
     let bench = Bench::new(setup, &loaded, gates, &meter, &progress);
     let mut capabilities = Capabilities::new(&bench, View::default());
     let ran = setup.guests.run(&compiled, 1, &mut capabilities)?;

@@ -34,7 +34,10 @@ impl Session {
             environment::folder("XDG_CACHE_HOME", ".cache")?,
             environment::folder("XDG_STATE_HOME", ".local/state")?,
         );
-        Ok(Self { setup: Setup::new(settings.unwrap_or_default(), tools, cache, state)?, environment, json })
+        let mut setup = Setup::new(settings.unwrap_or_default(), tools, cache, state)?;
+        let named = setup.extensions.values().flat_map(|backing| &backing.settings.env);
+        setup.extension_env = named.filter_map(|name| Some((name.clone(), environment.get(name)?))).collect();
+        Ok(Self { setup, environment, json })
     }
 
     /// The first SIGINT or SIGTERM asks for a stop at a safe point, and a second ends the process.

@@ -82,6 +82,13 @@ impl GatedCall {
         }
     }
 
+    /// Whether the same program makes it later: a resumed program comes to its calls again.
+    pub fn is_after(&self, (program, calls_made): &(String, u32)) -> bool {
+        self.id.rsplit_once('/').is_some_and(|(own, number)| {
+            own == program && number.parse().is_ok_and(|number: u32| number > *calls_made)
+        })
+    }
+
     pub fn is_outcome_unknown(&self) -> bool {
         self.decision.is_some_and(Decision::lets_through) && self.answer.is_none()
     }

@@ -32,6 +32,7 @@ pub enum Passage {
 }
 
 pub struct Gates<'a> {
+    pub run: String,
     pub journal: Journal,
     pub approver: Option<&'a dyn Approver>,
     pub dry_run: bool,
@@ -40,8 +41,8 @@ pub struct Gates<'a> {
 }
 
 impl<'a> Gates<'a> {
-    pub fn new(journal: Journal, approver: Option<&'a dyn Approver>, dry_run: bool) -> Self {
-        Self { journal, approver, dry_run, turn: Mutex::default() }
+    pub fn new(run: &str, journal: Journal, approver: Option<&'a dyn Approver>, dry_run: bool) -> Self {
+        Self { run: run.into(), journal, approver, dry_run, turn: Mutex::default() }
     }
 
     /// The call and the decision are both on disk before this returns.

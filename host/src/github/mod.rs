@@ -15,6 +15,7 @@ mod writes;
 
 pub use delivery::Delivered;
 pub use fetch::Fetched;
+pub use placement::as_one_request;
 pub use progress::is_delivered;
 pub use pull::Pull;
 

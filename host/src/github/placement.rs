@@ -3,6 +3,7 @@
 use super::marker::Marker;
 use crate::pr::anchor::Anchor;
 use crate::store::letter::{Letter, LetterComment};
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
@@ -45,4 +46,19 @@ impl Placed {
         let marker = Marker::of_comment(&letter.run, &letter.head, &comment.id, &anchor);
         Self { body: marker.seal(text, &anchor.path), anchor }
     }
+}
+
+/// The whole letter as GitHub takes a review in one request, less its `event`. Such a request
+/// holds no comment on a whole file, so those join the body.
+pub fn as_one_request(letter: &Letter) -> Value {
+    let (inline, others): (Vec<_>, Vec<_>) =
+        letter.comments.iter().partition(|comment| comment.anchor.lines.is_some());
+    let body = others
+        .iter()
+        .fold(letter.body.clone(), |body, comment| format!("{body}\n\n---\n\n{}", comment.on_file));
+    let comments: Vec<_> = inline
+        .iter()
+        .map(|comment| super::writes::fields(&Placed::on_lines(letter, comment), "start_line", "start_side"))
+        .collect();
+    json!({"commit_id": letter.head, "body": Marker::of_body(&letter.run, &letter.head, comments.len()).seal(&body, ""), "comments": comments})
 }

@@ -88,7 +88,7 @@ impl GitHub {
 }
 
 /// REST and GraphQL differ only in how they spell the start of a range.
-fn fields(comment: &Placed, start_line: &str, start_side: &str) -> Value {
+pub(super) fn fields(comment: &Placed, start_line: &str, start_side: &str) -> Value {
     let mut fields = json!({"path": comment.anchor.path, "body": comment.body});
     if let Some((side, lines)) = comment.anchor.lines {
         (fields["line"], fields["side"]) = (json!(lines.last), json!(side));

@@ -43,7 +43,7 @@ pub fn link(
     }
     if !foreign.is_empty() {
         return Err(refused(format!(
-            "it imports {}. A program has no files, network or processes: only the functions that `host api` lists",
+            "it imports {}. A program has no files, network or processes: only the functions that `host api` lists. An extension must be on in the settings",
             text::shorten(&foreign.join(", "), 1000)
         )));
     }

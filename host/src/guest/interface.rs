@@ -4,7 +4,7 @@ use super::shape::Shape;
 use crate::error::refusal;
 use crate::text;
 use anyhow::{Result, anyhow};
-use wit_bindgen_core::wit_parser::{InterfaceId, Resolve, Span, Type, WorldId};
+use wit_bindgen_core::wit_parser::{InterfaceId, Resolve, Span, Type, UnresolvedPackageGroup, WorldId};
 
 pub const CORE_WIT: &str = include_str!("../../../wit/review.wit");
 
@@ -66,6 +66,7 @@ impl Interface {
             resolve.packages[core].interfaces.values().map(|&id| (id, None)).collect();
         let mut functions = functions_of(&resolve, interfaces[0].0, None)?;
         for file in &files {
+check_package_name(&resolve, file)?;
             let package = resolve
                 .push_source(&file.path, &file.text)
                 .map_err(|error| anyhow!(resolve.render_error(&error)))?;
@@ -107,6 +108,18 @@ impl Interface {
     pub(super) fn digest(&self) -> String {
         text::digest(std::iter::once(CORE_WIT).chain(self.files.iter().map(|file| file.text.as_str())))
     }
+}
+
+/// The parser panics on a package that it has already.
+fn check_package_name(resolve: &Resolve, file: &WitFile) -> Result<()> {
+    let Ok(group) = UnresolvedPackageGroup::parse(&file.path, &file.text) else { return Ok(()) };
+    let name = &group.main.name;
+    let is_reserved = name.namespace == "wasi" || (name.namespace == "draftbox" && name.name != "search");
+    if is_reserved || resolve.package_names.contains_key(name) || !group.nested.is_empty() {
+        let line = file.text.lines().position(|line| line.trim_start().starts_with("package")).unwrap_or(0) + 1;
+        return Err(refusal(format!("{}:{line}: the package `{name}` is taken, or holds another", file.path), "give each file one package, with a name of your own"));
+    }
+    Ok(())
 }
 
 fn functions_of(resolve: &Resolve, id: InterfaceId, extension: Option<&str>) -> Result<Vec<Function>> {

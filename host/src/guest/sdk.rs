@@ -42,6 +42,28 @@ pub fn built(interface: &Interface, toolchain: &Toolchain, cache: &Path) -> Resu
     Ok(folder)
 }
 
+impl Interface {
+    /// Each added function as a program calls it, read from the generated bindings.
+    pub fn rust_signatures(&self) -> Result<Vec<String>> {
+        let source = bindings(self)?;
+        let added = self.functions.iter().filter(|function| function.extension.is_some());
+        let signature = |function: &super::Function| {
+            let (module, name) = (to_rust_ident(&function.module), to_rust_ident(&function.name));
+            let (_, inside) = source.rsplit_once(&format!("pub mod {module} {{"))?;
+            let (rest, _) = inside.split_once(&format!("pub fn {name}("))?.1.split_once('{')?;
+            Some(format!(
+                "draftbox::ext::{module}::{name}({}",
+                text::one_line(rest).replace("_rt::", "").replace(",)", ")")
+            ))
+        };
+        added
+            .map(|function| {
+                signature(function).with_context(|| format!("the bindings lack {}", function.id()))
+            })
+            .collect()
+    }
+}
+
 fn bindings(interface: &Interface) -> Result<String> {
     let options = Opts {
         runtime_path: Some("crate::bindings::runtime".into()),

@@ -127,3 +127,79 @@ fn one_of(names: &[String], json: &Value) -> Result<String> {
         format!("expected one of {}, found {}", names.join(", "), text::shorten(&json.to_string(), 80))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fastrand::Rng;
+
+    fn any(random: &mut Rng, depth: u32) -> (Shape, Val) {
+        let names = || vec!["some".to_owned(), "ok".into(), "b-c".into()];
+        let (kind, bits, flag) =
+            (random.u8(0..if depth == 0 { 15 } else { 24 }), random.u64(..), random.bool());
+        let float =
+            [f64::from_bits(bits), f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 0.1][random.usize(0..5)];
+        let (shape, value) = if kind >= 15 { any(random, depth - 1) } else { (Shape::Bool, Val::Bool(flag)) };
+        match kind {
+            0 => (Shape::U8, Val::U8(bits as u8)),
+            1 => (Shape::U16, Val::U16(bits as u16)),
+            2 => (Shape::U32, Val::U32(bits as u32)),
+            3 => (Shape::U64, Val::U64(bits)),
+            4 => (Shape::S8, Val::S8(bits as i8)),
+            5 => (Shape::S16, Val::S16(bits as i16)),
+            6 => (Shape::S32, Val::S32(bits as i32)),
+            7 => (Shape::S64, Val::S64(bits as i64)),
+            8 => (Shape::F32, Val::Float32(float as f32)),
+            9 => (Shape::F64, Val::Float64(float)),
+            10 => (Shape::Char, Val::Char(random.char(..))),
+            11 => (Shape::String, Val::String((0..bits % 4).map(|_| random.char(..)).collect())),
+            12 => (Shape::Enum(names()), Val::Enum(names().remove(bits as usize % 3))),
+            13 => (Shape::Flags(names()), Val::Flags(names().split_off(bits as usize % 4))),
+            15 => (Shape::List(shape.into()), Val::List(vec![value; bits as usize % 3])),
+            16 => (Shape::Tuple(vec![shape, Shape::Bool]), Val::Tuple(vec![value, Val::Bool(flag)])),
+            17 => (Shape::Record(vec![("some".into(), shape)]), Val::Record(vec![("some".into(), value)])),
+            18 => (
+                Shape::Variant(vec![("some".into(), Some(shape)), ("ok".into(), None)]),
+                if flag {
+                    Val::Variant("some".into(), Some(value.into()))
+                } else {
+                    Val::Variant("ok".into(), None)
+                },
+            ),
+            19 => (
+                Shape::Result(Some(shape.into()), None),
+                Val::Result(if flag { Ok(Some(value.into())) } else { Err(None) }),
+            ),
+            20 => (
+                Shape::Result(None, Some(shape.into())),
+                Val::Result(if flag { Err(Some(value.into())) } else { Ok(None) }),
+            ),
+            21.. => (Shape::Option(shape.into()), Val::Option(flag.then(|| value.into()))),
+            _ => (shape, value),
+        }
+    }
+
+    #[test]
+    fn every_value_survives_its_json_text_and_back() {
+        let mut random = Rng::with_seed(6);
+        for _ in 0..5000 {
+            let (shape, value) = any(&mut random, 4);
+            let json: Value = serde_json::from_str(&to_json(&value).to_string()).unwrap();
+            let read = from_json(&shape, &json).unwrap();
+            assert_eq!((&read, to_json(&read)), (&value, json), "{shape:?}");
+        }
+    }
+
+    #[test]
+    fn json_of_another_type_is_refused_or_comes_back_stable() {
+        let (mut random, mut refused) = (Rng::with_seed(7), 0);
+        for _ in 0..5000 {
+            let (shape, json) = (any(&mut random, 2).0, to_json(&any(&mut random, 2).1));
+            match from_json(&shape, &json) {
+                Ok(value) => assert_eq!(from_json(&shape, &to_json(&value)).unwrap(), value),
+                Err(_) => refused += 1,
+            }
+        }
+        assert!(refused > 4000 && from_json(&Shape::U8, &json!(256)).is_err());
+    }
+}

@@ -61,10 +61,10 @@ impl std::fmt::Display for Failure {
     }
 }
 
-pub struct Plan {
+pub struct Plan<'a> {
     pub name: String,
     pub writer: Writer,
-    pub view: View,
+    pub view: View<'a>,
     pub first_message: Vec<String>,
 }
 
@@ -83,7 +83,7 @@ struct Pass<'a> {
     turns: u32,
 }
 
-pub fn run<'a>(bench: &'a Bench<'a>, folder: &RunFolder, plan: Plan) -> Result<Passed> {
+pub fn run<'a>(bench: &'a Bench<'a>, folder: &RunFolder, plan: Plan<'a>) -> Result<Passed> {
     let (name, model, started) = (plan.name, plan.writer.label(), Instant::now());
     bench.observer.notice(Event::PassStarted { pass: name.clone(), model: model.clone() });
     let programs =

@@ -64,14 +64,19 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     observer.phase(&format!("reviewing {}: {}", text::count(pr.files.len(), "file"), pr.title));
 
     let meter = Meter::new(request.budget, &setup.interrupted);
-    let gates =
-        Gates::new(Journal::open(&folder.path.join(RECORD))?, setup.approver.as_deref(), request.dry_run);
+    let gates = Gates::new(
+        &folder.id,
+        Journal::open(&folder.path.join(RECORD))?,
+        setup.approver.as_deref(),
+        request.dry_run,
+    );
     let bench = Bench::new(setup, &loaded, gates, &meter, observer);
     let mut blast_radius = bench.symbols.blast_radius()?;
     blast_radius.truncate(MAX_TOUCHED);
     let about = prompt::pull_request(pr, setup.settings.limits.prompt_characters)
         + &prompt::blast_radius(&blast_radius)
-        + &prompt::sitl(pr, &setup.settings);
+        + &prompt::sitl(pr, &setup.settings)
+        + &crate::extension::reference(&setup.guests.interface)?;
     let first_message = vec![about, prompt::PRIMARY.into()];
     let plan =
         Plan { name: "primary".into(), writer: request.writer.clone(), view: View::default(), first_message };

@@ -1,8 +1,10 @@
 //! The operator's config.toml. Nothing in a pull request is ever read as a setting.
 
+mod extensions;
 mod limits;
 mod sitl;
 
+pub use extensions::{Extension, FunctionSettings};
 pub use limits::{Budget, Limits, Machine};
 pub use sitl::{Harness, Profile};
 
@@ -22,11 +24,14 @@ pub struct Settings {
     /// The settings file's folder, which its paths are relative to.
     #[serde(skip)]
     pub folder: PathBuf,
+    #[serde(skip)]
+    pub file: PathBuf,
     pub limits: Limits,
     pub budget: Budget,
     pub machine: Machine,
     pub repos: BTreeMap<String, RepoSettings>,
     pub sitl: BTreeMap<String, Profile>,
+    pub extensions: BTreeMap<String, Extension>,
 }
 
 /// What a gate does with a call. The strictest sorts last.
@@ -52,6 +57,7 @@ impl Settings {
         let parse = |text: &str| -> Result<Self> {
             let mut settings: Self = toml::from_str(text).hint("docs/settings.md lists every setting")?;
             settings.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+            settings.file = std::path::absolute(path)?;
             settings.settle()?;
             Ok(settings)
         };
@@ -83,6 +89,13 @@ impl Settings {
             }
         }
         Ok(())
+    }
+
+    /// `FILE:LINE: ` of the first line that holds `key`, to start a message.
+    pub fn place_of(&self, key: &str) -> String {
+        let text = text::read_typed(&self.file, MAX_FILE_BYTES).unwrap_or_default();
+        let line = text.lines().position(|line| line.contains(key));
+        line.map(|index| format!("{}:{}: ", self.file.display(), index + 1)).unwrap_or_default()
     }
 
     pub fn profile(&self, repository: &str) -> Option<&Profile> {

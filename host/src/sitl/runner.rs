@@ -62,7 +62,7 @@ impl Runner<'_> {
         let Setup { settings, tools, cache, .. } = self.setup;
         check_jail(self.setup, plan.profile)?;
         let slots = cache.join("sitl/slots");
-        let slot = pool::take(&slots, settings.machine.builds.get(), &|| self.meter.keep_waiting())?
+        let slot = pool::take(&slots, settings.machine.builds.get(), &|| self.meter.stop().is_none())?
             .context(STOPPED)?;
         let folder = slots.join(slot.number.to_string());
         // A killed host leaves its tree behind.
@@ -153,7 +153,7 @@ impl<'a> Flight<'a> {
             .cache
             .join("sitl/bases")
             .join(&text::digest([origin, &pr.base_branch.as_str(), &recipe.as_str()])[..32]);
-        let bases = Bases::open(&setup.tools, folder, &|| meter.keep_waiting())?.context(STOPPED)?;
+        let bases = Bases::open(&setup.tools, folder, &|| meter.stop().is_none())?.context(STOPPED)?;
         let (wanted, place) = (worktree::manifest(&snapshot.base), self.jail.folder.join(TREE));
         let held = bases.copy_nearest(&wanted, &place)?;
         if !self.check_out(&held, &snapshot.base, &pr.base_sha)? {
@@ -230,7 +230,7 @@ impl<'a> Flight<'a> {
                     .phase(&format!("{doing}: {}", end.trim_end().lines().last().unwrap_or("no output yet")));
                 shown = Instant::now();
             }
-            meter.keep_waiting()
+            meter.stop().is_none()
         })?;
         ensure!(ended.end != End::Stopped, STOPPED);
         ended.log += &match &ended.end {

@@ -162,6 +162,12 @@ impl Repository {
         self.objects()?.snapshot(base, head)
     }
 
+    /// The same repository, with paths counted from its root.
+    pub fn top(&self) -> Self {
+        let top = self.query(&["rev-parse", "--show-toplevel"]);
+        top.map_or_else(|_| self.clone(), |top| Self::around(&self.tools, Path::new(&top)))
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }

@@ -1,8 +1,10 @@
 mod desk;
 mod repo;
+mod terminal;
 
 pub use desk::{Desk, Finished, Run, Started};
 pub use repo::Repo;
+pub use terminal::Terminal;
 
 use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};

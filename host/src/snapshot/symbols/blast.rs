@@ -1,7 +1,6 @@
 //! The blast radius: which definitions the diff touches, and how widely their names are used.
 
 use super::languages::Language;
-use super::tags::Role;
 use super::{Symbols, is_test, is_word_byte};
 use crate::pr::{ChangedFile, Revision, diff};
 use anyhow::Result;
@@ -99,7 +98,7 @@ impl Symbols<'_> {
             else {
                 continue;
             };
-            let tags = tags.iter().filter(|tag| tag.role != Role::Minor);
+            let tags = tags.iter().filter(|tag| !tag.role.is_weak());
             let mut innermost =
                 vec![None; tags.clone().map(|tag| tag.last_line as usize + 1).max().unwrap_or(0)];
             // Tags come outermost first.

@@ -1,15 +1,16 @@
 //! Definitions in C and C++, where the stock queries miss most kinds and take prototypes for bodies.
 
 use super::languages::named;
-use super::tags::{Found, Role};
+use super::tags::{Found, Role, Tag};
 use regex::bytes::Regex;
 use std::sync::LazyLock;
 use tree_sitter::Node;
 
 /// Macros that stand where the grammar allows none. It would take `API` for the name in `class API Foo`.
-static STRAY_MACROS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+static STRAY_MACROS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         r"(?:class|struct|union|enum)[ \t]+((?:[A-Z_][A-Z0-9_]+(?:\([^()\n]*\))?[ \t]+)+)\w+\s*(?:final\s*)?(?:\{|:[^:])",
+        r"(__attribute__[ \t]*\(\(\w+\)\))",
         r"\}[ \t]*(PACKED|__packed)\b",
         r"\)[ \t]*(?:const[ \t]+)?(?:override[ \t]+)?([A-Z_][A-Z0-9_]{3,}(?:\([0-9, ]*\))?)[ \t]*(?:override[ \t]*)?(?:;|\{|= 0)",
     ]
@@ -23,6 +24,34 @@ pub fn without_stray_macros(text: &[u8]) -> Vec<u8> {
         found.get(1).into_iter().for_each(|stray| plain[stray.range()].fill(b' '));
     }
     plain
+}
+
+/// What surely defines a type or a macro, whatever the parser made of it.
+static PLAIN_DEFINITIONS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?m-u)^[ \t]*(?:#[ \t]*define[ \t]+(\w+)|(?:class|struct|union|enum)[ \t]+(\w+)\s*(?::[^;{}()]{1,200})?\{)";
+    Regex::new(pattern).expect("the pattern is fixed")
+});
+
+/// For a file that did not parse whole. Such a tag has no scope, and only its first line.
+pub fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
+    let defined: std::collections::HashSet<_> =
+        tags.iter().filter(|tag| tag.role != Role::Declared).map(|tag| tag.line).collect();
+    let (mut line, mut counted) = (1, 0);
+    for name in PLAIN_DEFINITIONS.captures_iter(text).filter_map(|found| found.get(1).or(found.get(2))) {
+        line += memchr::memchr_iter(b'\n', &text[counted..name.start()]).count() as u32;
+        counted = name.start();
+        if !defined.contains(&line) {
+            let name = String::from_utf8_lossy(name.as_bytes()).into();
+            tags.push(Tag {
+                name,
+                scope: vec![],
+                role: Role::Value,
+                line,
+                first_line: line,
+                last_line: line,
+            });
+        }
+    }
 }
 
 pub fn found_at<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {

@@ -147,6 +147,8 @@ fn go(node: Node, is_local: bool) -> Vec<Found> {
             named(node, "name", Role::Function).into_iter().map(|found| Found { owner, ..found }).collect()
         }
         "func_literal" => vec![Found::new(node, Role::Closure)],
+        "package_clause" => children(node).into_iter().map(|name| Found::new(name, Role::Key)).collect(),
+        "import_spec" => named(node, "name", Role::Key),
         "method_elem" => named(node, "name", Role::Declared),
         "var_spec" if is_local => vec![],
         "const_spec" | "var_spec" | "field_declaration" => named(node, "name", Role::Value),
@@ -183,12 +185,7 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool) -> Vec<Found<'t>> {
         "variable_declarator" => {
             let role = if is_local && !is_function("value") { Role::Minor } else { Role::Value };
             match node.child_by_field_name("name") {
-                Some(pattern) if pattern.kind().ends_with("_pattern") => {
-                    let bound = |item: Node<'t>| {
-                        item.child_by_field_name("value").or(item.child_by_field_name("left")).unwrap_or(item)
-                    };
-                    children(pattern).into_iter().map(|item| Found::new(bound(item), Role::Minor)).collect()
-                }
+                Some(pattern) if pattern.kind().ends_with("_pattern") => bound_by(pattern, 0),
                 _ => named(node, "name", role),
             }
         }
@@ -198,7 +195,31 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool) -> Vec<Found<'t>> {
         "field_definition" => named(node, "property", Role::Value),
         "property_identifier" if parent == "enum_body" => vec![Found::new(node, Role::Value)],
         "pair" if is_function("value") => named(node, "key", Role::Value),
+        "pair" if !is_local => named(node, "key", Role::Key),
+        "import_specifier" => named(node, "alias", Role::Key),
+        "required_parameter"
+            if node.named_child(0).is_some_and(|first| first.kind() == "accessibility_modifier") =>
+        {
+            named(node, "pattern", Role::Value)
+        }
+        "for_in_statement" => {
+            node.child_by_field_name("left").map(|left| bound_by(left, 0)).unwrap_or_default()
+        }
         "assignment_expression" if is_function("right") => named(node, "left", Role::Value),
+        _ => vec![],
+    }
+}
+
+/// The names in a pattern such as `{ a, b: [c = 1] }`.
+fn bound_by(pattern: Node, depth: usize) -> Vec<Found> {
+    let inner = pattern.child_by_field_name("value").or(pattern.child_by_field_name("left"));
+    match pattern.kind() {
+        "identifier" | "shorthand_property_identifier_pattern" => vec![Found::new(pattern, Role::Minor)],
+        kind if kind.ends_with("_pattern") && depth < 10 => inner
+            .map_or_else(|| children(pattern), |inner| vec![inner])
+            .into_iter()
+            .flat_map(|item| bound_by(item, depth + 1))
+            .collect(),
         _ => vec![],
     }
 }

@@ -2,7 +2,7 @@
 
 use super::languages::Language;
 use super::query::{Hit, Query};
-use super::tags::{Role, Tag};
+use super::tags::Tag;
 use super::{Symbols, is_test, source};
 use crate::pr::Revision;
 use crate::snapshot::ObjectId;
@@ -13,9 +13,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 const MAX_DEFINITIONS: usize = 20;
-const MAX_USES: usize = 200;
+pub const MAX_USES: usize = 200;
 /// After this, the files that are left give text matches.
-const MAX_LOOKUP_TIME: Duration = Duration::from_secs(20);
+pub const MAX_LOOKUP_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -79,7 +79,7 @@ impl<'a> Symbols<'a> {
                 !file.holds_qualifiers,
                 Reverse(nearness(file.path, &near)),
                 file.language.is_none(),
-                is_test(file.path),
+                is_test(file.path) || file.path.split('/').any(|folder| folder == "docs"),
             )
         });
 
@@ -91,7 +91,7 @@ impl<'a> Symbols<'a> {
             tags.retain(|(_, tag)| is_in_scope(tag));
         }
         tags.sort_by_key(|(_, tag)| {
-            (tag.role == Role::Declared, tag.role == Role::Minor, tag.scope.last() == Some(&tag.name))
+            (tag.role.is_declaration(), tag.role.is_weak(), tag.scope.last() == Some(&tag.name))
         });
         let mut symbol = Symbol {
             definitions: tags
@@ -141,7 +141,7 @@ impl<'a> Symbols<'a> {
             }
         }
         let defining: HashSet<_> =
-            tags.iter().filter(|tag| tag.role != Role::Minor).map(|tag| tag.line).collect();
+            tags.iter().filter(|tag| !tag.role.is_weak()).map(|tag| tag.line).collect();
         uses.retain(|hit| !defining.contains(&hit.line));
         tags.retain(|tag| query.fits(path, &tag.scope));
         let total_uses = uses.len();
@@ -163,7 +163,7 @@ impl<'a> Symbols<'a> {
             line: tag.line,
             last_line: tag.last_line,
             qualified_name: tag.qualified_name(language),
-            kind: if tag.role == Role::Declared { MatchKind::Declaration } else { MatchKind::Definition },
+            kind: if tag.role.is_declaration() { MatchKind::Declaration } else { MatchKind::Definition },
             source: source::of_tag(&text, tag, language),
         })
     }

@@ -3,6 +3,7 @@
 mod blast;
 mod c_family;
 mod corpus;
+mod grep;
 mod languages;
 mod lookup;
 mod query;

@@ -27,7 +27,8 @@ pub fn parts(name: &str) -> Vec<String> {
         name.split_at(name.match_indices("operator").find(starts_operator).map_or(name.len(), |(at, _)| at));
     let mut depth = 0;
     let outside_brackets = path
-        .replace("->", ".").replace(".prototype.", ".")
+        .replace("->", ".")
+        .replace(".prototype.", ".")
         .chars()
         .filter(|c| {
             let before = depth;
@@ -35,10 +36,7 @@ pub fn parts(name: &str) -> Vec<String> {
             before <= 0 && depth <= 0 && !"*&'\"".contains(*c)
         })
         .collect::<String>();
-    let named = outside_brackets
-        .split([':', '.', '#'])
-        .map(str::trim)
-        .filter(|part| !part.is_empty());
+    let named = outside_brackets.split([':', '.', '#']).map(str::trim).filter(|part| !part.is_empty());
     named
         .map(Into::into)
         .chain(Some(operator.replace(' ', "")).filter(|operator| !operator.is_empty()))

@@ -25,10 +25,23 @@ pub enum Role {
     /// An assignment that may or may not be the first.
     Minor,
     Declared,
+    /// An object's key, or another name for an import.
+    Key,
     /// Holds names, but defines none: Rust's `impl`.
     Scope,
     /// A function with no name.
     Closure,
+}
+
+impl Role {
+    /// Such a line counts as a use too.
+    pub fn is_weak(self) -> bool {
+        matches!(self, Self::Minor | Self::Key)
+    }
+
+    pub fn is_declaration(self) -> bool {
+        matches!(self, Self::Declared | Self::Key)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -96,6 +109,9 @@ pub fn parse(language: Language, text: &[u8]) -> Option<Vec<Tag>> {
         }
         while !cursor.goto_next_sibling() {
             if above.pop().is_none() || !cursor.goto_parent() {
+                if language.is_c_family() && tree.root_node().has_error() {
+                    c_family::add_missed(text, &mut walk.tags);
+                }
                 return Some(walk.tags);
             }
         }
