@@ -12,6 +12,7 @@ use std::time::Instant;
 pub enum Stop {
     Minutes,
     Tokens,
+    Dollars,
     Stalled,
     Interrupted,
 }
@@ -21,6 +22,7 @@ impl std::fmt::Display for Stop {
         out.write_str(match self {
             Self::Minutes => "its budget of minutes is spent (--budget-minutes)",
             Self::Tokens => "its budget of tokens is spent (--budget-tokens)",
+            Self::Dollars => "its budget of dollars is spent (--budget-usd)",
             Self::Stalled => "nothing happened for too long (--stall-minutes)",
             Self::Interrupted => "it was interrupted",
         })
@@ -30,6 +32,8 @@ impl std::fmt::Display for Stop {
 pub struct Meter {
     budget: Budget,
     interrupted: Arc<AtomicBool>,
+    /// A file whose presence asks this run to stop.
+    pub stop_file: Option<std::path::PathBuf>,
     readings: Mutex<Readings>,
 }
 
@@ -37,6 +41,7 @@ struct Readings {
     started: Instant,
     progressed: Instant,
     usage: Usage,
+    usd: f64,
     /// A reason to stop holds for good, so that every pass gives the same one.
     stop: Option<Stop>,
     paused: bool,
@@ -50,11 +55,12 @@ impl Meter {
             started: now,
             progressed: now,
             usage: Usage::default(),
+            usd: 0.0,
             stop: None,
             paused: false,
             waiters: 0,
         };
-        Self { budget, interrupted: interrupted.clone(), readings: readings.into() }
+        Self { budget, interrupted: interrupted.clone(), stop_file: None, readings: readings.into() }
     }
 
     pub fn progressed(&self) {
@@ -82,9 +88,10 @@ impl Meter {
     }
 
     /// Returns the run's tokens so far.
-    pub fn spend(&self, usage: Usage) -> u64 {
+    pub fn spend(&self, usage: Usage, usd: f64) -> u64 {
         let mut readings = self.readings.lock().unwrap();
         readings.usage += usage;
+        readings.usd += usd;
         readings.usage.total()
     }
 
@@ -92,7 +99,9 @@ impl Meter {
     pub fn stop(&self) -> Option<Stop> {
         let mut readings = self.readings.lock().unwrap();
         let is_past = |since: Instant, minutes: f64| since.elapsed().as_secs_f64() >= minutes * 60.0;
-        let now = if self.interrupted.load(Ordering::Relaxed) {
+        let now = if self.interrupted.load(Ordering::Relaxed)
+            || self.stop_file.as_ref().is_some_and(|file| file.exists())
+        {
             Some(Stop::Interrupted)
         } else if readings.paused {
             None
@@ -108,7 +117,26 @@ impl Meter {
 
     /// A reason not to ask a model again. What was paid for already is still used.
     pub fn stop_before_request(&self) -> Option<Stop> {
-        let spent = self.readings.lock().unwrap().usage.total();
-        self.stop().or((spent >= self.budget.tokens).then_some(Stop::Tokens))
+        let (tokens, usd) = self.spent();
+        let dollars = self.budget.usd.is_some_and(|budget| usd >= budget).then_some(Stop::Dollars);
+        self.stop().or((tokens >= self.budget.tokens).then_some(Stop::Tokens)).or(dollars)
+    }
+
+    /// Tokens and dollars.
+    pub fn spent(&self) -> (u64, f64) {
+        let readings = self.readings.lock().unwrap();
+        (readings.usage.total(), readings.usd)
+    }
+
+    /// `own`, cut down to what this meter has left.
+    pub fn share(&self, own: Budget) -> Budget {
+        let ((tokens, usd), minutes) =
+            (self.spent(), self.readings.lock().unwrap().started.elapsed().as_secs_f64() / 60.0);
+        Budget {
+            minutes: own.minutes.min(self.budget.minutes - minutes),
+            tokens: own.tokens.min(self.budget.tokens.saturating_sub(tokens)),
+            usd: own.usd.into_iter().chain(self.budget.usd.map(|budget| budget - usd)).reduce(f64::min),
+            ..own
+        }
     }
 }

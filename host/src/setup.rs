@@ -9,8 +9,12 @@ use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+
+/// A shorter value is no key, and hiding it would garble a message.
+const SHORTEST_SECRET: usize = 8;
 
 pub struct Setup {
     pub settings: Settings,
@@ -21,8 +25,8 @@ pub struct Setup {
     pub guests: Guests,
     /// By function id.
     pub extensions: BTreeMap<String, Backing>,
-    /// The variables that their settings name.
-    pub extension_env: BTreeMap<String, String>,
+    /// The variables that the settings of extensions and of the hook name.
+    pub operators_env: BTreeMap<String, String>,
     /// Set by SIGINT and SIGTERM.
     pub interrupted: Arc<AtomicBool>,
     /// Who answers at a gate. Without one, `ask` denies.
@@ -45,9 +49,29 @@ impl Setup {
             state,
             guests,
             extensions,
-            extension_env: BTreeMap::new(),
+            operators_env: BTreeMap::new(),
             interrupted: Arc::default(),
             approver: None,
         })
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// A command from the settings. It starts in their folder, with `PATH` and the variables that `env` names.
+    pub fn operators_command(&self, words: &[String], env: &[String]) -> Command {
+        let (folder, program) = (&self.settings.folder, &words[0]);
+        let mut command =
+            Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+        command.args(&words[1..]).current_dir(folder).env_clear().env("PATH", self.tools.path());
+        command.envs(self.operators_env.iter().filter(|(name, _)| env.contains(name)));
+        command
+    }
+
+    /// For what such a command printed.
+    pub fn without_secrets(&self, message: String) -> String {
+        let secrets = self.operators_env.values().filter(|value| value.len() >= SHORTEST_SECRET);
+        secrets.fold(message, |message, secret| message.replace(secret, "[hidden]"))
     }
 }

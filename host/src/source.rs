@@ -31,9 +31,35 @@ pub struct Loaded {
     pub target: Option<Trusted>,
 }
 
+impl Loaded {
+    /// Makes an earlier head readable, if it can still be had.
+    pub fn add_previous(&mut self, head: Option<&str>, setup: &Setup) {
+        let tree = |(Trusted { repository, remote, .. }, head): (&Trusted, &str)| -> Result<_> {
+            let head = crate::snapshot::parse_id(head)?;
+            if let Some((url, github)) = remote {
+                let source = crate::snapshot::git::Source { url: url.as_str(), token: github.token.as_ref() };
+                repository.fetch_commit(&source, head, &|| setup.is_interrupted())?;
+            }
+            repository.objects()?.tree_of(head)
+        };
+        self.subject.snapshot.previous = self.target.as_ref().zip(head).and_then(|found| tree(found).ok());
+    }
+}
+
 impl Source {
     pub fn on_github(github: GitHub, repository: &str, number: u64) -> Result<Self> {
         Ok(Self::GitHub(Box::new(Remote { pull: github.pull(repository, number)?, github })))
+    }
+
+    /// Its `owner/name`, as far as that is known before it is loaded.
+    pub fn repository(&self, tools: &crate::jail::Tools) -> String {
+        match self {
+            Self::GitHub(remote) => remote.pull.pr.repository.clone(),
+            Self::Range { folder, .. } => {
+                Repository::around(tools, folder).origin().map(|(_, name)| name).unwrap_or_default()
+            }
+            Self::Recording(folder) => recording::repository_in(folder).unwrap_or_default(),
+        }
     }
 
     pub fn remote(&self) -> Option<&Remote> {

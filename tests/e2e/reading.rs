@@ -91,7 +91,12 @@ fn a_merged_pull_request_keeps_its_diff() {
         (json["state"], json["merged"]) = ("closed".into(), true.into());
         json["base"]["sha"] = before_merge.into();
     });
-    review_asserting(&scene, r#"assert_eq!((pr.state.as_str(), pr.files.len()), ("merged", 1));"#);
+    scene.review("").exits(1).says("--include-closed");
+    let statements = r#"let pr = get_pr(); assert_eq!((pr.state.as_str(), pr.files.len()), ("merged", 1));"#;
+    scene
+        .review(&format!("{statements} {}", saving("Fine.", &[])))
+        .args(["--include-closed", "--dry-run"])
+        .exits(0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `get-pr`.
 
 use super::Capabilities;
+use crate::pr::PullRequest;
 use anyhow::Result;
 use serde_json::Value;
 use std::sync::Arc;
@@ -10,7 +11,11 @@ impl Capabilities<'_> {
         if let Some(pr) = &self.pr {
             return Ok(pr.clone());
         }
-        let mut pr = serde_json::to_value(&self.bench.subject.pr)?;
+        let whole = &self.bench.subject.pr;
+        let mut pr = match self.view.diff_only {
+            true => serde_json::to_value(PullRequest { files: whole.files.clone(), ..Default::default() })?,
+            false => serde_json::to_value(whole)?,
+        };
         pr["open-findings"] = serde_json::to_value(&self.view.open_findings)?;
         Ok(self.pr.insert(pr.into()).clone())
     }

@@ -24,6 +24,10 @@ use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub use save_draft::MAX_RECEIPTS;
+
+const WITHHELD: &str = "this pass has the diff alone";
+
 /// What all the passes over one pull request share.
 pub struct Bench<'a> {
     pub setup: &'a Setup,
@@ -92,7 +96,13 @@ impl<'a> Bench<'a> {
 pub struct View<'a> {
     /// The review as it would stand with this draft. Only the last pass has it.
     pub compose: Option<&'a (dyn Fn(&Draft) -> Letter + Sync)>,
+    /// The host then withholds all but the diff.
+    pub diff_only: bool,
     pub open_findings: Vec<OpenFinding>,
+    /// The ids of findings from earlier reviews, and of those among them that a person rejected.
+    pub earlier: Vec<String>,
+    pub dismissed: Vec<String>,
+    pub may_skip_earlier: bool,
 }
 
 /// The host's side of one pass.
@@ -148,6 +158,11 @@ impl<'a> Capabilities<'a> {
 
     pub fn answer(&mut self, function: &Function, arguments: &Value) -> Result<Arc<Value>> {
         Ok(Arc::new(match function.name.as_str() {
+            "read-file" if self.view.diff_only => json!({"err": {"refused": WITHHELD}}),
+            "run-sitl" if self.view.diff_only => json!({"err": {"denied": WITHHELD}}),
+            name if self.view.diff_only && (function.extension.is_some() || name == "find-definition") => {
+                json!({"err": WITHHELD})
+            }
             _ if function.extension.is_some() => self.call_extension(function, arguments)?,
             "get-pr" => return self.get_pr(),
             "read-file" => as_json(self.read_file(Deserialize::deserialize(arguments)?)?),

@@ -96,6 +96,11 @@ impl Capabilities<'_> {
     fn check_judgements(&self, judgements: &mut [Judgement]) -> Result<Vec<String>> {
         let open: BTreeSet<_> = self.view.open_findings.iter().map(|open| open.id.as_str()).collect();
         let (mut unjudged, mut problems) = (open.clone(), Vec::new());
+        let ended: Vec<_> = judgements
+            .iter()
+            .filter(|ruled| !ruled.ruling.keeps_alive())
+            .map(|ruled| ruled.id.clone())
+            .collect();
         for judgement in judgements {
             let mut found = self.check_evidence(&judgement.evidence);
             if !unjudged.remove(judgement.id.as_str()) {
@@ -113,16 +118,26 @@ impl Capabilities<'_> {
                 (Ruling::Adjusted, None) => found.push("use Judgement::adjusted(id, finding, reason)".into()),
                 (_, replacement) => *replacement = None,
             }
-            let names_another = judgement
-                .same_as
-                .as_deref()
-                .is_some_and(|other| other != judgement.id && open.contains(other));
-            if judgement.ruling == Ruling::Duplicate && !names_another {
-                found.push("use Judgement::duplicate(id, the id of another open finding)".into());
+            let can_stay = |other: &String| {
+                !ended.contains(other)
+                    && (open.contains(other.as_str()) || self.view.dismissed.contains(other))
+            };
+            if judgement.ruling == Ruling::Duplicate && !judgement.same_as.as_ref().is_some_and(can_stay) {
+                found.push("use Judgement::duplicate(id, the id of an open finding that stays); if that one falls, rule on this one in the same way".into());
+            }
+            if matches!(judgement.ruling, Ruling::Resolved | Ruling::Partial)
+                && !self.view.earlier.contains(&judgement.id)
+            {
+                found.push(
+                    "it is new, so nothing can have mended it; confirm, adjust, dispute or refute it".into(),
+                );
             }
             let name = text::shorten(&judgement.id, 40);
             problems.extend(found.into_iter().map(|problem| format!("the judgement of {name}: {problem}")));
         }
+        unjudged.retain(|id| {
+            !(self.view.may_skip_earlier && self.view.earlier.iter().any(|earlier| earlier == id))
+        });
         problems.extend(
             unjudged.into_iter().map(|id| format!("open finding {id} is not judged; add a Judgement for it")),
         );

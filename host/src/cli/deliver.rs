@@ -5,6 +5,7 @@ use anyhow::Result;
 use host::error::refusal;
 use host::pr::locator::authority;
 use host::secret::server_url;
+use host::store::database::Database;
 use host::store::letter::Letter;
 
 #[derive(clap::Args)]
@@ -25,8 +26,9 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         ));
     }
     let server = server_url(&Letter::load(&folder.path)?.server, "the draft's server")?;
-    let summary = host::review::deliver(
+    let summary = host::review::outbox::deliver(
         &session.github(Some(&authority(&server)))?,
+        Database::open(&session.setup.state).ok().as_ref(),
         &folder,
         arguments.append,
         &super::progress::Progress::start(),

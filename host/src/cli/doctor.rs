@@ -45,7 +45,14 @@ pub fn run(session: &Session) -> Result<u8> {
             "model",
             false,
             session
-                .main_model(None)
+                .main_model(
+                    setup
+                        .settings
+                        .models
+                        .get(&host::settings::Tier::Heavy)
+                        .and_then(|tier| tier.model.as_deref()),
+                    None,
+                )
                 .map(|model| format!("{} (not asked, so its key is untested)", model.label())),
         ),
     ];

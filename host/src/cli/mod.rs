@@ -8,6 +8,7 @@ mod deliver;
 mod doctor;
 mod environment;
 mod models;
+mod options;
 mod progress;
 mod record;
 mod replay;

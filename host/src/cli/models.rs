@@ -4,6 +4,7 @@ use super::Session;
 use anyhow::Result;
 use host::error::refusal;
 use host::model::{self, Model, ModelChoice, Provider};
+use host::review::Seat;
 use host::secret::server_url;
 use std::sync::Arc;
 
@@ -16,11 +17,33 @@ impl Session {
     }
 
     /// The flag's model, else `MODEL`'s, else the default of the first provider with a key.
-    pub fn main_model(&self, flag: Option<&str>) -> Result<Arc<dyn Model>> {
+    pub fn main_model(&self, flag: Option<&str>, effort: Option<&str>) -> Result<Arc<dyn Model>> {
         let named = flag.map(str::to_owned).or(self.environment.get("MODEL"));
         let named = named.or_else(|| self.keyed_providers().next().map(|provider| provider.name().into()));
         let advice = "set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY, or use --model local/NAME or --program FILE";
-        self.model(&named.ok_or_else(|| refusal("there is no model to ask", advice))?, None)
+        self.model(&named.ok_or_else(|| refusal("there is no model to ask", advice))?, effort)
+    }
+
+    /// A pass's model, then its fallbacks. A tier that is not set takes the next heavier one that is.
+    pub fn models_for(&self, seat: &Seat, flag: Option<&str>) -> Result<Vec<Arc<dyn Model>>> {
+        let tiers = &self.setup.settings.models;
+        let tier = tiers.range(seat.tier..).next().map(|(_, tier)| tier.clone()).unwrap_or_default();
+        let effort = tier.effort.as_deref();
+        let mut models = vec![self.main_model(flag.or(tier.model.as_deref()), effort)?];
+        let (own, is_chosen) = (
+            models[0].label(),
+            flag.is_none() && tiers.get(&seat.tier).is_some_and(|tier| tier.model.is_some()),
+        );
+        // Code that the operator keeps on a local model goes to no provider unasked.
+        if seat.other_provider && !is_chosen && !own.starts_with("local/") {
+            let other =
+                self.keyed_providers().find(|provider| !own.starts_with(&format!("{}/", provider.name())));
+            models.splice(..0, other.map(|provider| self.model(provider.name(), effort)).transpose()?);
+        }
+        for fallback in &tier.fallbacks {
+            models.push(self.model(fallback, effort)?);
+        }
+        Ok(models)
     }
 
     pub fn model(&self, named: &str, effort: Option<&str>) -> Result<Arc<dyn Model>> {

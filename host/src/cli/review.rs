@@ -1,14 +1,16 @@
 //! `host review`.
 
+use super::options::Options;
 use super::progress::Progress;
 use super::{Session, terminal};
 use anyhow::Result;
-use host::error::refusal;
-use host::guest::Program;
+use host::error::{describe, refusal};
+use host::events::Observer;
 use host::report;
-use host::review::{self, Request, Summary, Writer};
-use host::settings::Budget;
+use host::review::{self, Request, Reviewed, Status, Summary, hook, outbox};
+use host::store::database::Delivery;
 use host::store::run_folder::RunFolder;
+use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -18,69 +20,71 @@ pub struct Arguments {
     /// Store the draft, and send nothing to GitHub
     #[arg(long)]
     dry_run: bool,
-    /// anthropic, openai, openrouter or local, then the model's name; or replay/RUN, for a past run's turns
-    #[arg(long, value_name = "PROVIDER/NAME", conflicts_with = "program")]
-    model: Option<String>,
-    /// Which passes to run
-    #[arg(long, value_name = "NAME", default_value = "quick")]
-    preset: String,
-    /// A .rs or .wasm program to run in place of the model
-    #[arg(long, value_name = "FILE")]
-    program: Option<PathBuf>,
     /// Add threads to your own pending review, and touch nothing else in it
     #[arg(long)]
     append: bool,
-    /// Review again, even where this head was reviewed
+    /// Review afresh, even where this head was reviewed or a run can be resumed
     #[arg(long)]
     force: bool,
+    /// Review a pull request that is closed or merged
+    #[arg(long)]
+    include_closed: bool,
     /// The run's folder [default: under ~/.local/state/draftbox/runs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Stop after this many minutes [default: 90]
-    #[arg(long, value_name = "N", value_parser = amount)]
-    budget_minutes: Option<f64>,
-    /// Ask no model after this many tokens [default: 10000000]
-    #[arg(long, value_name = "N")]
-    budget_tokens: Option<u64>,
-    /// Stop when nothing has happened for this many minutes [default: 15]
-    #[arg(long, value_name = "N", value_parser = amount)]
-    stall_minutes: Option<f64>,
-}
-
-fn amount(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|number: &f64| *number >= 0.0).ok_or("give a number that is not negative")
+    #[command(flatten)]
+    options: Options,
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
-    if arguments.preset != "quick" {
-        return Err(refusal(format!("there is no preset {:?}", arguments.preset), "use quick"));
-    }
-    let writer = match &arguments.program {
-        Some(path) => Writer::Program {
-            name: path.file_name().unwrap_or_default().display().to_string(),
-            program: Program::read(path)?,
-        },
-        None => match arguments.model.as_deref().and_then(|model| model.strip_prefix("replay/")) {
-            Some(run) => Writer::Stored(session.find_run(run)?),
-            None => Writer::Model(session.main_model(arguments.model.as_deref())?),
-        },
-    };
+    let progress = Progress::start();
     session.catch_signals()?;
-    let usual = session.setup.settings.budget;
-    let budget = Budget {
-        minutes: arguments.budget_minutes.unwrap_or(usual.minutes),
-        tokens: arguments.budget_tokens.unwrap_or(usual.tokens),
-        stall_minutes: arguments.stall_minutes.unwrap_or(usual.stall_minutes),
+    match review(session, arguments, &progress) {
+        Err(error) if session.setup.is_interrupted() => {
+            terminal::note(&format!("error: it was interrupted: {}", describe(&error)));
+            Ok(Status::Incomplete.exit_code())
+        }
+        result => result.inspect_err(|error| hook::refused(&session.setup, error, &progress)),
+    }
+}
+
+fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Result<u8> {
+    let Arguments { pr, dry_run, append, force, include_closed, out, options } = arguments;
+    let source = session.source(&pr)?;
+    let github = source.remote().filter(|_| !dry_run).map(|remote| remote.github.clone());
+    let due = if append { Delivery::DueAppending } else { Delivery::Due };
+    let delivery = if github.is_some() { due } else { Delivery::NotWanted };
+    let request = options.request(session, source, options.budget(session.setup.settings.budget))?;
+    let status = match review::review(
+        &session.setup,
+        Request { delivery, dry_run, force, include_closed, out, ..request },
+        progress,
+    )? {
+        Reviewed::Run(summary, folder, _) => conclude(session, &summary, &folder)?,
+        Reviewed::Busy => {
+            return Err(refusal("another run is reviewing this pull request", "`host runs list` shows it"));
+        }
+        Reviewed::OnGitHub { run } => {
+            let words = || {
+                format!("GitHub holds the review that run {run} made of this head; --force reviews it again.")
+            };
+            session.show(
+                &json!({"format": Summary::FORMAT, "status": Status::Complete, "reused_from": run}),
+                words,
+            )?;
+            0
+        }
     };
-    let Arguments { preset, out, dry_run, append, .. } = arguments;
-    let request =
-        Request { source: session.source(&arguments.pr)?, writer, preset, budget, out, dry_run, append };
-    let (summary, folder) = review::review(&session.setup, request, &Progress::start())?;
-    conclude(session, &summary, &folder)
+    if let Some(Err(error)) =
+        github.filter(|_| status == 0).map(|github| outbox::flush(&session.setup, &github, progress))
+    {
+        progress.warn(&describe(&error));
+    }
+    Ok(status)
 }
 
 pub fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Result<u8> {
-    let report = folder.path.join(report::MARKDOWN_FILE);
+    let report = folder.path.join(report::HTML_FILE);
     session.show(summary, || {
         format!("{}\nRun {}: {}", report::summary_text(summary), folder.id, report.display())
     })?;

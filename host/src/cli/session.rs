@@ -35,8 +35,12 @@ impl Session {
             environment::folder("XDG_STATE_HOME", ".local/state")?,
         );
         let mut setup = Setup::new(settings.unwrap_or_default(), tools, cache, state)?;
-        let named = setup.extensions.values().flat_map(|backing| &backing.settings.env);
-        setup.extension_env = named.filter_map(|name| Some((name.clone(), environment.get(name)?))).collect();
+        let named = setup
+            .extensions
+            .values()
+            .flat_map(|backing| &backing.settings.env)
+            .chain(&setup.settings.hook.env);
+        setup.operators_env = named.filter_map(|name| Some((name.clone(), environment.get(name)?))).collect();
         Ok(Self { setup, environment, json })
     }
 

@@ -7,18 +7,13 @@ use crate::jail::child::Job;
 use crate::setup::Setup;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use std::process::Command;
 use std::time::Duration;
-
-/// A shorter value is no key, and hiding it would garble the message.
-const SHORTEST_SECRET: usize = 8;
 
 /// The function's whole answer: a crash or an ill-typed value is its error.
 pub fn answer(setup: &Setup, function: &Function, backing: &Backing, input: &Value) -> Value {
     run(setup, function, backing, input).unwrap_or_else(|error| {
-        let secrets = setup.extension_env.values().filter(|value| value.len() >= SHORTEST_SECRET);
         let message = format!("{error:#}").replace(&format!("{}/", setup.settings.folder.display()), "");
-        json!({"err": secrets.fold(message, |message, secret| message.replace(secret, "[hidden]"))})
+        json!({"err": setup.without_secrets(message)})
     })
 }
 
@@ -28,10 +23,7 @@ fn run(
     Backing { settings, .. }: &Backing,
     input: &Value,
 ) -> Result<Value> {
-    let (folder, program) = (&setup.settings.folder, &settings.command[0]);
-    let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
-    command.args(&settings.command[1..]).current_dir(folder).env_clear().env("PATH", setup.tools.path());
-    command.envs(setup.extension_env.iter().filter(|(name, _)| settings.env.contains(name)));
+    let mut command = setup.operators_command(&settings.command, &settings.env);
     let job = Job {
         command: &mut command,
         input: &(input.to_string() + "\n").into_bytes(),

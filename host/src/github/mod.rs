@@ -16,7 +16,7 @@ mod writes;
 pub use delivery::Delivered;
 pub use fetch::Fetched;
 pub use placement::as_one_request;
-pub use progress::is_delivered;
+pub use progress::sent_in;
 pub use pull::Pull;
 
 use crate::secret::Secret;

@@ -3,11 +3,10 @@
 
 use super::{GitHub, Pull};
 use crate::store::files;
-use crate::store::letter::Letter;
 use crate::text;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -39,12 +38,11 @@ impl Progress {
     }
 }
 
-/// Whether the run's draft reached GitHub whole. It may have been submitted or discarded since.
-pub fn is_delivered(run_folder: &Path) -> bool {
+/// The ids of the comments that a run sent, if the review that took them is among the `submitted`.
+pub fn sent_in(run_folder: &Path, submitted: &HashSet<u64>) -> BTreeSet<String> {
     let progress = Progress::load(&run_folder.join(FILE)).ok().flatten();
-    progress.is_some_and(|progress| {
-        progress.whole && Letter::load(run_folder).is_ok_and(|letter| letter.run == progress.run)
-    })
+    let progress = progress.filter(|progress| progress.review.is_some_and(|id| submitted.contains(&id)));
+    progress.map(|progress| &progress.arrived | &progress.submitted).unwrap_or_default()
 }
 
 impl GitHub {

@@ -5,7 +5,7 @@ use super::{GitHub, Pull};
 use crate::error::refusal;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Author {
@@ -80,6 +80,40 @@ impl GitHub {
             Some(pending) => self.check_replaceable(pull, &pending, login).map(drop),
             None => Ok(()),
         }
+    }
+
+    pub fn submitted_review_ids(&self, pull: &Pull, login: &str) -> Result<HashSet<u64>> {
+        Ok(self
+            .reviews_by(pull, login)?
+            .iter()
+            .filter(|review| !review.is_pending())
+            .map(|review| review.id)
+            .collect())
+    }
+
+    /// The runs whose markers say that they reviewed `head`. A draft that lacks comments does not count.
+    pub fn runs_marked_at(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>> {
+        let reviews = self.reviews_by(pull, login)?;
+        let mut bodies: Vec<_> = reviews
+            .iter()
+            .filter(|review| !review.is_pending())
+            .filter_map(|review| review.body.clone())
+            .collect();
+        if reviews.iter().any(|review| !review.is_pending()) {
+            bodies.extend(self.submitted_comments_by(pull, login)?.into_iter().map(|comment| comment.body));
+        }
+        if let Some(Pending { review, comments }) = self.pending(pull, &reviews)? {
+            let is_whole = |body: &String| {
+                marker::parse(body).is_some_and(|marked| marked.marker.comments <= Some(comments.len()))
+            };
+            bodies.extend(review.body.filter(is_whole));
+        }
+        Ok(bodies
+            .iter()
+            .filter_map(|body| marker::parse(body))
+            .filter(|marked| marked.marker.head == head)
+            .map(|marked| marked.marker.run)
+            .collect())
     }
 
     pub(super) fn reviews_by(&self, pull: &Pull, login: &str) -> Result<Vec<Review>> {

@@ -66,7 +66,7 @@ impl Interface {
             resolve.packages[core].interfaces.values().map(|&id| (id, None)).collect();
         let mut functions = functions_of(&resolve, interfaces[0].0, None)?;
         for file in &files {
-check_package_name(&resolve, file)?;
+            check_package_name(&resolve, file)?;
             let package = resolve
                 .push_source(&file.path, &file.text)
                 .map_err(|error| anyhow!(resolve.render_error(&error)))?;
@@ -116,8 +116,12 @@ fn check_package_name(resolve: &Resolve, file: &WitFile) -> Result<()> {
     let name = &group.main.name;
     let is_reserved = name.namespace == "wasi" || (name.namespace == "draftbox" && name.name != "search");
     if is_reserved || resolve.package_names.contains_key(name) || !group.nested.is_empty() {
-        let line = file.text.lines().position(|line| line.trim_start().starts_with("package")).unwrap_or(0) + 1;
-        return Err(refusal(format!("{}:{line}: the package `{name}` is taken, or holds another", file.path), "give each file one package, with a name of your own"));
+        let line =
+            file.text.lines().position(|line| line.trim_start().starts_with("package")).unwrap_or(0) + 1;
+        return Err(refusal(
+            format!("{}:{line}: the package `{name}` is taken, or holds another", file.path),
+            "give each file one package, with a name of your own",
+        ));
     }
     Ok(())
 }

@@ -74,6 +74,22 @@ pub fn prose(inert: &str) -> String {
     prose
 }
 
+/// The words of a line that [`line`] made.
+pub fn plain_line(inert: &str) -> String {
+    let arena = Arena::new();
+    let words = |node: Node| match &node.data().value {
+        NodeValue::Text(text) => text.to_string(),
+        NodeValue::Code(code) => format!("`{}`", code.literal),
+        _ => String::new(),
+    };
+    parse(&arena, inert).map_or(inert.into(), |root| root.descendants().map(words).collect())
+}
+
+/// The text as HTML that holds no link, image or markup of the writer's.
+pub fn html(text: &str) -> String {
+    comrak::markdown_to_html(&markdown(text, None), &options())
+}
+
 fn options() -> Options<'static> {
     let mut options = Options::default();
     options.extension.autolink = true;

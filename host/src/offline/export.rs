@@ -62,10 +62,15 @@ pub fn export(setup: &Setup, run: &RunFolder, to: &Path) -> Result<()> {
     let snapshot =
         snapshot.hint("`host record` brings it back, while the pull request still has that head")?;
     files::make_whole(to, |fresh| {
-        copy(&run.path, fresh, &|path| path.is_file() && !path.ends_with(Origin::FILE))?;
-        copy(&run.path.join(RECORD), &fresh.join(RECORD), &|_| true)?;
+        copy_run(run, fresh, &|path| !path.ends_with(Origin::FILE))?;
         recording::save(&origin.pr, &snapshot, &fresh.join(RECORDING))
     })
+}
+
+/// A run's record, and those of its own files that are `wanted`.
+pub fn copy_run(run: &RunFolder, to: &Path, wanted: &dyn Fn(&Path) -> bool) -> Result<()> {
+    copy(&run.path, to, &|path| path.is_file() && wanted(path))?;
+    copy(&run.path.join(RECORD), &to.join(RECORD), &|_| true)
 }
 
 /// Plain files and folders only, so that no link brings in anything else.

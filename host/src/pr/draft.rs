@@ -45,6 +45,13 @@ pub struct Finding {
     pub evidence: Vec<String>,
 }
 
+impl Ruling {
+    /// Whether the finding stands after it.
+    pub fn keeps_alive(self) -> bool {
+        !matches!(self, Self::Refuted | Self::Duplicate | Self::Resolved)
+    }
+}
+
 impl Finding {
     pub fn place(&self) -> String {
         let lines = self.lines.map(|lines| format!(":{lines}")).unwrap_or_default();

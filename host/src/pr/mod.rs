@@ -5,9 +5,11 @@
 pub mod anchor;
 pub mod diff;
 mod draft;
+mod excerpt;
 pub mod locator;
 
 pub use draft::*;
+pub use excerpt::Excerpt;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -130,6 +132,11 @@ impl PullRequest {
             Err(_) => self.files.iter().find(|file| file.previous_path.as_deref() == Some(path)),
         }
     }
+}
+
+/// `owner/repo#N`, or the title where there is no number.
+pub fn name(repository: &str, number: u64, title: &str) -> String {
+    if number == 0 { title.into() } else { format!("{repository}#{number}") }
 }
 
 /// A value's name in the interface, such as `timed-out`.

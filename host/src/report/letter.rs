@@ -1,9 +1,9 @@
 //! The review as GitHub will show it. All that a model wrote goes through `inert`.
 
-use super::{Evidence, wording};
+use super::{Evidence, RULINGS_ID, rulings, wording};
 use crate::inert;
 use crate::pr::PullRequest;
-use crate::pr::anchor::{self, ListedFile};
+use crate::pr::anchor::{self, Anchor, ListedFile};
 use crate::review::{Booked, Summary};
 use crate::store::letter::{Letter, LetterComment, MAX_TEXT};
 use crate::text;
@@ -12,14 +12,32 @@ const LISTED_FILES: usize = 30;
 
 pub fn letter(summary: &Summary, server: &str, pr: &PullRequest, listed: &[ListedFile]) -> Letter {
     let home = format!("{server}/{}", summary.repository);
-    let comment = |booked: &Booked| {
-        Some(LetterComment {
-            id: booked.id.clone(),
-            anchor: anchor::anchor(&booked.finding, pr.file(&booked.finding.path)?, listed),
-            on_lines: comment(summary, booked, &home, true),
-            on_file: comment(summary, booked, &home, false),
-        })
+    let first_file = || Anchor {
+        path: listed
+            .first()
+            .map(|file| file.filename.clone())
+            .or(pr.files.first().map(|file| file.path.clone()))
+            .unwrap_or_default(),
+        lines: None,
     };
+    let comment = |booked: &Booked| LetterComment {
+        id: booked.id.clone(),
+        // A later push may have taken an earlier finding's file out of the diff.
+        anchor: pr
+            .file(&booked.finding.path)
+            .map_or_else(first_file, |file| anchor::anchor(&booked.finding, file, listed)),
+        on_lines: comment(summary, booked, &home, true),
+        on_file: comment(summary, booked, &home, false),
+    };
+    // A reply would publish at once, and the browser's submit box overwrites the body.
+    let rulings = rulings::comment(summary).map(|text| text + &signature(summary));
+    let rulings = rulings.map(|text| LetterComment {
+        id: RULINGS_ID.into(),
+        anchor: first_file(),
+        on_lines: text.clone(),
+        on_file: text,
+    });
+    let comments = summary.findings.iter().filter(|booked| booked.in_draft).map(comment).chain(rulings);
     Letter {
         format: Letter::FORMAT,
         run: summary.run.clone(),
@@ -28,12 +46,12 @@ pub fn letter(summary: &Summary, server: &str, pr: &PullRequest, listed: &[Liste
         number: summary.number,
         head: summary.head.clone(),
         body: body(summary, &home),
-        comments: summary.findings.iter().filter_map(comment).collect(),
+        comments: comments.filter(|_| !pr.files.is_empty()).collect(),
     }
 }
 
 fn body(summary: &Summary, home: &str) -> String {
-    let findings = text::count(summary.findings.len(), "finding");
+    let findings = wording::findings(summary);
     let before = format!(
         "**Draftbox's advice: {}.** {findings}; {}.",
         wording::verdict(summary),
@@ -59,6 +77,9 @@ fn comment(summary: &Summary, booked: &Booked, home: &str, is_on_lines: bool) ->
     let evidence = Evidence::new(&finding.evidence, &summary.receipts);
     let mut before =
         format!("**{} · {}** · {}", finding.severity, evidence.label(), inert::line(&finding.title));
+    if booked.outcome == crate::review::Outcome::Disputed {
+        before += " (disputed)";
+    }
     if !is_on_lines {
         let path = inert::code_span(&text::shorten(&finding.path, 1000));
         before += &wording::lines(finding)

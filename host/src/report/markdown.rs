@@ -2,7 +2,7 @@
 
 use super::{Evidence, wording};
 use crate::inert;
-use crate::review::Summary;
+use crate::review::{Booked, Summary};
 use crate::text::short_sha;
 
 pub fn report(summary: &Summary) -> String {
@@ -17,7 +17,17 @@ pub fn report(summary: &Summary) -> String {
         ),
     ];
     parts.extend(summary.reason.as_deref().map(|reason| inert::code_block("", reason)));
+    parts.extend(wording::cautions(summary).iter().map(|caution| inert::line(caution)));
     parts.push(prose(&summary.summary));
+    let rulings = |booked: &Booked| {
+        booked
+            .rulings
+            .iter()
+            .map(|ruled| {
+                format!("- {}\n", inert::line(&format!("{}. {}", wording::ruling(ruled), ruled.reason)))
+            })
+            .collect::<String>()
+    };
     for booked in &summary.findings {
         let finding = &booked.finding;
         let evidence = Evidence::new(&finding.evidence, &summary.receipts);
@@ -27,14 +37,31 @@ pub fn report(summary: &Summary) -> String {
             evidence.label(),
             inert::line(&finding.title)
         ));
-        parts.push(format!("{} ({})", inert::code_span(&finding.place()), booked.id));
-        parts.extend([prose(&finding.body), evidence.markdown()]);
+        parts.push(format!(
+            "{} ({}; {})",
+            inert::code_span(&finding.place()),
+            booked.id,
+            wording::standing(booked)
+        ));
+        parts.extend([prose(&finding.body), evidence.markdown(), rulings(booked)]);
         parts.extend(
             finding
                 .suggestion
                 .as_deref()
                 .map(|code| format!("Suggested:\n\n{}", inert::code_block("", code))),
         );
+    }
+    parts.extend((!summary.dropped.is_empty()).then(|| "## Findings that fell".into()));
+    for booked in &summary.dropped {
+        let finding = &booked.finding;
+        parts.push(format!("### {} · {}", finding.severity, inert::line(&finding.title)));
+        parts.push(format!(
+            "{} ({}; {})",
+            inert::code_span(&finding.place()),
+            booked.id,
+            wording::standing(booked)
+        ));
+        parts.push(rulings(booked));
     }
     if !summary.calls.is_empty() {
         let lines: Vec<_> = summary.calls.iter().map(ToString::to_string).collect();

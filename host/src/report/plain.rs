@@ -18,7 +18,12 @@ pub fn summary_text(summary: &Summary) -> String {
             .iter()
             .map(|booked| finding_text(&booked.finding, &summary.receipts, SHOWN_CHARACTERS)),
     );
-    let mut ending = vec![format!("{}; {}.", wording::coverage(summary), wording::cost(summary))];
+    let mut ending = vec![format!(
+        "{}; {}; {}.",
+        wording::findings(summary),
+        wording::coverage(summary),
+        wording::cost(summary)
+    )];
     let skipped = wording::not_reviewed(summary).into_iter().take(SHOWN_FILES);
     ending.extend(skipped.map(|file| {
         format!(
@@ -27,6 +32,7 @@ pub fn summary_text(summary: &Summary) -> String {
             file.reason.as_deref().unwrap_or_default()
         )
     }));
+    ending.extend(wording::cautions(summary));
     ending.push(format!("Written by {}.", summary.written_by));
     ending.extend(summary.draft_url.as_ref().map(|url| format!("The draft on GitHub: {url}")));
     parts.push(ending.join("\n"));

@@ -1,7 +1,7 @@
 //! The host's own sentences, which every form of the report shares.
 
-use crate::pr::{Finding, Revision};
-use crate::review::{Coverage, Covered, Status, Summary, Verdict};
+use crate::pr::{Finding, Revision, wit_name};
+use crate::review::{Booked, Coverage, Covered, Outcome, Ruled, Status, Summary, Verdict};
 use crate::text::count;
 
 pub fn verdict(summary: &Summary) -> &'static str {
@@ -14,6 +14,68 @@ pub fn verdict(summary: &Summary) -> &'static str {
         (None, Status::Stalled) => "No verdict: stalled",
         (None, _) => "No verdict: incomplete",
     }
+}
+
+pub fn findings(summary: &Summary) -> String {
+    let posted = summary.findings.iter().filter(|booked| booked.posted).count();
+    let held = summary.findings.iter().filter(|booked| !booked.posted && !booked.in_draft).count();
+    let notes = [(posted, "posted earlier"), (held, "minor, only in the local report")];
+    let notes: Vec<_> = notes
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, note)| format!("{number} {note}"))
+        .collect();
+    count(summary.findings.len(), "finding")
+        + &if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) }
+}
+
+/// Where a finding came from, and where it went.
+pub fn standing(booked: &Booked) -> String {
+    let outcome = if booked.outcome == Outcome::Raised {
+        "no second pass checked it".into()
+    } else {
+        booked.outcome.to_string()
+    };
+    let place = match (booked.posted, booked.in_draft || !booked.outcome.is_live()) {
+        (true, _) => "; posted earlier",
+        (_, false) => "; not in the draft",
+        _ => "",
+    };
+    format!("from {}; {outcome}{place}", booked.sources.join(" and "))
+}
+
+/// What a pass did to a finding, less its reason.
+pub fn ruling(ruled: &Ruled) -> String {
+    let who = if ruled.by_notes { "your notes on the author" } else { &ruled.pass };
+    let other = ruled.same_as.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
+    let was = ruled
+        .before
+        .as_ref()
+        .map(|was| format!(" (it was {} at {}: {})", was.severity, was.place(), was.title))
+        .unwrap_or_default();
+    format!("{who}: {}{other}{was}", wit_name(ruled.ruling))
+}
+
+/// What a reader must know before trusting the rest.
+pub fn cautions(summary: &Summary) -> Vec<String> {
+    let remaining = (!summary.remaining.is_empty()).then(|| {
+        format!("Still to run: {}. The same command goes on from here.", summary.remaining.join(", "))
+    });
+    let optional = summary.passes.iter().filter(|pass| pass.failure.is_some() && summary.verdict.is_some());
+    let unknown = summary.calls.iter().filter(|call| call.outcome_unknown && call.function.contains('.'));
+    let reused = summary.reused_from.as_ref().map(|run| format!("Reused from run {run}."));
+    let published =
+        summary.published.then(|| "An extension published it, so no pending review is left.".to_owned());
+    let notes = remaining.into_iter().chain(reused).chain(published);
+    let notes = notes.chain(optional.map(|pass| format!("The optional pass {} failed.", pass.name)));
+    notes
+        .chain(unknown.map(|call| {
+            format!(
+                "A call to {} was cut short. Its outcome is unknown, and it was not repeated.",
+                call.function
+            )
+        }))
+        .collect()
 }
 
 pub fn not_reviewed(summary: &Summary) -> Vec<&Covered> {
@@ -35,5 +97,6 @@ pub fn lines(finding: &Finding) -> Option<String> {
 
 pub fn cost(summary: &Summary) -> String {
     let programs = summary.passes.iter().map(|pass| pass.programs as usize).sum();
-    format!("{}, {} tokens, {:.0} s", count(programs, "program"), summary.usage.total(), summary.seconds)
+    let usd = summary.usd.filter(|usd| *usd > 0.0).map(|usd| format!(", ${usd:.2}")).unwrap_or_default();
+    format!("{}, {} tokens{usd}, {:.0} s", count(programs, "program"), summary.usage.total(), summary.seconds)
 }

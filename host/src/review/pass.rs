@@ -1,15 +1,19 @@
 //! One pass: the model writes programs until it stops, and what it leaves is its saved draft.
 
 use super::programs::Programs;
+use super::resume::{Resumed, resume};
+use super::stored::StoredTurns;
 use super::{PassSummary, prompt};
 use crate::capability::{Bench, Capabilities, View};
 use crate::error::describe;
 use crate::events::Event;
 use crate::guest::Program;
 use crate::meter::Stop;
-use crate::model::{Conversation, Ending, Message, Model, ModelError, ToolResult, Turn, Usage, Watcher};
+use crate::model::{Conversation, Ending, Message, Model, ModelError, ToolResult, Turn, Watcher};
 use crate::pr::Draft;
-use crate::store::record::{self, Entry};
+use crate::setup::Setup;
+use crate::store::pool;
+use crate::store::record::{self, Entry, Reader};
 use crate::store::run_folder::RunFolder;
 use crate::text;
 use anyhow::Result;
@@ -49,6 +53,10 @@ impl Writer {
 #[derive(Clone, Debug)]
 pub enum Failure {
     Stopped(Stop),
+    /// Another model may serve.
+    Exhausted(String),
+    /// The provider failed; a later run goes on from here.
+    Unanswered(String),
     Incomplete(String),
 }
 
@@ -56,14 +64,14 @@ impl std::fmt::Display for Failure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Stopped(stop) => stop.fmt(out),
-            Self::Incomplete(reason) => reason.fmt(out),
+            Self::Exhausted(reason) | Self::Unanswered(reason) | Self::Incomplete(reason) => reason.fmt(out),
         }
     }
 }
 
 pub struct Plan<'a> {
     pub name: String,
-    pub writer: Writer,
+    pub writers: &'a [Writer],
     pub view: View<'a>,
     pub first_message: Vec<String>,
 }
@@ -79,36 +87,45 @@ struct Pass<'a> {
     bench: &'a Bench<'a>,
     programs: Programs<'a>,
     conversation: Conversation,
-    usage: Usage,
-    turns: u32,
 }
 
+/// Goes on from the pass's record, where it has one.
 pub fn run<'a>(bench: &'a Bench<'a>, folder: &RunFolder, plan: Plan<'a>) -> Result<Passed> {
-    let (name, model, started) = (plan.name, plan.writer.label(), Instant::now());
-    bench.observer.notice(Event::PassStarted { pass: name.clone(), model: model.clone() });
-    let programs =
-        Programs::new(&name, Capabilities::new(bench, plan.view), record::Writer::open(&folder.pass(&name))?);
-    let conversation = Conversation { system: prompt::system(), messages: vec![] };
-    let mut pass = Pass { bench, programs, conversation, usage: Usage::default(), turns: 0 };
-    let failure = match &plan.writer {
-        Writer::Model(model) => pass.converse(&**model, plan.first_message)?,
-        Writer::Stored(run) => {
-            pass.converse(&super::stored::StoredTurns::of(run, &name)?, plan.first_message)?
-        }
-        Writer::Program { program, .. } => pass.run_alone(program, &model)?,
+    let (name, started) = (plan.name, Instant::now());
+    let record = record::Writer::open(&folder.pass(&name))?;
+    let Resumed { writer, system, messages, draft, programs } =
+        resume(&Reader::entries_in(&folder.pass(&name))?);
+    let mut pass = Pass {
+        bench,
+        programs: Programs::new(&name, Capabilities::new(bench, plan.view), record),
+        conversation: Conversation { system, messages },
     };
+    (pass.programs.count, pass.programs.capabilities.draft) = (programs, draft);
+    let resumed_at = plan.writers.iter().position(|known| Some(known.label()) == writer);
+
+    let mut failure = None;
+    for (index, writer) in plan.writers.iter().enumerate().skip(resumed_at.unwrap_or(0)) {
+        failure.iter().for_each(|failure| bench.observer.warn(&format!("{name}: {failure}; falling back")));
+        bench.observer.notice(Event::PassStarted { pass: name.clone(), model: writer.label() });
+        if resumed_at != Some(index) {
+            pass.begin(writer)?;
+        }
+        failure = match writer {
+            Writer::Model(model) => pass.converse(&**model, &plan.first_message)?,
+            Writer::Stored(run) => pass.converse(&StoredTurns::of(run, &name)?, &plan.first_message)?,
+            Writer::Program { program, .. } => pass.run_alone(program)?,
+        };
+        if !matches!(failure, Some(Failure::Exhausted(_))) {
+            break;
+        }
+    }
+    if let Some(Failure::Incomplete(reason)) = &failure {
+        pass.programs.record.add(&Entry::Abandoned { reason: reason.clone() })?;
+    }
     let reason = failure.as_ref().map(ToString::to_string);
     bench.observer.notice(Event::PassEnded { pass: name.clone(), failure: reason.clone() });
-    let summary = PassSummary {
-        name,
-        model,
-        failure: reason,
-        turns: pass.turns,
-        programs: pass.programs.count,
-        programs_compiled: pass.programs.compiled,
-        usage: pass.usage,
-        seconds: started.elapsed().as_secs_f64(),
-    };
+    let counted = PassSummary::count(&Reader::entries_in(&folder.pass(&name))?, &bench.setup.settings);
+    let summary = PassSummary { name, failure: reason, seconds: started.elapsed().as_secs_f64(), ..counted };
     Ok(Passed { summary, draft: pass.programs.capabilities.draft, failure })
 }
 
@@ -121,12 +138,15 @@ impl Pass<'_> {
         self.programs.capabilities.draft.is_some()
     }
 
-    fn run_alone(&mut self, program: &Program, label: &str) -> Result<Option<Failure>> {
-        self.programs.record.add(&Entry::Start {
-            format: record::FORMAT,
-            model: label.into(),
-            system: String::new(),
-        })?;
+    fn begin(&mut self, writer: &Writer) -> Result<()> {
+        let system = if matches!(writer, Writer::Program { .. }) { String::new() } else { prompt::system() };
+        self.conversation = Conversation { system: system.clone(), messages: vec![] };
+        self.programs.capabilities.draft = None;
+        self.programs.record.add(&Entry::Start { format: record::FORMAT, model: writer.label(), system })
+    }
+
+    fn run_alone(&mut self, program: &Program) -> Result<Option<Failure>> {
+        self.programs.capabilities.draft = None;
         let told = self.programs.run(program)?;
         Ok(match self.bench.meter.stop() {
             Some(stop) if told.failed => Some(Failure::Stopped(stop)),
@@ -138,14 +158,22 @@ impl Pass<'_> {
         })
     }
 
-    fn converse(&mut self, model: &dyn Model, first_message: Vec<String>) -> Result<Option<Failure>> {
-        let system = self.conversation.system.clone();
-        self.programs.record.add(&Entry::Start { format: record::FORMAT, model: model.label(), system })?;
-        self.add(Message::User(first_message))?;
+    fn converse(&mut self, model: &dyn Model, first_message: &[String]) -> Result<Option<Failure>> {
         loop {
-            let turn = match self.ask(model)? {
-                Ok(turn) => turn,
-                Err(failure) => return Ok(Some(failure)),
+            let turn = match self.conversation.messages.last() {
+                Some(Message::Assistant(turn)) => turn.clone(),
+                last => {
+                    let next = if last.is_some() {
+                        self.ask(model)?
+                    } else {
+                        Ok(Message::User(first_message.into()))
+                    };
+                    match next {
+                        Ok(message) => self.add(message)?,
+                        Err(failure) => return Ok(Some(failure)),
+                    }
+                    continue;
+                }
             };
             let reply = match &turn.ending {
                 Ending::Refused(reason) => return Ok(incomplete(format!("the model refused: {reason}"))),
@@ -160,41 +188,51 @@ impl Pass<'_> {
                 }
                 Ending::Finished => Message::User(vec![REMINDER.into()]),
             };
+            // The results of programs that were stopped are not kept, so a resumed pass runs them again.
+            if let Some(stop) = self.bench.meter.stop() {
+                return Ok(Some(Failure::Stopped(stop)));
+            }
             self.add(reply)?;
         }
     }
 
-    fn ask(&mut self, model: &dyn Model) -> Result<Result<Turn, Failure>> {
-        let (meter, started) = (self.bench.meter, Instant::now());
+    fn turns(&self) -> u32 {
+        self.conversation.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count()
+            as u32
+    }
+
+    fn ask(&mut self, model: &dyn Model) -> Result<Result<Message, Failure>> {
+        let (meter, Setup { settings, state, .. }) = (self.bench.meter, self.bench.setup);
+        if self.turns() >= settings.limits.turns.get() {
+            return Ok(Err(Failure::Incomplete(format!(
+                "the model was not done after {} turns",
+                self.turns()
+            ))));
+        }
+        let _slot = meter.while_waiting(|| {
+            pool::take(&state.join("locks/models"), settings.machine.models.get(), &|| meter.stop().is_none())
+        })?;
         if let Some(stop) = meter.stop_before_request() {
             return Ok(Err(Failure::Stopped(stop)));
         }
-        if self.turns >= self.bench.setup.settings.limits.turns.get() {
-            return Ok(Err(Failure::Incomplete(format!(
-                "the model was not done after {} turns",
-                self.turns
-            ))));
-        }
+        let started = Instant::now();
         let turn = match model.respond(&self.conversation, self.bench) {
             Ok(turn) => turn,
             Err(ModelError::Stopped) => {
                 return Ok(Err(Failure::Stopped(meter.stop().unwrap_or(Stop::Interrupted))));
             }
-            Err(ModelError::Exhausted(error) | ModelError::Failed(error)) => {
-                return Ok(Err(Failure::Incomplete(describe(&error))));
-            }
+            Err(ModelError::Exhausted(error)) => return Ok(Err(Failure::Exhausted(describe(&error)))),
+            Err(ModelError::Failed(error)) => return Ok(Err(Failure::Unanswered(describe(&error)))),
         };
-        self.add(Message::Assistant(turn.clone()))?;
-        self.turns += 1;
-        self.usage += turn.usage;
         self.bench.observer.notice(Event::Turn {
             pass: self.programs.pass.clone(),
             text: text::shorten(turn.text.trim(), 2000),
             tokens: turn.usage.total(),
-            total_tokens: meter.spend(turn.usage),
+            total_tokens: meter
+                .spend(turn.usage, settings.price(&model.label()).map_or(0.0, |price| price.of(turn.usage))),
             seconds: started.elapsed().as_secs_f64(),
         });
-        Ok(Ok(turn))
+        Ok(Ok(Message::Assistant(turn)))
     }
 
     fn run_calls(&mut self, turn: &Turn) -> Result<Message> {
@@ -213,7 +251,7 @@ impl Pass<'_> {
             results.push(ToolResult { id: call.id.clone(), text, is_error });
         }
         if let Some(last) =
-            results.last_mut().filter(|_| self.turns + 2 == self.bench.setup.settings.limits.turns.get())
+            results.last_mut().filter(|_| self.turns() + 2 == self.bench.setup.settings.limits.turns.get())
         {
             last.text += LAST_TURNS;
         }

@@ -18,7 +18,6 @@ pub struct Programs<'a> {
     pub capabilities: Capabilities<'a>,
     pub record: record::Writer,
     pub count: u32,
-    pub compiled: u32,
     calls: usize,
     /// What became of the running program's last draft.
     draft_note: Option<String>,
@@ -31,7 +30,7 @@ pub struct Told {
 
 impl<'a> Programs<'a> {
     pub fn new(pass: &str, capabilities: Capabilities<'a>, record: record::Writer) -> Self {
-        Self { pass: pass.into(), capabilities, record, count: 0, compiled: 0, calls: 0, draft_note: None }
+        Self { pass: pass.into(), capabilities, record, count: 0, calls: 0, draft_note: None }
     }
 
     pub fn run(&mut self, program: &Program) -> Result<Told> {
@@ -49,7 +48,6 @@ impl<'a> Programs<'a> {
 
         let built = bench.setup.guests.compile(program)?;
         let compiled = built.is_ok();
-        self.compiled += u32::from(compiled);
         let ran = match built {
             Ok(built) => {
                 self.record.keep_component(number, &built.component)?;

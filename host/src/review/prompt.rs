@@ -1,12 +1,11 @@
 //! What a model is told before its first turn.
 
-use crate::pr::{ChangedFile, PullRequest, diff, wit_name};
+use super::{Booked, Outcome};
+use crate::pr::{ChangedFile, Finding, PullRequest, diff, wit_name};
 use crate::settings::{Harness, Settings};
 use crate::snapshot::symbols::Touched;
 use crate::text;
 use std::fmt::Write;
-
-pub const PRIMARY: &str = include_str!("../../../prompts/primary.md");
 
 pub fn system() -> String {
     include_str!("../../../prompts/SYSTEM.md").into()
@@ -18,37 +17,95 @@ pub fn untrusted(text: &str) -> String {
     format!("<{tag}>\n{}\n</{tag}>\n", text.trim_end())
 }
 
-/// The pull request in about `room` characters: what was said about it, then as many diffs as fit.
+pub fn diff(files: &[&ChangedFile]) -> String {
+    let diffs: String =
+        files.iter().map(|file| format!("=== {}\n{}", heading(file), diff::numbered(&file.patch))).collect();
+    format!(
+        "# The diff\nEach row starts with its line number: at the base for `-` rows, else at the head.\n{}",
+        untrusted(&diffs)
+    )
+}
+
+/// What was said about the pull request, and its files, in well under `room` characters.
 pub fn pull_request(pr: &PullRequest, room: usize) -> String {
-    let about = description(pr, room / 5);
-    let list = lines_within(pr.files.iter().map(heading), room / 5, "get_pr().files");
-    let mut left = room.saturating_sub(about.len() + list.len());
-    let (mut diffs, mut left_out) = (String::new(), Vec::new());
-    for file in pr.files.iter().filter(|file| !file.patch.is_empty()) {
-        let shown = (file.patch.len() <= left)
-            .then(|| format!("=== {}\n{}", heading(file), diff::numbered(&file.patch)));
-        match shown.filter(|shown| shown.len() <= left) {
-            Some(shown) => {
-                left -= shown.len();
-                diffs += &shown;
-            }
-            None => left_out.push(one_line_path(&file.path)),
-        }
+    let list = lines_within(pr.files.iter().map(heading), room / 10, "get_pr().files");
+    let (about, files) = (untrusted(&description(pr, room / 5)), text::count(pr.files.len(), "changed file"));
+    format!("\n# The pull request\n{about}\n# {files}\n{}", untrusted(&list))
+}
+
+/// Earlier findings that this pass does not judge.
+pub fn known<'a>(findings: impl Iterator<Item = &'a Booked>) -> String {
+    let line = |booked: &Booked| {
+        let state =
+            if booked.outcome == Outcome::Dismissed { "the maintainer rejected it" } else { "reported" };
+        text::one_line(&format!(
+            "{} ({state}) {}: {}",
+            booked.id,
+            booked.finding.place(),
+            booked.finding.title
+        ))
+    };
+    match lines_within(
+        findings.filter(|booked| booked.outcome != Outcome::Resolved).map(line),
+        20_000,
+        "earlier reviews",
+    ) {
+        none if none.is_empty() => none,
+        lines => format!(
+            "\n# Known already\nDo not raise these again, in any words. An open finding that repeats a rejected one is its duplicate.\n{}",
+            untrusted(&lines)
+        ),
     }
-    let mut message = format!(
-        "# The pull request\n{}\n# {}\n{}\n# The diff\nEach row starts with its line number: at the base for `-` rows, \
-         else at the head.\n{}",
-        untrusted(&about),
-        text::count(pr.files.len(), "changed file"),
-        untrusted(&list),
-        untrusted(&diffs),
-    );
-    if !left_out.is_empty() {
-        let paths = untrusted(&lines_within(left_out.into_iter(), room / 20, "get_pr().files"));
-        let _ =
-            write!(message, "\nThese diffs did not fit. Print their `patch` from get_pr().files:\n{paths}");
+}
+
+pub fn open_findings(open: &[Booked], summary_so_far: &str, room: usize) -> String {
+    if open.is_empty() {
+        return String::new();
     }
-    message
+    let each = |booked: &Booked| {
+        let Finding { severity, title, body, suggestion, evidence, .. } = &booked.finding;
+        let mut shown = format!(
+            "=== {} {severity} {} (from {})\n{title}\n{}\n",
+            booked.id,
+            booked.finding.place(),
+            booked.sources.join(", "),
+            text::shorten(body, 4000)
+        );
+        shown.extend(suggestion.iter().map(|code| format!("Suggestion:\n{}\n", text::shorten(code, 2000))));
+        shown.extend(evidence.iter().map(|receipt| format!("Receipt: {receipt}\n")));
+        shown.extend(booked.rulings.iter().map(|ruled| {
+            format!(
+                "{} ruled {}: {}\n",
+                ruled.pass,
+                wit_name(ruled.ruling),
+                text::shorten(&ruled.reason, 2000)
+            )
+        }));
+        shown.extend(
+            booked
+                .replies
+                .iter()
+                .map(|reply| format!("Reply from {}: {}\n", reply.author, text::shorten(&reply.body, 2000))),
+        );
+        shown
+    };
+    let follow_up = if open.iter().any(|booked| booked.earlier) {
+        include_str!("../../../prompts/follow-up.md")
+    } else {
+        ""
+    };
+    let summary = if summary_so_far.is_empty() {
+        String::new()
+    } else {
+        format!("The summary so far: {}\n", text::shorten(summary_so_far, 8000))
+    };
+    let listed =
+        untrusted(&(summary + &lines_within(open.iter().map(each), room / 2, "get_pr().open_findings")));
+    format!(
+        "\n{}{follow_up}\n# {}\n{listed}",
+        include_str!("../../../prompts/judging.md"),
+        text::count(open.len(), "open finding")
+    )
 }
 
 pub fn blast_radius(touched: &[Touched]) -> String {

@@ -1,45 +1,73 @@
-//! A review from end to end: the checks before it, its passes, the store, and delivery.
+//! A review from end to end: whether it is needed, the folder that it gets, and its delivery.
 
-use super::pass::{self, Failure, Plan, Writer};
-use super::{Status, Summary, Verdict, books, prompt};
-use crate::capability::{Bench, View};
-use crate::error::describe;
+use super::generation::Generation;
+use super::reuse::Identity;
+use super::{Seat, Selection, Status, Summary, history, hook, outbox, rules};
+use crate::error::refusal;
 use crate::events::{Event, Observer};
-use crate::gate::{Gates, Journal};
-use crate::github::GitHub;
-use crate::meter::{Meter, Stop};
-use crate::offline::export::Origin;
-use crate::report;
+use crate::meter::Meter;
+use crate::offline::export;
+use crate::pr::wit_name;
 use crate::settings::Budget;
 use crate::setup::Setup;
-use crate::source::Source;
-use crate::store::database::Database;
+use crate::source::{Loaded, Remote, Source};
+use crate::store::database::{Database, Delivery, Row};
+use crate::store::files;
+use crate::store::live::Live;
 use crate::store::run_folder::{RECORD, RunFolder};
 use crate::text;
 use anyhow::Result;
-use std::path::PathBuf;
-use std::time::Instant;
-
-const MAX_TOUCHED: usize = 60;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 pub struct Request {
     pub source: Source,
-    pub writer: Writer,
     pub preset: String,
+    pub seats: Vec<Seat>,
     pub budget: Budget,
+    pub selection: Selection,
+    pub language: Option<String>,
     pub out: Option<PathBuf>,
+    /// What is to become of the draft.
+    pub delivery: Delivery,
     pub dry_run: bool,
-    pub append: bool,
+    pub force: bool,
+    pub include_closed: bool,
+    /// For a trial: it knows no other run, and none will know it.
+    pub is_isolated: bool,
+}
+
+pub enum Reviewed {
+    /// With the tokens and dollars that this process spent.
+    Run(Box<Summary>, RunFolder, (u64, f64)),
+    /// A run that this machine lacks has reviewed this head.
+    OnGitHub { run: String },
+    /// Another run has this pull request.
+    Busy,
+}
+
+/// The kernel ends the lock with its holder.
+pub fn lock_pull(state: &Path, pull: &str) -> Result<Option<File>> {
+    files::try_lock(&state.join("locks").join(format!("{}.lock", &text::digest([pull])[..32])))
 }
 
 /// An error is a refusal: no review was made.
-pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Result<(Summary, RunFolder)> {
-    let (started, started_at) = (Instant::now(), jiff::Timestamp::now());
+pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Result<Reviewed> {
     let remote = request.source.remote();
-    let destination = remote.filter(|_| !request.dry_run);
-    if let Some(remote) = destination {
-        remote.github.check_way(&remote.pull, &remote.github.person()?, request.append)?;
+    if let Some(pr) =
+        remote.map(|remote| &remote.pull.pr).filter(|pr| pr.state != "open" && !request.include_closed)
+    {
+        return Err(refusal(
+            format!("{}#{} is {}", pr.repository, pr.number, pr.state),
+            "pass --include-closed to review it",
+        ));
     }
+    let login = match remote {
+        Some(remote) if request.delivery.is_due() => Some(remote.github.person()?),
+        // Without a person's token there are no comments of ours to know.
+        _ => remote.and_then(|remote| remote.github.person().ok()),
+    };
+    let ours = remote.zip(login.as_deref());
     let database = Database::open(&setup.state)?;
     observer.phase("reading the pull request");
     let (loaded, prepared) = std::thread::scope(|scope| {
@@ -49,120 +77,189 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
             preparing.join().expect("building the SDK does not panic"),
         )
     });
-    let loaded = prepared.and(loaded)?;
-    let pr = &loaded.subject.pr;
-
-    let id = RunFolder::new_id();
-    let path = request.out.clone().unwrap_or_else(|| setup.state.join("runs").join(&id));
-    if RunFolder::is_at(&path) {
-        database.note_folder(&RunFolder::open(&path)?.move_aside()?)?;
+    let mut loaded = prepared.and(loaded)?;
+    let rules = rules::read(&setup.settings, &loaded)?;
+    let mut identity = Identity::of(&request, &loaded, &rules, &setup.settings);
+    if request.is_isolated {
+        identity.pull = RunFolder::new_id();
     }
-    let folder = RunFolder::create(id, &path, &setup.guests)?;
-    Origin::store(&folder, pr, loaded.code.clone())?;
-    database.note_folder(&folder)?;
-    let observer = &folder.event_log(observer)?;
-    observer.phase(&format!("reviewing {}: {}", text::count(pr.files.len(), "file"), pr.title));
+    let Some(_only_run) = lock_pull(&setup.state, &identity.pull)? else { return Ok(Reviewed::Busy) };
+    let rows = database.runs_of(&identity.pull)?;
+    let generations: Vec<_> = rows.iter().filter(|row| row.generation.is_some()).cloned().collect();
+    let run = Run { setup, request: &request, database: &database, identity: &identity, observer };
 
-    let meter = Meter::new(request.budget, &setup.interrupted);
-    let gates = Gates::new(
-        &folder.id,
-        Journal::open(&folder.path.join(RECORD))?,
-        setup.approver.as_deref(),
-        request.dry_run,
-    );
-    let bench = Bench::new(setup, &loaded, gates, &meter, observer);
-    let mut blast_radius = bench.symbols.blast_radius()?;
-    blast_radius.truncate(MAX_TOUCHED);
-    let about = prompt::pull_request(pr, setup.settings.limits.prompt_characters)
-        + &prompt::blast_radius(&blast_radius)
-        + &prompt::sitl(pr, &setup.settings)
-        + &crate::extension::reference(&setup.guests.interface)?;
-    let first_message = vec![about, prompt::PRIMARY.into()];
-    let plan =
-        Plan { name: "primary".into(), writer: request.writer.clone(), view: View::default(), first_message };
-    let passed = pass::run(&bench, &folder, plan)?;
+    let reusable =
+        identity.reusable(&generations).filter(|_| !request.force).and_then(|row| Some((row, row.open()?)));
+    let reusable = reusable
+        .map(|(row, folder)| Summary::load(&folder).map(|summary| (row, folder, summary)))
+        .transpose()?;
+    let head = loaded.subject.pr.head_sha.clone();
+    match (&reusable, ours) {
+        (Some((row, folder, summary)), _)
+            if summary.head == head && summary.selection == request.selection =>
+        {
+            return run.reuse(row, folder.clone());
+        }
+        (None, Some((Remote { github, pull }, login))) if !request.force => {
+            let is_elsewhere =
+                |run: &String| run.ends_with(&identity.suffix()) && rows.iter().all(|row| row.id != *run);
+            if let Some(run) = github.runs_marked_at(pull, login, &head)?.into_iter().find(is_elsewhere) {
+                return Ok(Reviewed::OnGitHub { run });
+            }
+        }
+        _ => {}
+    }
+    // After a mere rebase, what reached GitHub is not sent again.
+    let was_sent = reusable.as_ref().is_some_and(|(row, _, summary)| {
+        row.delivery == Delivery::Done && summary.selection == request.selection
+    });
+    if let Some((remote, login)) = ours.filter(|_| request.delivery.is_due() && !was_sent) {
+        remote.github.check_way(&remote.pull, login, request.delivery == Delivery::DueAppending)?;
+    }
+    let known = if loaded.subject.pr.number > 0 { &generations[..] } else { &[] };
+    let history = history::recall(&loaded.subject, known, ours)?;
+    loaded.add_previous(history.previous_head.as_deref(), setup);
 
-    let was_denied = passed.draft.is_none() && bench.gates.has_denied();
-    let (draft, receipts) = (passed.draft.unwrap_or_default(), bench.gates.journal.receipts());
-    let mut summary = Summary {
-        format: Summary::FORMAT,
-        run: folder.id.clone(),
-        status: match passed.failure {
-            None => Status::Complete,
-            Some(Failure::Stopped(Stop::Minutes | Stop::Tokens)) => Status::BudgetSpent,
-            Some(Failure::Stopped(Stop::Stalled)) => Status::Stalled,
-            Some(Failure::Incomplete(_)) if was_denied => Status::Denied,
-            Some(_) => Status::Incomplete,
-        },
-        reason: passed.summary.failure.clone(),
-        repository: pr.repository.clone(),
-        number: pr.number,
-        title: pr.title.clone(),
-        url: remote.map(|remote| remote.pull.url.clone()),
-        base: pr.base_sha.clone(),
-        head: pr.head_sha.clone(),
-        preset: request.preset.clone(),
-        written_by: match &request.writer {
-            Writer::Model(model) => format!("a model ({})", model.label()),
-            Writer::Stored(run) => format!(
-                "a model, earlier: this is a replay of the turns of run {}, whose programs ran afresh",
-                run.id
-            ),
-            Writer::Program { name, .. } => format!("the program {name}; no model took part"),
-        },
-        started_at,
-        seconds: started.elapsed().as_secs_f64(),
-        verdict: passed
-            .failure
-            .is_none()
-            .then(|| Verdict::of(draft.findings.iter().map(|finding| finding.severity))),
-        findings: books::findings("primary", &draft, &receipts),
-        receipts,
-        calls: bench.gates.journal.calls().iter().map(Into::into).collect(),
-        coverage: books::coverage(pr, &draft),
-        blast_radius,
-        summary: draft.summary,
-        usage: passed.summary.usage,
-        passes: vec![passed.summary],
-        draft_url: None,
+    let is_resumable = |row: &&Row| {
+        row.generation.is_none()
+            && row.status != Status::Denied
+            && (&row.head, &row.recipe, &row.patch) == (&head, &identity.recipe, &identity.patch)
     };
-    if let Some(remote) = remote.filter(|_| summary.verdict.is_some()) {
-        report::letter(&summary, &remote.github.server.address(), pr, &loaded.listed).store(&folder.path)?;
+    let unfinished = rows.last().filter(is_resumable).filter(|_| !request.force && reusable.is_none());
+    let folder = run.folder(unfinished.and_then(Row::open), &loaded)?;
+    let live = Live::begin(&setup.state, &folder.id)?;
+    let log = folder.event_log(observer)?;
+    let mut meter = Meter::new(request.budget, &setup.interrupted);
+    meter.stop_file = Some(live.stop_file());
+    let number = generations.last().and_then(|row| row.generation).unwrap_or(0) + 1;
+    let generation = Generation {
+        setup,
+        request: &request,
+        loaded: &loaded,
+        history: &history,
+        folder: &folder,
+        number,
+        meter: &meter,
+        observer: &log,
+    };
+
+    let started = generation.starting();
+    files::write_json(&folder.path.join(Summary::FILE), &started)?;
+    run.note(&started, &folder, Delivery::NotWanted)?;
+    hook::run(setup, "start", &started, Some(&folder.path), &log);
+    let mut summary = match reusable {
+        Some((_, _, earlier)) => generation.derive(started, earlier),
+        None => generation.make(started, &rules)?,
+    };
+    generation.store(&summary)?;
+    let delivery = match summary.verdict {
+        None => Delivery::NotWanted,
+        _ if was_sent || summary.published => Delivery::Done,
+        _ => request.delivery,
+    };
+    run.note(&summary, &folder, delivery)?;
+    if let Some(remote) = remote.filter(|_| delivery.is_due()) {
+        summary = outbox::deliver(
+            &remote.github,
+            Some(&database),
+            &folder,
+            delivery == Delivery::DueAppending,
+            &log,
+        )?;
     }
-    report::store(&summary, &folder)?;
-    if let Some(remote) = destination.filter(|_| summary.verdict.is_some()) {
-        observer.phase("delivering the draft");
-        summary = deliver(&remote.github, &folder, request.append, observer)?;
-    }
-    observer.notice(Event::Ended { status: crate::pr::wit_name(summary.status) });
-    Ok((summary, folder))
+    log.notice(Event::Ended { status: wit_name(summary.status) });
+    hook::run(setup, "end", &summary, Some(&folder.path), observer);
+    Ok(Reviewed::Run(summary.into(), folder.clone(), meter.spent()))
 }
 
-/// Sends a stored draft, and notes in the summary how that went.
-pub fn deliver(
-    github: &GitHub,
-    folder: &RunFolder,
-    append: bool,
-    observer: &dyn Observer,
-) -> Result<Summary> {
-    let mut summary = Summary::load(folder)?;
-    match github.deliver(&folder.path, append) {
-        Ok(delivered) => {
-            if !delivered.sent {
-                observer.phase("nothing was sent: GitHub has all of this draft that it can take");
-            }
-            (summary.status, summary.reason, summary.draft_url) =
-                (Status::Complete, None, Some(delivered.url))
+struct Run<'a> {
+    setup: &'a Setup,
+    request: &'a Request,
+    database: &'a Database,
+    identity: &'a Identity,
+    observer: &'a dyn Observer,
+}
+
+impl Run<'_> {
+    fn reuse(&self, row: &Row, mut folder: RunFolder) -> Result<Reviewed> {
+        self.observer.phase(&format!(
+            "this head was reviewed by run {}, which is reused; --force reviews it again",
+            row.id
+        ));
+        let mut summary = Summary::load(&folder)?;
+        let delivery = self.request.delivery;
+        if let Some(remote) =
+            self.request.source.remote().filter(|_| delivery.is_due() && row.delivery != Delivery::Done)
+        {
+            self.database.set_delivery(&row.id, delivery)?;
+            summary = outbox::deliver(
+                &remote.github,
+                Some(self.database),
+                &folder,
+                delivery == Delivery::DueAppending,
+                self.observer,
+            )?;
+            hook::run(self.setup, "end", &summary, Some(&folder.path), self.observer);
+        } else {
+            (summary.status, summary.reason) = (Status::Complete, None);
         }
-        Err(error) => {
-            let reason = format!(
-                "{}\nhint: the draft is stored; `host deliver {}` sends it",
-                describe(&error),
-                folder.id
-            );
-            (summary.status, summary.reason) = (Status::NotDelivered, Some(reason));
+        if let Some(out) = self.other_out(&folder)? {
+            self.make_room(&out)?;
+            RunFolder::create(folder.id.clone(), &out, &self.setup.guests)?;
+            export::copy_run(&folder, &out, &|_| true)?;
+            folder.path = out;
+        }
+        summary.reused_from = summary.reused_from.or(Some(row.id.clone()));
+        Ok(Reviewed::Run(summary.into(), folder, (0, 0.0)))
+    }
+
+    /// `--out`, unless the run is there already.
+    fn other_out(&self, folder: &RunFolder) -> Result<Option<PathBuf>> {
+        let out = self.request.out.as_ref().map(std::path::absolute).transpose()?;
+        Ok(out.filter(|out| out.canonicalize().ok() != folder.path.canonicalize().ok()))
+    }
+
+    fn make_room(&self, path: &Path) -> Result<()> {
+        if !RunFolder::is_at(path) {
+            return Ok(());
+        }
+        let earlier = RunFolder::open(path)?;
+        if Live::is_alive(&self.setup.state, &earlier.id) {
+            return Err(refusal(
+                format!("a run is still writing in {}", path.display()),
+                "give --out another folder",
+            ));
+        }
+        let from = earlier.path.clone();
+        self.database.note_move(&earlier.move_aside()?, &from)
+    }
+
+    fn folder(&self, unfinished: Option<RunFolder>, loaded: &Loaded) -> Result<RunFolder> {
+        if let Some(folder) = &unfinished {
+            self.observer.phase(&format!("resuming run {}; --force begins afresh", folder.id));
+            if self.other_out(folder)?.is_none() {
+                return Ok(folder.clone());
+            }
+        }
+        let id = unfinished
+            .as_ref()
+            .map_or_else(|| RunFolder::new_id() + &self.identity.suffix(), |folder| folder.id.clone());
+        let path = self.request.out.clone().unwrap_or_else(|| self.setup.state.join("runs").join(&id));
+        self.make_room(&path)?;
+        let folder = RunFolder::create(id, &path, &self.setup.guests)?;
+        if let Some(earlier) = unfinished.filter(|earlier| earlier.path.join(RECORD).exists()) {
+            export::copy_run(&earlier, &folder.path, &|_| true)?;
+        }
+        export::Origin::store(&folder, &loaded.subject.pr, loaded.code.clone())?;
+        Ok(folder)
+    }
+
+    fn note(&self, summary: &Summary, folder: &RunFolder, delivery: Delivery) -> Result<()> {
+        let Identity { pull, recipe, patch } = self.identity.clone();
+        if self.request.is_isolated {
+            Ok(())
+        } else {
+            self.database.note(&Row { pull, recipe, patch, delivery, ..Row::of(summary, folder) })
         }
     }
-    report::store(&summary, folder)?;
-    Ok(summary)
 }

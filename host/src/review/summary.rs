@@ -1,8 +1,9 @@
 //! summary.json: all that a review came to.
 
+use super::{Booked, Covered, PassSummary, Selection};
 use crate::gate::{Decision, GatedCall};
 use crate::model::Usage;
-use crate::pr::{Finding, Severity};
+use crate::pr::Severity;
 use crate::sitl::Receipt;
 use crate::snapshot::symbols::Touched;
 use crate::store::files;
@@ -10,10 +11,14 @@ use crate::store::run_folder::RunFolder;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub format: u32,
     pub run: String,
+    /// Counts the finished reviews of this pull request.
+    pub generation: Option<u32>,
+    /// The run whose findings these are, where no pass ran for them.
+    pub reused_from: Option<String>,
     pub status: Status,
     /// Why the status is not `complete`.
     pub reason: Option<String>,
@@ -23,15 +28,22 @@ pub struct Summary {
     pub url: Option<String>,
     pub base: String,
     pub head: String,
+    /// The head that the review before covered.
+    pub previous_head: Option<String>,
     pub preset: String,
     /// Who wrote the findings, in words for a reader.
     pub written_by: String,
+    pub by_program: bool,
+    pub selection: Selection,
     pub started_at: jiff::Timestamp,
     pub seconds: f64,
     /// Absent unless the review reached its end.
     pub verdict: Option<Verdict>,
     pub summary: String,
+    /// The live ones, gravest first.
     pub findings: Vec<Booked>,
+    /// Those that were refuted, merged, resolved or dismissed.
+    pub dropped: Vec<Booked>,
     pub coverage: Vec<Covered>,
     /// The most used of the definitions that the diff touches.
     pub blast_radius: Vec<Touched>,
@@ -39,13 +51,22 @@ pub struct Summary {
     pub calls: Vec<CallSummary>,
     pub passes: Vec<PassSummary>,
     pub usage: Usage,
+    /// None where a model has no price.
+    pub usd: Option<f64>,
+    /// What is left to do, where the run did not finish.
+    pub remaining: Vec<String>,
+    /// Whether an extension posted it.
+    pub published: bool,
     /// The pending review, once it is delivered.
     pub draft_url: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    /// Until the run ends, and for good if its process dies.
+    #[default]
+    Running,
     Complete,
     Incomplete,
     Denied,
@@ -58,7 +79,7 @@ impl Status {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Complete => 0,
-            Self::Incomplete => 2,
+            Self::Running | Self::Incomplete => 2,
             Self::Denied => 3,
             Self::BudgetSpent => 4,
             Self::Stalled => 5,
@@ -81,45 +102,6 @@ impl Verdict {
             if gravest.is_blocker() { Self::RequestChanges } else { Self::Comment }
         })
     }
-}
-
-/// A finding in the host's books.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Booked {
-    pub id: String,
-    #[serde(flatten)]
-    pub finding: Finding,
-    pub sources: Vec<String>,
-    /// Whether its receipts show a difference.
-    pub verified: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Covered {
-    pub path: String,
-    pub state: Coverage,
-    /// Why it was not reviewed.
-    pub reason: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Coverage {
-    HasFindings,
-    ReviewedClean,
-    NotReviewed,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PassSummary {
-    pub name: String,
-    pub model: String,
-    pub failure: Option<String>,
-    pub turns: u32,
-    pub programs: u32,
-    pub programs_compiled: u32,
-    pub usage: Usage,
-    pub seconds: f64,
 }
 
 /// A gated call, without its answer.
@@ -175,8 +157,18 @@ impl Summary {
         files::read_json(&run.path.join(Self::FILE), Self::FORMAT)
     }
 
-    /// `owner/repo#N`, or the title where there is no number.
+    /// Takes the closed books, and gives the verdict only if the review is `complete`.
+    pub(super) fn set_findings(&mut self, all: Vec<Booked>) {
+        (self.findings, self.dropped) = all.into_iter().partition(|booked| booked.outcome.is_live());
+        self.verdict = (self.status == Status::Complete)
+            .then(|| Verdict::of(self.findings.iter().map(|booked| booked.finding.severity)));
+    }
+
+    pub fn all_findings(&self) -> impl Iterator<Item = &Booked> {
+        self.findings.iter().chain(&self.dropped)
+    }
+
     pub fn name(&self) -> String {
-        if self.number == 0 { self.title.clone() } else { format!("{}#{}", self.repository, self.number) }
+        crate::pr::name(&self.repository, self.number, &self.title)
     }
 }

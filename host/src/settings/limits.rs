@@ -10,8 +10,11 @@ pub struct Limits {
     pub run_seconds: NonZeroU32,
     /// About one unit for each WebAssembly instruction.
     pub fuel: NonZeroU64,
-    /// How much of the pull request the first message holds.
+    /// How much of the pull request a first message holds, and so the largest diff of one file.
     pub prompt_characters: usize,
+    /// How much diff a shard holds, unless one file has more.
+    pub shard_characters: usize,
+    pub shards: NonZeroU32,
     pub turns: NonZeroU32,
 }
 
@@ -22,6 +25,8 @@ impl Default for Limits {
             run_seconds: const { NonZeroU32::new(60).unwrap() },
             fuel: const { NonZeroU64::new(30_000_000_000).unwrap() },
             prompt_characters: 240_000,
+            shard_characters: 120_000,
+            shards: const { NonZeroU32::new(32).unwrap() },
             turns: const { NonZeroU32::new(60).unwrap() },
         }
     }
@@ -32,12 +37,13 @@ impl Default for Limits {
 pub struct Budget {
     pub minutes: f64,
     pub tokens: u64,
+    pub usd: Option<f64>,
     pub stall_minutes: f64,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { minutes: 90.0, tokens: 10_000_000, stall_minutes: 15.0 }
+        Self { minutes: 90.0, tokens: 10_000_000, usd: None, stall_minutes: 15.0 }
     }
 }
 

@@ -2,11 +2,15 @@
 
 mod extensions;
 mod limits;
+mod panel;
 mod sitl;
+mod unattended;
 
 pub use extensions::{Extension, FunctionSettings};
 pub use limits::{Budget, Limits, Machine};
+pub use panel::{Author, PassSettings, Price, Role, Sight, Tier, TierSettings};
 pub use sitl::{Harness, Profile};
+pub use unattended::{Hook, Sweep};
 
 use crate::error::{Hint, refusal};
 use crate::pr::locator;
@@ -32,6 +36,13 @@ pub struct Settings {
     pub repos: BTreeMap<String, RepoSettings>,
     pub sitl: BTreeMap<String, Profile>,
     pub extensions: BTreeMap<String, Extension>,
+    pub models: BTreeMap<Tier, TierSettings>,
+    pub passes: BTreeMap<String, PassSettings>,
+    pub presets: BTreeMap<String, Vec<String>>,
+    pub authors: BTreeMap<String, Author>,
+    pub prices: BTreeMap<String, Price>,
+    pub sweep: Sweep,
+    pub hook: Hook,
 }
 
 /// What a gate does with a call. The strictest sorts last.
@@ -50,6 +61,10 @@ pub struct RepoSettings {
     pub rules: Option<PathBuf>,
     pub submodules: bool,
     pub sitl: Option<String>,
+    pub preset: Option<String>,
+    pub language: Option<String>,
+    /// Whether a sweep leaves drafts here.
+    pub deliver: bool,
 }
 
 impl Settings {
@@ -96,6 +111,17 @@ impl Settings {
         let text = text::read_typed(&self.file, MAX_FILE_BYTES).unwrap_or_default();
         let line = text.lines().position(|line| line.contains(key));
         line.map(|index| format!("{}:{}: ", self.file.display(), index + 1)).unwrap_or_default()
+    }
+
+    pub fn price(&self, model: &str) -> Option<Price> {
+        self.prices.get(model).copied().or_else(|| Price::built_in(model))
+    }
+
+    pub fn notes_on(&self, author: &str) -> Option<&str> {
+        self.authors
+            .iter()
+            .find(|(login, _)| login.eq_ignore_ascii_case(author))
+            .map(|(_, author)| author.notes.as_str())
     }
 
     pub fn profile(&self, repository: &str) -> Option<&Profile> {

@@ -15,7 +15,6 @@ use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 use url::Url;
 
@@ -185,7 +184,7 @@ impl Grafter<'_> {
         let token = github.token.as_ref().filter(|_| url.origin() == github.server.web.origin());
         for commit in commits {
             repository.fetch_commit(&Source { url: url.as_str(), token }, commit, &|| {
-                self.setup.interrupted.load(Ordering::Relaxed)
+                self.setup.is_interrupted()
             })?;
         }
         Ok(Trusted { repository, commit: commits[0], remote: Some((url, github.clone())) })

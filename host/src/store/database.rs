@@ -1,62 +1,256 @@
-//! The index of runs. The folders hold the runs themselves.
+//! The index of runs, with their generations and the outbox. The folders hold the runs themselves.
 
 use super::files;
 use super::run_folder::RunFolder;
 use crate::error::{Hint, refusal};
+use crate::pr::wit_name;
+use crate::review::{Status, Summary, Verdict};
 use anyhow::{Context, Result};
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::{Connection, Params, TransactionBehavior};
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Never edit one that is released: add the next.
-const MIGRATIONS: [&str; 1] = ["CREATE TABLE runs (id TEXT PRIMARY KEY, folder TEXT NOT NULL) STRICT;"];
+const MIGRATIONS: [&str; 2] = [
+    "CREATE TABLE runs (id TEXT PRIMARY KEY, folder TEXT NOT NULL) STRICT;",
+    "ALTER TABLE runs ADD COLUMN pull TEXT;
+     ALTER TABLE runs ADD COLUMN generation INTEGER;
+     ALTER TABLE runs ADD COLUMN is_due INTEGER NOT NULL DEFAULT 0;
+     ALTER TABLE runs ADD COLUMN facts TEXT;
+     CREATE UNIQUE INDEX generations ON runs (pull, generation);
+     CREATE INDEX outbox ON runs (is_due) WHERE is_due;",
+];
+const ADVICE: &str = "if the disk has room, move that file aside; every run's folder stays whole, and `host deliver FOLDER` sends its draft";
+const LONGEST_BACK_OFF_MINUTES: i64 = 360;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    #[default]
+    NotWanted,
+    Due,
+    DueAppending,
+    Done,
+}
+
+impl Delivery {
+    pub fn is_due(self) -> bool {
+        matches!(self, Self::Due | Self::DueAppending)
+    }
+}
+
+/// What lists and sweeps need of a run, without opening its folder.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Row {
+    pub id: String,
+    pub folder: PathBuf,
+    pub pull: String,
+    pub generation: Option<u32>,
+    pub repository: String,
+    pub number: u64,
+    pub title: String,
+    pub url: Option<String>,
+    pub head: String,
+    pub recipe: String,
+    pub patch: String,
+    pub status: Status,
+    pub verdict: Option<Verdict>,
+    pub findings: usize,
+    pub tokens: u64,
+    pub usd: Option<f64>,
+    pub started_at: Timestamp,
+    /// How often it has ended, finished or not.
+    pub endings: u32,
+    pub delivery: Delivery,
+    pub failed_deliveries: u32,
+    pub retry_at: Timestamp,
+}
+
+pub fn pull_key(server: &str, repository: &str, number: u64) -> String {
+    format!("{server}/{repository}#{number}").to_lowercase()
+}
+
+impl Row {
+    pub fn of(summary: &Summary, folder: &RunFolder) -> Self {
+        Self {
+            id: folder.id.clone(),
+            folder: folder.path.clone(),
+            generation: summary.generation,
+            repository: summary.repository.clone(),
+            number: summary.number,
+            title: summary.title.clone(),
+            url: summary.url.clone(),
+            head: summary.head.clone(),
+            status: summary.status,
+            verdict: summary.verdict,
+            findings: summary.findings.len(),
+            tokens: summary.usage.total(),
+            usd: summary.usd,
+            started_at: summary.started_at,
+            ..Self::default()
+        }
+    }
+
+    /// None where its folder is gone, or holds another run now.
+    pub fn open(&self) -> Option<RunFolder> {
+        RunFolder::open(&self.folder).ok().filter(|folder| folder.id == self.id)
+    }
+
+    pub fn name(&self) -> String {
+        crate::pr::name(&self.repository, self.number, &self.title)
+    }
+
+    /// Whether its next try at delivery may come.
+    pub fn is_ripe(&self) -> bool {
+        self.retry_at <= Timestamp::now()
+    }
+
+    pub fn state(&self, is_alive: bool) -> String {
+        match self.status {
+            Status::Running if !is_alive => "died".into(),
+            _ if self.delivery.is_due() && !is_alive => "not delivered".into(),
+            status => wit_name(status).replace('_', " "),
+        }
+    }
+}
 
 pub struct Database {
     connection: Connection,
+    path: PathBuf,
 }
 
 impl Database {
     pub fn open(state: &Path) -> Result<Self> {
         let path = files::make_folder(state)?.join("draftbox.db");
-        let opened =
-            Self::migrated(&path).with_context(|| format!("cannot open the database {}", path.display()));
-        opened.hint("if the disk has room, move that file aside; every run's folder stays whole")
+        // SQLite does not wait for another process that is turning WAL on.
+        let _only_opener = files::lock(&state.join("locks/database.lock"))?;
+        let connection = migrated(&path)
+            .with_context(|| format!("cannot open the database {}", path.display()))
+            .hint(ADVICE)?;
+        Ok(Self { connection, path })
     }
 
-    fn migrated(path: &Path) -> Result<Self> {
-        let mut connection = Connection::open(path)?;
-        connection.busy_timeout(Duration::from_secs(30))?;
-        connection.pragma_update(None, "journal_mode", "wal")?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        files::check_format(version.into(), MIGRATIONS.len() as u32)?;
-        for (migration, number) in MIGRATIONS.iter().zip(1u32..).skip(version as usize) {
-            transaction.execute_batch(migration)?;
-            transaction.pragma_update(None, "user_version", number)?;
+    fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        work().with_context(|| format!("cannot use the database {}", self.path.display())).hint(ADVICE)
+    }
+
+    fn select(&self, condition: &str, parameters: impl Params) -> Result<Vec<Row>> {
+        self.attempt(|| {
+            let mut query = self.connection.prepare(&format!(
+                "SELECT facts FROM runs WHERE facts NOT NULL AND {condition} ORDER BY rowid"
+            ))?;
+            let facts = query.query_map(parameters, |row| row.get::<_, String>(0))?;
+            facts.map(|facts| Ok(serde_json::from_str(&facts?)?)).collect()
+        })
+    }
+
+    fn put(&self, row: &Row) -> Result<()> {
+        let sql = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) \
+                   ON CONFLICT (id) DO UPDATE SET folder = ?2, generation = ?4, is_due = ?5, facts = ?6";
+        let values = (
+            &row.id,
+            row.folder.to_str().context("a run's path must be UTF-8")?,
+            &row.pull,
+            row.generation,
+            row.delivery.is_due(),
+            serde_json::to_string(row)?,
+        );
+        self.attempt(|| Ok(self.connection.execute(sql, values).map(drop)?))
+    }
+
+    /// Changes a run's row in one step. A draft that is due or sent takes the place of older ones in the outbox.
+    fn change(&self, id: &str, change: impl FnOnce(Option<Row>) -> Option<Row>) -> Result<()> {
+        let transaction = self.attempt(|| {
+            Ok(rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
+        })?;
+        let Some(row) = change(self.select("id = ?1", [id])?.pop()) else { return Ok(()) };
+        if row.delivery != Delivery::NotWanted {
+            for older in
+                self.select("pull = ?1 AND is_due AND generation < ?2", (&row.pull, row.generation))?
+            {
+                self.put(&Row { delivery: Delivery::NotWanted, ..older })?;
+            }
         }
-        transaction.commit()?;
-        Ok(Self { connection })
+        self.put(&row)?;
+        self.attempt(|| Ok(transaction.commit()?))
     }
 
-    pub fn note_folder(&self, run: &RunFolder) -> Result<()> {
-        let sql = "INSERT INTO runs (id, folder) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET folder = ?2";
-        self.connection.execute(sql, (&run.id, run.path.to_str().context("a run's path must be UTF-8")?))?;
-        Ok(())
+    pub fn note(&self, row: &Row) -> Result<()> {
+        let has_ended = u32::from(row.status != Status::Running);
+        self.change(&row.id, |before| {
+            Some(Row { endings: before.map_or(0, |before| before.endings) + has_ended, ..row.clone() })
+        })
     }
 
-    /// A run by its folder or its id.
-    pub fn find(&self, name: &str) -> Result<RunFolder> {
-        let folder: Option<String> = self
-            .connection
-            .query_row("SELECT folder FROM runs WHERE id = ?1", [name.trim()], |row| row.get(0))
-            .optional()?;
-        let folder = PathBuf::from(folder.as_deref().unwrap_or(name));
-        if !RunFolder::is_at(&folder) {
-            return Err(refusal(
-                format!("there is no run at {}", folder.display()),
-                "give a run's id or its folder",
-            ));
-        }
-        RunFolder::open(&folder)
+    /// Unless it was a copy that moved.
+    pub fn note_move(&self, run: &RunFolder, from: &Path) -> Result<()> {
+        self.change(&run.id, |row| {
+            Some(Row {
+                folder: run.path.clone(),
+                ..row.filter(|row| row.folder == from || row.open().is_none())?
+            })
+        })
     }
+
+    pub fn set_delivery(&self, id: &str, delivery: Delivery) -> Result<()> {
+        self.change(id, |row| Some(Row { delivery, ..row? }))
+    }
+
+    /// The next run may try again at once; after that the wait doubles.
+    pub fn note_attempt(&self, id: &str, status: Status) -> Result<()> {
+        self.change(id, |row| {
+            let row = Row { status, ..row? };
+            let minutes = ((1 << row.failed_deliveries.min(10)) - 1).min(LONGEST_BACK_OFF_MINUTES);
+            let retry_at = Timestamp::now().checked_add(SignedDuration::from_mins(minutes)).ok()?;
+            Some(match status {
+                Status::Complete => Row { delivery: Delivery::Done, ..row },
+                _ => Row { failed_deliveries: row.failed_deliveries + 1, retry_at, ..row },
+            })
+        })
+    }
+
+    /// Oldest first, as are the other lists.
+    pub fn runs_of(&self, pull: &str) -> Result<Vec<Row>> {
+        self.select("pull = ?1", [pull])
+    }
+
+    pub fn outbox(&self) -> Result<Vec<Row>> {
+        self.select("is_due", [])
+    }
+
+    pub fn all(&self) -> Result<Vec<Row>> {
+        self.select("TRUE", [])
+    }
+
+    pub fn row(&self, id: &str) -> Result<Option<Row>> {
+        Ok(self.select("id = ?1", [id.trim()])?.pop())
+    }
+
+    pub fn find(&self, id: &str) -> Result<RunFolder> {
+        let found = self.row(id)?.and_then(|row| row.open());
+        found.ok_or_else(|| {
+            refusal(
+                format!("there is no run at {id}"),
+                "give a run's id or its folder; `host runs list` shows them",
+            )
+        })
+    }
+}
+
+fn migrated(path: &Path) -> Result<Connection> {
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(30))?;
+    connection.pragma_update(None, "journal_mode", "wal")?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    files::check_format(version.into(), MIGRATIONS.len() as u32)?;
+    for (migration, number) in MIGRATIONS.iter().zip(1u32..).skip(version as usize) {
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", number)?;
+    }
+    transaction.commit()?;
+    Ok(connection)
 }

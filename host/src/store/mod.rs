@@ -3,6 +3,7 @@
 pub mod database;
 pub mod files;
 pub mod letter;
+pub mod live;
 pub mod log;
 pub mod pool;
 pub mod record;

@@ -44,6 +44,10 @@ pub enum Entry {
     Saved {
         draft: Draft,
     },
+    /// The conversation failed in a way that going on with it cannot mend.
+    Abandoned {
+        reason: String,
+    },
     /// `told` is what the model got back.
     Ran {
         compiled: bool,
@@ -97,7 +101,9 @@ impl Writer {
 
     fn keep(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.folder.join(name);
-        if fs::metadata(&path).is_ok_and(|kept| kept.len() == bytes.len() as u64) {
+        if name.starts_with("answers/")
+            && fs::metadata(&path).is_ok_and(|kept| kept.len() == bytes.len() as u64)
+        {
             return Ok(());
         }
         files::make_folder(path.parent().unwrap_or(&self.folder))?;
@@ -132,6 +138,16 @@ impl Reader {
             }
         }
         Ok(reader)
+    }
+
+    /// The entries of the pass whose record is in `folder`.
+    pub fn entries_in(folder: &Path) -> Result<Vec<Entry>> {
+        let read = || {
+            Ok::<_, anyhow::Error>(
+                Self::open(Dir::open_ambient_dir(folder, cap_std::ambient_authority())?)?.entries,
+            )
+        };
+        read().with_context(|| format!("cannot read {}", folder.display()))
     }
 
     pub fn programs(&self) -> impl Iterator<Item = RecordedProgram<'_>> {

@@ -112,6 +112,10 @@ impl RunFolder {
         self.path.join(RECORD).join(name)
     }
 
+    pub fn events(&self) -> Result<Vec<LoggedEvent>> {
+        super::log::read(&self.path.join(EVENTS))
+    }
+
     pub fn event_log<'a>(&self, also: &'a dyn Observer) -> Result<EventLog<'a>> {
         Ok(EventLog { log: Log::open(&self.path.join(EVENTS))?, also })
     }

@@ -27,6 +27,10 @@ pub fn load(folder: &Path) -> Result<Subject> {
     load_from(&opened).with_context(|| format!("the recording {} cannot be read", folder.display()))
 }
 
+pub fn repository_in(folder: &Path) -> Option<String> {
+    Some(read_pr(&Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?).ok()?.repository)
+}
+
 fn load_from(folder: &Dir) -> Result<Subject> {
     let mut pr = read_pr(folder).with_context(|| format!("in {PR_FILE}"))?;
     let by_hand = ["base", "head"].iter().any(|name| folder.symlink_metadata(name).is_ok());

@@ -1,0 +1,106 @@
+//! report.html: one file that loads nothing and runs nothing.
+
+use super::{Evidence, wording};
+use crate::events::Event;
+use crate::pr::Revision;
+use crate::review::{Booked, Coverage, Summary};
+use crate::store::run_folder::LoggedEvent;
+use crate::{inert, text};
+use anyhow::Result;
+use minijinja::Environment;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use std::collections::HashMap;
+
+/// Fills a template that extends page.html. Every value is escaped, but for those that `prose` made.
+pub fn page(template: &str, values: &Value) -> Result<String> {
+    let mut templates = Environment::new();
+    templates.add_filter("prose", |text: String| minijinja::Value::from_safe_string(inert::html(&text)));
+    templates.add_template("page.html", include_str!("page.html"))?;
+    templates.add_template("this.html", template)?;
+    Ok(text::printable(&templates.get_template("this.html")?.render(minijinja::value::Serde(values))?))
+}
+
+pub fn report(summary: &Summary, events: &[LoggedEvent]) -> Result<String> {
+    let shown =
+        |findings: &[Booked]| findings.iter().map(|booked| finding(summary, booked)).collect::<Vec<_>>();
+    let files = |state| summary.coverage.iter().filter(|file| file.state == state).collect::<Vec<_>>();
+    let values = json!({
+        "run": summary,
+        "name": summary.name(),
+        "verdict": wording::verdict(summary),
+        "counts": format!("{}; {}.", wording::findings(summary), wording::coverage(summary)),
+        "cost": wording::cost(summary),
+        "cautions": wording::cautions(summary),
+        "findings": shown(&summary.findings),
+        "dropped": shown(&summary.dropped),
+        "skipped": files(Coverage::NotReviewed),
+        "flagged": files(Coverage::HasFindings),
+        "clean": files(Coverage::ReviewedClean),
+        "calls": summary.calls.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "lanes": timeline(summary, events),
+    });
+    page(include_str!("report.html"), &values)
+}
+
+fn finding(summary: &Summary, booked: &Booked) -> Value {
+    let (finding, evidence) = (&booked.finding, Evidence::new(&booked.finding.evidence, &summary.receipts));
+    let line = finding
+        .lines
+        .map(|lines| format!("{}{}", if finding.at == Revision::Base { 'L' } else { 'R' }, lines.first));
+    let link = summary.url.as_ref().map(|url| {
+        format!("{url}/files#diff-{}{}", hex::encode(Sha256::digest(&finding.path)), line.unwrap_or_default())
+    });
+    let is_marked = |number| finding.lines.is_some_and(|lines| (lines.first..=lines.last).contains(&number));
+    let code = booked.code.iter().flat_map(|code| code.lines.iter().zip(code.first..));
+    let receipts = evidence.receipts.iter().map(|receipt| {
+        let commands: Vec<_> = receipt.commands.iter().map(|command| command.join(" ")).collect();
+        json!({"statement": receipt.statement(str::to_owned), "commands": commands.join("\n"), "log": receipt.log, "patch": receipt.patch})
+    });
+    let rulings = booked
+        .rulings
+        .iter()
+        .map(|ruled| json!({"what": wording::ruling(ruled), "reason": ruled.reason, "before": ruled.before}));
+    json!({
+        "it": booked,
+        "severity": finding.severity.to_string(),
+        "label": evidence.label(),
+        "place": finding.place(),
+        "link": link,
+        "standing": wording::standing(booked),
+        "code": code.map(|(text, number)| json!({"number": number, "text": text, "marked": is_marked(number)})).collect::<Vec<_>>(),
+        "proof": evidence.conclusion(str::to_owned),
+        "receipts": receipts.collect::<Vec<_>>(),
+        "rulings": rulings.collect::<Vec<_>>(),
+    })
+}
+
+/// A lane for each pass, with a bar for each turn and program since the run last started.
+fn timeline(summary: &Summary, events: &[LoggedEvent]) -> Vec<Value> {
+    let (mut bars, mut programs, mut sources) =
+        (HashMap::<&str, Vec<Value>>::new(), HashMap::<&str, Vec<Value>>::new(), HashMap::new());
+    for LoggedEvent { at, event, .. } in events {
+        let (pass, seconds, kind) = match event {
+            Event::Turn { pass, seconds, .. } => (pass, seconds, "turn"),
+            Event::Program { pass, source, .. } => {
+                sources.insert(pass, source.as_deref().map(|source| text::shorten(source, 6000)));
+                continue;
+            }
+            Event::Ran { pass, number, failure, seconds, .. } => {
+                let program = json!({"number": number, "seconds": seconds, "failure": failure, "source": sources.remove(pass)});
+                programs.entry(pass).or_default().push(program);
+                (pass, seconds, if failure.is_some() { "failed" } else { "program" })
+            }
+            _ => continue,
+        };
+        let percent = |seconds: f64| (100.0 * seconds / summary.seconds.max(0.001)).clamp(0.0, 100.0);
+        let end = at.duration_since(summary.started_at).as_secs_f64();
+        let bar = json!({"kind": kind, "left": format!("{:.2}", percent(end - seconds)), "width": format!("{:.2}", percent(*seconds))});
+        bars.entry(pass).or_default().extend((end > 0.0).then_some(bar));
+    }
+    let lanes = summary.passes.iter().map(|pass| {
+        let (name, usd) = (pass.name.as_str(), pass.usd.map_or("no price".into(), |usd| format!("${usd:.2}")));
+        json!({"pass": pass, "tokens": pass.usage.total(), "usd": usd, "bars": bars.remove(name).unwrap_or_default(), "programs": programs.remove(name).unwrap_or_default()})
+    });
+    lanes.collect()
+}

@@ -1,0 +1,42 @@
+//! Which runs are alive, and the way to ask one to stop.
+
+use super::files;
+use anyhow::Result;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+pub struct Live {
+    path: PathBuf,
+    _lock: File,
+}
+
+fn lock_of(state: &Path, run: &str) -> PathBuf {
+    state.join("live").join(run).with_extension("lock")
+}
+
+impl Live {
+    pub fn begin(state: &Path, run: &str) -> Result<Self> {
+        let path = lock_of(state, run);
+        let _ = fs::remove_file(path.with_extension("stop"));
+        Ok(Self { _lock: files::lock(&path)?, path })
+    }
+
+    pub fn stop_file(&self) -> PathBuf {
+        self.path.with_extension("stop")
+    }
+
+    pub fn is_alive(state: &Path, run: &str) -> bool {
+        files::is_locked(&lock_of(state, run))
+    }
+
+    /// A signal would also stop the other reviews of a sweep.
+    pub fn ask_to_stop(state: &Path, run: &str) -> Result<()> {
+        files::write(&lock_of(state, run).with_extension("stop"), "")
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        let _ = (fs::remove_file(self.stop_file()), fs::remove_file(&self.path));
+    }
+}
