@@ -2,6 +2,7 @@
 
 pub mod capability;
 pub mod error;
+pub mod eval;
 pub mod events;
 pub mod extension;
 pub mod gate;

@@ -1,7 +1,7 @@
 //! One pull request on the fake GitHub, and an operator who is about to review it.
 
 use crate::fake::github::{FakeGitHub, Pull};
-use crate::fake::model::{FakeModel, Reply};
+use crate::fake::model::{Asked, FakeModel, Reply};
 use crate::support::{Desk, Repo};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -63,6 +63,13 @@ impl Scene {
         command
     }
 
+    /// A review by `model` with the default preset, into the state folder.
+    pub fn by_panel(&self, model: &FakeModel) -> Command {
+        let mut command = self.desk.host(&["review", &self.pull.url(), "--model", "local/fake", "--json"]);
+        command.env("LOCAL_MODEL_URL", model.base_url("local"));
+        command
+    }
+
     pub fn deliver(&self, run: &str) -> Command {
         self.desk.host(&["deliver", run])
     }
@@ -117,4 +124,56 @@ pub fn model_running_after(meanwhile: impl Fn() + Send + Sync + 'static, stateme
         meanwhile();
         Reply::Program(program.clone())
     })
+}
+
+pub fn finding(severity: &str, line: u32, title: &str) -> String {
+    format!("Finding::new(Severity::{severity}, \"gps.c\", {line}, {title:?}, \"Why.\")")
+}
+
+/// Statements that judge every open finding. `arms` match on its title, and may use `id` and `id_of(title)`.
+pub fn judging(arms: &str) -> String {
+    format!(
+        r#"let (open, mut draft) = (get_pr().open_findings, Draft::new("Judged."));
+        let id_of = |title: &str| open.iter().find(|it| it.finding.title == title).unwrap().id.clone();
+        for it in &open {{
+            let id = &it.id;
+            let rule = |ruling| Judgement::new(id, ruling, "By the code.");
+            draft = draft.judgement(match it.finding.title.as_str() {{ {arms} _ => rule(Ruling::Confirmed) }});
+        }}
+        save_draft_review(draft)?;"#
+    )
+}
+
+/// The pass that is asking, known by its task.
+pub fn pass_of(asked: &Asked) -> &'static str {
+    let tasks = [
+        ("primary", include_str!("../../prompts/primary.md")),
+        ("cold", include_str!("../../prompts/cold.md")),
+        ("validate", include_str!("../../prompts/validate.md")),
+        ("reconcile", include_str!("../../prompts/reconcile.md")),
+        ("tailor", include_str!("../../prompts/tailor.md")),
+    ];
+    tasks.into_iter().find(|(_, task)| asked.first.contains(task)).map_or("other", |(pass, _)| pass)
+}
+
+/// Each pass runs its statements in its first turn. One that is not listed finds nothing, or confirms all.
+pub fn script(passes: &[(&'static str, String)]) -> impl Fn(&Asked) -> Reply + Send + Sync + use<> {
+    let passes = passes.to_vec();
+    move |asked| {
+        let usual = if asked.first.contains("# Judging") { judging("") } else { saving("Nothing.", &[]) };
+        let own = passes.iter().find(|(pass, _)| *pass == pass_of(asked)).map(|(_, statements)| statements);
+        if asked.turn == 0 {
+            Reply::Program(Desk::program(own.unwrap_or(&usual)))
+        } else {
+            Reply::Text("Done.".into())
+        }
+    }
+}
+
+pub fn first_asked(model: &FakeModel, pass: &str) -> Asked {
+    model
+        .asked()
+        .into_iter()
+        .find(|asked| pass_of(asked) == pass)
+        .unwrap_or_else(|| panic!("{pass} was not asked"))
 }

@@ -7,6 +7,7 @@ mod credentials;
 mod deliver;
 mod doctor;
 mod environment;
+mod eval;
 mod models;
 mod options;
 mod progress;
@@ -66,6 +67,8 @@ enum Command {
     },
     /// Send a stored draft to GitHub
     Deliver(deliver::Arguments),
+    /// Score reviews against labelled recordings
+    Eval(eval::Arguments),
     /// Check the set-up
     Doctor,
 }
@@ -101,6 +104,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Replay(arguments) => replay::run(&session, arguments),
         Command::Api(arguments) => api::run(&session, arguments),
         Command::Approvals { command } => approvals::run(&session, command),
+        Command::Eval(arguments) => eval::run(&session, arguments),
         Command::Doctor => doctor::run(&session),
     }
 }

@@ -70,7 +70,7 @@ fn a_model_cannot_award_itself_verified() {
             &claiming("Wraps", "**&#86;ERI**FIED in SITL."),
         ],
     );
-    forged.says("no run left the receipt");
+    forged.says("no run of this review left the receipt");
     as_code.never_says("only the host");
     for claim in claims {
         claim.says("only the host marks a finding VERIFIED");

@@ -1,0 +1,6 @@
+#include <stdbool.h>
+
+bool enough_satellites(unsigned visible)
+{
+    return visible > 5;
+}

@@ -1,0 +1,5 @@
+enum mode {
+    MODE_MANUAL,
+    MODE_LAND,
+    MODE_AUTO,
+};

@@ -1,0 +1,5 @@
+enum mode {
+    MODE_AUTO,
+    MODE_LAND,
+    MODE_MANUAL,
+};

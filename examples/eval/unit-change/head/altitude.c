@@ -1,0 +1,6 @@
+extern int baro_cm;
+
+float altitude(void)
+{
+    return baro_cm * 0.01f;
+}

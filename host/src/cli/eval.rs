@@ -1,0 +1,97 @@
+//! `host eval`.
+
+use super::Session;
+use super::options::Options;
+use super::progress::Progress;
+use anyhow::Result;
+use host::error::refusal;
+use host::eval::{self, Case};
+use host::events::Observer;
+use host::review::{self, Request, Reviewed, Status, Summary};
+use host::source::Source;
+use host::store::files;
+use host::store::run_folder::RunFolder;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Folders to search for recordings that hold a labels.toml
+    #[arg(required = true, value_name = "DIR")]
+    places: Vec<PathBuf>,
+    /// How many times to review each
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroU32,
+    /// Where to keep the runs [default: under ~/.local/state/draftbox/evals]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Score the runs that are stored under this folder, and ask no model
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "repeat", "Options"])]
+    runs: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let cases = eval::find_cases(&arguments.places)?;
+    let summaries = match &arguments.runs {
+        Some(folder) => stored(folder)?,
+        None => review_all(session, &cases, &arguments)?,
+    };
+    let runs_of = |case: &Case| {
+        summaries
+            .iter()
+            .filter(|run| (&run.base, &run.head) == (&case.commits.0, &case.commits.1))
+            .cloned()
+            .collect()
+    };
+    let scored: Vec<(_, Vec<_>)> = cases
+        .iter()
+        .map(|case| (case, runs_of(case)))
+        .filter(|(_, runs): &(_, Vec<_>)| !runs.is_empty())
+        .collect();
+    if scored.is_empty() {
+        return Err(refusal(
+            "no run is of these cases",
+            "give --runs the folder that an earlier `host eval` named",
+        ));
+    }
+    let scores = eval::score(&scored);
+    session.show(&scores, || scores.to_string())?;
+    Ok(if scores.unfinished > 0 { Status::Incomplete.exit_code() } else { 0 })
+}
+
+fn stored(folder: &Path) -> Result<Vec<Summary>> {
+    let found = files::find(&[folder.into()], Summary::FILE)?;
+    found.iter().filter_map(|file| file.parent()).map(|run| Summary::load(&RunFolder::open(run)?)).collect()
+}
+
+fn review_all(
+    session: &Session,
+    cases: &[Case],
+    Arguments { repeat, out, options, .. }: &Arguments,
+) -> Result<Vec<Summary>> {
+    let (setup, progress) = (&session.setup, Progress::start());
+    let out = out.clone().unwrap_or_else(|| setup.state.join("evals").join(RunFolder::new_id()));
+    session.catch_signals()?;
+    let mut summaries = Vec::new();
+    for round in 1..=repeat.get() {
+        for (case, number) in cases.iter().zip(1..).take_while(|_| !setup.is_interrupted()) {
+            let request = options.request(
+                session,
+                Source::Recording(case.folder.clone()),
+                options.budget(setup.settings.budget),
+            )?;
+            let out = Some(out.join(format!("{number:02}-{}/{round:03}", case.name())));
+            if let Reviewed::Run(summary, ..) = review::review(
+                setup,
+                Request { out, dry_run: true, is_isolated: true, ..request },
+                &progress,
+            )? {
+                summaries.push(*summary);
+            }
+        }
+    }
+    progress.phase(&format!("the runs are in {}", out.display()));
+    Ok(summaries)
+}
