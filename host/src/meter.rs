@@ -34,6 +34,8 @@ pub struct Meter {
     interrupted: Arc<AtomicBool>,
     /// A file whose presence asks this run to stop.
     pub stop_file: Option<std::path::PathBuf>,
+    /// The sweep's meter, whose budget binds this run too.
+    pub within: Option<Arc<Meter>>,
     readings: Mutex<Readings>,
 }
 
@@ -60,7 +62,13 @@ impl Meter {
             paused: false,
             waiters: 0,
         };
-        Self { budget, interrupted: interrupted.clone(), stop_file: None, readings: readings.into() }
+        Self {
+            budget,
+            interrupted: interrupted.clone(),
+            stop_file: None,
+            within: None,
+            readings: readings.into(),
+        }
     }
 
     pub fn progressed(&self) {
@@ -89,6 +97,7 @@ impl Meter {
 
     /// Returns the run's tokens so far.
     pub fn spend(&self, usage: Usage, usd: f64) -> u64 {
+        self.within.iter().for_each(|sweep| _ = sweep.spend(usage, usd));
         let mut readings = self.readings.lock().unwrap();
         readings.usage += usage;
         readings.usd += usd;
@@ -111,32 +120,20 @@ impl Meter {
             (readings.waiters == 0 && is_past(readings.progressed, self.budget.stall_minutes))
                 .then_some(Stop::Stalled)
         };
-        readings.stop = readings.stop.or(now);
+        readings.stop = readings.stop.or(now).or_else(|| self.within.as_ref()?.stop());
         readings.stop
     }
 
     /// A reason not to ask a model again. What was paid for already is still used.
     pub fn stop_before_request(&self) -> Option<Stop> {
-        let (tokens, usd) = self.spent();
+        let (tokens, usd) = {
+            let readings = self.readings.lock().unwrap();
+            (readings.usage.total(), readings.usd)
+        };
         let dollars = self.budget.usd.is_some_and(|budget| usd >= budget).then_some(Stop::Dollars);
-        self.stop().or((tokens >= self.budget.tokens).then_some(Stop::Tokens)).or(dollars)
-    }
-
-    /// Tokens and dollars.
-    pub fn spent(&self) -> (u64, f64) {
-        let readings = self.readings.lock().unwrap();
-        (readings.usage.total(), readings.usd)
-    }
-
-    /// `own`, cut down to what this meter has left.
-    pub fn share(&self, own: Budget) -> Budget {
-        let ((tokens, usd), minutes) =
-            (self.spent(), self.readings.lock().unwrap().started.elapsed().as_secs_f64() / 60.0);
-        Budget {
-            minutes: own.minutes.min(self.budget.minutes - minutes),
-            tokens: own.tokens.min(self.budget.tokens.saturating_sub(tokens)),
-            usd: own.usd.into_iter().chain(self.budget.usd.map(|budget| budget - usd)).reduce(f64::min),
-            ..own
-        }
+        self.stop()
+            .or((tokens >= self.budget.tokens).then_some(Stop::Tokens))
+            .or(dollars)
+            .or_else(|| self.within.as_ref()?.stop_before_request())
     }
 }

@@ -8,7 +8,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
-pub fn choose(wait: Option<Duration>, state: &Path) -> Option<Box<dyn Approver>> {
+pub fn choose(wait: Option<Duration>, is_attended: bool, state: &Path) -> Option<Box<dyn Approver>> {
     let announce = |id: &str| {
         terminal::note(&format!(
             "A call waits for approval: see `host approvals list`, then approve or deny {id}"
@@ -16,7 +16,7 @@ pub fn choose(wait: Option<Duration>, state: &Path) -> Option<Box<dyn Approver>>
     };
     match wait {
         Some(wait) => Some(Box::new(Patient { queue: Queue::in_state(state), wait, announce })),
-        None if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() => {
+        None if is_attended && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() => {
             Some(Box::new(AtTerminal))
         }
         None => None,

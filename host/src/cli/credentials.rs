@@ -50,7 +50,7 @@ impl Session {
         };
         let interrupted = self.setup.interrupted.clone();
         Ok(GitHub::new(server, token, Arc::new(move || interrupted.load(Ordering::Relaxed)))
-            .with_state(&self.setup.state))
+            .with_folders(&self.setup.state, &self.setup.cache))
     }
 
     fn stated_server(&self) -> Result<Option<Server>> {

@@ -8,6 +8,7 @@ mod deliver;
 mod doctor;
 mod environment;
 mod eval;
+mod gc;
 mod models;
 mod options;
 mod progress;
@@ -15,12 +16,15 @@ mod record;
 mod replay;
 mod review;
 mod run;
+mod runs;
+mod schedule;
 mod session;
+mod sweep;
 mod terminal;
 mod test;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use session::Session;
 use std::io::{Read, Write};
 use std::path::PathBuf;
@@ -40,7 +44,7 @@ struct Arguments {
     #[arg(long, global = true)]
     json: bool,
     /// Let a gated call wait this long for `host approvals`: 90s, 30m or 2h; a bare number is minutes
-    #[arg(long, global = true, value_name = "TIME", num_args = 0..=1, default_missing_value = "1h", value_parser = duration)]
+    #[arg(long, global = true, value_name = "TIME", num_args = 0..=1, default_missing_value = "1h", value_parser = options::duration)]
     approval_wait: Option<Duration>,
     #[command(subcommand)]
     command: Command,
@@ -67,6 +71,24 @@ enum Command {
     },
     /// Send a stored draft to GitHub
     Deliver(deliver::Arguments),
+    /// Review every pull request that fits, and retry failed deliveries
+    Sweep(sweep::Arguments),
+    /// Run sweeps from a systemd user timer or from cron
+    Schedule {
+        #[command(subcommand)]
+        command: schedule::Command,
+    },
+    /// List, show and stop runs
+    Runs {
+        #[command(subcommand)]
+        command: Option<runs::Command>,
+    },
+    /// Write the board, a page of all pull requests and runs, and print its path
+    Board,
+    /// Drop caches and old runs
+    Gc(gc::Arguments),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Score reviews against labelled recordings
     Eval(eval::Arguments),
     /// Check the set-up
@@ -94,7 +116,11 @@ pub fn main() -> ExitCode {
 
 fn dispatch(arguments: Arguments) -> Result<u8> {
     let mut session = Session::open(arguments.config.as_deref(), arguments.json)?;
-    session.setup.approver = approver::choose(arguments.approval_wait, &session.setup.state);
+    // A sweep must do at a terminal what it does without one.
+    let is_attended = !matches!(arguments.command, Command::Sweep(_));
+    session.setup.approver = approver::choose(arguments.approval_wait, is_attended, &session.setup.state);
+    let holds_caches = !matches!(arguments.command, Command::Gc(_));
+    let _caches = holds_caches.then(|| host::store::gc::hold_caches(&session.setup.cache)).transpose()?;
     match arguments.command {
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Run(arguments) => run::run(&session, arguments),
@@ -105,22 +131,19 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Api(arguments) => api::run(&session, arguments),
         Command::Approvals { command } => approvals::run(&session, command),
         Command::Eval(arguments) => eval::run(&session, arguments),
+        Command::Sweep(arguments) => sweep::run(&session, arguments),
+        Command::Schedule { command } => schedule::run(&session, command),
+        Command::Runs { command } => runs::run(&session, command),
+        Command::Board => runs::board(&session),
+        Command::Gc(arguments) => gc::run(&session, arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "host", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script));
+            Ok(0)
+        }
         Command::Doctor => doctor::run(&session),
     }
-}
-
-fn duration(typed: &str) -> Result<Duration, &'static str> {
-    let (number, unit) = typed.trim().split_at(typed.trim().trim_end_matches(char::is_alphabetic).len());
-    let seconds = [("s", 1.0), ("", 60.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)]
-        .into_iter()
-        .find(|(name, _)| *name == unit);
-    let time = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(seconds)
-        .and_then(|(number, (_, seconds))| Duration::try_from_secs_f64(number * seconds).ok());
-    time.ok_or("give a time such as 90s, 30m, 2h or 7d")
 }
 
 fn precompile() -> Result<u8> {

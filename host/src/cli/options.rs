@@ -10,6 +10,7 @@ use host::source::Source;
 use host::store::database::Delivery;
 use host::text;
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -103,6 +104,7 @@ impl Options {
             preset,
             seats,
             budget,
+            within: None,
             selection: match (self.major_only, self.full) {
                 (true, _) => Selection::MajorOnly,
                 (_, true) => Selection::Full,
@@ -121,4 +123,18 @@ impl Options {
             is_isolated: false,
         })
     }
+}
+
+pub fn duration(typed: &str) -> Result<Duration, &'static str> {
+    let (number, unit) = typed.trim().split_at(typed.trim().trim_end_matches(char::is_alphabetic).len());
+    let seconds = [("s", 1.0), ("", 60.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)]
+        .into_iter()
+        .find(|(name, _)| *name == unit);
+    let time = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(seconds)
+        .and_then(|(number, (_, seconds))| Duration::try_from_secs_f64(number * seconds).ok());
+    time.ok_or("give a time such as 90s, 30m, 2h or 7d")
 }

@@ -60,16 +60,16 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
         Request { delivery, dry_run, force, include_closed, out, ..request },
         progress,
     )? {
-        Reviewed::Run(summary, folder, _) => conclude(session, &summary, &folder)?,
+        Reviewed::Run(summary, folder) => conclude(session, &summary, &folder)?,
         Reviewed::Busy => {
             return Err(refusal("another run is reviewing this pull request", "`host runs list` shows it"));
         }
-        Reviewed::OnGitHub { run } => {
+        Reviewed::OnGitHub { run, head } => {
             let words = || {
                 format!("GitHub holds the review that run {run} made of this head; --force reviews it again.")
             };
             session.show(
-                &json!({"format": Summary::FORMAT, "status": Status::Complete, "reused_from": run}),
+                &json!({"format": Summary::FORMAT, "status": Status::Complete, "head": head, "reused_from": run}),
                 words,
             )?;
             0

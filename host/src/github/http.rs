@@ -1,15 +1,16 @@
 //! One exchange with the API, and on top of it reads: retried, redirected and paged.
 
+use super::etags::Validator;
 use super::failure::{Failure, Patience, STOP_POLL, messages};
 use super::{GitHub, Server, under};
 use crate::error::refusal;
 use crate::{net, text};
 use anyhow::{Context, anyhow};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use std::io::Read;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use ureq::http::{HeaderMap, Method, Request};
 use url::Url;
 
@@ -57,10 +58,19 @@ impl GitHub {
     /// Sends once. A thread does the blocking I/O, so that a stop need not wait for it.
     pub(super) fn exchange(&self, method: Method, url: &Url, body: Option<Value>) -> Result<Answer, Failure> {
         self.wait(Duration::ZERO)?;
+        if let Some(left) =
+            self.limited_until.lock().unwrap().and_then(|until| until.checked_duration_since(Instant::now()))
+        {
+            return Err(Failure::RateLimited(left));
+        }
+        let kept = body.is_none().then(|| self.kept(url)).flatten().filter(|_| method.is_safe());
         let mut request =
             Request::builder().method(method).uri(url.as_str()).header("x-github-api-version", "2022-11-28");
         if let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {}", token.expose()));
+        }
+        if let Some((validator, _)) = &kept {
+            request = request.header("if-none-match", &validator.etag);
         }
         let agent = self.agent.clone();
         let send = move || -> Result<Answer, ureq::Error> {
@@ -73,7 +83,14 @@ impl GitHub {
             let (head, body) = response?.into_parts();
             let mut bytes = Vec::new();
             body.into_reader().take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            Ok(Answer { status: head.status.as_u16(), headers: head.headers, bytes })
+            let mut answer = Answer { status: head.status.as_u16(), headers: head.headers, bytes };
+            if let Some((validator, bytes)) = kept.filter(|_| answer.status == 304) {
+                answer = Answer { status: 200, headers: HeaderMap::new(), bytes };
+                answer.headers.extend(
+                    validator.link.and_then(|link| Some((ureq::http::header::LINK, link.parse().ok()?))),
+                );
+            }
+            Ok(answer)
         };
         let (sender, receiver) = channel();
         std::thread::Builder::new()
@@ -100,7 +117,11 @@ impl GitHub {
         }
         let message =
             serde_json::from_slice(&answer.bytes).map_or("no reason given".into(), |body| messages(&body));
-        Err(Failure::of(answer.status, &answer.headers, self.quoted(&message)))
+        let failure = Failure::of(answer.status, &answer.headers, self.quoted(&message));
+        if let Failure::RateLimited(wait) = failure {
+            *self.limited_until.lock().unwrap() = Instant::now().checked_add(wait);
+        }
+        Err(failure)
     }
 
     fn read_once(&self, mut url: Url) -> Result<Answer, Failure> {
@@ -108,6 +129,13 @@ impl GitHub {
             let answer = self.exchange(Method::GET, &url, None)?;
             let Some(location) = answer.header("location").filter(|_| (300..400).contains(&answer.status))
             else {
+                if let Some(etag) = answer.header("etag").filter(|_| answer.status == 200) {
+                    self.keep(
+                        &url,
+                        &Validator { etag: etag.into(), link: answer.header("link").map(Into::into) },
+                        &answer.bytes,
+                    );
+                }
                 return self.accepted(answer);
             };
             url = url.join(location).context("GitHub redirects to something that is not a URL")?;
@@ -130,12 +158,6 @@ impl GitHub {
         }
     }
 
-    fn read_page(&self, path: &str, size: usize, number: usize) -> Result<Answer, Failure> {
-        let mut url = self.route(path);
-        url.set_query(Some(&format!("per_page={size}&page={number}")));
-        self.read(&url)
-    }
-
     pub(super) fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
         self.read(&self.route(path))?.json(self)
     }
@@ -147,17 +169,32 @@ impl GitHub {
         size: usize,
         number: usize,
     ) -> Result<T, Failure> {
-        self.read_page(path, size, number)?.json(self)
+        self.read(&page_of(self.route(path), size, number))?.json(self)
+    }
+
+    pub(super) fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Failure> {
+        self.pages_of(self.route(path), MAX_BYTES)
     }
 
     /// `Link` says only whether there is more: the address in it is never used.
-    pub(super) fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Failure> {
+    pub(super) fn pages_of<T: DeserializeOwned>(
+        &self,
+        list: Url,
+        max_bytes: usize,
+    ) -> Result<Vec<T>, Failure> {
         let (mut pages, mut bytes) = (Vec::new(), 0);
-        while pages.len() < MAX_PAGES && bytes <= MAX_BYTES {
-            let answer = self.read_page(path, PAGE_SIZE, pages.len() + 1)?;
+        while pages.len() < MAX_PAGES && bytes <= max_bytes {
+            let url = page_of(list.clone(), PAGE_SIZE, pages.len() + 1);
+            let answer = self.read(&url)?;
             bytes += answer.bytes.len();
             pages.push(answer.json(self)?);
             if !answer.header("link").is_some_and(|links| links.contains("rel=\"next\"")) {
+                // A full last page keeps its ETag when another page comes to follow it.
+                if serde_json::from_slice::<Vec<IgnoredAny>>(&answer.bytes)
+                    .is_ok_and(|items| items.len() == PAGE_SIZE)
+                {
+                    self.forget(&url);
+                }
                 return Ok(pages);
             }
         }
@@ -168,6 +205,13 @@ impl GitHub {
         let pages = self.pages::<Vec<T>>(path).map_err(Failure::into_error);
         Ok(pages.with_context(|| format!("cannot read {path}"))?.into_iter().flatten().collect())
     }
+}
+
+fn page_of(mut list: Url, size: usize, number: usize) -> Url {
+    list.query_pairs_mut()
+        .append_pair("per_page", &size.to_string())
+        .append_pair("page", &number.to_string());
+    list
 }
 
 fn too_long() -> Failure {

@@ -2,6 +2,7 @@
 
 mod delivery;
 mod discussion;
+mod etags;
 mod failure;
 mod fetch;
 mod http;
@@ -69,6 +70,9 @@ pub struct GitHub {
     pace: Arc<Mutex<writes::Pace>>,
     /// Where runs see each other's unfinished deliveries.
     journal: Option<PathBuf>,
+    answers: Option<PathBuf>,
+    /// Until when a rate limit holds, for every clone of this client.
+    limited_until: Arc<Mutex<Option<std::time::Instant>>>,
 }
 
 impl GitHub {
@@ -77,12 +81,21 @@ impl GitHub {
         token: Option<Secret>,
         should_stop: Arc<dyn Fn() -> bool + Send + Sync>,
     ) -> Self {
-        Self { agent: http::agent(&server), server, token, should_stop, pace: Arc::default(), journal: None }
+        Self {
+            agent: http::agent(&server),
+            server,
+            token,
+            should_stop,
+            pace: Arc::default(),
+            journal: None,
+            answers: None,
+            limited_until: Arc::default(),
+        }
     }
 
     /// Without a state folder, a draft that another run left half delivered counts as edited.
-    pub fn with_state(self, folder: &Path) -> Self {
-        Self { journal: Some(folder.join("deliveries")), ..self }
+    pub fn with_folders(self, state: &Path, cache: &Path) -> Self {
+        Self { journal: Some(state.join("deliveries")), answers: Some(cache.join("github")), ..self }
     }
 }
 

@@ -6,7 +6,10 @@ use crate::error::refusal;
 use crate::pr::PullRequest;
 use crate::snapshot::{ObjectId, parse_id};
 use anyhow::{Context, Result};
+use base64::prelude::*;
 use serde::Deserialize;
+
+const MAX_LIST_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug)]
 pub struct Pull {
@@ -44,6 +47,7 @@ pub fn login_of(user: Option<User>) -> String {
 #[derive(Deserialize)]
 struct PullAnswer {
     id: u64,
+    number: u64,
     title: String,
     body: Option<String>,
     user: Option<User>,
@@ -104,13 +108,39 @@ impl GitHub {
     pub fn pull(&self, repository: &str, number: u64) -> Result<Pull> {
         let read = || {
             let answer = self.get(&format!("repos/{repository}/pulls/{number}"));
-            self.pull_from(answer.map_err(Failure::into_error)?, number)
+            self.pull_from(answer.map_err(Failure::into_error)?)
         };
         read().with_context(|| format!("cannot read {repository}#{number}"))
     }
 
-    fn pull_from(&self, answer: PullAnswer, number: u64) -> Result<Pull> {
-        let PullAnswer { base, head, .. } = answer;
+    /// Oldest first, so that a new one leaves the earlier pages, and their ETags, as they were.
+    pub fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>> {
+        let mut list = self.route(&format!("repos/{repository}/pulls"));
+        list.set_query(Some("state=open&sort=created&direction=asc"));
+        let pages = self.pages_of::<Vec<PullAnswer>>(list, MAX_LIST_BYTES).map_err(Failure::into_error);
+        pages
+            .with_context(|| format!("cannot list {repository}"))?
+            .into_iter()
+            .flatten()
+            .map(|answer| self.pull_from(answer))
+            .collect()
+    }
+
+    /// The .gitmodules of the default branch. Empty where there is none.
+    pub fn gitmodules(&self, repository: &str) -> Result<Vec<u8>> {
+        match self.get::<serde_json::Value>(&format!("repos/{repository}/contents/.gitmodules")) {
+            Ok(file) => {
+                Ok(BASE64_STANDARD.decode(file["content"].as_str().unwrap_or_default().replace('\n', ""))?)
+            }
+            Err(Failure::Refused { status: 404, .. }) => Ok(vec![]),
+            Err(failure) => {
+                Err(failure.into_error().context(format!("cannot read the submodules of {repository}")))
+            }
+        }
+    }
+
+    fn pull_from(&self, answer: PullAnswer) -> Result<Pull> {
+        let PullAnswer { base, head, number, .. } = answer;
         let repository = base.repo.context("GitHub names no repository for it")?.full_name;
         let url = super::under(&self.server.web, &format!("{repository}/pull/{number}")).into();
         let pr = PullRequest {

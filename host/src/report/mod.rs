@@ -1,5 +1,6 @@
 //! A review in words: for GitHub, for a file, and for the terminal.
 
+pub mod board;
 mod evidence;
 mod html;
 mod letter;
@@ -9,7 +10,6 @@ mod rulings;
 mod wording;
 
 pub use evidence::Evidence;
-pub use html::page;
 pub use letter::letter;
 pub use plain::{draft_text, summary_text};
 pub use rulings::{RULINGS_ID, closed_in, finding_in};

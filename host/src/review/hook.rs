@@ -31,6 +31,10 @@ pub fn run(
             .run()?
             .into_text()
     };
+    if event == "end" && !hook.command.is_empty() {
+        // So that a hook can copy it.
+        let _ = crate::report::board::write(&setup.state);
+    }
     if let Some(Err(error)) = (!hook.command.is_empty()).then(call) {
         observer.warn(&format!("the hook failed: {}", setup.without_secrets(describe(&error))));
     }

@@ -3,7 +3,7 @@
 use super::generation::Generation;
 use super::reuse::Identity;
 use super::{Seat, Selection, Status, Summary, history, hook, outbox, rules};
-use crate::error::refusal;
+use crate::error::{describe, refusal};
 use crate::events::{Event, Observer};
 use crate::meter::Meter;
 use crate::offline::export;
@@ -25,6 +25,7 @@ pub struct Request {
     pub preset: String,
     pub seats: Vec<Seat>,
     pub budget: Budget,
+    pub within: Option<std::sync::Arc<Meter>>,
     pub selection: Selection,
     pub language: Option<String>,
     pub out: Option<PathBuf>,
@@ -38,10 +39,12 @@ pub struct Request {
 }
 
 pub enum Reviewed {
-    /// With the tokens and dollars that this process spent.
-    Run(Box<Summary>, RunFolder, (u64, f64)),
+    Run(Box<Summary>, RunFolder),
     /// A run that this machine lacks has reviewed this head.
-    OnGitHub { run: String },
+    OnGitHub {
+        run: String,
+        head: String,
+    },
     /// Another run has this pull request.
     Busy,
 }
@@ -104,7 +107,7 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
             let is_elsewhere =
                 |run: &String| run.ends_with(&identity.suffix()) && rows.iter().all(|row| row.id != *run);
             if let Some(run) = github.runs_marked_at(pull, login, &head)?.into_iter().find(is_elsewhere) {
-                return Ok(Reviewed::OnGitHub { run });
+                return Ok(Reviewed::OnGitHub { run, head });
             }
         }
         _ => {}
@@ -130,7 +133,7 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     let live = Live::begin(&setup.state, &folder.id)?;
     let log = folder.event_log(observer)?;
     let mut meter = Meter::new(request.budget, &setup.interrupted);
-    meter.stop_file = Some(live.stop_file());
+    (meter.stop_file, meter.within) = (Some(live.stop_file()), request.within.clone());
     let number = generations.last().and_then(|row| row.generation).unwrap_or(0) + 1;
     let generation = Generation {
         setup,
@@ -147,11 +150,20 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     files::write_json(&folder.path.join(Summary::FILE), &started)?;
     run.note(&started, &folder, Delivery::NotWanted)?;
     hook::run(setup, "start", &started, Some(&folder.path), &log);
-    let mut summary = match reusable {
-        Some((_, _, earlier)) => generation.derive(started, earlier),
-        None => generation.make(started, &rules)?,
+    let made = match reusable {
+        Some((_, _, earlier)) => Ok(generation.derive(started.clone(), earlier)),
+        None => generation.make(started.clone(), &rules),
     };
-    generation.store(&summary)?;
+    let mut summary = match made.and_then(|summary| generation.store(&summary).map(|()| summary)) {
+        Ok(summary) => summary,
+        // As on a full disk, which may not take the summary either. The record is there to resume from.
+        Err(error) => {
+            let broken = Summary { status: Status::Incomplete, reason: Some(describe(&error)), ..started };
+            let _ = (generation.store(&broken), run.note(&broken, &folder, Delivery::NotWanted));
+            hook::run(setup, "end", &broken, Some(&folder.path), observer);
+            return Ok(Reviewed::Run(broken.into(), folder.clone()));
+        }
+    };
     let delivery = match summary.verdict {
         None => Delivery::NotWanted,
         _ if was_sent || summary.published => Delivery::Done,
@@ -169,7 +181,7 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     }
     log.notice(Event::Ended { status: wit_name(summary.status) });
     hook::run(setup, "end", &summary, Some(&folder.path), observer);
-    Ok(Reviewed::Run(summary.into(), folder.clone(), meter.spent()))
+    Ok(Reviewed::Run(summary.into(), folder.clone()))
 }
 
 struct Run<'a> {
@@ -210,7 +222,7 @@ impl Run<'_> {
             folder.path = out;
         }
         summary.reused_from = summary.reused_from.or(Some(row.id.clone()));
-        Ok(Reviewed::Run(summary.into(), folder, (0, 0.0)))
+        Ok(Reviewed::Run(summary.into(), folder))
     }
 
     /// `--out`, unless the run is there already.

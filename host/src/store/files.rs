@@ -53,6 +53,12 @@ pub fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
+pub fn lock_shared(path: &Path) -> Result<File> {
+    let file = open_lock(path)?;
+    file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
+    Ok(file)
+}
+
 /// None while someone else holds the lock.
 pub fn try_lock(path: &Path) -> Result<Option<File>> {
     let file = open_lock(path)?;

@@ -2,6 +2,7 @@
 
 pub mod database;
 pub mod files;
+pub mod gc;
 pub mod letter;
 pub mod live;
 pub mod log;

@@ -4,6 +4,7 @@ use super::account::Account;
 use super::state::{PullRequest, Repository};
 use super::{git, shapes};
 use crate::fake::http::{Request, Response};
+use base64::prelude::*;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
 use url::form_urlencoded;
@@ -59,6 +60,15 @@ pub fn answer(repo: &Repository, account: Option<Account>, query: &Query, path: 
     Some(match path {
         [] => Response::json(200, &shapes::repository(repo)),
         ["pulls"] => list_pulls(repo, query),
+        ["contents", name] => {
+            let encoded = BASE64_STANDARD.encode(git::output(&repo.git, &["show", &format!("main:{name}")])?);
+            let content: String =
+                encoded.as_bytes().chunks(60).map(|line| String::from_utf8_lossy(line) + "\n").collect();
+            Response::json(
+                200,
+                &json!({"type": "file", "encoding": "base64", "name": name, "content": content}),
+            )
+        }
         ["pulls", number, rest @ ..] => in_pull(repo, pull(number)?, account, query, rest)?,
         ["issues", number, "comments"] => query.list(&pull(number)?.comments),
         ["commits", revision, "check-runs"] => {

@@ -1,0 +1,38 @@
+//! `host gc`.
+
+use super::Session;
+use anyhow::Result;
+use host::store::gc;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Drop what has not changed for this long
+    #[arg(long, value_name = "TIME", default_value = "30d", value_parser = super::options::duration)]
+    older_than: Duration,
+    /// Then drop the oldest, caches first, until this many gigabytes are left
+    #[arg(long, value_name = "N", default_value = "20", value_parser = super::options::amount)]
+    max_gigabytes: f64,
+    /// List what would go, and drop nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(session: &Session, Arguments { older_than, max_gigabytes, dry_run }: Arguments) -> Result<u8> {
+    let collected = gc::collect(&session.setup, older_than, (max_gigabytes * 1e9) as u64, dry_run)?;
+    session.show(&collected, || {
+        let listed: String = collected
+            .dropped
+            .iter()
+            .filter(|_| dry_run)
+            .map(|path| format!("{}\n", path.display()))
+            .collect();
+        let busy = if collected.caches_in_use { " A run is using the caches, so they stay." } else { "" };
+        let [freed, kept] = [collected.freed_bytes, collected.kept_bytes].map(|bytes| bytes as f64 / 1e6);
+        format!(
+            "{listed}{} {freed:.1} MB; {kept:.1} MB stay.{busy}",
+            if dry_run { "Would drop" } else { "Dropped" }
+        )
+    })?;
+    Ok(0)
+}

@@ -1,0 +1,115 @@
+//! `host runs` and `host board`.
+
+use super::Session;
+use anyhow::Result;
+use host::error::refusal;
+use host::events::Event;
+use host::report::{self, board};
+use host::review::{Status, Summary};
+use host::store::database::{Database, Row};
+use host::store::live::Live;
+use host::store::run_folder::RunFolder;
+use host::text;
+use serde_json::{Value, json};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the newest runs, and every one that is alive
+    List {
+        #[arg(long, value_name = "N", default_value = "20")]
+        limit: usize,
+    },
+    /// Show one run, by its id or folder
+    Show { run: String },
+    /// Ask a run to stop at a safe point; it can be resumed
+    Stop { run: String },
+}
+
+pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
+    let state = &session.setup.state;
+    match command.unwrap_or(Command::List { limit: 20 }) {
+        Command::List { limit } => {
+            let newest = Database::open(state)?.all()?.into_iter().rev().enumerate();
+            let shown = newest.filter(|(index, row)| {
+                *index < limit || (row.status == Status::Running && Live::is_alive(state, &row.id))
+            });
+            let listed: Vec<_> = shown.map(|(_, row)| listed(session, &row)).collect();
+            session.show(&listed, || {
+                if listed.is_empty() {
+                    "No runs yet.".into()
+                } else {
+                    listed.iter().map(line).collect::<Vec<_>>().join("\n")
+                }
+            })?;
+        }
+        Command::Show { run } => {
+            let folder = session.find_run(&run)?;
+            let summary = Summary::load(&folder)?;
+            let now = listed(session, &Row::of(&summary, &folder));
+            let mut data = serde_json::to_value(&summary)?;
+            data["now"] = now.clone();
+            let whole = (summary.status != Status::Running).then(|| report::summary_text(&summary));
+            let parts =
+                [Some(line(&now)), whole, summary.reason.clone(), Some(folder.path.display().to_string())];
+            session.show(&data, || parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))?;
+        }
+        Command::Stop { run } => {
+            let id = session.find_run(&run)?.id;
+            if !Live::is_alive(state, &id) {
+                return Err(refusal(
+                    format!("run {id} is not running"),
+                    "`host runs list` shows those that are",
+                ));
+            }
+            Live::ask_to_stop(state, &id)?;
+            session.show(&json!({"run": id}), || format!("Run {id} will stop at its next safe point."))?;
+        }
+    }
+    Ok(0)
+}
+
+pub fn board(session: &Session) -> Result<u8> {
+    let path = board::write(&session.setup.state)?;
+    session.show(&json!({"path": path}), || path.display().to_string())?;
+    Ok(0)
+}
+
+fn listed(session: &Session, row: &Row) -> Value {
+    let under_way = row.open().filter(|_| row.status == Status::Running);
+    let (phase, tokens) = under_way.map_or((String::new(), row.tokens), |folder| progress_of(&folder));
+    json!({
+        "run": row.id, "pr": row.name(), "generation": row.generation, "state": row.state(Live::is_alive(&session.setup.state, &row.id)),
+        "verdict": row.verdict, "phase": phase, "tokens": tokens, "usd": row.usd, "started_at": row.started_at, "folder": row.folder,
+    })
+}
+
+/// What it is doing, or was when it died, and its tokens so far.
+fn progress_of(folder: &RunFolder) -> (String, u64) {
+    let (mut phase, mut total) = (String::new(), 0u64);
+    for logged in folder.events().unwrap_or_default() {
+        match logged.event {
+            Event::Phase { text } => phase = text,
+            Event::PassStarted { pass, .. } | Event::Ran { pass, .. } => {
+                phase = format!("{pass}: waiting for the model")
+            }
+            Event::Program { pass, number, .. } => phase = format!("{pass}: program {number}"),
+            Event::Turn { tokens, .. } => total = total.saturating_add(tokens),
+            _ => {}
+        }
+    }
+    (phase, total)
+}
+
+fn line(run: &Value) -> String {
+    let word = |key: &str| text::shorten(&text::one_line(run[key].as_str().unwrap_or_default()), 60);
+    let doing = word("verdict").replace('_', " ") + &word("phase");
+    format!(
+        "{}  {:13} {:>9} tokens  {}  {doing}",
+        word("run"),
+        word("state"),
+        run["tokens"].to_string(),
+        word("pr")
+    )
+    .trim_end()
+    .into()
+}

@@ -1,0 +1,211 @@
+//! `host schedule`.
+
+use super::{Session, environment, terminal};
+use anyhow::{Context, Result};
+use clap::Parser;
+use host::error::{Hint, refusal};
+use host::jail::child::Job;
+use host::schedule::{self, CRON_MARK, PREFIX, Schedule};
+use host::store::files;
+use serde_json::json;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// No key or token is among them: a schedule reads those from the `.env` beside the settings.
+#[rustfmt::skip]
+const CARRIED: [&str; 15] = [
+    "PATH", "RUSTUP_HOME", "CARGO_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "GH_HOST", "MODEL",
+    "GITHUB_SERVER_URL", "GITHUB_API_URL", "GITHUB_GRAPHQL_URL",
+    "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OPENROUTER_BASE_URL", "LOCAL_MODEL_URL",
+];
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show what would be installed, ask, and install it
+    Add {
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        what: What,
+    },
+    /// Show what `add` would install
+    Print(What),
+    /// Show the schedules that are installed
+    List,
+    /// Remove one
+    Remove { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct What {
+    #[arg(default_value = "sweep")]
+    name: String,
+    /// A time that divides an hour or a day
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = super::options::duration)]
+    every: Duration,
+    /// Use cron, not a systemd user timer
+    #[arg(long)]
+    cron: bool,
+    /// The arguments of `host` to run [default: sweep]
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+pub fn run(session: &Session, command: Command) -> Result<u8> {
+    match command {
+        Command::Print(what) => {
+            let files = texts(session, &what)?;
+            session.show(
+                &json!({"files": files.iter().cloned().collect::<std::collections::BTreeMap<_, _>>()}),
+                || shown(&files),
+            )?
+        }
+        Command::Add { yes, what } => add(session, &what, yes)?,
+        Command::List => {
+            let listed = list(session)?;
+            let data: Vec<_> =
+                listed.iter().map(|(name, with)| json!({"name": name, "with": with})).collect();
+            let lines: Vec<_> = listed.iter().map(|(name, with)| format!("{name}  {with}")).collect();
+            session
+                .show(&data, || if lines.is_empty() { "No schedules.".into() } else { lines.join("\n") })?;
+        }
+        Command::Remove { name } => remove(session, &name)?,
+    }
+    Ok(0)
+}
+
+fn unit_folder() -> Result<PathBuf> {
+    Ok(environment::folder("XDG_CONFIG_HOME", ".config")?.with_file_name("systemd/user"))
+}
+
+/// Each place, with what goes there.
+fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
+    let settings = &session.setup.settings;
+    let mut command = vec![std::env::current_exe()?.display().to_string()];
+    command.extend(settings.file.is_file().then(|| format!("--config={}", settings.file.display())));
+    command.extend(if what.arguments.is_empty() { vec!["sweep".into()] } else { what.arguments.clone() });
+    super::Arguments::try_parse_from(&command)
+        .context("the schedule's command is wrong")
+        .hint("end with, say, `-- sweep --label ready`")?;
+    let folder = if settings.file.is_file() {
+        settings.folder.clone()
+    } else {
+        environment::folder("XDG_CONFIG_HOME", ".config")?
+    };
+    let env = CARRIED
+        .iter()
+        .filter_map(|name| Some(format!("{name}={}", session.environment.get(name)?)))
+        .collect();
+    let schedule = Schedule::new(
+        &what.name,
+        what.every,
+        command,
+        files::make_folder(&folder)?.display().to_string(),
+        env,
+    )?;
+    let units = unit_folder()?;
+    Ok(match what.cron {
+        true => vec![("crontab".into(), schedule.cron_line() + "\n")],
+        false => schedule.units().map(|(name, text)| (units.join(name).display().to_string(), text)).into(),
+    })
+}
+
+fn shown(files: &[(String, String)]) -> String {
+    files
+        .iter()
+        .map(|(place, text)| format!("# {place}\n{}", text.trim_end()))
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+fn add(session: &Session, what: &What, yes: bool) -> Result<()> {
+    let files = texts(session, what)?;
+    terminal::note(&shown(&files));
+    if !(yes || (std::io::stdin().is_terminal() && terminal::confirm("\nInstall this? [y/N] ", &|| false))) {
+        return Err(refusal("nothing was installed", "answer y at a terminal, or pass --yes"));
+    }
+    if what.cron {
+        write_crontab(session, &what.name, &files[0].1)?;
+    } else {
+        files.iter().try_for_each(|(path, text)| files::write(path.as_ref(), text))?;
+        systemctl(session, &["daemon-reload"])?;
+        systemctl(session, &["enable", "--now", &format!("{PREFIX}{}.timer", what.name)])?;
+        terminal::note("To keep it running after you log out: loginctl enable-linger");
+    }
+    session.show(&json!({"name": what.name}), || {
+        "Installed. It reads keys and tokens from the .env beside the settings.".into()
+    })
+}
+
+fn list(session: &Session) -> Result<Vec<(String, &'static str)>> {
+    let units = std::fs::read_dir(unit_folder()?)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().display().to_string());
+    let mut listed: Vec<_> = units
+        .filter_map(|file| Some((file.strip_prefix(PREFIX)?.strip_suffix(".timer")?.to_owned(), "systemd")))
+        .collect();
+    listed.extend(
+        read_crontab(session)
+            .unwrap_or_default()
+            .lines()
+            .filter_map(|line| Some((line.rsplit_once(CRON_MARK)?.1.to_owned(), "cron"))),
+    );
+    listed.sort();
+    Ok(listed)
+}
+
+fn remove(session: &Session, name: &str) -> Result<()> {
+    schedule::check_name(name)?;
+    let kinds: Vec<_> =
+        list(session)?.into_iter().filter(|(known, _)| known == name).map(|(_, with)| with).collect();
+    if kinds.is_empty() {
+        return Err(refusal(format!("there is no schedule {name}"), "`host schedule list` shows them"));
+    }
+    if kinds.contains(&"cron") {
+        write_crontab(session, name, "")?;
+    }
+    if kinds.contains(&"systemd") {
+        let disabled = systemctl(session, &["disable", "--now", &format!("{PREFIX}{name}.timer")]);
+        for kind in ["timer", "service"] {
+            std::fs::remove_file(unit_folder()?.join(format!("{PREFIX}{name}.{kind}")))?;
+        }
+        if let Err(error) = disabled.and_then(|()| systemctl(session, &["daemon-reload"])) {
+            terminal::note(&format!("warning: {}", host::error::describe(&error)));
+        }
+    }
+    session.show(&json!({"name": name}), || "Removed.".into())
+}
+
+fn tool(session: &Session, program: &str, arguments: &[&str], input: &str) -> Result<String> {
+    let mut command = session.setup.tools.command(program);
+    let job = Job {
+        input: input.as_bytes(),
+        ..Job::new(command.args(arguments).env("LC_ALL", "C"), Duration::from_secs(60))
+    };
+    job.run().and_then(|exit| exit.into_text()).with_context(|| format!("{program} failed"))
+}
+
+fn systemctl(session: &Session, arguments: &[&str]) -> Result<()> {
+    tool(session, "systemctl", &[&["--user"], arguments].concat(), "")
+        .map(drop)
+        .hint("without a systemd user session, use --cron")
+}
+
+/// Only "no crontab" counts as empty: writing after any other failure would lose the user's lines.
+fn read_crontab(session: &Session) -> Result<String> {
+    match tool(session, "crontab", &["-l"], "") {
+        Err(error) if format!("{error:#}").contains("no crontab") => Ok(String::new()),
+        read => read,
+    }
+}
+
+fn write_crontab(session: &Session, name: &str, line: &str) -> Result<()> {
+    let (before, mark) = (read_crontab(session)?, format!("{CRON_MARK}{name}"));
+    let others: String =
+        before.lines().filter(|line| !line.ends_with(&mark)).flat_map(|line| [line, "\n"]).collect();
+    tool(session, "crontab", &["-"], &(others + line)).map(drop)
+}

@@ -1,0 +1,162 @@
+//! `host sweep`.
+
+use super::options::Options;
+use super::progress::Progress;
+use super::{Session, terminal};
+use anyhow::Result;
+use host::error::describe;
+use host::events::Observer;
+use host::meter::Meter;
+use host::pr::wit_name;
+use host::report::board;
+use host::review::{Status, hook};
+use host::settings::Budget;
+use host::sweep::{Action, Done, Plan, Planner, Sweep, Wanted};
+use serde_json::json;
+use std::path::PathBuf;
+
+/// The most jobs that GitHub Actions makes of one matrix.
+const MAX_MATRIX: usize = 256;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Pull requests to review without waiting: a URL, or owner/repo#N
+    #[arg(value_name = "PR")]
+    named: Vec<String>,
+    /// Take pull requests with this label
+    #[arg(long, value_name = "NAME")]
+    label: Vec<String>,
+    /// Take pull requests by this user
+    #[arg(long, value_name = "LOGIN")]
+    author: Vec<String>,
+    /// Take reviewed pull requests whose head has moved
+    #[arg(long)]
+    follow_ups: bool,
+    /// A repository to cover, in place of those in the settings
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Vec<String>,
+    /// Show what would be done, and why. With --json, a job matrix for GitHub Actions
+    #[arg(long)]
+    plan: bool,
+    /// Review and report, and deliver nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The list of heads that were reviewed elsewhere [default: in the state folder]
+    #[arg(long, value_name = "FILE")]
+    reviewed: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "How to review; a budget is the whole sweep's")]
+    options: Options,
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let progress = Progress::start();
+    session.catch_signals()?;
+    sweep(session, arguments, &progress).inspect_err(|error| hook::refused(&session.setup, error, &progress))
+}
+
+fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result<u8> {
+    let Arguments { named, label, author, follow_ups, repo, plan, dry_run, reviewed, options } = arguments;
+    let (setup, settings, listed) = (&session.setup, &session.setup.settings, &session.setup.settings.sweep);
+    let with_tables = settings.repos.keys().filter(|name| *name != "*").cloned().collect();
+    let repos = [repo, listed.repos.clone(), with_tables]
+        .into_iter()
+        .find(|repos| !repos.is_empty())
+        .unwrap_or_default();
+    let wanted = match named.is_empty() && label.is_empty() && author.is_empty() && !follow_ups {
+        true => Wanted {
+            named,
+            labels: listed.labels.clone(),
+            authors: listed.authors.clone(),
+            follow_ups: listed.follow_ups,
+            repos,
+        },
+        false => Wanted { named, labels: label, authors: author, follow_ups, repos },
+    };
+    let github = session.github(None)?;
+    let delivers =
+        !dry_run && (!listed.deliver_labels.is_empty() || settings.repos.values().any(|repo| repo.deliver));
+    let login = if delivers { Some(github.person()?) } else { github.person().ok() };
+    let reviewed = reviewed.unwrap_or_else(|| setup.state.join("reviewed-heads.txt"));
+    let planned =
+        Planner { setup, github: &github, login: login.as_deref(), wanted, dry_run }.plan(&reviewed)?;
+    planned.warnings.iter().for_each(|warning| progress.warn(warning));
+    for error in &planned.errors {
+        terminal::note(&format!("error: {error}"));
+    }
+    let unread = (!planned.errors.is_empty()).then_some(Status::Incomplete);
+    if plan {
+        show_plan(session, &planned)?;
+        return Ok(unread.map_or(0, Status::exit_code));
+    }
+    unread.iter().for_each(|_| hook::refused(setup, &anyhow::anyhow!(planned.errors.join("\n")), progress));
+
+    let budget = options.budget(Budget { stall_minutes: settings.budget.stall_minutes, ..listed.budget });
+    let own = Budget {
+        usd: settings.budget.usd.or(budget.usd),
+        stall_minutes: budget.stall_minutes,
+        ..settings.budget
+    };
+    let meter = Meter::new(Budget { stall_minutes: f64::INFINITY, ..budget }, &setup.interrupted).into();
+    let request_for = &|source| options.request(session, source, own);
+    let done = Sweep { setup, github: &github, meter, dry_run, request_for, observer: progress }
+        .run(&planned.items)?;
+    if let Some(Err(error)) = (!done.is_empty()).then(|| board::write(&setup.state)) {
+        progress.warn(&describe(&error));
+    }
+    let count = |action| planned.items.iter().filter(|item| item.action == action).count();
+    let (unchanged, waiting) = (count(Action::Skip), count(Action::Wait));
+    session.show(
+        &json!({"done": done, "unchanged": unchanged, "waiting": waiting, "errors": planned.errors}),
+        || {
+            done.iter().map(line).collect::<String>()
+                + &format!("{} taken, {waiting} waiting, {unchanged} unchanged.", done.len())
+        },
+    )?;
+    let statuses: Vec<_> = done
+        .iter()
+        .filter_map(|done| done.status)
+        .chain(unread)
+        .filter(|status| *status != Status::Complete)
+        .collect();
+    Ok(statuses
+        .iter()
+        .find(|status| **status == Status::BudgetSpent)
+        .or(statuses.first())
+        .map_or(0, |status| status.exit_code()))
+}
+
+fn line(done: &Done) -> String {
+    let status = done
+        .status
+        .map(wit_name)
+        .into_iter()
+        .chain(done.verdict.map(wit_name))
+        .map(|word| word.replace('_', " "));
+    let words: Vec<_> =
+        status.chain(done.run.iter().map(|run| format!("run {run}"))).chain(done.reason.clone()).collect();
+    format!("{}: {}\n", done.pr, words.join("; ").replace('\n', "\n  "))
+}
+
+fn show_plan(session: &Session, plan: &Plan) -> Result<()> {
+    let jobs: Vec<_> = plan
+        .items
+        .iter()
+        .filter(|item| matches!(item.action, Action::Review | Action::Deliver))
+        .take(MAX_MATRIX)
+        .collect();
+    session.show(&json!({"include": jobs}), || {
+        let lines = plan.items.iter().map(|item| {
+            let fate = match (item.action, item.deliver) {
+                (Action::Review, true) => "; a draft follows",
+                (Action::Review, false) => "; it is only reported",
+                _ => "",
+            };
+            format!("{:8}{}  {}{fate}", wit_name(item.action), item.pr, host::text::one_line(&item.why))
+        });
+        if plan.items.is_empty() {
+            "No pull request fits.".into()
+        } else {
+            lines.collect::<Vec<_>>().join("\n")
+        }
+    })
+}
