@@ -134,7 +134,7 @@ fn the_plan_covers_the_owners_submodules_warns_of_gates_and_is_a_matrix() {
 
 #[test]
 fn on_fresh_runners_markers_and_the_cached_list_keep_a_head_from_coming_back() {
-    let (scene, _) = start("");
+    let (scene, _model) = start("");
     let pull = labelled(&scene, 1, "draft-it");
     sweep(&scene, &[]).exits(0);
     let jobs = |list: &str| {
