@@ -84,7 +84,7 @@ impl Guests {
         if let Some(built) = &*sdk {
             return Ok(built.clone());
         }
-        let toolchain = Toolchain::find(&self.tools)?;
+        let toolchain = Toolchain::find(&self.tools, &self.cache)?;
         let folder = sdk::built(&self.interface, &toolchain, &self.cache)?;
         Ok(sdk.insert(Arc::new((toolchain, folder))).clone())
     }
@@ -131,6 +131,7 @@ impl Guests {
             "-Copt-level=0",
             "-Cdebug-assertions=off",
             "-Cstrip=debuginfo",
+            "-Cembed-bitcode=no",
             "-Clink-arg=--threads=1",
         ];
         if let Err(errors) = sdk.0.run(&arguments, scratch.path(), Some(&sdk.1), self.timeout())? {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const TARGET: &str = "wasm32-wasip2";
+const SYSROOT_KEPT: Duration = Duration::from_secs(600);
 const SHOWN_ERRORS: usize = 6;
 const MAX_ERROR_CHARACTERS: usize = 1500;
 
@@ -19,12 +20,26 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    pub fn find(tools: &Tools) -> Result<Self> {
+    /// Asking rustup takes a tenth of a program's start-up, so its answer is kept for a while.
+    pub fn find(tools: &Tools, cache: &Path) -> Result<Self> {
+        let kept = cache.join("programs").join(text::digest([format!("{tools:?}")]) + ".sysroot");
+        let age = std::fs::metadata(&kept)
+            .and_then(|file| file.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
+        let recent = age.filter(|age| *age < SYSROOT_KEPT).and_then(|_| std::fs::read_to_string(&kept).ok());
+        if let Some(Ok(toolchain)) = recent.map(|sysroot| Self::at(sysroot.into())) {
+            return Ok(toolchain);
+        }
         let asked =
             Job::new(tools.command("rustc").args(["--print", "sysroot"]), Duration::from_secs(60)).run();
         let sysroot = asked.and_then(|exit| exit.into_text()).context("rustc does not run");
-        let sysroot =
-            PathBuf::from(sysroot.hint("install Rust 1.95 or later, from https://rustup.rs")?.trim_end());
+        let sysroot = sysroot.hint("install Rust 1.95 or later, from https://rustup.rs")?;
+        let _ = crate::store::files::write(&kept, sysroot.trim_end());
+        Self::at(sysroot.trim_end().into())
+    }
+
+    fn at(sysroot: PathBuf) -> Result<Self> {
         let libraries = std::fs::read_dir(sysroot.join("lib/rustlib").join(TARGET).join("lib"));
         let libraries = libraries.with_context(|| format!("rustc lacks the target {TARGET}"));
         let libraries = libraries.hint(format!("run `rustup target add {TARGET}`"))?;

@@ -16,6 +16,11 @@ use std::collections::HashMap;
 pub fn page(template: &str, values: &Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.add_filter("prose", |text: String| minijinja::Value::from_safe_string(inert::html(&text)));
+    templates.add_filter("title_line", |text: String| {
+        minijinja::Value::from_safe_string(
+            inert::html(&inert::line(&text)).replace("<p>", "").replace("</p>\n", ""),
+        )
+    });
     templates.add_template("page.html", include_str!("page.html"))?;
     templates.add_template("this.html", template)?;
     Ok(text::printable(&templates.get_template("this.html")?.render(minijinja::value::Serde(values))?))
@@ -60,7 +65,7 @@ fn finding(summary: &Summary, booked: &Booked) -> Value {
     let rulings = booked
         .rulings
         .iter()
-        .map(|ruled| json!({"what": wording::ruling(ruled), "reason": ruled.reason, "before": ruled.before}));
+        .map(|ruled| json!({"what": wording::ruling(ruled, finding), "reason": ruled.reason, "before": ruled.before}));
     json!({
         "it": booked,
         "severity": finding.severity.to_string(),

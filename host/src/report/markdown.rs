@@ -24,7 +24,10 @@ pub fn report(summary: &Summary) -> String {
             .rulings
             .iter()
             .map(|ruled| {
-                format!("- {}\n", inert::line(&format!("{}. {}", wording::ruling(ruled), ruled.reason)))
+                format!(
+                    "- {}\n",
+                    inert::line(&format!("{}. {}", wording::ruling(ruled, &booked.finding), ruled.reason))
+                )
             })
             .collect::<String>()
     };

@@ -31,10 +31,11 @@ pub fn findings(summary: &Summary) -> String {
 
 /// Where a finding came from, and where it went.
 pub fn standing(booked: &Booked) -> String {
-    let outcome = if booked.outcome == Outcome::Raised {
-        "no second pass checked it".into()
-    } else {
-        booked.outcome.to_string()
+    // "Confirmed" would jar beside UNCONFIRMED, which speaks of receipts.
+    let outcome = match booked.outcome {
+        Outcome::Raised => "no second pass checked it".into(),
+        Outcome::Confirmed => "a second pass agrees".into(),
+        other => other.to_string(),
     };
     let place = match (booked.posted, booked.in_draft || !booked.outcome.is_live()) {
         (true, _) => "; posted earlier",
@@ -45,13 +46,16 @@ pub fn standing(booked: &Booked) -> String {
 }
 
 /// What a pass did to a finding, less its reason.
-pub fn ruling(ruled: &Ruled) -> String {
+pub fn ruling(ruled: &Ruled, now: &Finding) -> String {
     let who = if ruled.by_notes { "your notes on the author" } else { &ruled.pass };
     let other = ruled.same_as.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
+    let heading = |it: &Finding| format!("{} at {}: {}", it.severity, it.place(), it.title);
     let was = ruled
         .before
         .as_ref()
-        .map(|was| format!(" (it was {} at {}: {})", was.severity, was.place(), was.title))
+        .map(heading)
+        .filter(|was| *was != heading(now))
+        .map(|was| format!(" (it was {was})"))
         .unwrap_or_default();
     format!("{who}: {}{other}{was}", wit_name(ruled.ruling))
 }
