@@ -7,6 +7,8 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
+# Each run builds on the list of heads that the one before it saved.
+concurrency: draftbox-sweep
 defaults:
   run:
     shell: bash
@@ -86,9 +88,15 @@ jobs:
         run: |
           flags=(--config "$CONFIG" --json)
           [[ $DELIVER == true ]] || flags+=(--dry-run)
-          ~/draftbox/bin/host review "$PR" "${flags[@]}" --out run >summary.json 2>review.log
-          echo "$PR $(jq -r .head summary.json) $(date -u +%FT%TZ)" >"head-$JOB.txt"
-      - uses: actions/upload-artifact@v4
+          status=0
+          ~/draftbox/bin/host review "$PR" "${flags[@]}" --out run >summary.json 2>review.log || status=$?
+          # A review that did not finish is listed with no real head, so that it waits before its next try.
+          head=$(printf '%040d' 0)
+          if [[ $status == [06] ]]; then head=$(jq -r .head summary.json); fi
+          echo "$PR $head $(date -u +%FT%TZ)" >"head-$JOB.txt"
+          exit "$status"
+      - if: always()
+        uses: actions/upload-artifact@v4
         with:
           name: heads-${{ strategy.job-index }}
           path: head-*.txt

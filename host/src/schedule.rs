@@ -67,8 +67,9 @@ impl Schedule {
         let command: Vec<_> = self.command.iter().map(|word| quoted(word).replace('$', "$$")).collect();
         let env: String =
             self.env.iter().map(|setting| format!("Environment={}\n", quoted(setting))).collect();
+        // A daily one starts off the hour, so that `gc` does not always meet a sweep.
         let calendar = match self.minutes {
-            1440 => "*-*-* 00:00".into(),
+            1440 => "*-*-* 03:55".into(),
             minutes @ 60.. => format!("*-*-* 00/{}:00", minutes / 60),
             minutes => format!("*-*-* *:00/{minutes}"),
         };
@@ -95,7 +96,7 @@ impl Schedule {
         let quoted = |word: &String| format!("'{}'", word.replace('\'', "'\"'\"'").replace('%', "\\%"));
         let words: Vec<_> = self.env.iter().chain(&self.command).map(quoted).collect();
         let times = match self.minutes {
-            1440 => "0 0".into(),
+            1440 => "55 3".into(),
             minutes @ 60.. => format!("0 */{}", minutes / 60),
             minutes => format!("*/{minutes} *"),
         };

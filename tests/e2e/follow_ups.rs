@@ -7,12 +7,16 @@ use crate::support::Run;
 const RULING: &str = r#""Mended" => rule(Ruling::Resolved), "Half" => rule(Ruling::Partial), "Contested" => rule(Ruling::Disputed),"#;
 
 fn review(scene: &Scene, found: &[(&str, u32)], arms: &str) -> FakeModel {
+    review_with(scene, found, arms, &[])
+}
+
+fn review_with(scene: &Scene, found: &[(&str, u32)], arms: &str, flags: &[&str]) -> FakeModel {
     let findings: Vec<_> = found.iter().map(|(title, line)| finding("P2", *line, title)).collect();
     let primary = saving("Found.", &findings.iter().map(String::as_str).collect::<Vec<_>>());
     let previous = r#"if get_pr().open_findings.iter().any(|it| it.sources[0] == "earlier") { read_file_at("gps.c", Revision::Previous)?; }"#;
     let model =
         FakeModel::start(script(&[("primary", primary), ("validate", previous.to_owned() + &judging(arms))]));
-    scene.by_panel(&model).exits(0);
+    scene.by_panel(&model).args(flags).exits(0);
     model
 }
 
@@ -107,4 +111,53 @@ fn a_marker_in_anothers_comment_counts_for_nothing() {
     push(&scene, &[2, 4, 43]);
     review(&scene, &[], "");
     assert!(scene.pull.pending().comment("Earlier findings").body.contains("**still open**"));
+}
+
+#[test]
+fn a_new_defect_with_an_old_title_is_new_and_a_persons_addition_dismisses_nothing() {
+    let scene = Scene::two_hunks();
+    review(&scene, &[("Null check", 4)], "");
+    let comment = scene.pull.pending().comment("Null check").clone();
+    scene.pull.edit_comment(comment.id, &format!("{}\n\nPlease mend this first.", comment.body));
+    scene.pull.submit("");
+    push(&scene, &[2, 4, 43]);
+    review(&scene, &[("Null check", 43)], r#"_ if it.sources[0] == "earlier" => rule(Ruling::Resolved),"#);
+    let pending = scene.pull.pending();
+    assert!(
+        pending.comments[0].line == Some(43) && pending.comments[1].body.contains("**resolved**"),
+        "{pending:#?}"
+    );
+}
+
+#[test]
+fn a_dry_run_settles_nothing_and_erases_nothing() {
+    let scene = Scene::two_hunks();
+    review(&scene, &[("Mended", 4)], "");
+    review_with(&scene, &[], "", &["--dry-run", "--force"]);
+    push(&scene, &[2, 4, 43]);
+    review(&scene, &[], "");
+    assert_eq!(scene.pull.pending().comments[0].line, Some(4));
+
+    scene.pull.submit("");
+    push(&scene, &[3, 4, 43]);
+    review_with(&scene, &[], RULING, &["--dry-run"]);
+    push(&scene, &[4, 5, 43]);
+    review(&scene, &[], "");
+    assert!(scene.pull.pending().comment("Earlier findings").body.contains("**still open**"));
+    scene.pull.submit("");
+    review_with(&scene, &[], "", &["--full"]);
+    assert!(scene.pull.pending().comments.is_empty());
+}
+
+#[test]
+fn a_stored_draft_is_brought_up_to_date_before_it_is_sent() {
+    let scene = Scene::two_hunks();
+    review(&scene, &[("Unwanted", 4), ("Standing", 43)], "");
+    push(&scene, &[2, 4, 43]);
+    review_with(&scene, &[], "", &["--dry-run"]);
+    scene.pull.delete_comment(scene.pull.pending().comment("Unwanted").id);
+    scene.pull.submit("");
+    assert!(review(&scene, &[], "").asked().is_empty());
+    let pending = scene.pull.pending();
+    assert!(pending.comments.len() == 1 && !pending.comments[0].body.contains("Unwanted"), "{pending:#?}");
 }

@@ -97,18 +97,17 @@ fn the_example_hooks_do_their_jobs() {
         *heard.lock().unwrap() += &format!("{} {}", request.path, String::from_utf8_lossy(&request.body));
         Response::json(200, &serde_json::json!({"ok": true}))
     });
-    for (name, value) in
-        [("TELEGRAM_API", telegram.url.as_str()), ("TELEGRAM_TOKEN", "t"), ("TELEGRAM_CHAT", "7")]
-    {
-        scene.desk.set(name, value);
-    }
+    scene.desk.configure("");
+    fs::write(
+        scene.desk.home(".config/draftbox/telegram.env"),
+        format!("TELEGRAM_API={} TELEGRAM_TOKEN=t TELEGRAM_CHAT=7", telegram.url),
+    )
+    .unwrap();
     stand_in(&mut scene.desk, &[("mail", "cat >\"$3\"")]);
     scene.desk.write("p.rs", Desk::program(&saving("Fine.", &[])));
     let review = |hook: &str, argument: &str, status| {
         let command = [&format!("{}/examples/hooks/{hook}", env!("CARGO_MANIFEST_DIR")), argument];
-        scene.desk.configure(&format!(
-            "hook = {{ command = {command:?}, env = ['TELEGRAM_API', 'TELEGRAM_TOKEN', 'TELEGRAM_CHAT'] }}"
-        ));
+        scene.desk.configure(&format!("hook.command = {command:?}"));
         scene
             .desk
             .host(&["review", &scene.pull.url(), "--program", "p.rs", "--force"])

@@ -97,6 +97,16 @@ fn a_disputed_blocker_stays_and_findings_cannot_merge_each_other_away() {
         (&"request_changes".into(), &"disputed".into())
     );
 
+    let merging = judging(
+        r#""A" => Judgement::duplicate(id, id_of("B")), "B" => Judgement::adjusted(id, it.finding.clone().body("Clearer."), "Words."),"#,
+    );
+    let summary = scene
+        .by_panel(&FakeModel::start(script(&[found.clone(), ("validate", merging)])))
+        .arg("--force")
+        .exits(0)
+        .json();
+    assert_eq!(summary["verdict"], "request_changes");
+
     let circle = judging(
         r#""A" => Judgement::duplicate(id, id_of("B")), "B" => Judgement::duplicate(id, id_of("A")),"#,
     );

@@ -171,10 +171,26 @@ fn a_fresh_machine_does_not_repeat_a_head_that_github_has() {
 }
 
 #[test]
-fn a_later_run_on_another_pull_request_empties_the_outbox() {
+fn a_forced_run_resumes_and_a_head_whose_run_is_gone_is_not_repeated() {
+    let (scene, (model, hangs)) = (Scene::two_hunks(), hanging_in_validate());
+    hangs.store(false, Ordering::SeqCst);
+    scene.by_panel(&model).exits(0);
+    hangs.store(true, Ordering::SeqCst);
+    let (asked, host) = (model.asked().len(), scene.by_panel(&model).arg("--force").start());
+    eventually(|| model.asked()[asked..].iter().find(|asked| pass_of(asked) == "validate").map(drop));
+    drop(host);
+    hangs.store(false, Ordering::SeqCst);
+    scene.by_panel(&model).arg("--force").exits(0).says("resuming");
+    fs::remove_dir_all(scene.desk.home(".local/state/draftbox/runs")).unwrap();
+    assert!(scene.by_panel(&model).exits(0).json()["generation"].is_null());
+}
+
+#[test]
+fn the_outbox_outlasts_gc_and_a_lost_database_and_a_later_run_empties_it() {
     let (scene, model) = (Scene::two_hunks(), FakeModel::start(script(&finds_one())));
     scene.github.intercept_first("create-pending", || Some(Fault::Before(refusal(403, "No."))));
     scene.by_panel(&model).exits(6);
+    fs::write(scene.desk.home(".local/state/draftbox/draftbox.db"), "").unwrap();
     scene.desk.host(&["gc", "--older-than", "0s"]).env("XDG_CACHE_HOME", scene.desk.path("cache")).exits(0);
     let asked = model.asked().len();
     let other = scene.github.open(crate::scene::REPOSITORY, 18, &scene.pull.head());

@@ -10,6 +10,8 @@ const SIM: &str = include_str!("../../examples/simulator/sim.c");
 const SETTINGS: &str = include_str!("../../examples/simulator/config.toml");
 const RUN_TEST: &str = include_str!("../../examples/simulator/run-test");
 const CLAMP: &str = "    return percent > 100 ? 100 : percent;";
+/// Line 10 is the last of `throttle` at the base, where this is dead code, and its `return` at the head.
+const MISPLACED: &str = "--- a/sim.c\n+++ b/sim.c\n@@ -9,0 +10 @@\n+    return 0;\n";
 const NO_CLAMP: &str = "    return percent;";
 
 fn simulator(repo: &Repo) -> &Repo {
@@ -22,7 +24,9 @@ fn simulator(repo: &Repo) -> &Repo {
 
 /// The pull request drops the limit on the throttle.
 fn regression() -> Scene {
-    let scene = Scene::new(simulator, |head| head.write("sim.c", SIM.replace(CLAMP, NO_CLAMP)));
+    let scene = Scene::new(simulator, |head| {
+        head.write("sim.c", format!("// Lighter.\n{}", SIM.replace(CLAMP, NO_CLAMP)))
+    });
     scene.desk.configure(SETTINGS);
     scene
 }
@@ -87,6 +91,19 @@ fn only_a_real_difference_earns_verified() {
         ("A new test", true, [request("steep", &[new_test]), at_base(request("steep", &[new_test]))]),
         ("A test and its fix", true, [request("steep", &[new_test]), request("steep", &[new_test, fix])]),
         ("Sabotage against the base", false, [request("hover", &[sabotage]), at_base(hover.clone())]),
+        (
+            "The same sabotage at both",
+            false,
+            [format!("{hover}.patch({MISPLACED:?})"), format!("{hover}.patch({MISPLACED:?}).at_base()")],
+        ),
+        (
+            "A skip planted by the build",
+            false,
+            [
+                climb.clone(),
+                request("full-climb", &[("Makefile", "sim: sim.c", "$(shell touch skip)\n+sim: sim.c"), fix]),
+            ],
+        ),
         ("Sabotage against the head", false, [request("hover", &[sabotage]), hover.clone()]),
         ("Sabotage against a fix", false, [request("hover", &[sabotage]), request("hover", &[fix])]),
         (
@@ -153,6 +170,8 @@ fn a_fork_asks_and_with_no_terminal_is_denied() {
     let (scene, fly) = (regression(), r#"show(run_sitl(Sitl::new("sim")));"#);
     scene.pull.move_to_fork("stranger/rover");
     scene.review(fly).exits(3).says(r#"set `fork-gate = "allow"` under [sitl.sim]"#).never_says("building");
+    let twice = r#"for patch in ["", " "] { show(run_sitl(Sitl::new("sim").patch(patch))); }"#;
+    run(&scene, twice).says("denied earlier in this run");
     scene.desk.configure(&format!("{SETTINGS}fork-gate = 'allow'\ngate = 'deny'"));
     run(&scene, fly).says("denied by the settings").never_says("building");
     scene.desk.configure(&format!("{SETTINGS}fork-gate = 'allow'"));
@@ -203,6 +222,17 @@ fn the_base_is_built_once_and_a_new_base_only_updates_it() {
     scene.repo.git(&["checkout", "-q", "--detach"]);
     scene.pull.push(&scene.repo.write("a.c", "again").commit("Change"));
     assert_eq!(build().says("at the base").stdout, "a.o b.o b.o a.o\n");
+}
+
+#[test]
+fn a_changed_makefile_builds_afresh() {
+    let makefile = |flag: &str| format!("all:\n\techo {flag} >all");
+    let scene = Scene::new(
+        |base| base.write("Makefile", makefile("old")),
+        |head| head.write("Makefile", makefile("new")),
+    );
+    scene.desk.configure("repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat all']");
+    assert_eq!(run(&scene, r#"print!("{}", run_sitl(Sitl::new("all"))?.log);"#).stdout, "new\n");
 }
 
 #[test]

@@ -59,6 +59,15 @@ fn delivery_is_opted_into_and_an_unchanged_sweep_costs_nothing() {
 }
 
 #[test]
+fn a_trial_is_never_what_a_sweep_delivers() {
+    let (scene, _model) = start("");
+    let pull = labelled(&scene, 1, "draft-it");
+    scene.review_as(&pull.url(), "trial", &crate::scene::saving("A trial.", &[])).arg("--dry-run").exits(0);
+    sweep(&scene, &[]).exits(0);
+    assert!(pull.pending().body.contains("Nothing."));
+}
+
+#[test]
 fn a_page_that_follows_a_full_one_is_seen() {
     let (scene, _) = start("");
     (100..199).for_each(|number| _ = labelled(&scene, number, "other"));
@@ -84,15 +93,19 @@ fn a_moved_head_waits_twelve_hours_unless_named() {
 fn one_bad_pull_request_stops_no_other_and_the_budget_stops_all() {
     let (scene, model) = start("jobs = 1");
     let pulls = [1, 2, 3, 4].map(|number| labelled(&scene, number, "draft-it"));
-    pulls[0].start_draft("My own words.");
+    scene.github.intercept(|request| {
+        request.path.ends_with("/pulls/1").then(|| Fault::Before(refusal(404, "Not Found")))
+    });
+    labelled(&scene, 5, "draft-it").start_draft("My own words.");
     let budget = (2 * TOKENS_PER_TURN).to_string();
     sweep(&scene, &["--budget-tokens", &budget])
         .exits(4)
-        .says("you have a pending review")
+        .says("cannot read acme/rover#1")
         .says("#4: budget spent; not begun");
     assert_eq!((pulls[1].reviews().len(), model.asked().len()), (1, 2));
-    sweep(&scene, &[]).exits(2);
-    assert!(pulls.iter().all(|pull| pull.reviews().len() == 1) && pulls[0].pending().body == "My own words.");
+    scene.github.intercept(|_| None);
+    sweep(&scene, &[]).exits(0).says("1 waiting");
+    assert!(pulls.iter().all(|pull| pull.reviews().len() == 1));
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl<'a> Capabilities<'a> {
         let (policy, key) = profile.gate_for(bench.subject.pr.from_fork);
         let request = gate::Request {
             id,
-            question: self.question("run-sitl", arguments, plan.details()),
+            question: self.question("run-sitl", &json!({"request": plan.request}), plan.details()),
             policy,
             remedy: format!("set `{key} = \"allow\"` under [sitl.{}]", profile.name),
             max_calls: profile.max_runs,

@@ -125,9 +125,14 @@ impl Capabilities<'_> {
             if judgement.ruling == Ruling::Duplicate && !judgement.same_as.as_ref().is_some_and(can_stay) {
                 found.push("use Judgement::duplicate(id, the id of an open finding that stays); if that one falls, rule on this one in the same way".into());
             }
-            if matches!(judgement.ruling, Ruling::Resolved | Ruling::Partial)
-                && !self.view.earlier.contains(&judgement.id)
+            let is_earlier = |id: &String| self.view.earlier.contains(id);
+            if judgement.ruling == Ruling::Duplicate
+                && is_earlier(&judgement.id)
+                && !judgement.same_as.iter().all(is_earlier)
             {
+                found.push("an earlier finding stays; mark the new one as its duplicate".into());
+            }
+            if matches!(judgement.ruling, Ruling::Resolved | Ruling::Partial) && !is_earlier(&judgement.id) {
                 found.push(
                     "it is new, so nothing can have mended it; confirm, adjust, dispute or refute it".into(),
                 );

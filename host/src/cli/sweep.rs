@@ -138,12 +138,8 @@ fn line(done: &Done) -> String {
 }
 
 fn show_plan(session: &Session, plan: &Plan) -> Result<()> {
-    let jobs: Vec<_> = plan
-        .items
-        .iter()
-        .filter(|item| matches!(item.action, Action::Review | Action::Deliver))
-        .take(MAX_MATRIX)
-        .collect();
+    let jobs: Vec<_> =
+        plan.items.iter().filter(|item| item.action == Action::Review).take(MAX_MATRIX).collect();
     session.show(&json!({"include": jobs}), || {
         let lines = plan.items.iter().map(|item| {
             let fate = match (item.action, item.deliver) {

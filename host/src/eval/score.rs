@@ -80,26 +80,47 @@ pub fn score(cases: &[(&Case, Vec<Summary>)]) -> Scores {
     }
 }
 
+/// Gives a label a finding, moving other labels to their next choice if it must.
+fn assign(
+    label: usize,
+    choices: &[Vec<usize>],
+    holders: &mut [Option<usize>],
+    tried: &mut BTreeSet<usize>,
+) -> bool {
+    for &finding in &choices[label] {
+        if tried.insert(finding)
+            && holders[finding].is_none_or(|other| assign(other, choices, holders, tried))
+        {
+            holders[finding] = Some(label);
+            return true;
+        }
+    }
+    false
+}
+
 /// Only what the draft holds counts, and each finding matches at most one label.
 fn matches(case: &Case, run: &Summary, round: usize) -> Vec<Match> {
-    let mut left: Vec<_> = run
+    let found: Vec<_> = run
         .findings
         .iter()
         .filter(|booked| booked.in_draft && run.verdict.is_some())
         .map(|booked| &booked.finding)
         .collect();
-    let mut pairs = Vec::new();
-    for defect in &case.defects {
-        let near = left.iter().enumerate().filter(|(_, finding)| defect.is_at(finding));
-        let nearest = near
-            .min_by_key(|(_, finding)| finding.lines.map(|lines| lines.first.abs_diff(defect.line)))
-            .map(|(index, _)| index);
-        pairs.push((
-            Some(format!("{}:{} {}", defect.path, defect.line, defect.title)),
-            nearest.map(|index| left.remove(index)),
-        ));
-    }
-    let all = pairs.into_iter().chain(left.into_iter().map(|finding| (None, Some(finding))));
+    let nearest_first = |defect: &super::labels::Defect| {
+        let mut near: Vec<_> = (0..found.len()).filter(|&index| defect.is_at(found[index])).collect();
+        near.sort_by_key(|&index| found[index].lines.map(|lines| lines.first.abs_diff(defect.line)));
+        near
+    };
+    let (choices, mut holders): (Vec<_>, _) =
+        (case.defects.iter().map(nearest_first).collect(), vec![None; found.len()]);
+    (0..choices.len()).for_each(|label| _ = assign(label, &choices, &mut holders, &mut BTreeSet::new()));
+    let held_by = |label| {
+        found.iter().zip(&holders).filter(move |(_, holder)| **holder == label).map(|(finding, _)| *finding)
+    };
+    let pairs = case.defects.iter().enumerate().map(|(index, defect)| {
+        (Some(format!("{}:{} {}", defect.path, defect.line, defect.title)), held_by(Some(index)).next())
+    });
+    let all = pairs.chain(held_by(None).map(|finding| (None, Some(finding))));
     all.map(|(label, finding)| Match {
         case: case.name(),
         round,
@@ -144,5 +165,17 @@ impl std::fmt::Display for Scores {
             "A review took {:.0} tokens and {:.1} turns. Programs that compiled at the first try: {compiled}.",
             self.tokens, self.turns
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_gives_way_where_both_can_then_match() {
+        let (choices, mut holders) = ([vec![1, 0], vec![1]], [None; 2]);
+        assert!((0..2).all(|label| assign(label, &choices, &mut holders, &mut BTreeSet::new())));
+        assert_eq!(holders, [Some(0), Some(1)]);
     }
 }

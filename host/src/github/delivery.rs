@@ -120,6 +120,8 @@ impl<'a> Delivery<'a> {
         if !submitted.is_empty() {
             let comments = self.github.submitted_comments_by(&self.pull, &self.login)?;
             published.extend(comments.iter().filter_map(|comment| comment.id_in(run)));
+            // An earlier draft with the same finding may have been submitted since this one was written.
+            self.progress.submitted.extend(comments.iter().filter_map(|comment| comment.finding_id()));
         }
         let was_submitted = known.is_some()
             || !published.is_empty()

@@ -72,6 +72,12 @@ pub fn can_hold(value: &str) -> bool {
         && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
+/// Reads the last marker in `body`, though a person has typed after it.
+pub fn find(body: &str) -> Option<Marked<'_>> {
+    let start = body.rfind(OPENING)?;
+    parse(&body[..start + body[start..].find(CLOSING)? + CLOSING.len()])
+}
+
 /// Reads the marker at the very end of `body`.
 pub fn parse(body: &str) -> Option<Marked<'_>> {
     let (text, line) = body.trim_end().strip_suffix(CLOSING)?.rsplit_once(OPENING)?;

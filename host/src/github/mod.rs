@@ -19,6 +19,7 @@ pub use fetch::Fetched;
 pub use placement::as_one_request;
 pub use progress::sent_in;
 pub use pull::Pull;
+pub use reviews::InTheWay;
 
 use crate::secret::Secret;
 use std::path::{Path, PathBuf};

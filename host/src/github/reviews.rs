@@ -2,7 +2,7 @@
 
 use super::marker::{self, Marker};
 use super::{GitHub, Pull};
-use crate::error::refusal;
+use crate::error::Hint;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashSet};
@@ -46,9 +46,14 @@ pub struct ReviewComment {
 }
 
 impl ReviewComment {
+    /// The finding's id, whichever run wrote the comment.
+    pub fn finding_id(&self) -> Option<String> {
+        marker::find(&self.body).map(|marked| marked.marker.id).filter(|id| id != crate::report::RULINGS_ID)
+    }
+
     /// The finding's id, if this run wrote the comment. A person may have edited it since.
     pub fn id_in(&self, run: &str) -> Option<String> {
-        marker::parse(&self.body).filter(|marked| marked.marker.run == run).map(|marked| marked.marker.id)
+        marker::find(&self.body).filter(|marked| marked.marker.run == run).map(|marked| marked.marker.id)
     }
 }
 
@@ -61,6 +66,18 @@ pub struct Pending {
 impl Pending {
     pub fn ids_in(&self, run: &str) -> BTreeSet<String> {
         self.comments.iter().filter_map(|comment| comment.id_in(run)).collect()
+    }
+}
+
+/// A pending review that is not ours to replace.
+#[derive(Debug)]
+pub struct InTheWay(String);
+
+impl std::error::Error for InTheWay {}
+
+impl std::fmt::Display for InTheWay {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(out)
     }
 }
 
@@ -110,7 +127,7 @@ impl GitHub {
         }
         Ok(bodies
             .iter()
-            .filter_map(|body| marker::parse(body))
+            .filter_map(|body| marker::find(body))
             .filter(|marked| marked.marker.head == head)
             .map(|marked| marked.marker.run)
             .collect())
@@ -137,10 +154,10 @@ impl GitHub {
     /// Passes only a draft that is just as one run left it, and returns that run.
     pub(super) fn check_replaceable(&self, pull: &Pull, pending: &Pending, login: &str) -> Result<String> {
         let in_the_way = |reason: &str| {
-            refusal(
-                format!("you have a pending review on {}, and {reason}", pull.url),
-                "submit or discard it there, or pass --append to add comments to it",
-            )
+            let problem = InTheWay(format!("you have a pending review on {}, and {reason}", pull.url));
+            Err::<(), _>(problem)
+                .hint("submit or discard it there, or pass --append to add comments to it")
+                .unwrap_err()
         };
         let body = unedited(pending.review.body.as_deref().unwrap_or_default(), "");
         let Some(Marker { run, comments: Some(expected), .. }) = body else {

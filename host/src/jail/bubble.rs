@@ -156,7 +156,7 @@ impl Jail<'_> {
             self.cgroups.is_empty().then_some((libc::RLIMIT_DATA, u64::from(profile.memory_megabytes) << 20)),
         );
         child::limit(&mut bwrap, limits);
-        let calls = call_filter()?;
+        let calls = call_filter(self.cgroups.is_empty())?;
         // SAFETY: the closure makes system calls and nothing else.
         unsafe {
             bwrap.pre_exec(move || {
@@ -169,7 +169,7 @@ impl Jail<'_> {
 }
 
 /// What no namespace separates: the kernel's keyrings, a virtual machine's host, and some risky interfaces.
-fn call_filter() -> Result<BpfProgram> {
+fn call_filter(has_no_cgroup: bool) -> Result<BpfProgram> {
     #[rustfmt::skip]
     let denied = [
         libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_bpf, libc::SYS_perf_event_open,
@@ -178,5 +178,7 @@ fn call_filter() -> Result<BpfProgram> {
     let is_vsock =
         SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, libc::AF_VSOCK as u64)?;
     let vsock = (libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?]);
-    child::refusing(denied.into_iter().map(|call| (call, vec![])).chain([vsock]).collect())
+    // System V memory belongs to no process, so the watchdog cannot count it.
+    let uncounted = [libc::SYS_shmget, libc::SYS_msgget].into_iter().filter(|_| has_no_cgroup);
+    child::refusing(denied.into_iter().chain(uncounted).map(|call| (call, vec![])).chain([vsock]).collect())
 }

@@ -42,8 +42,13 @@ impl<'a> Watchdog<'a> {
         // SAFETY: the call takes a plain integer.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
         let (nameless_in_memory, nameless_on_disk) = nameless_bytes(&family);
-        let resident = family.iter().map(|process| process.resident_pages * page).sum::<u64>();
-        if resident + nameless_in_memory > u64::from(profile.memory_megabytes) << 20 {
+        let is_over = |of: &dyn Fn(&Process) -> u64| {
+            family.iter().map(of).sum::<u64>() + nameless_in_memory
+                > u64::from(profile.memory_megabytes) << 20
+        };
+        let resident = |process: &Process| process.resident_pages * page;
+        // The cheap figure counts a shared page once for each process.
+        if is_over(&resident) && is_over(&|process| own_share(process.id).unwrap_or(resident(process))) {
             return Some(format!("{} MB of memory", profile.memory_megabytes));
         }
         let free = free_bytes(self.jail);
@@ -72,6 +77,16 @@ impl<'a> Watchdog<'a> {
         let limit = self.jail.profile.disk_megabytes;
         (self.disk_at_most + more > u64::from(limit) << 20).then(|| format!("{limit} MB of disk"))
     }
+}
+
+fn own_share(id: u32) -> Option<u64> {
+    let rollup = fs::read_to_string(format!("/proc/{id}/smaps_rollup")).ok()?;
+    Some(
+        rollup
+            .lines()
+            .find_map(|line| line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse::<u64>().ok())?
+            << 10,
+    )
 }
 
 fn free_bytes(jail: &Jail) -> u64 {

@@ -62,7 +62,9 @@ pub fn export(setup: &Setup, run: &RunFolder, to: &Path) -> Result<()> {
     let snapshot =
         snapshot.hint("`host record` brings it back, while the pull request still has that head")?;
     files::make_whole(to, |fresh| {
-        copy_run(run, fresh, &|path| !path.ends_with(Origin::FILE))?;
+        copy_run(run, fresh, &|path| {
+            !path.ends_with(Origin::FILE) && !path.ends_with(crate::store::database::ROW_FILE)
+        })?;
         recording::save(&origin.pr, &snapshot, &fresh.join(RECORDING))
     })
 }

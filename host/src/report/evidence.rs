@@ -1,7 +1,7 @@
 //! What a finding's receipts hold, in the host's words.
 
 use crate::inert;
-use crate::sitl::{Outcome, Proof, Receipt};
+use crate::sitl::{Outcome, Proof, Receipt, excerpt};
 use crate::text;
 
 const SHOWN_LOG_CHARACTERS: usize = 600;
@@ -14,8 +14,13 @@ pub struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub fn new(cited: &[String], all: &'a [Receipt]) -> Self {
-        let receipts: Vec<_> = all.iter().filter(|receipt| cited.contains(&receipt.id)).collect();
-        Self { proof: Proof::among(&receipts), receipts }
+        let mut receipts: Vec<_> = all.iter().filter(|receipt| cited.contains(&receipt.id)).collect();
+        let proof = Proof::among(&receipts);
+        // The two that prove it come first, so that theirs are the log and the patches that are shown.
+        receipts.sort_by_key(|receipt| {
+            proof.as_ref().map(|proof| (receipt.id != proof.fails_in, receipt.id != proof.passes_in))
+        });
+        Self { proof, receipts }
     }
 
     pub fn label(&self) -> &'static str {
@@ -41,7 +46,9 @@ impl<'a> Evidence<'a> {
         } else {
             ""
         };
-        Some(shown + doubt)
+        let is_patched =
+            self.proof.as_ref().is_some_and(|proof| !proof.by_fix) && self.receipts[0].patch.is_some();
+        Some(shown + if is_patched { " Both runs had the patch below." } else { "" } + doubt)
     }
 
     pub fn markdown(&self) -> String {
@@ -53,7 +60,7 @@ impl<'a> Evidence<'a> {
                 .map(|receipt| format!("- {}\n", text::shorten(&receipt.statement(inert::code_span), 600))),
         );
         if let Some(failed) = self.receipts.iter().find(|receipt| receipt.outcome != Outcome::Passed) {
-            let log = text::printable(&text::shorten(&failed.log, SHOWN_LOG_CHARACTERS));
+            let log = text::printable(&excerpt::brief(&failed.log, SHOWN_LOG_CHARACTERS));
             shown += &format!("\nFrom the log of `{}`:\n\n{}\n", failed.id, inert::code_block("", &log));
         }
         for (id, patch) in self.patches().into_iter().take(SHOWN_PATCHES) {

@@ -1,5 +1,6 @@
 //! The host's books: each finding has one id, the passes that raised it, and one outcome.
 
+use super::Seat;
 use crate::capability::MAX_RECEIPTS;
 use crate::pr::{Comment, Draft, Excerpt, Finding, Judgement, OpenFinding, Ruling, Severity, wit_name};
 use crate::report::Evidence;
@@ -9,6 +10,7 @@ use crate::snapshot::Subject;
 use crate::text;
 use serde::{Deserialize, Serialize};
 
+const NEAR_LINES: u32 = 10;
 const MINOR_DELIVERED: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +61,8 @@ pub struct Booked {
     pub outcome: Outcome,
     pub rulings: Vec<Ruled>,
     pub found_at: String,
+    /// The operator's program that raised it, where no model did.
+    pub program: Option<String>,
     pub code: Option<Excerpt>,
     /// Whether its receipts show a difference.
     pub verified: bool,
@@ -91,6 +95,7 @@ impl Booked {
             outcome: Outcome::Raised,
             rulings: vec![],
             found_at: found_at.into(),
+            program: None,
             code: None,
             verified: false,
             in_draft: false,
@@ -119,10 +124,13 @@ impl Booked {
         }
     }
 
-    /// The same words on the same lines; or, across a push, the same title on the same file.
+    /// The same words on the same lines; or, across a push, the same title in about the same place.
     fn is_repeated_by(&self, other: &Finding) -> bool {
         let own = &self.finding;
-        let is_near = self.earlier || (own.lines, own.at, &own.body) == (other.lines, other.at, &other.body);
+        let is_near = match self.earlier {
+            true => own.lines.zip(other.lines).is_none_or(|(a, b)| a.first.abs_diff(b.first) <= NEAR_LINES),
+            false => (own.lines, own.at, &own.body) == (other.lines, other.at, &other.body),
+        };
         own.path == other.path && own.title.to_lowercase() == other.title.to_lowercase() && is_near
     }
 
@@ -159,7 +167,8 @@ impl Books {
         self.findings.iter().filter(|booked| booked.outcome.is_live())
     }
 
-    pub fn enter(&mut self, pass: &str, role: Role, draft: &Draft, subject: &Subject) {
+    pub fn enter(&mut self, seat: &Seat, draft: &Draft, subject: &Subject) {
+        let (pass, role) = (seat.name.as_str(), seat.role);
         let excerpt = |finding: &Finding| Some(Excerpt::around(finding.lines?, &text_at(finding, subject)?));
         // Duplicates go last, so that they join the finding as this pass left it.
         let (duplicates, others): (Vec<_>, Vec<_>) =
@@ -181,15 +190,14 @@ impl Books {
             }
         }
         for finding in draft.findings.iter().filter(|_| role != Role::Tailor) {
-            // What was mended and has come back is a new finding.
-            let is_same = |booked: &Booked| {
-                booked.is_repeated_by(finding) && !(booked.earlier && booked.outcome == Outcome::Resolved)
-            };
             let named = text::digest([&subject.pr.head_sha, &finding.place(), &finding.title, &finding.body]);
             let mut raised = Booked::new(format!("f-{}", &named[..8]), finding.clone(), &subject.pr.head_sha);
-            (raised.sources, raised.code) = (vec![pass.into()], excerpt(finding));
-            let mut claimed =
-                self.findings.iter_mut().filter(|booked| is_same(booked) || booked.id == raised.id);
+            (raised.sources, raised.code, raised.program) =
+                (vec![pass.into()], excerpt(finding), seat.program());
+            let mut claimed = self.findings.iter_mut().filter(|booked| {
+                booked.is_repeated_by(finding) && booked.outcome != Outcome::Resolved
+                    || booked.id == raised.id
+            });
             // An earlier finding stands for one repeat from each pass; a second is another defect.
             match claimed
                 .find(|booked| !booked.earlier || !booked.sources.iter().any(|source| source == pass))
@@ -203,12 +211,9 @@ impl Books {
     /// Ranks the findings, and settles which are proven and which go into the draft.
     pub fn close(mut self, receipts: &[Receipt], selection: Selection) -> Vec<Booked> {
         for booked in &mut self.findings {
-            let proof = Evidence::new(&booked.finding.evidence, receipts).proof;
-            let proves = |id: &String| {
-                proof.as_ref().is_some_and(|proof| proof.fails_in == *id || proof.passes_in == *id)
-            };
-            booked.finding.evidence.sort_by_key(|id| !proves(id));
-            booked.finding.evidence.truncate(MAX_RECEIPTS);
+            let Evidence { receipts, proof } = Evidence::new(&booked.finding.evidence, receipts);
+            booked.finding.evidence =
+                receipts.iter().take(MAX_RECEIPTS).map(|receipt| receipt.id.clone()).collect();
             booked.verified = proof.is_some();
         }
         self.findings.sort_by_key(|booked| {
@@ -261,8 +266,8 @@ fn rule(booked: &mut Booked, pass: &str, role: Role, judgement: &Judgement) -> b
         Ruling::Confirmed | Ruling::StillOpen => Outcome::Confirmed,
     };
     booked.finding = replacement.unwrap_or(before.clone());
-    // Only a refutation ends a disputed blocker.
-    if was == Outcome::Disputed && before.severity.is_blocker() {
+    // Only a refutation ends a disputed blocker, and a pass that words findings does not check them.
+    if (was == Outcome::Disputed || role == Role::Reconcile) && before.severity.is_blocker() {
         booked.finding.severity = booked.finding.severity.min(Severity::P1);
     }
     let is_changed = booked.finding != before;
@@ -285,9 +290,14 @@ fn merge(kept: &mut Booked, repeated: &Booked) {
         repeated.sources.iter().filter(|source| !kept.sources.contains(source)).cloned().collect();
     kept.sources.extend(new);
     kept.cite(&repeated.finding.evidence);
-    kept.posted |= repeated.posted;
     // A pass that lowered the one on purpose has lowered its unchecked twin too.
-    let was_lowered = kept.rulings.iter().any(|ruled| ruled.before.is_some()) && repeated.rulings.len() <= 1;
+    let was_blocker = |ruled: &Ruled| {
+        ruled
+            .before
+            .as_ref()
+            .is_some_and(|before| before.severity.is_blocker() && before.severity < kept.finding.severity)
+    };
+    let was_lowered = kept.rulings.iter().any(was_blocker) && repeated.rulings.len() <= 1;
     if repeated.finding.severity.is_blocker() && !was_lowered {
         kept.finding.severity = kept.finding.severity.min(repeated.finding.severity);
     }

@@ -4,7 +4,7 @@ use super::books::{Booked, Books, Outcome, Ruled};
 use super::history::History;
 use super::pass::{self, Failure, Plan};
 use super::shards::{self, Shards};
-use super::{PassSummary, Seat, Writer, prompt};
+use super::{PassSummary, Seat, prompt};
 use crate::capability::{Bench, View};
 use crate::parallel;
 use crate::pr::{ChangedFile, Draft, FileKind, Ruling};
@@ -77,11 +77,7 @@ impl<'a> Panel<'a> {
             // A program has every diff from get-pr.
             let whole =
                 [self.bench.subject.pr.files.iter().filter(|file| file.kind != FileKind::Binary).collect()];
-            let parts = if matches!(seat.writers[..], [Writer::Program { .. }]) {
-                &whole[..]
-            } else {
-                &self.shards.parts
-            };
+            let parts = if seat.program().is_some() { &whole[..] } else { &self.shards.parts };
             for (files, number) in parts.iter().zip(1..) {
                 let is_here = |booked: &mut Booked| {
                     number == parts.len() || files.iter().any(|file| file.path == booked.finding.path)
@@ -179,7 +175,6 @@ impl<'a> Panel<'a> {
     }
 
     fn view(&self, job: &Job, before: &Standing) -> View<'a> {
-        let is_program = matches!(job.seat.writers[..], [Writer::Program { .. }]);
         let ids = |wanted: &dyn Fn(&Booked) -> bool| {
             before
                 .books
@@ -195,7 +190,7 @@ impl<'a> Panel<'a> {
             open_findings: job.open.iter().map(Booked::as_open).collect(),
             earlier: ids(&|booked| booked.earlier),
             dismissed: ids(&|booked| booked.outcome == Outcome::Dismissed),
-            may_skip_earlier: is_program,
+            may_skip_earlier: job.seat.program().is_some(),
         }
     }
 
@@ -232,7 +227,7 @@ impl<'a> Panel<'a> {
     }
 
     fn enter(&self, job: &Job, draft: &Draft, standing: &mut Standing) {
-        standing.books.enter(&job.seat.name, job.seat.role, draft, self.bench.subject);
+        standing.books.enter(job.seat, draft, self.bench.subject);
         let named: HashSet<_> =
             draft.reviewed.iter().chain(draft.findings.iter().map(|finding| &finding.path)).collect();
         let given = job.files.iter().filter(|file| job.seat.role == Role::Find && named.contains(&file.path));
@@ -248,16 +243,14 @@ impl<'a> Panel<'a> {
             .iter_mut()
             .filter(|booked| is_complete && booked.earlier && booked.outcome == Outcome::Raised)
         {
-            let (outcome, ruling, reason) =
-                match (booked.sources.len() > 1, self.history.by_program.contains(&booked.id)) {
-                    (true, _) => (Outcome::StillOpen, Ruling::StillOpen, "It was raised again."),
-                    (false, true) => {
-                        (Outcome::Resolved, Ruling::Resolved, "The program no longer raises it.")
-                    }
-                    (false, false) => {
-                        (Outcome::StillOpen, Ruling::StillOpen, "No pass judged it, so it stands.")
-                    }
-                };
+            let (outcome, ruling, reason) = match (
+                booked.sources.len() > 1,
+                booked.program.is_some() && booked.program == self.seats[0].program(),
+            ) {
+                (true, _) => (Outcome::StillOpen, Ruling::StillOpen, "It was raised again."),
+                (false, true) => (Outcome::Resolved, Ruling::Resolved, "The program no longer raises it."),
+                (false, false) => (Outcome::StillOpen, Ruling::StillOpen, "No pass judged it, so it stands."),
+            };
             booked.outcome = outcome;
             booked.rulings.push(Ruled {
                 pass: "host".into(),

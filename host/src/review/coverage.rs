@@ -29,11 +29,10 @@ pub fn account(
     excuses: &HashMap<&str, &str>,
     otherwise: &str,
 ) -> Vec<Covered> {
-    let flagged: HashSet<_> = findings
-        .iter()
-        .filter(|booked| booked.outcome.is_live())
-        .map(|booked| &booked.finding.path)
-        .collect();
+    // A finding that is only carried over says nothing of what the file holds now.
+    let is_of_this_head = |booked: &&Booked| !booked.earlier || reviewed.contains(&booked.finding.path);
+    let flagged: HashSet<_> =
+        findings.iter().filter(is_of_this_head).map(|booked| &booked.finding.path).collect();
     let covered = pr.files.iter().map(|file| {
         let (state, reason) = match excuses.get(file.path.as_str()) {
             _ if flagged.contains(&file.path) => (Coverage::HasFindings, None),

@@ -47,8 +47,8 @@ impl Generation<'_> {
             head: pr.head_sha.clone(),
             previous_head: self.history.previous_head.clone(),
             preset: self.request.preset.clone(),
-            written_by: self.written_by(first.clone().map(Writer::label).collect()),
-            by_program: first.clone().all(|writer| matches!(writer, Writer::Program { .. })),
+            written_by: self.written_by(first.map(Writer::label).collect()),
+            by_program: self.request.seats.iter().all(|seat| seat.program().is_some()),
             selection: self.request.selection,
             started_at: jiff::Timestamp::now(),
             ..Summary::default()
@@ -171,33 +171,24 @@ impl Generation<'_> {
                 booked.outcome = Outcome::Dismissed;
             }
         }
-        let Summary {
-            run,
-            reused_from,
-            written_by,
-            summary,
-            coverage,
-            blast_radius,
-            receipts,
-            published,
-            draft_url,
-            ..
-        } = earlier;
-        let (status, generation, reused_from) =
-            (Status::Complete, Some(self.number), reused_from.or(Some(run)));
         let mut derived = Summary {
-            status,
-            generation,
-            reused_from,
-            written_by,
-            summary,
-            coverage,
-            blast_radius,
-            receipts,
-            published,
-            draft_url,
+            run: started.run,
+            generation: Some(self.number),
+            reused_from: earlier.reused_from.clone().or(Some(earlier.run.clone())),
+            status: Status::Complete,
+            reason: None,
+            title: started.title,
+            base: started.base,
+            head: started.head,
+            previous_head: started.previous_head,
+            selection: started.selection,
+            started_at: started.started_at,
+            seconds: 0.0,
+            calls: vec![],
+            passes: vec![],
+            usage: started.usage,
             usd: Some(0.0),
-            ..started
+            ..earlier
         };
         derived.set_findings(books.close(&derived.receipts, derived.selection));
         derived
@@ -205,7 +196,16 @@ impl Generation<'_> {
 
     fn letter(&self, summary: &Summary) -> Letter {
         let server = self.request.source.remote().map(|remote| remote.github.server.address());
-        report::letter(summary, &server.unwrap_or_default(), &self.loaded.subject.pr, &self.loaded.listed)
+        let mut letter = report::letter(
+            summary,
+            &server.unwrap_or_default(),
+            &self.loaded.subject.pr,
+            &self.loaded.listed,
+        );
+        let was_told =
+            summary.reused_from.as_ref().is_some_and(|run| self.history.rulings_posted.contains(run));
+        letter.comments.retain(|comment| !(was_told && comment.id == report::RULINGS_ID));
+        letter
     }
 
     pub fn store(&self, summary: &Summary) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::pr::{Comment, Finding, LineRange, Revision};
 use crate::report::{self, RULINGS_ID};
 use crate::snapshot::Subject;
 use crate::source::Remote;
-use crate::store::database::Row;
+use crate::store::database::{Delivery, Row};
 use anyhow::Result;
 use std::collections::{HashMap, HashSet};
 
@@ -16,29 +16,40 @@ pub struct History {
     /// The live ones are open to be judged.
     pub findings: Vec<Booked>,
     pub previous_head: Option<String>,
-    /// Those that a program raised.
-    pub by_program: HashSet<String>,
+    /// The runs whose rulings were submitted.
+    pub rulings_posted: HashSet<String>,
     pub posted: HashSet<String>,
     pub dismissed: HashSet<String>,
+}
+
+impl History {
+    /// Whether a finding that an unsent draft carried over has been submitted or deleted since.
+    pub fn overtakes(&self, summary: &Summary) -> bool {
+        let mut carried = summary.findings.iter().filter(|booked| booked.in_draft && booked.earlier);
+        carried.any(|booked| self.posted.contains(&booked.id) || self.dismissed.contains(&booked.id))
+    }
 }
 
 /// `generations` are the stored ones, oldest first. `login` is the token's user, where there is one.
 pub fn recall(subject: &Subject, generations: &[Row], remote: Option<(&Remote, &str)>) -> Result<History> {
     let (pr, mut history) = (&subject.pr, History::default());
     let is_ours = |comment: &&Comment| {
-        comment.path.is_some() && remote.is_some_and(|(_, login)| comment.author.eq_ignore_ascii_case(login))
+        comment.path.is_some()
+            && comment.reply_to.is_none()
+            && remote.is_some_and(|(_, login)| comment.author.eq_ignore_ascii_case(login))
     };
     let ours: Vec<_> = pr
         .discussion
         .iter()
         .filter(is_ours)
-        .filter_map(|comment| Some((comment, marker::parse(&comment.body)?)))
+        .filter_map(|comment| Some((comment, marker::find(&comment.body)?)))
         .collect();
     history.posted = ours.iter().map(|(_, marked)| marked.marker.id.clone()).collect();
     // Those whose end the author has been told of, or that the person chose not to mention.
     let mut settled = HashSet::new();
     for (_, marked) in ours.iter().filter(|(_, marked)| marked.marker.id == RULINGS_ID) {
         settled.extend(report::closed_in(marked.text));
+        history.rulings_posted.insert(marked.marker.run.clone());
     }
     let submitted = match remote.filter(|_| !generations.is_empty()) {
         Some((Remote { github, pull }, login)) => github.submitted_review_ids(pull, login)?,
@@ -50,19 +61,23 @@ pub fn recall(subject: &Subject, generations: &[Row], remote: Option<(&Remote, &
     {
         let sent = crate::github::sent_in(&row.folder, &submitted);
         history.dismissed.extend(sent.iter().filter(|id| !history.posted.contains(*id)).cloned());
-        // A newer review of the same head starts afresh, but for what a person has seen.
+        let stored = summary.dropped.iter().filter(|booked| booked.outcome == Outcome::Dismissed);
+        history.dismissed.extend(stored.map(|booked| booked.id.clone()));
+        // Of this very head, only what a person has seen counts.
         let is_earlier_head = summary.head != pr.head_sha;
         if is_earlier_head {
-            known.retain(|booked| {
-                history.posted.contains(&booked.id) || history.dismissed.contains(&booked.id)
-            });
+            // A review of a new head carried the earlier findings, and a delivered one replaced their draft.
+            if history.previous_head.as_ref() != Some(&summary.head) || row.delivery == Delivery::Done {
+                known.retain(|booked| {
+                    history.posted.contains(&booked.id) || history.dismissed.contains(&booked.id)
+                });
+            }
             history.previous_head = Some(summary.head.clone());
         }
         for booked in summary.findings.into_iter().chain(summary.dropped) {
             settled.extend((!sent.is_empty() && !booked.outcome.is_live()).then(|| booked.id.clone()));
             let was_seen = history.posted.contains(&booked.id) || history.dismissed.contains(&booked.id);
             if was_seen || (is_earlier_head && booked.outcome.is_live()) {
-                history.by_program.extend(summary.by_program.then(|| booked.id.clone()));
                 known.retain(|other| other.id != booked.id);
                 known.push(booked);
             }
@@ -96,7 +111,8 @@ pub fn recall(subject: &Subject, generations: &[Row], remote: Option<(&Remote, &
         booked.finding.evidence.clear();
         if history.dismissed.contains(&booked.id) {
             booked.outcome = Outcome::Dismissed;
-        } else if booked.outcome.is_live() {
+        } else {
+            // Even one that was ruled closed: nobody was told, and the code has moved on.
             (booked.outcome, booked.rulings) = (Outcome::Raised, vec![]);
         }
         if booked.code.is_some() {

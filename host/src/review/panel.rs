@@ -44,6 +44,16 @@ pub struct Seat {
     pub writers: Vec<Writer>,
 }
 
+impl Seat {
+    /// The name of the operator's program, where one plays it.
+    pub fn program(&self) -> Option<String> {
+        match self.writers.first()? {
+            Writer::Program { name, .. } => Some(name.clone()),
+            _ => None,
+        }
+    }
+}
+
 /// In the order in which they run. `tailor` follows any preset that checks its findings.
 pub fn seats(settings: &Settings, preset: &str) -> Result<Vec<Seat>> {
     let own = settings.presets.get(preset).map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());

@@ -1,6 +1,6 @@
 //! What makes two reviews the same, so that the second need not be made.
 
-use super::{Request, Writer};
+use super::{Request, Status, Writer};
 use crate::pr::{FileKind, Revision};
 use crate::settings::Settings;
 use crate::snapshot::Subject;
@@ -52,6 +52,13 @@ impl Identity {
     /// A run's id ends in this, so that a marker on GitHub tells it too.
     pub fn suffix(&self) -> String {
         format!("-{}", &self.recipe[..6])
+    }
+
+    pub fn can_resume(&self, row: &Row, head: &str) -> bool {
+        row.generation.is_none()
+            && row.status != Status::Denied
+            && row.head == head
+            && (&row.recipe, &row.patch) == (&self.recipe, &self.patch)
     }
 
     /// The newest generation that fits, unless another patch was reviewed since.

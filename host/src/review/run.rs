@@ -91,21 +91,29 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     let generations: Vec<_> = rows.iter().filter(|row| row.generation.is_some()).cloned().collect();
     let run = Run { setup, request: &request, database: &database, identity: &identity, observer };
 
-    let reusable =
-        identity.reusable(&generations).filter(|_| !request.force).and_then(|row| Some((row, row.open()?)));
+    let head = loaded.subject.pr.head_sha.clone();
+    let history = history::recall(
+        &loaded.subject,
+        if loaded.subject.pr.number > 0 { &generations } else { &[] },
+        ours,
+    )?;
+    let stored = identity.reusable(&generations);
+    let reusable = stored.filter(|_| !request.force).and_then(|row| Some((row, row.open()?)));
     let reusable = reusable
         .map(|(row, folder)| Summary::load(&folder).map(|summary| (row, folder, summary)))
         .transpose()?;
-    let head = loaded.subject.pr.head_sha.clone();
     match (&reusable, ours) {
-        (Some((row, folder, summary)), _)
-            if summary.head == head && summary.selection == request.selection =>
-        {
-            return run.reuse(row, folder.clone());
+        (Some((row, folder, summary)), _) => {
+            let is_overtaken = row.delivery != Delivery::Done && history.overtakes(summary);
+            if summary.head == head && summary.selection == request.selection && !is_overtaken {
+                return run.reuse(row, folder.clone());
+            }
         }
         (None, Some((Remote { github, pull }, login))) if !request.force => {
-            let is_elsewhere =
-                |run: &String| run.ends_with(&identity.suffix()) && rows.iter().all(|row| row.id != *run);
+            let is_elsewhere = |run: &String| {
+                run.ends_with(&identity.suffix())
+                    && rows.iter().all(|row| row.id != *run || row.open().is_none())
+            };
             if let Some(run) = github.runs_marked_at(pull, login, &head)?.into_iter().find(is_elsewhere) {
                 return Ok(Reviewed::OnGitHub { run, head });
             }
@@ -119,16 +127,12 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     if let Some((remote, login)) = ours.filter(|_| request.delivery.is_due() && !was_sent) {
         remote.github.check_way(&remote.pull, login, request.delivery == Delivery::DueAppending)?;
     }
-    let known = if loaded.subject.pr.number > 0 { &generations[..] } else { &[] };
-    let history = history::recall(&loaded.subject, known, ours)?;
     loaded.add_previous(history.previous_head.as_deref(), setup);
 
-    let is_resumable = |row: &&Row| {
-        row.generation.is_none()
-            && row.status != Status::Denied
-            && (&row.head, &row.recipe, &row.patch) == (&head, &identity.recipe, &identity.patch)
-    };
-    let unfinished = rows.last().filter(is_resumable).filter(|_| !request.force && reusable.is_none());
+    // Where only --force gets past a finished review, it is also the way to resume a forced one.
+    let may_resume =
+        |row: &&Row| if request.force { stored.is_some() && !row.is_worn_out() } else { reusable.is_none() };
+    let unfinished = rows.last().filter(|row| identity.can_resume(row, &head)).filter(may_resume);
     let folder = run.folder(unfinished.and_then(Row::open), &loaded)?;
     let live = Live::begin(&setup.state, &folder.id)?;
     let log = folder.event_log(observer)?;

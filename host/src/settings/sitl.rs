@@ -76,9 +76,9 @@ impl Profile {
     }
 
     pub fn build_timeout(&self) -> Duration {
-        Duration::from_secs(
-            self.build_timeout_seconds.or(self.timeout_seconds).map_or(3600, NonZeroU32::get).into(),
-        )
+        // A cold build of ArduPilot takes longer than any sensible limit on its tests.
+        let shared = self.timeout_seconds.filter(|_| self.harness == Harness::Command);
+        Duration::from_secs(self.build_timeout_seconds.or(shared).map_or(3600, NonZeroU32::get).into())
     }
 
     /// The gate for a pull request, and the key that sets it. A fork never has the easier one.
@@ -100,9 +100,7 @@ impl Profile {
             Harness::Command if !self.test.is_empty() && !self.test.concat().contains("{test}") => {
                 return wrong("has a `test` command without {test}, so any name would pass");
             }
-            Harness::Ardupilot if !self.test.is_empty() || !self.list.is_empty() => {
-                return wrong("sets `test` or `list`, which the ardupilot harness supplies");
-            }
+            Harness::Ardupilot => (self.test, self.list) = (vec![], vec![]),
             _ => {}
         }
         for path in self.test_paths.iter_mut().chain(&mut self.logs) {

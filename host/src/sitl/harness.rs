@@ -10,6 +10,8 @@ use anyhow::Result;
 
 /// What a shell gives for a command that is not there.
 const NO_SUCH_TEST: i32 = 127;
+#[rustfmt::skip]
+const BUILD_SCRIPTS: [&str; 8] = ["CMakeLists.txt", ".cmake", "wscript", "meson.build", "/build.rs", "Cargo.toml", "setup.py", "package.json"];
 
 #[derive(Default)]
 pub struct Results {
@@ -43,9 +45,30 @@ pub fn has_test_paths(profile: &Profile) -> bool {
 pub fn holds(profile: &Profile, path: &str) -> bool {
     let own = (profile.harness == Harness::Ardupilot).then_some(ardupilot::FOLDER);
     let mut folders = profile.test_paths.iter().map(String::as_str).chain(own);
-    let mut words = profile.test.iter().chain(&profile.list).flat_map(|argument| argument.split(' '));
     folders.any(|folder| std::path::Path::new(path).starts_with(folder))
-        || words.any(|word| clean_path(word).is_ok_and(|word| word == path))
+        || names(&profile.test, path)
+        || names(&profile.list, path)
+}
+
+fn names(command: &[String], path: &str) -> bool {
+    command
+        .iter()
+        .flat_map(|argument| argument.split(' '))
+        .any(|word| clean_path(word).is_ok_and(|word| word == path))
+}
+
+/// Make does not build again when only its own rules change.
+pub fn is_makefile(path: &str) -> bool {
+    ["Makefile", "makefile", "GNUmakefile"].contains(&path.rsplit('/').next().unwrap_or_default())
+        || path.ends_with(".mk")
+}
+
+pub fn is_build_script(profile: &Profile, path: &str) -> bool {
+    let is_source = [".c", ".cc", ".cpp", ".rs", ".go"].iter().any(|end| path.ends_with(end));
+    is_makefile(path)
+        || path == "build.rs"
+        || BUILD_SCRIPTS.iter().any(|end| path.ends_with(end))
+        || (names(&profile.build, path) && !is_source)
 }
 
 /// The inner error says that a test is not there.
@@ -65,9 +88,15 @@ pub fn run_tests(flight: &mut Flight) -> Result<Result<Results, String>> {
         }
     }
     for (test, command) in tests.iter().zip(&plan.tests) {
-        match flight.test(command)?.end {
+        let ended = flight.test(command)?;
+        match ended.end {
             End::Exited(0) => results.passed.push(test.clone()),
-            End::Exited(NO_SUCH_TEST) => return Ok(Err(unknown(test, &flight.harness_file_stems()))),
+            End::Exited(NO_SUCH_TEST) if profile.list.is_empty() => {
+                let printed = Some(text::end_of(ended.log.trim(), 500))
+                    .filter(|log| !log.is_empty())
+                    .map(|log| format!(". It printed: {log}"));
+                return Ok(Err(unknown(test, &flight.harness_file_stems()) + &printed.unwrap_or_default()));
+            }
             End::Exited(_) => results.failed.push(test.clone()),
             end => return Ok(Ok(Results { cut_short: Some(end), ..Results::default() })),
         }

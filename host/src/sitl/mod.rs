@@ -2,7 +2,7 @@
 
 mod ardupilot;
 mod bases;
-mod excerpt;
+pub mod excerpt;
 mod harness;
 mod patch;
 mod plan;

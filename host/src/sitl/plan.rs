@@ -7,14 +7,14 @@ use crate::settings::{Harness, Profile};
 use crate::snapshot::Subject;
 use crate::text;
 use anyhow::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 const MAX_TESTS: usize = 20;
 const MAX_NAME_BYTES: usize = 200;
 /// A finding shows its patches whole, so they must fit a comment.
 const MAX_PATCH_BYTES: usize = 16_000;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Request {
     pub target: String,
     pub tests: Vec<String>,

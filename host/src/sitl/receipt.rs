@@ -26,6 +26,8 @@ pub struct Receipt {
     pub code_edits: BTreeMap<String, String>,
     /// Without `test-paths` a fix cannot be told from an edit to the test.
     pub has_test_paths: bool,
+    /// A build script can rewrite anything, so a patch to one is no fix.
+    pub edits_build: bool,
     pub pr_changes_harness: bool,
     pub commands: Vec<Vec<String>>,
     pub outcome: Outcome,
@@ -55,13 +57,15 @@ impl Proof {
 
     fn between(failing: &Receipt, passing: &Receipt) -> Option<Self> {
         let by_fix = passing.at == Revision::Head;
-        let is_comparable = match by_fix {
-            false => passing.patch == failing.patch,
-            // The failing run may add a test, but may not touch the code that the fix then mends.
-            true => {
-                failing.has_test_paths
+        // The failing run may add a test. A patch to the code could be what breaks it, even one that the base survives.
+        let is_comparable = match (by_fix, failing.has_test_paths) {
+            (false, true) => passing.patch == failing.patch && failing.code_edits.is_empty(),
+            (false, false) => passing.patch == failing.patch && passing.code_edits == failing.code_edits,
+            (true, has_test_paths) => {
+                let is_fix = !passing.code_edits.is_empty() && !passing.edits_build;
+                has_test_paths
+                    && is_fix
                     && failing.code_edits.is_empty()
-                    && !passing.code_edits.is_empty()
                     && passing.test_edits == failing.test_edits
             }
         };

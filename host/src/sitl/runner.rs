@@ -118,6 +118,11 @@ impl<'a> Flight<'a> {
             test_edits: hashes(true),
             code_edits: hashes(false),
             has_test_paths: harness::has_test_paths(profile),
+            edits_build: self
+                .plan
+                .edits
+                .keys()
+                .any(|path| harness::is_build_script(profile, path) && !harness::holds(profile, path)),
             pr_changes_harness: changed.any(|path| harness::holds(profile, path)),
             commands: self.commands.clone(),
             outcome,
@@ -136,6 +141,11 @@ impl<'a> Flight<'a> {
 
     fn build(&mut self) -> Result<End> {
         let (base, base_end) = self.start_from_base()?;
+        let base = self.unless_stale(
+            base,
+            self.files(),
+            self.plan.edits.keys().any(|path| harness::is_makefile(path)),
+        )?;
         let differs = self.check_out(&base, self.files(), &self.plan.commit)?;
         if !differs && self.plan.edits.is_empty() {
             return Ok(base_end);
@@ -155,7 +165,7 @@ impl<'a> Flight<'a> {
             .join(&text::digest([origin, &pr.base_branch.as_str(), &recipe.as_str()])[..32]);
         let bases = Bases::open(&setup.tools, folder, &|| meter.stop().is_none())?.context(STOPPED)?;
         let (wanted, place) = (worktree::manifest(&snapshot.base), self.jail.folder.join(TREE));
-        let held = bases.copy_nearest(&wanted, &place)?;
+        let held = self.unless_stale(bases.copy_nearest(&wanted, &place)?, &snapshot.base, false)?;
         if !self.check_out(&held, &snapshot.base, &pr.base_sha)? {
             return Ok((wanted, End::Exited(0)));
         }
@@ -164,6 +174,19 @@ impl<'a> Flight<'a> {
             bases.keep(&wanted, &place)?;
         }
         Ok((wanted, end))
+    }
+
+    /// Empties the work tree where a makefile changes, since what is built would pass for up to date.
+    fn unless_stale(&self, held: Manifest, files: &Tree, is_edited: bool) -> Result<Manifest> {
+        let makefiles = |manifest: &Manifest| {
+            Vec::from_iter(manifest.clone().into_iter().filter(|(path, _)| harness::is_makefile(path)))
+        };
+        if self.plan.profile.harness == Harness::Ardupilot
+            || (!is_edited && makefiles(&held) == makefiles(&worktree::manifest(files)))
+        {
+            return Ok(held);
+        }
+        self.tree.empty().map(|()| Manifest::new())
     }
 
     fn check_out(&self, held: &Manifest, files: &Tree, commit: &str) -> Result<bool> {
@@ -181,6 +204,12 @@ impl<'a> Flight<'a> {
     fn run_build(&mut self, what: &str) -> Result<End> {
         let doing = format!("building {} at the {what}", self.plan.request.target);
         let ended = self.step(&doing, &self.plan.build, self.plan.profile.build_timeout())?;
+        if ended.end == End::TimedOut {
+            self.runner.observer.warn(&format!(
+                "the build ran out of time; `build-timeout-seconds` under [sitl.{}] sets that",
+                self.plan.profile.name
+            ));
+        }
         self.build_log = ended.log;
         Ok(ended.end)
     }

@@ -98,6 +98,18 @@ impl WorkTree {
         write().with_context(|| format!("cannot write {path} in the work tree"))
     }
 
+    pub fn empty(&self) -> Result<()> {
+        for entry in self.root.entries()? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                self.root.remove_dir_all(entry.file_name())?
+            } else {
+                entry.remove_file()?
+            }
+        }
+        Ok(())
+    }
+
     pub fn remove(&self, path: &str) -> Result<()> {
         Ok(match self.root.symlink_metadata(path) {
             Ok(found) if found.is_dir() => self.root.remove_dir_all(path),

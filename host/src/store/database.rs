@@ -22,7 +22,12 @@ const MIGRATIONS: [&str; 2] = [
      CREATE UNIQUE INDEX generations ON runs (pull, generation);
      CREATE INDEX outbox ON runs (is_due) WHERE is_due;",
 ];
-const ADVICE: &str = "if the disk has room, move that file aside; every run's folder stays whole, and `host deliver FOLDER` sends its draft";
+const ADVICE: &str = "if the disk has room, move that file aside; a new one is filled from the runs' folders";
+const MAX_FAILURES: u32 = 3;
+const MAX_DEATHS: u32 = 20;
+/// A copy of its row in each run's folder, from which a lost database is filled again.
+pub const ROW_FILE: &str = "index.json";
+const ROW_FORMAT: u32 = 1;
 const LONGEST_BACK_OFF_MINUTES: i64 = 360;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,8 +67,8 @@ pub struct Row {
     pub tokens: u64,
     pub usd: Option<f64>,
     pub started_at: Timestamp,
-    /// How often it has ended, finished or not.
-    pub endings: u32,
+    /// How often it was begun or resumed.
+    pub starts: u32,
     pub delivery: Delivery,
     pub failed_deliveries: u32,
     pub retry_at: Timestamp,
@@ -103,6 +108,11 @@ impl Row {
         crate::pr::name(&self.repository, self.number, &self.title)
     }
 
+    /// Whether it has failed so often that trying again at once is unlikely to help.
+    pub fn is_worn_out(&self) -> bool {
+        self.starts >= if self.status == Status::Running { MAX_DEATHS } else { MAX_FAILURES }
+    }
+
     /// Whether its next try at delivery may come.
     pub fn is_ripe(&self) -> bool {
         self.retry_at <= Timestamp::now()
@@ -127,10 +137,31 @@ impl Database {
         let path = files::make_folder(state)?.join("draftbox.db");
         // SQLite does not wait for another process that is turning WAL on.
         let _only_opener = files::lock(&state.join("locks/database.lock"))?;
-        let connection = migrated(&path)
+        let (connection, is_new) = migrated(&path)
             .with_context(|| format!("cannot open the database {}", path.display()))
             .hint(ADVICE)?;
-        Ok(Self { connection, path })
+        let database = Self { connection, path };
+        if is_new {
+            database.refill(&state.join("runs"))?;
+        }
+        Ok(database)
+    }
+
+    fn refill(&self, runs: &Path) -> Result<()> {
+        let mut folders: Vec<_> =
+            std::fs::read_dir(runs).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        folders.sort();
+        let mut rows: Vec<_> = folders
+            .into_iter()
+            .filter_map(|folder| {
+                Some(Row {
+                    folder: folder.clone(),
+                    ..files::read_json(&folder.join(ROW_FILE), ROW_FORMAT).ok()?
+                })
+            })
+            .collect();
+        rows.sort_by_key(|row| row.started_at);
+        rows.iter().try_for_each(|row| self.put(row))
     }
 
     fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -158,7 +189,10 @@ impl Database {
             row.delivery.is_due(),
             serde_json::to_string(row)?,
         );
-        self.attempt(|| Ok(self.connection.execute(sql, values).map(drop)?))
+        self.attempt(|| Ok(self.connection.execute(sql, values).map(drop)?))?;
+        let mut copy = serde_json::to_value(row)?;
+        copy["format"] = ROW_FORMAT.into();
+        row.open().map_or(Ok(()), |run| files::write_json(&run.path.join(ROW_FILE), &copy))
     }
 
     /// Changes a run's row in one step. A draft that is due or sent takes the place of older ones in the outbox.
@@ -179,9 +213,9 @@ impl Database {
     }
 
     pub fn note(&self, row: &Row) -> Result<()> {
-        let has_ended = u32::from(row.status != Status::Running);
+        let has_started = u32::from(row.status == Status::Running);
         self.change(&row.id, |before| {
-            Some(Row { endings: before.map_or(0, |before| before.endings) + has_ended, ..row.clone() })
+            Some(Row { starts: before.map_or(0, |before| before.starts) + has_started, ..row.clone() })
         })
     }
 
@@ -240,7 +274,8 @@ impl Database {
     }
 }
 
-fn migrated(path: &Path) -> Result<Connection> {
+/// Also says whether it was empty.
+fn migrated(path: &Path) -> Result<(Connection, bool)> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(30))?;
     connection.pragma_update(None, "journal_mode", "wal")?;
@@ -252,5 +287,5 @@ fn migrated(path: &Path) -> Result<Connection> {
         transaction.pragma_update(None, "user_version", number)?;
     }
     transaction.commit()?;
-    Ok(connection)
+    Ok((connection, version == 0))
 }

@@ -42,17 +42,25 @@ pub fn hold_caches(cache: &Path) -> Result<File> {
 /// What is older than `max_age` goes; then, until the rest fits `max_bytes`, caches and last of all runs, oldest first.
 pub fn collect(setup: &Setup, max_age: Duration, max_bytes: u64, dry_run: bool) -> Result<Collected> {
     let only_user = files::try_lock(&setup.cache.join(IN_USE))?;
-    let rows = Database::open(&setup.state)?;
-    let pulls: HashMap<_, _> = rows.all()?.into_iter().map(|row| (row.id, row.pull)).collect();
+    // On a full disk the database does not open, and dropping caches is the way to make room.
+    let rows = Database::open(&setup.state).and_then(|database| Ok((database.all()?, database)));
+    let pulls: HashMap<_, _> =
+        rows.iter().flat_map(|(rows, _)| rows).map(|row| (&row.id, &row.pull)).collect();
     let within = |root: &Path, folders: &[&str], is_cache| -> Vec<Entry> {
         let listed = folders.iter().flat_map(|folder| fs::read_dir(root.join(folder))).flatten().flatten();
         listed.map(|entry| measure(entry.path(), is_cache)).collect()
     };
-    let mut entries = within(&setup.cache, &CACHES, true);
-    entries.extend(within(&setup.state, &RECORDS, false));
+    // Caches that cannot go now do not count, or runs would go in their place.
+    let mut entries = within(&setup.cache, if only_user.is_some() { &CACHES } else { &[] }, true);
+    entries.extend(within(&setup.state, if rows.is_ok() { &RECORDS } else { &[] }, false));
     let is_old = |entry: &Entry| entry.touched.elapsed().is_ok_and(|age| age >= max_age);
     entries.sort_by_cached_key(|entry| (!is_old(entry), !entry.is_cache, entry.touched));
 
+    let is_due = |id: &str| {
+        rows.as_ref().map_or(Ok(true), |(_, database)| {
+            database.row(id).map(|row| row.is_some_and(|row| row.delivery.is_due()))
+        })
+    };
     let mut collected = Collected {
         kept_bytes: entries.iter().map(|entry| entry.bytes).sum(),
         caches_in_use: only_user.is_none(),
@@ -67,10 +75,8 @@ pub fn collect(setup: &Setup, max_age: Duration, max_bytes: u64, dry_run: bool) 
         let only_run = pulls.get(&id).map(|pull| lock_pull(&setup.state, pull)).transpose()?;
         let is_needed = match only_run {
             Some(None) => true,
-            Some(Some(_)) => {
-                rows.row(&id)?.is_some_and(|row| row.delivery.is_due()) || Live::is_alive(&setup.state, &id)
-            }
-            None => only_user.is_none() || holds_unsent_draft(&entry.path),
+            Some(Some(_)) => is_due(&id)? || Live::is_alive(&setup.state, &id),
+            None => only_user.is_none(),
         };
         if !is_needed {
             if !dry_run {
@@ -81,14 +87,7 @@ pub fn collect(setup: &Setup, max_age: Duration, max_bytes: u64, dry_run: bool) 
             collected.dropped.push(entry.path);
         }
     }
-    Ok(collected)
-}
-
-/// For a run that the database has lost.
-fn holds_unsent_draft(path: &Path) -> bool {
-    let summary =
-        super::run_folder::RunFolder::open(path).and_then(|folder| crate::review::Summary::load(&folder));
-    summary.is_ok_and(|summary| summary.status == crate::review::Status::NotDelivered)
+    rows.map(|_| collected)
 }
 
 /// Renamed first, so that a removal which is cut short leaves nothing that looks whole.

@@ -2,7 +2,7 @@
 
 use super::heads::Heads;
 use crate::error::{describe, refusal};
-use crate::github::{GitHub, Pull};
+use crate::github::{GitHub, InTheWay, Pull};
 use crate::pr::locator::{self, Locator};
 use crate::pr::{self, PullRequest};
 use crate::review::Status;
@@ -15,9 +15,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::path::Path;
-
-/// A run that has failed this often on one head waits as a finished one does.
-const TRIES_AT_ONCE: u32 = 2;
 
 /// A pull request that fits any of these is taken.
 pub struct Wanted {
@@ -32,8 +29,6 @@ pub struct Wanted {
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Review,
-    /// Its head was reviewed before delivery was opted into.
-    Deliver,
     Wait,
     Skip,
 }
@@ -52,7 +47,7 @@ pub struct Item {
     pub(super) key: String,
     /// What the store held when this was decided.
     #[serde(skip)]
-    pub(super) endings: u32,
+    pub(super) activity: u32,
 }
 
 #[derive(Default)]
@@ -76,8 +71,9 @@ fn first_shared<'a>(wanted: &[String], had: &'a [String]) -> Option<&'a String> 
     had.iter().find(|name| wanted.iter().any(|other| other.trim().to_lowercase() == name.to_lowercase()))
 }
 
-pub(super) fn endings(rows: &[Row]) -> u32 {
-    rows.iter().map(|row| row.endings).sum()
+/// Grows whenever a run of the pull request begins or finishes.
+pub(super) fn activity(rows: &[Row]) -> u32 {
+    rows.iter().map(|row| row.starts + u32::from(row.generation.is_some())).sum()
 }
 
 impl Planner<'_> {
@@ -201,14 +197,14 @@ impl Planner<'_> {
             !is_named
                 && Timestamp::now().duration_since(at).as_secs_f64() < settings.sweep.wait_hours * 3600.0
         };
-        let has_failed = |row: &Row| row.endings >= TRIES_AT_ONCE || (row.status == Status::Denied);
+        let has_failed = |row: &Row| row.is_worn_out() || row.status == Status::Denied;
         let (action, state) = if pr.state != "open" {
             (Action::Skip, "it is closed")
         } else if deliver
             && here().any(|row| row.generation.is_some())
             && here().all(|row| row.delivery == Delivery::NotWanted)
         {
-            (Action::Deliver, "its review was only reported so far")
+            (Action::Review, "its review was only reported so far, and is reused if it fits")
         } else if reviewed.iter().any(|(head, _)| *head == pr.head_sha) {
             (Action::Skip, "this head is reviewed")
         } else if reviewed.iter().any(|(_, at)| is_recent(*at)) {
@@ -228,6 +224,15 @@ impl Planner<'_> {
         } else {
             (Action::Review, if reviewed.is_empty() { "never reviewed" } else { "its head moved" })
         };
+        let blocker = self
+            .login
+            .filter(|_| deliver && action == Action::Review)
+            .and_then(|login| self.github.check_way(pull, login, false).err());
+        let (action, state) = match blocker {
+            Some(error) if error.is::<InTheWay>() => (Action::Wait, "your own pending review is in the way"),
+            Some(error) => return Err(error),
+            None => (action, state),
+        };
         let (repository, url, head) = (pr.repository.clone(), pull.url.clone(), pr.head_sha.clone());
         Ok(Some(Item {
             pr: name,
@@ -239,7 +244,7 @@ impl Planner<'_> {
             why: format!("{chosen}; {state}"),
             deliver,
             key,
-            endings: endings(&rows),
+            activity: activity(&rows),
         }))
     }
 

@@ -1,6 +1,6 @@
 //! Carries out a plan. Any number of sweeps may do so at once.
 
-use super::plan::endings;
+use super::plan::activity;
 use super::{Action, Item};
 use crate::error::describe;
 use crate::events::{Event, Observer};
@@ -11,7 +11,7 @@ use crate::review::{self, Request, Reviewed, Status, Summary, Verdict, hook, loc
 use crate::setup::Setup;
 use crate::source::Source;
 use crate::store::database::{Database, Delivery};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 use std::sync::Arc;
 
@@ -54,7 +54,7 @@ impl Sweep<'_> {
     pub fn run(&self, items: &[Item]) -> Result<Vec<Done>> {
         let flushed =
             if self.dry_run { vec![] } else { outbox::flush(self.setup, self.github, self.observer)? };
-        let due = items.iter().filter(|item| matches!(item.action, Action::Review | Action::Deliver));
+        let due = items.iter().filter(|item| item.action == Action::Review);
         let done = parallel::map(due, self.setup.settings.sweep.jobs, |item| {
             match self.meter.stop_before_request() {
                 Some(Stop::Interrupted) => Done::without_run(
@@ -83,17 +83,8 @@ impl Sweep<'_> {
         let Some(_only_sweep) = lock_pull(&self.setup.state, &format!("sweep {}", item.key))? else {
             return Ok(taken);
         };
-        let rows = database.runs_of(&item.key)?;
-        if endings(&rows) != item.endings {
+        if activity(&database.runs_of(&item.key)?) != item.activity {
             return Ok(taken);
-        }
-        if item.action == Action::Deliver {
-            let row = rows.iter().rfind(|row| row.head == item.head && row.generation.is_some());
-            let folder =
-                row.and_then(|row| row.open()).context("its run is gone; `host review` makes a new one")?;
-            let Some(_only_run) = lock_pull(&self.setup.state, &item.key)? else { return Ok(taken) };
-            database.set_delivery(&folder.id, Delivery::Due)?;
-            return Ok(Done::of(&outbox::deliver(self.github, Some(&database), &folder, false, observer)?));
         }
         let request =
             (self.request_for)(Source::on_github(self.github.clone(), &item.repository, item.number)?)?;
