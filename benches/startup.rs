@@ -47,7 +47,7 @@ pub fn run(desk: &Desk) {
     };
     baseline(99);
     ours(99);
-    let fresh = side_by_side(9, |round| (ours(round), baseline(round)));
+    let fresh = side_by_side(25, |round| (ours(round), baseline(round)));
     row("Source to output / warm cargo and Cranelift", fresh, "ms", 0.6);
     row("The same source again / that baseline", side_by_side(9, |round| (ours(round), fresh.1)), "ms", 0.05);
 }

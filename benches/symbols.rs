@@ -61,7 +61,7 @@ pub fn run(desk: &Desk) {
         "ms",
         1.0,
     );
-    let worst = side_by_side(3, |_| (cold("update").max(cold("init")), milliseconds(ctags)));
+    let worst = side_by_side(7, |_| (cold("update").max(cold("init")), milliseconds(ctags)));
     row("Worst of `update` and `init`, cold / full ctags", worst, "ms", 2.0);
 
     with_symbols(&checkout, |symbols| {

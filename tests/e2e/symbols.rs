@@ -158,11 +158,20 @@ fn minified_huge_and_deep_files_do_not_stall_a_lookup() {
     let deep = format!("int deep = {}1{};\nint after;", "(\n".repeat(50_000), ")\n".repeat(50_000));
     let desk = Desk::new();
     let repo = Repo::init(&desk.path("source"));
-    repo.write("m.js", minified).write("h.c", huge).write("d.c", deep).commit("Start");
+    repo.write("m.js", minified)
+        .write("h.c", huge)
+        .write("d.c", deep)
+        .write("l.h", "// filler\n".repeat(300_000) + "struct Large {};")
+        .commit("Start");
     desk.host(&["record", "HEAD..HEAD", "../pr"]).current_dir(&repo.path).exits(0);
     finds_first(
         &desk,
-        &[("tiny", "Text tiny m.js:1"), ("huge", "none"), ("after", "Definition after d.c:100002")],
+        &[
+            ("tiny", "Text tiny m.js:1"),
+            ("huge", "none"),
+            ("Large", "Definition Large l.h:300001"),
+            ("after", "Definition after d.c:100002"),
+        ],
     );
 }
 

@@ -91,14 +91,24 @@ impl Guests {
 
     /// The outer error is the host's own; the inner one is for the program's writer.
     pub fn compile(&self, program: &Program) -> Result<Result<Compiled, String>> {
-        let component = match program {
-            Program::Component(bytes) => Ok(bytes.clone()),
-            Program::Source(source) => self.component_of(source)?,
+        let (component, unsaved) = match program {
+            Program::Component(bytes) => (bytes.clone(), None),
+            Program::Source(source) => {
+                let cached = self
+                    .cache
+                    .join("programs")
+                    .join(text::digest([source, &sdk::version(&self.interface)]) + ".wasm");
+                match fs::read(&cached) {
+                    Ok(component) => (component, None),
+                    Err(_) => match self.component_of(source)? {
+                        Ok(component) => (component, Some(cached)),
+                        Err(errors) => return Ok(Err(errors)),
+                    },
+                }
+            }
         };
-        let Ok(component) = component else { return Ok(Err(component.unwrap_err())) };
-        let linked = self
-            .native_code_of(&component)?
-            .and_then(|native| imports::link(&self.engine, &native, &self.interface));
+        let native = saving_meanwhile(unsaved.as_deref(), &component, || self.native_code_of(&component))?;
+        let linked = native.and_then(|native| imports::link(&self.engine, &native, &self.interface));
         Ok(linked.map(|linked| Compiled { component, linked }))
     }
 
@@ -115,13 +125,6 @@ impl Guests {
     fn component_of(&self, source: &str) -> Result<Result<Vec<u8>, String>> {
         if source.len() as u64 > MAX_SOURCE_BYTES {
             return Ok(Err(format!("the source is over the limit of {MAX_SOURCE_BYTES} bytes")));
-        }
-        let cached = self
-            .cache
-            .join("programs")
-            .join(text::digest([source, &sdk::version(&self.interface)]) + ".wasm");
-        if let Ok(component) = fs::read(&cached) {
-            return Ok(Ok(component));
         }
         let (sdk, scratch) = (self.sdk()?, self.scratch()?);
         fs::write(scratch.path().join("main.rs"), source).context("cannot write the program")?;
@@ -145,7 +148,6 @@ impl Guests {
         let Ok(component) = text::read_limited(built, MAX_COMPONENT_BYTES) else {
             return Ok(Err(format!("the component is over the limit of {} MB", MAX_COMPONENT_BYTES >> 20)));
         };
-        files::write(&cached, &component)?;
         Ok(Ok(component))
     }
 
@@ -156,8 +158,7 @@ impl Guests {
             self.cache.join("programs").join(text::digest([component, &engine.to_le_bytes()]) + ".native");
         // SAFETY: only this function writes such files, whole, in the host's own cache. Their
         // content is always this engine's own output; nothing precompiled is taken from outside.
-        let load = || unsafe { Component::deserialize_file(&self.engine, &cached) };
-        if let Ok(native) = load() {
+        if let Ok(native) = unsafe { Component::deserialize_file(&self.engine, &cached) } {
             return Ok(Ok(native));
         }
         let (scratch, host) = (self.scratch()?, PathBuf::from("/proc/self/exe"));
@@ -168,9 +169,20 @@ impl Guests {
         if !exit.succeeded() {
             return Ok(Err(format!("the component cannot be compiled: {:#}", exit.into_text().unwrap_err())));
         }
-        files::write(&cached, &exit.stdout)?;
-        Ok(Ok(load()?))
+        // SAFETY: this engine has just made it.
+        saving_meanwhile(Some(&cached), &exit.stdout, || {
+            Ok(Ok(unsafe { Component::deserialize(&self.engine, &exit.stdout) }?))
+        })
     }
+}
+
+/// Waits for the disk while `work` runs.
+fn saving_meanwhile<T>(path: Option<&Path>, bytes: &[u8], work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::thread::scope(|scope| {
+        let saving = scope.spawn(|| path.map_or(Ok(()), |path| files::write(path, bytes)));
+        let done = work();
+        saving.join().expect("a write does not panic").and(done)
+    })
 }
 
 pub fn precompile(component: &[u8]) -> Result<Vec<u8>> {

@@ -32,7 +32,7 @@ static PLAIN_DEFINITIONS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is fixed")
 });
 
-/// For a file that did not parse whole. Such a tag has no scope, and only its first line.
+/// For a file that did not parse whole, or is too large to. Such a tag has no scope, and only its first line.
 pub fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
     let defined: std::collections::HashSet<_> =
         tags.iter().filter(|tag| tag.role != Role::Declared).map(|tag| tag.line).collect();

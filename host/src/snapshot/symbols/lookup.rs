@@ -3,7 +3,7 @@
 use super::languages::Language;
 use super::query::{Hit, Query};
 use super::tags::Tag;
-use super::{Symbols, is_test, source};
+use super::{Symbols, c_family, is_test, is_word_byte, source};
 use crate::pr::Revision;
 use crate::snapshot::ObjectId;
 use anyhow::Result;
@@ -137,7 +137,13 @@ impl<'a> Symbols<'a> {
         {
             match self.tags.tags(id, known, text) {
                 Some(all) => tags.extend(all.iter().filter(|tag| tag.name == query.name).cloned()),
-                None => language = None,
+                None => {
+                    if known.is_c_family() {
+                        c_family::add_missed(text, &mut tags);
+                        tags.retain(|tag| tag.name == query.name);
+                    }
+                    language = None;
+                }
             }
         }
         let defining: HashSet<_> =
@@ -187,12 +193,18 @@ impl<'a> Symbols<'a> {
     }
 }
 
-/// Spares the parser a C or C++ file in which the name only follows `.`, `->` or `//`.
+/// Spares the parser a C or C++ file in which the name is only a member's, or a word of a comment.
 fn may_define(language: Language, text: &[u8], hit: &Hit) -> bool {
     let before = &text[hit.offset.saturating_sub(200)..hit.offset];
     let before = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_start();
-    !language.is_c_family()
-        || !(before.ends_with(b".") || before.ends_with(b"->") || before.starts_with(b"//"))
+    let holds = |part: &str| memchr::memmem::find(before, part.as_bytes()).is_some();
+    let after = &text[hit.offset..text.len().min(hit.offset + 320)];
+    let after = &after[after.iter().take_while(|&&byte| is_word_byte(byte)).count()..];
+    let is_prose = matches!(after, [b' ', b'a'..=b'z', ..])
+        && !["#", "class", "struct"].into_iter().any(holds)
+        && !text[hit.offset..].starts_with(b"operator");
+    let is_comment = holds("//") && !holds("\"");
+    !language.is_c_family() || !(before.ends_with(b".") || before.ends_with(b"->") || is_comment || is_prose)
 }
 
 fn prefixes(path: &str) -> impl Iterator<Item = &str> {
