@@ -133,7 +133,8 @@ impl Guests {
             "main.rs",
             "-Copt-level=0",
             "-Cdebug-assertions=off",
-            "-Cstrip=debuginfo",
+            "-Cstrip=symbols",
+            "-Ccodegen-units=2",
             "-Cembed-bitcode=no",
             "-Clink-arg=--threads=1",
         ];

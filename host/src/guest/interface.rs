@@ -69,7 +69,7 @@ impl Interface {
             check_package_name(&resolve, file)?;
             let package = resolve
                 .push_source(&file.path, &file.text)
-                .map_err(|error| anyhow!(resolve.render_error(&error)))?;
+                .map_err(|error| anyhow!("in {}: {}", file.path, resolve.render_error(&error)))?;
             for (name, &id) in &resolve.packages[package].interfaces {
                 let added = functions_of(&resolve, id, Some(&file.extension))?;
                 if interfaces.iter().any(|&(other, _)| resolve.interfaces[other].name.as_ref() == Some(name))
