@@ -73,10 +73,15 @@ impl Guests {
         })
     }
 
-    /// Does what every compile needs first, and so finds a missing toolchain or jail.
-    pub fn prepare(&self) -> Result<()> {
+    /// Finds a missing toolchain or jail, before a model's time is spent.
+    pub fn check(&self) -> Result<()> {
         compiler::check()?;
-        self.sdk().map(drop)
+        Toolchain::find(&self.tools, &self.cache).map(drop)
+    }
+
+    /// Builds the SDK ahead of the first compile, which reports any failure.
+    pub fn prepare(&self) {
+        let _ = self.sdk();
     }
 
     fn sdk(&self) -> Result<Arc<(Toolchain, PathBuf)>> {

@@ -10,6 +10,7 @@ use crate::capability::Bench;
 use crate::events::Observer;
 use crate::gate::{Gates, Journal};
 use crate::meter::{Meter, Stop};
+use crate::pr::Revision;
 use crate::settings::Role;
 use crate::setup::Setup;
 use crate::source::Loaded;
@@ -18,8 +19,10 @@ use crate::store::run_folder::{RECORD, RunFolder};
 use crate::{extension, report, text};
 use anyhow::Result;
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const MAX_TOUCHED: usize = 60;
+const LOOKED_UP_AHEAD: usize = 20;
 
 pub struct Generation<'a> {
     pub setup: &'a Setup,
@@ -99,7 +102,22 @@ impl Generation<'_> {
             language: request.language.as_deref(),
             compose: remote.map(|_| &compose as _),
         };
-        let standing = panel.conduct()?;
+        let is_over = AtomicBool::new(started.by_program);
+        let standing = std::thread::scope(|scope| {
+            // While the model thinks: the SDK, and the names that it is most likely to look up.
+            scope.spawn(|| {
+                setup.guests.prepare();
+                let likely = started
+                    .blast_radius
+                    .iter()
+                    .take(LOOKED_UP_AHEAD)
+                    .take_while(|_| !is_over.load(Ordering::Relaxed));
+                likely.for_each(|touched| _ = bench.symbols.find(&touched.name, Revision::Head));
+            });
+            let standing = panel.conduct();
+            is_over.store(true, Ordering::Relaxed);
+            standing
+        })?;
         Ok(self.summarise(started.clone(), standing, &bench, &shards))
     }
 

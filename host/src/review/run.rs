@@ -73,14 +73,8 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     let ours = remote.zip(login.as_deref());
     let database = Database::open(&setup.state)?;
     observer.phase("reading the pull request");
-    let (loaded, prepared) = std::thread::scope(|scope| {
-        let preparing = scope.spawn(|| setup.guests.prepare());
-        (
-            request.source.load_for_programs(setup, observer),
-            preparing.join().expect("building the SDK does not panic"),
-        )
-    });
-    let mut loaded = prepared.and(loaded)?;
+    setup.guests.check()?;
+    let mut loaded = request.source.load_for_programs(setup, observer)?;
     let rules = rules::read(&setup.settings, &loaded)?;
     let mut identity = Identity::of(&request, &loaded, &rules, &setup.settings);
     if request.is_isolated {
