@@ -68,6 +68,18 @@ fn a_trial_is_never_what_a_sweep_delivers() {
 }
 
 #[test]
+fn a_review_that_keeps_failing_waits() {
+    let (mut scene, _) = start("");
+    let model = FakeModel::start(|_| crate::fake::model::Reply::Refusal);
+    model.connect(&mut scene.desk, "local");
+    let pull = labelled(&scene, 1, "draft-it");
+    scene.review_as(&pull.url(), "trial", &crate::scene::saving("A trial.", &[])).arg("--dry-run").exits(0);
+    (0..3).for_each(|_| _ = sweep(&scene, &[]).exits(2));
+    sweep(&scene, &[]).exits(0).says("1 waiting");
+    assert_eq!(model.asked().len(), 3);
+}
+
+#[test]
 fn a_page_that_follows_a_full_one_is_seen() {
     let (scene, _) = start("");
     (100..199).for_each(|number| _ = labelled(&scene, number, "other"));

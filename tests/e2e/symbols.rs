@@ -22,7 +22,7 @@ template <class T> void V<T>::grow() {}
 A::~A() {}
 bool A::operator==(const A& other) const { return true; }
 void Foo::update() {}
-void Bar::update() {}
+void Bar::update() {} union Sealed final {}; /* http://x */ int late() {}
 typedef enum __attribute__((packed)) { WIRE } Wire;
 #define HOOK() { /* empty */ \\
 }
@@ -88,6 +88,8 @@ fn what_the_stock_queries_get_wrong_in_cpp() {
             ("Bar::update", "Definition Bar::update a.cpp:20"),
             ("WIRE", "Definition WIRE a.cpp:21"),
             ("HOOK", "Definition HOOK a.cpp:22"),
+            ("Sealed", "Definition Sealed a.cpp:20"),
+            ("late", "Definition late a.cpp:20"),
             ("Other::update", "none"),
             ("guard", "none"),
             ("API", "none"),

@@ -27,7 +27,7 @@ pub fn run(session: &Session, Arguments { older_than, max_gigabytes, dry_run }: 
             .filter(|_| dry_run)
             .map(|path| format!("{}\n", path.display()))
             .collect();
-        let busy = if collected.caches_in_use { " A run is using the caches, so they stay." } else { "" };
+        let busy = if collected.caches_in_use { " A run is using the caches, so they stay too." } else { "" };
         let [freed, kept] = [collected.freed_bytes, collected.kept_bytes].map(|bytes| bytes as f64 / 1e6);
         format!(
             "{listed}{} {freed:.1} MB; {kept:.1} MB stay.{busy}",

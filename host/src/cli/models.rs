@@ -30,10 +30,8 @@ impl Session {
         let tier = tiers.range(seat.tier..).next().map(|(_, tier)| tier.clone()).unwrap_or_default();
         let effort = tier.effort.as_deref();
         let mut models = vec![self.main_model(flag.or(tier.model.as_deref()), effort)?];
-        let (own, is_chosen) = (
-            models[0].label(),
-            flag.is_none() && tiers.get(&seat.tier).is_some_and(|tier| tier.model.is_some()),
-        );
+        let (own, is_chosen) =
+            (models[0].label(), tiers.get(&seat.tier).is_some_and(|tier| tier.model.is_some()));
         // Code that the operator keeps on a local model goes to no provider unasked.
         if seat.other_provider && !is_chosen && !own.starts_with("local/") {
             let other =

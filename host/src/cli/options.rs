@@ -17,7 +17,7 @@ pub struct Options {
     /// anthropic, openai, openrouter or local, then the model's name; or replay/RUN, for a past run's turns
     #[arg(long, value_name = "PROVIDER/NAME", conflicts_with = "program")]
     model: Option<String>,
-    /// quick, standard, deep, or one of your own [default: standard; with --program, quick]
+    /// quick, standard, deep, or one of your own [default: the repository's, else standard; with --program, quick]
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// A .rs or .wasm program to run in place of the model

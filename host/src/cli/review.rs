@@ -23,7 +23,7 @@ pub struct Arguments {
     /// Add threads to your own pending review, and touch nothing else in it
     #[arg(long)]
     append: bool,
-    /// Review afresh, even where this head was reviewed or a run can be resumed
+    /// Review again though this head was reviewed; resumes only a forced run that was cut short
     #[arg(long)]
     force: bool,
     /// Review a pull request that is closed or merged

@@ -102,7 +102,7 @@ fn progress_of(folder: &RunFolder) -> (String, u64) {
 
 fn line(run: &Value) -> String {
     let word = |key: &str| text::shorten(&text::one_line(run[key].as_str().unwrap_or_default()), 60);
-    let doing = word("verdict").replace('_', " ") + &word("phase");
+    let doing = host::pr::in_words(&run["verdict"]) + &word("phase");
     format!(
         "{}  {:13} {:>9} tokens  {}  {doing}",
         word("run"),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use host::error::describe;
 use host::events::Observer;
 use host::meter::Meter;
-use host::pr::wit_name;
+use host::pr::in_words;
 use host::report::board;
 use host::review::{Status, hook};
 use host::settings::Budget;
@@ -126,12 +126,7 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
 }
 
 fn line(done: &Done) -> String {
-    let status = done
-        .status
-        .map(wit_name)
-        .into_iter()
-        .chain(done.verdict.map(wit_name))
-        .map(|word| word.replace('_', " "));
+    let status = done.status.map(in_words).into_iter().chain(done.verdict.map(in_words));
     let words: Vec<_> =
         status.chain(done.run.iter().map(|run| format!("run {run}"))).chain(done.reason.clone()).collect();
     format!("{}: {}\n", done.pr, words.join("; ").replace('\n', "\n  "))
@@ -147,7 +142,7 @@ fn show_plan(session: &Session, plan: &Plan) -> Result<()> {
                 (Action::Review, false) => "; it is only reported",
                 _ => "",
             };
-            format!("{:8}{}  {}{fate}", wit_name(item.action), item.pr, host::text::one_line(&item.why))
+            format!("{:8}{}  {}{fate}", in_words(item.action), item.pr, host::text::one_line(&item.why))
         });
         if plan.items.is_empty() {
             "No pull request fits.".into()

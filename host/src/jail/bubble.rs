@@ -168,17 +168,12 @@ impl Jail<'_> {
     }
 }
 
-/// What no namespace separates: the kernel's keyrings, a virtual machine's host, and some risky interfaces.
+/// A virtual machine's host is in no network namespace.
 fn call_filter(has_no_cgroup: bool) -> Result<BpfProgram> {
-    #[rustfmt::skip]
-    let denied = [
-        libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_bpf, libc::SYS_perf_event_open,
-        libc::SYS_io_uring_setup, libc::SYS_userfaultfd,
-    ];
     let is_vsock =
         SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, libc::AF_VSOCK as u64)?;
     let vsock = (libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?]);
     // System V memory belongs to no process, so the watchdog cannot count it.
     let uncounted = [libc::SYS_shmget, libc::SYS_msgget].into_iter().filter(|_| has_no_cgroup);
-    child::refusing(denied.into_iter().chain(uncounted).map(|call| (call, vec![])).chain([vsock]).collect())
+    child::refusing(uncounted.map(|call| (call, vec![])).chain([vsock]).collect())
 }

@@ -173,8 +173,16 @@ pub fn limit(command: &mut Command, limits: Vec<(libc::__rlimit_resource_t, u64)
     }
 }
 
-/// A seccomp filter under which these calls fail.
-pub fn refusing(calls: BTreeMap<i64, Vec<SeccompRule>>) -> Result<BpfProgram> {
+/// Refused in every jail: no namespace separates the keyrings, and the rest is where kernels have had flaws.
+#[rustfmt::skip]
+const RISKY_CALLS: [i64; 7] = [
+    libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_bpf, libc::SYS_perf_event_open,
+    libc::SYS_io_uring_setup, libc::SYS_userfaultfd,
+];
+
+/// A seccomp filter under which those and these calls fail.
+pub fn refusing(mut calls: BTreeMap<i64, Vec<SeccompRule>>) -> Result<BpfProgram> {
+    calls.extend(RISKY_CALLS.map(|call| (call, vec![])));
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
     Ok(SeccompFilter::new(calls, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?
         .try_into()?)

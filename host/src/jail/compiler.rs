@@ -74,10 +74,9 @@ fn file_rules(readable: &[PathBuf], scratch: &Path) -> Result<RulesetCreated> {
 fn call_filter() -> Result<BpfProgram> {
     #[rustfmt::skip]
     let denied = [
-        libc::SYS_socket, libc::SYS_connect, libc::SYS_io_uring_setup, libc::SYS_ptrace, libc::SYS_kill,
-        libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd, libc::SYS_truncate,
-        libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_bpf, libc::SYS_perf_event_open,
-        libc::SYS_unshare, libc::SYS_setns, libc::SYS_userfaultfd,
+        libc::SYS_socket, libc::SYS_connect, libc::SYS_ptrace, libc::SYS_kill, libc::SYS_truncate,
+        libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd,
+        libc::SYS_unshare, libc::SYS_setns,
     ];
     child::refusing(denied.into_iter().map(|call| (call, vec![])).collect())
 }

@@ -2,7 +2,7 @@
 
 use super::Seat;
 use crate::capability::MAX_RECEIPTS;
-use crate::pr::{Comment, Draft, Excerpt, Finding, Judgement, OpenFinding, Ruling, Severity, wit_name};
+use crate::pr::{Comment, Draft, Excerpt, Finding, Judgement, OpenFinding, Ruling, Severity, in_words};
 use crate::report::Evidence;
 use crate::settings::Role;
 use crate::sitl::Receipt;
@@ -38,7 +38,7 @@ impl Outcome {
 
 impl std::fmt::Display for Outcome {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&wit_name(self).replace('_', " "))
+        out.write_str(&in_words(self))
     }
 }
 
@@ -290,6 +290,7 @@ fn merge(kept: &mut Booked, repeated: &Booked) {
         repeated.sources.iter().filter(|source| !kept.sources.contains(source)).cloned().collect();
     kept.sources.extend(new);
     kept.cite(&repeated.finding.evidence);
+    kept.posted |= repeated.posted;
     // A pass that lowered the one on purpose has lowered its unchecked twin too.
     let was_blocker = |ruled: &Ruled| {
         ruled

@@ -19,7 +19,6 @@ use crate::store::run_folder::{RECORD, RunFolder};
 use crate::{extension, report, text};
 use anyhow::Result;
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 const MAX_TOUCHED: usize = 60;
 const LOOKED_UP_AHEAD: usize = 20;
@@ -102,7 +101,6 @@ impl Generation<'_> {
             language: request.language.as_deref(),
             compose: remote.map(|_| &compose as _),
         };
-        let is_over = AtomicBool::new(started.by_program);
         let standing = std::thread::scope(|scope| {
             // While the model thinks: the SDK, and the names that it is most likely to look up.
             scope.spawn(|| {
@@ -111,11 +109,11 @@ impl Generation<'_> {
                     .blast_radius
                     .iter()
                     .take(LOOKED_UP_AHEAD)
-                    .take_while(|_| !is_over.load(Ordering::Relaxed));
+                    .take_while(|_| !started.by_program && !bench.symbols.is_closed());
                 likely.for_each(|touched| _ = bench.symbols.find(&touched.name, Revision::Head));
             });
             let standing = panel.conduct();
-            is_over.store(true, Ordering::Relaxed);
+            bench.symbols.close();
             standing
         })?;
         Ok(self.summarise(started.clone(), standing, &bench, &shards))

@@ -23,10 +23,14 @@ pub struct History {
 }
 
 impl History {
+    fn was_seen(&self, id: &str) -> bool {
+        self.posted.contains(id) || self.dismissed.contains(id)
+    }
+
     /// Whether a finding that an unsent draft carried over has been submitted or deleted since.
     pub fn overtakes(&self, summary: &Summary) -> bool {
         let mut carried = summary.findings.iter().filter(|booked| booked.in_draft && booked.earlier);
-        carried.any(|booked| self.posted.contains(&booked.id) || self.dismissed.contains(&booked.id))
+        carried.any(|booked| self.was_seen(&booked.id))
     }
 }
 
@@ -68,15 +72,13 @@ pub fn recall(subject: &Subject, generations: &[Row], remote: Option<(&Remote, &
         if is_earlier_head {
             // A review of a new head carried the earlier findings, and a delivered one replaced their draft.
             if history.previous_head.as_ref() != Some(&summary.head) || row.delivery == Delivery::Done {
-                known.retain(|booked| {
-                    history.posted.contains(&booked.id) || history.dismissed.contains(&booked.id)
-                });
+                known.retain(|booked| history.was_seen(&booked.id));
             }
             history.previous_head = Some(summary.head.clone());
         }
         for booked in summary.findings.into_iter().chain(summary.dropped) {
             settled.extend((!sent.is_empty() && !booked.outcome.is_live()).then(|| booked.id.clone()));
-            let was_seen = history.posted.contains(&booked.id) || history.dismissed.contains(&booked.id);
+            let was_seen = history.was_seen(&booked.id);
             if was_seen || (is_earlier_head && booked.outcome.is_live()) {
                 known.retain(|other| other.id != booked.id);
                 known.push(booked);

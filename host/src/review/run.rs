@@ -246,7 +246,7 @@ impl Run<'_> {
 
     fn folder(&self, unfinished: Option<RunFolder>, loaded: &Loaded) -> Result<RunFolder> {
         if let Some(folder) = &unfinished {
-            self.observer.phase(&format!("resuming run {}; --force begins afresh", folder.id));
+            self.observer.phase(&format!("resuming run {}", folder.id));
             if self.other_out(folder)?.is_none() {
                 return Ok(folder.clone());
             }

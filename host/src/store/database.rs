@@ -3,7 +3,7 @@
 use super::files;
 use super::run_folder::RunFolder;
 use crate::error::{Hint, refusal};
-use crate::pr::wit_name;
+use crate::pr::in_words;
 use crate::review::{Status, Summary, Verdict};
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -122,7 +122,7 @@ impl Row {
         match self.status {
             Status::Running if !is_alive => "died".into(),
             _ if self.delivery.is_due() && !is_alive => "not delivered".into(),
-            status => wit_name(status).replace('_', " "),
+            status => in_words(status),
         }
     }
 }

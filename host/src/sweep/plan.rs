@@ -200,6 +200,11 @@ impl Planner<'_> {
         let has_failed = |row: &Row| row.is_worn_out() || row.status == Status::Denied;
         let (action, state) = if pr.state != "open" {
             (Action::Skip, "it is closed")
+        } else if here()
+            .next()
+            .is_some_and(|row| row.generation.is_none() && has_failed(row) && is_recent(row.started_at))
+        {
+            (Action::Wait, "its last run failed; name it to try now")
         } else if deliver
             && here().any(|row| row.generation.is_some())
             && here().all(|row| row.delivery == Delivery::NotWanted)
@@ -209,8 +214,6 @@ impl Planner<'_> {
             (Action::Skip, "this head is reviewed")
         } else if reviewed.iter().any(|(_, at)| is_recent(*at)) {
             (Action::Wait, "its head moved, but its last review is recent")
-        } else if here().next().is_some_and(|row| has_failed(row) && is_recent(row.started_at)) {
-            (Action::Wait, "its last run failed; name it to try now")
         } else if here().next().is_some() {
             (Action::Review, "its last run did not finish")
         } else if self

@@ -130,8 +130,10 @@ impl<'a> Symbols<'a> {
     ) -> Option<FileHits<'a>> {
         let mut uses = Some(query.hits(text)).filter(|hits| !hits.is_empty())?;
         let holds_qualifiers = query.may_be_in(path, text);
-        let (mut language, mut tags) =
-            (Language::of(path).filter(|_| started.elapsed() < MAX_LOOKUP_TIME), Vec::new());
+        let (mut language, mut tags) = (
+            Language::of(path).filter(|_| started.elapsed() < MAX_LOOKUP_TIME && !self.is_closed()),
+            Vec::new(),
+        );
         if let Some(known) =
             language.filter(|&known| holds_qualifiers && uses.iter().any(|hit| may_define(known, text, hit)))
         {
@@ -200,10 +202,12 @@ fn may_define(language: Language, text: &[u8], hit: &Hit) -> bool {
     let holds = |part: &str| memchr::memmem::find(before, part.as_bytes()).is_some();
     let after = &text[hit.offset..text.len().min(hit.offset + 320)];
     let after = &after[after.iter().take_while(|&&byte| is_word_byte(byte)).count()..];
+    let is_specifier = [" final", " alignas", " asm"].iter().any(|word| after.starts_with(word.as_bytes()));
     let is_prose = matches!(after, [b' ', b'a'..=b'z', ..])
-        && !["#", "class", "struct"].into_iter().any(holds)
+        && !is_specifier
+        && !holds("#")
         && !text[hit.offset..].starts_with(b"operator");
-    let is_comment = holds("//") && !holds("\"");
+    let is_comment = holds("//") && !holds("\"") && !holds("*/");
     !language.is_c_family() || !(before.ends_with(b".") || before.ends_with(b"->") || is_comment || is_prose)
 }
 

@@ -17,6 +17,7 @@ pub use lookup::{Definition, MatchKind, Symbol};
 use super::Subject;
 use corpus::Corpus;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use tag_cache::TagCache;
 
 /// Nothing is read until it is needed, and nothing twice.
@@ -24,11 +25,26 @@ pub struct Symbols<'a> {
     subject: &'a Subject,
     corpus: Corpus<'a>,
     tags: TagCache,
+    closed: AtomicBool,
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(subject: &'a Subject, cache: &Path) -> Self {
-        Self { subject, corpus: Corpus::new(&subject.snapshot), tags: TagCache::new(cache) }
+        Self {
+            subject,
+            corpus: Corpus::new(&subject.snapshot),
+            tags: TagCache::new(cache),
+            closed: false.into(),
+        }
+    }
+
+    /// Says that no answer is needed any more, so that a lookup under way parses nothing further.
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
     }
 }
 
