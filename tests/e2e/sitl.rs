@@ -142,8 +142,8 @@ fn an_invented_receipt_or_one_from_another_commit_is_refused() {
         let finding = format!("{}.evidence({id:?})", citing("Claim", &[r#"Sitl::new("sim")"#.into()]));
         scene.review(&saving("One.", &[&finding])).exits(2).says("no run of this review left the receipt");
     }
-    run(&scene, &saving("One.", &[&citing("Claim", &[request("hover", &[])])]))
-        .says("changes the test harness");
+    let patched = citing("Claim", &[request("hover", &[("tests/new", "", "1 60")])]);
+    run(&scene, &saving("One.", &[&patched])).says("changes the test harness").says("+1 60");
 }
 
 #[test]

@@ -59,6 +59,12 @@ fn finding_text(finding: &Finding, receipts: &[Receipt], room: usize) -> String 
         .conclusion(str::to_owned)
         .into_iter()
         .chain(statements)
+        .chain(
+            evidence
+                .patches()
+                .into_iter()
+                .map(|(id, patch)| format!("The patch of {id}:\n{}", indented(patch))),
+        )
         .map(|line| format!("\n{line}"))
         .collect();
     let suggestion =
