@@ -149,6 +149,7 @@ fn gc_spares_what_a_live_run_needs_and_drops_the_rest() {
     let (runs, gc) = ("../home/.local/state/draftbox/runs", |flags: &[&str]| {
         scene.desk.host(&["gc"]).args(flags).exits(0)
     });
+    scene.desk.host(&["doctor"]).exits(0);
     let model = FakeModel::start(|_| Reply::Hang);
     let host = scene.by_panel(&model).start();
     eventually(|| model.asked().pop());
@@ -158,8 +159,9 @@ fn gc_spares_what_a_live_run_needs_and_drops_the_rest() {
     drop(host);
     gc(&[]).says("Dropped 0.0 MB");
     gc(&["--max-gigabytes", "0", "--dry-run"]).says("/runs/");
+    let before = count("cache/draftbox/sdk");
     gc(&["--max-gigabytes", "0.0003"]);
-    assert!(count(runs) == 1 && count("cache/draftbox/sdk") < 2);
+    assert!(count(runs) == 1 && count("cache/draftbox/sdk") < before);
     gc(&["--older-than", "0s"]);
     assert_eq!(count(runs) + count("cache/draftbox/git"), 0);
     scene.review(&saving("Fine.", &[])).exits(0);

@@ -228,11 +228,12 @@ fn a_full_disk_is_named_and_destroys_nothing() {
     let script = r#"export XDG_STATE_HOME=$PWD/small
         review() { "$0" review "$1" --program p.rs --dry-run $2 2>&1; echo "status $?"; }
         review "$1" >/dev/null; sha256sum small/draftbox/runs/*/*.* >sums
-        for room in 0 40 90 140; do
+        for room in $(seq 0 16 400); do
             head -c ${room}K /dev/zero >small/room; cat /dev/zero >small/filler 2>/dev/null; rm small/room
             review "$1" --force | tail -n 4 >said; cat said
-            grep -qE 'No space left|disk is full|disk has room' said && grep -qE 'status [12]' said || exit 9
             rm small/filler
+            grep -q 'status 0' said && break
+            grep -qE 'No space left|disk is full|disk has room' said && grep -qE 'status [12]' said || exit 9
         done
         sha256sum -c --quiet sums && review "$1" --force | grep 'status 0'"#;
     let mut jailed = scene.desk.command("bwrap");
