@@ -28,3 +28,4 @@ pub mod source;
 pub mod store;
 pub mod sweep;
 pub mod text;
+mod wait;

@@ -86,7 +86,7 @@ impl Approver for Patient {
             if let Some(decision) = answer_in(folder.path()) {
                 return Ok(decision);
             }
-            std::thread::sleep(Duration::from_millis(50));
+            std::thread::sleep(crate::wait::POLL);
         }
         Ok(Decision::Interrupted)
     }

@@ -3,12 +3,12 @@
 use super::GitHub;
 use crate::error::refusal;
 use crate::text;
-use anyhow::{Result, anyhow, ensure};
+use crate::wait::{self, Stopped};
+use anyhow::{Result, anyhow};
 use serde_json::Value;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use ureq::http::HeaderMap;
 
-pub const STOP_POLL: Duration = Duration::from_millis(50);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
 const MAX_RETRIES: u32 = 6;
 const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
@@ -72,6 +72,10 @@ impl Failure {
     }
 }
 
+pub fn stopped(_: Stopped) -> anyhow::Error {
+    anyhow!("stopped while waiting for GitHub")
+}
+
 fn minutes(wait: Duration) -> String {
     text::count(wait.as_secs().div_ceil(60) as usize, "minute")
 }
@@ -110,14 +114,7 @@ impl Patience {
 
 impl GitHub {
     pub(super) fn wait(&self, length: Duration) -> Result<()> {
-        let start = Instant::now();
-        loop {
-            ensure!(!(self.should_stop)(), "stopped while waiting for GitHub");
-            match length.checked_sub(start.elapsed()) {
-                Some(left) if !left.is_zero() => std::thread::sleep(left.min(STOP_POLL)),
-                _ => return Ok(()),
-            }
-        }
+        wait::sleep(length, &*self.should_stop).map_err(stopped)
     }
 
     /// A server's words, fit for a log or a terminal.

@@ -1,15 +1,15 @@
 //! One exchange with the API, and on top of it reads: retried, redirected and paged.
 
 use super::etags::Validator;
-use super::failure::{Failure, Patience, STOP_POLL, messages};
+use super::failure::{Failure, Patience, messages, stopped};
 use super::{GitHub, Server, under};
 use crate::error::refusal;
-use crate::{net, text};
+use crate::{net, text, wait};
 use anyhow::{Context, anyhow};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use std::io::Read;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 use ureq::http::{HeaderMap, Method, Request};
 use url::Url;
@@ -96,17 +96,15 @@ impl GitHub {
         std::thread::Builder::new()
             .spawn(move || drop(sender.send(send())))
             .context("cannot start a thread")?;
-        loop {
-            match receiver.recv_timeout(STOP_POLL) {
-                Ok(Ok(answer)) if answer.bytes.len() > MAX_BYTES => return Err(too_long()),
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(error)) => {
-                    let (server, cause) =
-                        (url.origin().ascii_serialization(), self.quoted(&error.to_string()));
-                    return Err(Failure::Unsure(format!("cannot reach {server}: {cause}")));
-                }
-                Err(RecvTimeoutError::Timeout) => self.wait(Duration::ZERO)?,
-                Err(RecvTimeoutError::Disconnected) => return Err(anyhow!("the request broke off").into()),
+        match wait::receive(&receiver, &*self.should_stop)
+            .map_err(stopped)?
+            .context("the request broke off")?
+        {
+            Ok(answer) if answer.bytes.len() > MAX_BYTES => Err(too_long()),
+            Ok(answer) => Ok(answer),
+            Err(error) => {
+                let (server, cause) = (url.origin().ascii_serialization(), self.quoted(&error.to_string()));
+                Err(Failure::Unsure(format!("cannot reach {server}: {cause}")))
             }
         }
     }

@@ -88,7 +88,7 @@ impl GitHub {
         let Some(path) = self.journal_file([&pull.id.to_string(), login], "lock") else { return Ok(None) };
         loop {
             match files::try_lock(&path)? {
-                None => self.wait(super::failure::STOP_POLL)?,
+                None => self.wait(crate::wait::POLL)?,
                 held => return Ok(held),
             }
         }

@@ -27,6 +27,17 @@ pub struct Pace {
     last: Option<Instant>,
 }
 
+impl Pace {
+    /// Books a write, and says how long it must wait.
+    fn delay(&mut self, now: Instant) -> Duration {
+        let pause = self.last.map_or(REST, |last| now - last);
+        self.writes = if pause < REST { self.writes + 1 } else { 1 };
+        let delay = if self.writes > BURST { SPACING.saturating_sub(pause) } else { Duration::ZERO };
+        self.last = Some(now + delay);
+        delay
+    }
+}
+
 /// Leave to write at once. Waiting comes before the last look at GitHub, not between it and the write.
 pub struct Turn(());
 
@@ -77,12 +88,7 @@ impl GitHub {
 
     pub(super) fn turn(&self) -> Result<Turn> {
         let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
-        match pace.last.map(|last| last.elapsed()).filter(|pause| *pause < REST) {
-            Some(pause) if pace.writes >= BURST => self.wait(SPACING.saturating_sub(pause))?,
-            Some(_) => pace.writes += 1,
-            None => pace.writes = 1,
-        }
-        pace.last = Some(Instant::now());
+        self.wait(pace.delay(Instant::now()))?;
         Ok(Turn(()))
     }
 }
@@ -97,4 +103,23 @@ pub(super) fn fields(comment: &Placed, start_line: &str, start_side: &str) -> Va
         }
     }
     fields
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ten_writes_go_at_once_and_the_rest_a_second_apart_until_a_minute_passes() {
+        let (mut pace, mut now) = (Pace::default(), Instant::now());
+        let mut delay_after = |milliseconds| {
+            now += Duration::from_millis(milliseconds);
+            let delay = pace.delay(now);
+            now += delay;
+            delay.as_millis()
+        };
+        assert_eq!([0; 10].map(&mut delay_after), [0; 10]);
+        assert_eq!([0, 300, 59_000, 0].map(&mut delay_after), [1000, 700, 0, 1000]);
+        assert_eq!([60_000, 0, 0].map(&mut delay_after), [0; 3]);
+    }
 }

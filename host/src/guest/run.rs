@@ -20,7 +20,6 @@ const MAX_CALLS: usize = 20_000;
 const MAX_COPIED_BYTES: usize = 256 << 20;
 const STOPPED: &str = "the run was stopped";
 const OUT_OF_TIME: &str = "it ran out of time";
-const TICK: Duration = Duration::from_millis(50);
 
 /// The host's side of a run.
 pub trait Calls {
@@ -191,7 +190,7 @@ impl Guests {
         let seconds = self.limits.run_seconds.get();
         let mut deadline = Instant::now() + Duration::from_secs(seconds.into());
         loop {
-            match asked.recv_timeout(TICK) {
+            match asked.recv_timeout(crate::wait::POLL) {
                 Err(RecvTimeoutError::Disconnected) => return Ok(None),
                 Err(RecvTimeoutError::Timeout) => {}
                 Ok((function, arguments)) => {

@@ -1,12 +1,13 @@
 //! Joins a wire protocol to the transport, and retries.
 
-use super::transport::{STOP_POLL, Transport};
+use super::transport::Transport;
 use super::wire::TurnReader;
 use super::{Conversation, Model, ModelChoice, ModelError, Provider, Turn, Watcher};
 use super::{anthropic, chat, responses};
+use crate::wait::{Stopped, sleep};
 use serde_json::Value;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub const MAX_ATTEMPTS: u32 = 6;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
@@ -69,7 +70,7 @@ impl Model for Client {
             };
             let wait = failure.retry_after.unwrap_or_else(|| back_off(attempts)).min(MAX_WAIT);
             watcher.retrying(&failure.summary(&self.choice), wait);
-            pause(wait, watcher)?;
+            sleep(wait, || watcher.should_stop()).map_err(|Stopped| ModelError::Stopped)?;
         }
     }
 }
@@ -77,15 +78,4 @@ impl Model for Client {
 /// Jitter keeps passes that failed together from coming back together.
 fn back_off(attempts: u32) -> Duration {
     (FIRST_WAIT * 4u32.pow(attempts - 1)).mul_f64(1.0 - fastrand::f64() / 4.0)
-}
-
-fn pause(wait: Duration, watcher: &dyn Watcher) -> Result<(), ModelError> {
-    let start = Instant::now();
-    while let Some(left) = wait.checked_sub(start.elapsed()) {
-        if watcher.should_stop() {
-            return Err(ModelError::Stopped);
-        }
-        std::thread::sleep(left.min(STOP_POLL));
-    }
-    Ok(())
 }

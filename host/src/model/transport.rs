@@ -6,15 +6,15 @@ use super::wire::{Step, TurnReader};
 use super::{Turn, Watcher};
 use crate::net;
 use crate::secret::is_loopback;
+use crate::wait::{self, Stopped};
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 use ureq::http::{HeaderMap, Response};
 use ureq::{Agent, Body};
 use url::Url;
 
-pub const STOP_POLL: Duration = Duration::from_millis(50);
 /// Twice the longest real turn: 128K tokens, each in an event of about 250 bytes.
 const MAX_TURN_MIB: usize = 64;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
@@ -135,14 +135,11 @@ impl Transport {
 }
 
 fn next_piece(pieces: &Receiver<Piece>, watcher: &dyn Watcher) -> Result<Option<Vec<u8>>, Failure> {
-    while !watcher.should_stop() {
-        match pieces.recv_timeout(STOP_POLL) {
-            Ok(piece) => return piece.map(Some),
-            Err(RecvTimeoutError::Disconnected) => return Ok(None),
-            Err(RecvTimeoutError::Timeout) => {}
-        }
+    // A server that never falls silent must not hold off a stop.
+    if watcher.should_stop() {
+        return Err(Failure::stopped());
     }
-    Err(Failure::stopped())
+    wait::receive(pieces, || watcher.should_stop()).map_err(|Stopped| Failure::stopped())?.transpose()
 }
 
 /// The failure behind any answer that is not an event stream.

@@ -4,7 +4,6 @@ use super::files;
 use anyhow::Result;
 use std::fs::File;
 use std::path::Path;
-use std::time::Duration;
 
 pub struct Slot {
     pub number: u32,
@@ -22,6 +21,6 @@ pub fn take(folder: &Path, size: u32, keep_waiting: &dyn Fn() -> bool) -> Result
         if !keep_waiting() {
             return Ok(None);
         }
-        std::thread::sleep(Duration::from_millis(50));
+        std::thread::sleep(crate::wait::POLL);
     }
 }
