@@ -172,7 +172,7 @@ fn floods_of_calls_and_bytes_are_stopped() {
             &after_output(r#"save_draft_review(Draft::new("x".repeat(40 << 20)))?;"#),
         ],
     );
-    calls.says("so far").says("calls");
-    reads.says("so far").says("MB");
+    calls.says("so far").says("limit of 20000 calls");
+    reads.says("so far").says("limit of 256 MB");
     writes.says("so far").says("too much data");
 }
