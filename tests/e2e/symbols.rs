@@ -100,6 +100,47 @@ fn what_the_stock_queries_get_wrong_in_cpp() {
 }
 
 #[test]
+fn members_that_ruby_and_javascript_make_without_declaring_them() {
+    let ruby = "class K\n attr_reader :body,\n  :origin\n alias_method :source, :text\n \
+                define_method(:made) { }\n validate :checked\nend";
+    let script = "function f(short) { return { keyed: 1, short, count: 0 }; }\n\
+                  class K { constructor(other) { this.count = 0; other.foreign = 0; } }";
+    finds_first(
+        &recording(&[("a.rb", ruby), ("a.js", script)]),
+        &[
+            ("body", "Definition K::body a.rb:2"),
+            ("K#origin", "Definition K::origin a.rb:3"),
+            ("source", "Definition K::source a.rb:4"),
+            ("made", "Definition K::made a.rb:5"),
+            ("text", "none"),
+            ("checked", "none"),
+            ("keyed", "Declaration keyed a.js:1"),
+            ("short", "Declaration short a.js:1"),
+            ("count", "Definition K.count a.js:2"),
+            ("foreign", "none"),
+        ],
+    );
+}
+
+#[test]
+fn a_required_name_leads_to_its_export() {
+    let files = [
+        ("a.js", "const { kState, LIMIT } = require('./b');\nconst { made } = create(), c = require('./c');"),
+        ("c.js", "function c() {}"),
+        ("b.js", "module.exports = { kState: Symbol() };\nmodule.exports.LIMIT = 4;"),
+    ];
+    finds_first(
+        &recording(&files),
+        &[
+            ("kState", "Declaration kState b.js:1"),
+            ("LIMIT", "Definition LIMIT b.js:2"),
+            ("made", "Definition made a.js:2"),
+            ("c", "Definition c c.js:1"),
+        ],
+    );
+}
+
+#[test]
 fn each_language_has_definitions_and_other_files_have_text() {
     let files = [
         ("a.c", "static int in_c(void) { return 0; }"),

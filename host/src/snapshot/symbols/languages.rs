@@ -69,9 +69,9 @@ impl Language {
             Self::Python => python(node, is_local, text),
             Self::Rust => rust(node),
             Self::Go => go(node, is_local),
-            Self::JavaScript | Self::TypeScript | Self::Tsx => script(node, parent, is_local),
+            Self::JavaScript | Self::TypeScript | Self::Tsx => script(node, parent, is_local, text),
             Self::Java | Self::CSharp => java_or_c_sharp(node, is_local),
-            Self::Ruby => ruby(node),
+            Self::Ruby => ruby(node, text),
             Self::Lua => lua(node, is_local),
         }
     }
@@ -91,6 +91,10 @@ fn kind_of<'t>(node: Node<'t>, field: &str) -> &'t str {
     node.child_by_field_name(field).map_or("", |child| child.kind())
 }
 
+fn text_of<'a>(node: Node, field: &str, text: &'a [u8]) -> &'a [u8] {
+    node.child_by_field_name(field).map_or(&[], |child| &text[child.byte_range()])
+}
+
 fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
@@ -106,13 +110,7 @@ fn python<'t>(node: Node<'t>, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
             "pattern_list" | "tuple_pattern" if !is_local => {
                 children(left).into_iter().map(|name| Found::new(name, Role::Value)).collect()
             }
-            "attribute"
-                if left
-                    .child_by_field_name("object")
-                    .is_some_and(|object| &text[object.byte_range()] == b"self") =>
-            {
-                named(left, "attribute", Role::Minor)
-            }
+            "attribute" if text_of(left, "object", text) == b"self" => named(left, "attribute", Role::Minor),
             _ => vec![],
         },
         ("type_alias_statement", _) => named(node, "left", Role::Value),
@@ -156,7 +154,7 @@ fn go(node: Node, is_local: bool) -> Vec<Found> {
     }
 }
 
-fn script<'t>(node: Node<'t>, parent: &str, is_local: bool) -> Vec<Found<'t>> {
+fn script<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
     let is_function = |field| {
         matches!(
             kind_of(node, field),
@@ -181,6 +179,10 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool) -> Vec<Found<'t>> {
         "function_signature" | "method_signature" | "abstract_method_signature" => {
             named(node, "name", Role::Declared)
         }
+        // What is imported is defined elsewhere.
+        "variable_declarator" if text_of(node, "value", text).starts_with(b"require(") => {
+            if kind_of(node, "name") == "identifier" { named(node, "name", Role::Key) } else { vec![] }
+        }
         // Whole modules are written inside one closure, so even a local variable can be the answer.
         "variable_declarator" => {
             let role = if is_local && !is_function("value") { Role::Minor } else { Role::Value };
@@ -195,7 +197,8 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool) -> Vec<Found<'t>> {
         "field_definition" => named(node, "property", Role::Value),
         "property_identifier" if parent == "enum_body" => vec![Found::new(node, Role::Value)],
         "pair" if is_function("value") => named(node, "key", Role::Value),
-        "pair" if !is_local => named(node, "key", Role::Key),
+        "pair" => named(node, "key", Role::Key),
+        "shorthand_property_identifier" => vec![Found::new(node, Role::Key)],
         "import_specifier" => named(node, "alias", Role::Key),
         "required_parameter"
             if node.named_child(0).is_some_and(|first| first.kind() == "accessibility_modifier") =>
@@ -206,6 +209,14 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool) -> Vec<Found<'t>> {
             node.child_by_field_name("left").map(|left| bound_by(left, 0)).unwrap_or_default()
         }
         "assignment_expression" if is_function("right") => named(node, "left", Role::Value),
+        "assignment_expression" => match node.child_by_field_name("left") {
+            Some(left)
+                if matches!(text_of(left, "object", text), b"this" | b"exports" | b"module.exports") =>
+            {
+                named(left, "property", Role::Minor)
+            }
+            _ => vec![],
+        },
         _ => vec![],
     }
 }
@@ -245,14 +256,26 @@ fn java_or_c_sharp(node: Node, is_local: bool) -> Vec<Found> {
     }
 }
 
-fn ruby(node: Node) -> Vec<Found> {
+fn ruby<'t>(node: Node<'t>, text: &[u8]) -> Vec<Found<'t>> {
     match node.kind() {
         "class" | "module" => named(node, "name", Role::Type),
         "method" | "singleton_method" => named(node, "name", Role::Function),
         "alias" => named(node, "name", Role::Value),
         "assignment" if kind_of(node, "left") == "constant" => named(node, "left", Role::Value),
+        "call" => ruby_methods_made_by(node, text),
         _ => vec![],
     }
+}
+
+fn ruby_methods_made_by<'t>(call: Node<'t>, text: &[u8]) -> Vec<Found<'t>> {
+    let count = match text_of(call, "method", text) {
+        b"attr" | b"attr_reader" | b"attr_writer" | b"attr_accessor" => usize::MAX,
+        b"alias_method" | b"define_method" => 1,
+        _ => return vec![],
+    };
+    let arguments = call.child_by_field_name("arguments").map(children).unwrap_or_default();
+    let symbols = arguments.into_iter().take(count).filter(|argument| argument.kind() == "simple_symbol");
+    symbols.map(|symbol| Found::new(symbol, Role::Value)).collect()
 }
 
 fn lua(node: Node, is_local: bool) -> Vec<Found> {
