@@ -120,7 +120,8 @@ pub fn check_out(desk: &Desk, repository: &str) {
 }
 
 fn with_symbols<T>(checkout: &Path, work: impl FnOnce(&Symbols) -> T) -> T {
-    let subject = Repository::around(&Tools::new(|name| std::env::var_os(name)), checkout)
+    let subject = Repository::discover(&Tools::new(|name| std::env::var_os(name)), checkout)
+        .unwrap()
         .range("HEAD", "HEAD")
         .unwrap();
     work(&Symbols::new(&subject, tempfile::tempdir().unwrap().path()))

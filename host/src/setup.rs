@@ -27,6 +27,8 @@ pub struct Setup {
     pub extensions: BTreeMap<String, Backing>,
     /// The variables that the settings of extensions and of the hook name.
     pub operators_env: BTreeMap<String, String>,
+    /// Each `.env` that Draftbox may read.
+    pub secret_files: Vec<PathBuf>,
     /// Set by SIGINT and SIGTERM.
     pub interrupted: Arc<AtomicBool>,
     /// Who answers at a gate. Without one, `ask` denies.
@@ -52,6 +54,7 @@ impl Setup {
             operators_env: BTreeMap::new(),
             interrupted: Arc::default(),
             approver: None,
+            secret_files: vec![],
         })
     }
 

@@ -1,5 +1,6 @@
 //! Where a pull request comes from.
 
+use crate::error::Hint;
 use crate::events::Observer;
 use crate::github::{GitHub, Pull};
 use crate::offline::export::Code;
@@ -55,9 +56,11 @@ impl Source {
     pub fn repository(&self, tools: &crate::jail::Tools) -> String {
         match self {
             Self::GitHub(remote) => remote.pull.pr.repository.clone(),
-            Self::Range { folder, .. } => {
-                Repository::around(tools, folder).origin().map(|(_, name)| name).unwrap_or_default()
-            }
+            Self::Range { folder, .. } => Repository::discover(tools, folder)
+                .ok()
+                .and_then(|clone| clone.origin())
+                .map(|(_, name)| name)
+                .unwrap_or_default(),
             Self::Recording(folder) => recording::repository_in(folder).unwrap_or_default(),
         }
     }
@@ -92,7 +95,7 @@ impl Source {
                 Loaded {
                     subject: fetched.subject,
                     listed: fetched.listed,
-                    code: Code::Git(fetched.repository.folder().into()),
+                    code: Code::Git(fetched.repository.git_dir().into()),
                     target: Some(Trusted {
                         repository: fetched.repository,
                         commit: fetched.target_tip,
@@ -101,7 +104,8 @@ impl Source {
                 }
             }
             Self::Range { folder, base, head } => {
-                let repository = Repository::around(&setup.tools, folder);
+                let repository = Repository::discover(&setup.tools, folder)
+                    .hint("a range is read from the git repository around the working folder")?;
                 let (subject, tip) = (repository.range(base, head)?, repository.resolve(base)?);
                 Loaded {
                     subject,

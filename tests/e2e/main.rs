@@ -9,6 +9,7 @@ mod extensions;
 mod fake;
 mod follow_ups;
 mod hostile;
+mod machines;
 mod operating;
 mod panel;
 mod reading;

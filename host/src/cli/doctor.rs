@@ -1,15 +1,14 @@
 //! `host doctor`: tries each part, and gives a remedy for each that fails.
 
 use super::Session;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use host::error::{Hint, describe};
 use host::guest::Program;
 use host::jail::compiler;
 use host::settings::Profile;
-use host::snapshot::git::Repository;
+use host::snapshot::git;
 use host::store::database::Database;
 use serde::Serialize;
-use std::path::Path;
 
 #[derive(Serialize)]
 struct Check {
@@ -31,13 +30,7 @@ pub fn run(session: &Session) -> Result<u8> {
     let checks = [
         check("compiler jail", true, compiler::check().map(|()| "Landlock is enforced".into())),
         check("toolchain", true, toolchain(session)),
-        check(
-            "git",
-            true,
-            Repository::around(&setup.tools, Path::new("/"))
-                .query(&["--version"])
-                .hint("install git 2.31 or later"),
-        ),
+        check("git", true, git::version(&setup.tools).hint("install git 2.31 or later")),
         check("state", true, Database::open(&setup.state).map(|_| setup.state.display().to_string())),
         check("SITL jail", !setup.settings.sitl.is_empty(), sitl_jail(session)),
         check("token", false, token(session)),
@@ -72,20 +65,13 @@ pub fn run(session: &Session) -> Result<u8> {
     Ok(checks.iter().any(|check| check.required && !check.ok).into())
 }
 
-/// The program is new each time, so that no cache can answer for the compiler.
 fn toolchain(session: &Session) -> Result<String> {
     let guests = &session.setup.guests;
-    let compile = |body: &str| {
-        guests.compile(&Program::Source(format!("fn main() {{ {body} }} // {}", fastrand::u64(..))))
-    };
-    compile("draftbox::get_pr();")?
-        .map_err(|errors| anyhow!(errors))
-        .hint("install Rust 1.95 or later, from https://rustup.rs")?;
-    ensure!(
-        compile(r#"include_bytes!("/etc/passwd");"#)?.is_err(),
-        "the jailed compiler can read /etc/passwd"
-    );
-    Ok("compiles a program in the jail, and cannot read outside it".into())
+    guests.run_trial()?;
+    // New source each time, so that no cache can answer for the compiler.
+    let prying = format!(r#"fn main() {{ include_bytes!("/etc/passwd"); }} // {}"#, fastrand::u64(..));
+    ensure!(guests.compile(&Program::Source(prying))?.is_err(), "the jailed compiler can read /etc/passwd");
+    Ok("compiles and runs a program in the jail, and cannot read outside it".into())
 }
 
 fn sitl_jail(session: &Session) -> Result<String> {

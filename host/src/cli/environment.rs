@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use host::error::refusal;
 use host::jail::Tools;
 use host::secret::Secret;
-use host::snapshot::git::Repository;
+use host::snapshot::git;
 use host::text;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -29,12 +29,10 @@ impl Environment {
         if !path.is_file() {
             return Ok(Self { dotenv: HashMap::new() });
         }
-        let here = Repository::around(tools, &std::env::current_dir()?);
-        let doubt = match here.query(&["ls-files", "--", ".env"]).map_err(|error| format!("{error:#}")) {
-            Ok(listed) if listed.is_empty() => None,
-            Ok(_) => Some("git tracks it and so others can write it".to_owned()),
-            Err(error) if error.contains("fatal: not a git repository") => None,
-            Err(error) => Some(format!("git cannot tell whether it is tracked: {error}")),
+        let doubt = match git::is_tracked(tools, &std::env::current_dir()?, ".env") {
+            Ok(false) => None,
+            Ok(true) => Some("git tracks it and so others can write it".to_owned()),
+            Err(error) => Some(format!("git cannot tell whether it is tracked: {error:#}")),
         };
         if let Some(doubt) = doubt {
             terminal::note(&format!("warning: .env is ignored, since {doubt}"));

@@ -35,6 +35,8 @@ impl Session {
             environment::folder("XDG_STATE_HOME", ".local/state")?,
         );
         let mut setup = Setup::new(settings.unwrap_or_default(), tools, cache, state)?;
+        setup.secret_files =
+            vec![default.with_file_name(".env"), setup.settings.folder.join(".env"), ".env".into()];
         let named = setup
             .extensions
             .values()
@@ -61,7 +63,8 @@ impl Session {
                 Source::on_github(self.github(host.as_deref())?, &repository, number)
             }
             Locator::Number(number) => {
-                let origin = Repository::around(&self.setup.tools, &here()?).origin();
+                let origin =
+                    Repository::discover(&self.setup.tools, &here()?).ok().and_then(|clone| clone.origin());
                 let (host, repository) = origin.ok_or_else(|| {
                     refusal("the working folder is not a clone of a GitHub repository", locator::FORMS)
                 })?;

@@ -42,8 +42,7 @@ fn history(bench: &Bench, path: &str) -> Result<Value> {
     let repository = &bench.target.context("a recording holds no history")?.repository;
     let path = Some(clean_path(path).map_err(|problem| anyhow!(problem))?).filter(|path| !path.is_empty());
     let path = path.context("give a file or a folder")?;
-    let top = repository.top();
-    let listed = top.query(&[
+    let listed = repository.query(&[
         "rev-list",
         &format!("--max-count={MAX_COMMITS}"),
         &bench.subject.pr.head_sha,

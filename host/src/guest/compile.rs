@@ -55,8 +55,8 @@ pub struct Guests {
     pub interface: Arc<Interface>,
     pub limits: Limits,
     pub(super) engine: Engine,
-    tools: Tools,
-    cache: PathBuf,
+    pub(super) tools: Tools,
+    pub(super) cache: PathBuf,
     sdk: Mutex<Option<Arc<(Toolchain, PathBuf)>>>,
 }
 
@@ -79,12 +79,7 @@ impl Guests {
         Toolchain::find(&self.tools, &self.cache).map(drop)
     }
 
-    /// Builds the SDK ahead of the first compile, which reports any failure.
-    pub fn prepare(&self) {
-        let _ = self.sdk();
-    }
-
-    fn sdk(&self) -> Result<Arc<(Toolchain, PathBuf)>> {
+    pub(super) fn sdk(&self) -> Result<Arc<(Toolchain, PathBuf)>> {
         let mut sdk = self.sdk.lock().unwrap();
         if let Some(built) = &*sdk {
             return Ok(built.clone());
@@ -143,7 +138,7 @@ impl Guests {
             "-Cembed-bitcode=no",
             "-Clink-arg=--threads=1",
         ];
-        if let Err(errors) = sdk.0.run(&arguments, scratch.path(), Some(&sdk.1), self.timeout())? {
+        if let Err(errors) = sdk.0.build_program(&arguments, scratch.path(), &sdk.1, self.timeout())? {
             return Ok(Err(errors));
         }
         let Ok(built) = fs::File::open(scratch.path().join("main.wasm")) else {
@@ -157,9 +152,13 @@ impl Guests {
         Ok(Ok(component))
     }
 
+    /// Changes whenever the engine would make other native code.
+    pub(super) fn engine_hash(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(self.engine.precompile_compatibility_hash())
+    }
+
     fn native_code_of(&self, component: &[u8]) -> Result<Result<Component, String>> {
-        let engine =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one(self.engine.precompile_compatibility_hash());
+        let engine = self.engine_hash();
         let cached =
             self.cache.join("programs").join(text::digest([component, &engine.to_le_bytes()]) + ".native");
         // SAFETY: only this function writes such files, whole, in the host's own cache. Their

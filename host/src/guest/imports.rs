@@ -16,7 +16,7 @@ pub fn link(
     let mut linker = Linker::new(engine);
     let mut foreign = Vec::new();
     for (import, item) in component.component_type().imports(engine) {
-        if wasi::is_inert(import) {
+        if wasi::is_allowed(import) {
             continue;
         }
         let offered: Vec<_> =
@@ -47,7 +47,7 @@ pub fn link(
             text::shorten(&foreign.join(", "), 1000)
         )));
     }
-    wasi::define(&mut linker).and_then(|()| linker.instantiate_pre(component)).map_err(refused)
+    wasi::link(&mut linker).and_then(|()| linker.instantiate_pre(component)).map_err(refused)
 }
 
 /// Wasmtime checks no types for a function that is linked dynamically.

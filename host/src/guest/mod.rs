@@ -8,6 +8,7 @@ mod run;
 mod rustc;
 mod sdk;
 pub mod shape;
+mod trial;
 pub mod values;
 mod wasi;
 

@@ -1,6 +1,7 @@
 //! Runs a compiled program on a thread of its own. Its calls come back to the caller's thread.
 
 use super::output::Output;
+use super::wasi::Wasi;
 use super::{Compiled, Function, Guests, values};
 use crate::text;
 use anyhow::{Context, Result, anyhow};
@@ -12,6 +13,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 use wasmtime::component::LinkerInstance;
 use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, UpdateDeadline};
+use wasmtime_wasi::{I32Exit, WasiCtxView, WasiView};
 
 pub(super) const GUEST_STACK_BYTES: usize = 1 << 20;
 const MAX_MEMORY_BYTES: usize = 512 << 20;
@@ -46,8 +48,7 @@ impl Ran {
 }
 
 pub(super) struct State {
-    pub output: Output,
-    seed: u64,
+    wasi: Wasi,
     limits: StoreLimits,
     requests: Sender<(Arc<Function>, Value)>,
     answers: Receiver<Arc<Value>>,
@@ -57,28 +58,19 @@ pub(super) struct State {
     sent: usize,
 }
 
-#[derive(Debug)]
-pub(super) struct Exited {
-    pub succeeded: bool,
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.wasi.view()
+    }
 }
 
-impl std::error::Error for Exited {}
-
-impl std::fmt::Display for Exited {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("it ended with an error")
+impl AsMut<Wasi> for State {
+    fn as_mut(&mut self) -> &mut Wasi {
+        &mut self.wasi
     }
 }
 
 impl State {
-    /// SplitMix64, written out because a library's generator may change, and old runs must replay.
-    pub fn random(&mut self) -> u64 {
-        self.seed = self.seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.seed ^ (self.seed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
-    }
-
     fn call(&mut self, function: &Arc<Function>, arguments: Value) -> wasmtime::Result<Arc<Value>> {
         self.calls += 1;
         wasmtime::ensure!(self.calls <= MAX_CALLS, "it is over the limit of {MAX_CALLS} calls");
@@ -137,16 +129,9 @@ impl Guests {
         let ((requests, asked), (answered, answers)) = (channel(), channel());
         let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY_BYTES).table_elements(100_000);
         let limits = limits.memories(1).tables(8).instances(16).build();
-        let state = State {
-            output: Output::default(),
-            seed,
-            limits,
-            requests,
-            answers,
-            calls: 0,
-            copied: 0,
-            sent: 0,
-        };
+        let output = Output::default();
+        let state =
+            State { wasi: Wasi::new(seed, &output), limits, requests, answers, calls: 0, copied: 0, sent: 0 };
         let mut store = Store::new(&self.engine, state);
         store.limiter(|state| &mut state.limits);
         store.set_fuel(self.limits.fuel.get())?;
@@ -165,17 +150,17 @@ impl Guests {
         });
 
         let linked = program.linked.clone();
-        let guest = std::thread::Builder::new().stack_size(8 * GUEST_STACK_BYTES).spawn(move || {
-            let result = start(&linked, &mut store);
-            (result, store.into_data().output)
-        })?;
+        // A plain thread: wasmtime-wasi's blocking calls would panic inside an async task.
+        let guest = std::thread::Builder::new()
+            .stack_size(8 * GUEST_STACK_BYTES)
+            .spawn(move || start(&linked, &mut store))?;
         let served = self.serve(&asked, answered, calls);
         ended.store(true, Ordering::SeqCst);
         while !matches!(asked.try_recv(), Err(std::sync::mpsc::TryRecvError::Disconnected)) {
             self.engine.increment_epoch();
             std::thread::sleep(Duration::from_millis(1));
         }
-        let (result, output) = guest.join().map_err(|_| anyhow!("the sandbox's thread failed"))?;
+        let result = guest.join().map_err(|_| anyhow!("the sandbox's thread failed"))?;
         let failure = served?.or_else(|| result.err().and_then(|error| failure_of(&error)));
         Ok(Ran { output: output.into_text(), failure })
     }
@@ -222,12 +207,13 @@ fn start(linked: &wasmtime::component::InstancePre<State>, store: &mut Store<Sta
     };
     let (status,) =
         instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, run)?.call(&mut *store, ())?;
-    Err(Exited { succeeded: status.is_ok() }.into())
+    status.map_err(|()| I32Exit(1).into())
 }
 
 fn failure_of(error: &wasmtime::Error) -> Option<String> {
-    Some(match (error.downcast_ref::<Exited>(), error.downcast_ref::<Trap>()) {
-        (Some(Exited { succeeded: true }), _) => return None,
+    Some(match (error.downcast_ref::<I32Exit>(), error.downcast_ref::<Trap>()) {
+        (Some(I32Exit(0)), _) => return None,
+        (Some(_), _) => "it ended with an error".into(),
         (_, Some(Trap::OutOfFuel)) => {
             "it ran out of fuel, which limits its computing; look for an endless loop".into()
         }

@@ -6,6 +6,7 @@ use crate::jail::{Tools, compiler};
 use crate::text;
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 const TARGET: &str = "wasm32-wasip2";
@@ -50,25 +51,49 @@ impl Toolchain {
     }
 
     /// Runs in `scratch`. The inner error is for the program's writer.
-    pub fn run(
+    pub fn build_program(
         &self,
         arguments: &[&str],
         scratch: &Path,
-        sdk: Option<&Path>,
+        sdk: &Path,
         timeout: Duration,
     ) -> Result<Result<(), String>> {
-        let mut readable = vec![self.sysroot.join("bin"), self.sysroot.join("lib")];
-        readable.extend(sdk.map(Path::to_owned));
+        let mut readable = self.readable();
+        readable.push(sdk.into());
         let mut rustc = compiler::command(&self.sysroot.join("bin/rustc"), &readable, scratch, timeout)?;
+        rustc.arg(format!("--extern=draftbox={}", sdk.join("libdraftbox.rlib").display()));
+        self.run(rustc, arguments, scratch, timeout)
+    }
+
+    pub fn build_sdk(
+        &self,
+        arguments: &[&str],
+        scratch: &Path,
+        timeout: Duration,
+    ) -> Result<Result<(), String>> {
+        let rustc =
+            compiler::command_for_sdk(&self.sysroot.join("bin/rustc"), &self.readable(), scratch, timeout)?;
+        self.run(rustc, arguments, scratch, timeout)
+    }
+
+    fn readable(&self) -> Vec<PathBuf> {
+        vec![self.sysroot.join("bin"), self.sysroot.join("lib")]
+    }
+
+    fn run(
+        &self,
+        mut rustc: Command,
+        arguments: &[&str],
+        scratch: &Path,
+        timeout: Duration,
+    ) -> Result<Result<(), String>> {
         rustc
             .args(["--edition=2024", "--target", TARGET, "--color=never", "--cap-lints=allow"])
             .args(arguments);
         rustc.arg("--sysroot").arg(&self.sysroot);
         // Keeps the cache's path out of panic messages, and so out of prompts and records.
         rustc.arg(format!("--remap-path-prefix={}=", scratch.display()));
-        if let Some(sdk) = sdk {
-            rustc.arg(format!("--extern=draftbox={}", sdk.join("libdraftbox.rlib").display()));
-        }
+
         let exit = Job { max_output: 4 << 20, ..Job::new(&mut rustc, timeout) }.run()?;
         let messages = String::from_utf8_lossy(&exit.stderr);
         Ok(match exit.killed {

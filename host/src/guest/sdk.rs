@@ -36,7 +36,7 @@ pub fn built(interface: &Interface, toolchain: &Toolchain, cache: &Path) -> Resu
         }
         fs::write(fresh.join("bindings.rs"), bindings(interface)?)?;
         let arguments = ["lib.rs", "--crate-type=rlib", "--crate-name=draftbox", "-Copt-level=1"];
-        toolchain.run(&arguments, fresh, None, BUILD_TIMEOUT)?.map_err(|errors| anyhow!(errors))
+        toolchain.build_sdk(&arguments, fresh, BUILD_TIMEOUT)?.map_err(|errors| anyhow!(errors))
     })
     .context("cannot build the SDK")?;
     Ok(folder)

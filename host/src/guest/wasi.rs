@@ -1,160 +1,184 @@
 //! Inert WASI: captured output, empty input and environment, a fixed clock and seeded random.
 //!
-//! Written out here so that the host holds no code for files or sockets to be switched off.
+//! wasmtime-wasi is linked interface by interface, so files and sockets are absent, not switched off.
 
-use super::run::{Exited, State};
-use wasmtime::component::{ComponentType, Linker, LinkerInstance, Lower, Resource, ResourceType, WasmList};
-use wasmtime::{Result, StoreContextMut, bail};
+use super::output::Output;
+use std::time::Duration;
+use wasmtime::component::{HasData, HasSelf, Linker, Resource, ResourceTable};
+use wasmtime::{Result, ensure};
+use wasmtime_wasi::cli::{WasiCli, WasiCliView};
+use wasmtime_wasi::clocks::{WasiClocks, WasiClocksView};
+use wasmtime_wasi::p2::bindings::clocks::{monotonic_clock, wall_clock};
+use wasmtime_wasi::p2::bindings::random::{insecure, insecure_seed, random};
+use wasmtime_wasi::p2::bindings::{cli, sync::io};
+use wasmtime_wasi::p2::{DynPollable, Pollable};
+use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
 
 #[rustfmt::skip]
-const INERT: [&str; 18] = [
+const ALLOWED: [&str; 18] = [
     "io/error", "io/poll", "io/streams", "cli/environment", "cli/exit", "cli/stdin", "cli/stdout", "cli/stderr",
     "cli/terminal-input", "cli/terminal-output", "cli/terminal-stdin", "cli/terminal-stdout", "cli/terminal-stderr",
     "clocks/monotonic-clock", "clocks/wall-clock", "random/random", "random/insecure", "random/insecure-seed",
 ];
 /// 2026-01-01, midnight UTC.
-const NOW: Datetime = Datetime { seconds: 1_767_225_600, nanoseconds: 0 };
-const MAX_PRINTED_BYTES: usize = 64 << 20;
+const NOW: Duration = Duration::from_secs(1_767_225_600);
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
-struct Error;
-struct Pollable;
-struct Input;
-struct Output;
-struct TerminalInput;
-struct TerminalOutput;
-
-#[derive(ComponentType, Lower, Clone, Copy)]
-#[component(record)]
-struct Datetime {
-    seconds: u64,
-    nanoseconds: u32,
+/// One guest's WASI state.
+pub struct Wasi {
+    context: WasiCtx,
+    table: ResourceTable,
+    random: SeededRandom,
 }
 
-#[derive(ComponentType, Lower)]
-#[component(variant)]
-enum StreamError {
-    #[component(name = "last-operation-failed")]
-    #[expect(dead_code, reason = "the type must match WASI's")]
-    LastOperationFailed(Resource<Error>),
-    #[component(name = "closed")]
-    Closed,
+impl Wasi {
+    pub fn new(seed: u64, output: &Output) -> Self {
+        let context =
+            WasiCtx::builder().stdout(output.clone()).stderr(output.clone()).wall_clock(FixedClock).build();
+        Self { context, table: ResourceTable::new(), random: SeededRandom(seed) }
+    }
+
+    pub fn view(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.context, table: &mut self.table }
+    }
 }
 
-type Store<'a> = StoreContextMut<'a, State>;
-type Streamed<T> = Result<(Result<T, StreamError>,)>;
-
-pub fn is_inert(import: &str) -> bool {
+pub fn is_allowed(import: &str) -> bool {
     let name = import.strip_prefix("wasi:").and_then(|name| name.split_once("@0.2."));
-    name.is_some_and(|(name, _)| INERT.contains(&name))
+    name.is_some_and(|(name, _)| ALLOWED.contains(&name))
 }
 
-pub fn define(linker: &mut Linker<State>) -> Result<()> {
-    define_streams(linker)?;
-    define_cli(linker)?;
+/// Links each interface of [`ALLOWED`]. Wasmtime matches any 0.2 version of an import to these.
+pub fn link<T: WasiView + AsMut<Wasi>>(linker: &mut Linker<T>) -> Result<()> {
+    io::error::add_to_linker::<T, HasSelf<ResourceTable>>(linker, |state| state.ctx().table)?;
+    io::poll::add_to_linker::<T, HasSelf<ResourceTable>>(linker, |state| state.ctx().table)?;
+    io::streams::add_to_linker::<T, HasSelf<ResourceTable>>(linker, |state| state.ctx().table)?;
 
-    let mut clock = interface(linker, "clocks/monotonic-clock")?;
-    clock.func_wrap("now", |_, ()| Ok((0u64,)))?;
-    clock.func_wrap("resolution", |_, ()| Ok((1u64,)))?;
-    for name in ["subscribe-duration", "subscribe-instant"] {
-        clock.func_wrap(name, |_, _: (u64,)| handle::<Pollable>())?;
-    }
-    let mut clock = interface(linker, "clocks/wall-clock")?;
-    clock.func_wrap("now", |_, ()| Ok((NOW,)))?;
-    clock.func_wrap("resolution", |_, ()| Ok((Datetime { seconds: 1, nanoseconds: 0 },)))?;
+    cli::environment::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::exit::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::stdin::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::stdout::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::stderr::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::terminal_input::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::terminal_output::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::terminal_stdin::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::terminal_stdout::add_to_linker::<T, WasiCli>(linker, T::cli)?;
+    cli::terminal_stderr::add_to_linker::<T, WasiCli>(linker, T::cli)?;
 
-    for (name, prefix) in [("random/random", "get-random"), ("random/insecure", "get-insecure-random")] {
-        let mut random = interface(linker, name)?;
-        random
-            .func_wrap(&format!("{prefix}-u64"), |mut store: Store, ()| Ok((store.data_mut().random(),)))?;
-        random.func_wrap(&format!("{prefix}-bytes"), |mut store: Store, (length,): (u64,)| {
-            if length > MAX_RANDOM_BYTES {
-                bail!("it asked for more than {MAX_RANDOM_BYTES} random bytes at once");
-            }
-            Ok(((0..length).map(|_| store.data_mut().random() as u8).collect::<Vec<_>>(),))
-        })?;
-    }
-    let seed = |mut store: Store, ()| Ok(((store.data_mut().random(), store.data_mut().random()),));
-    interface(linker, "random/insecure-seed")?.func_wrap("insecure-seed", seed)
+    wall_clock::add_to_linker::<T, WasiClocks>(linker, T::clocks)?;
+    monotonic_clock::add_to_linker::<T, HasStoppedClock>(linker, |state| StoppedClock(state.ctx().table))?;
+
+    random::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| &mut state.as_mut().random)?;
+    insecure::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| &mut state.as_mut().random)?;
+    insecure_seed::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| &mut state.as_mut().random)
 }
 
-fn define_streams(linker: &mut Linker<State>) -> Result<()> {
-    let mut error = interface(linker, "io/error")?;
-    resource::<Error>(&mut error, "error")?;
-    error.func_wrap("[method]error.to-debug-string", |_, _: (Resource<Error>,)| Ok((String::new(),)))?;
+struct FixedClock;
 
-    let mut poll = interface(linker, "io/poll")?;
-    resource::<Pollable>(&mut poll, "pollable")?;
-    poll.func_wrap("[method]pollable.block", |_, _: (Resource<Pollable>,)| Ok(()))?;
-    poll.func_wrap("[method]pollable.ready", |_, _: (Resource<Pollable>,)| Ok((true,)))?;
-    poll.func_wrap("poll", |_, (all,): (Vec<Resource<Pollable>>,)| {
-        Ok(((0..all.len() as u32).collect::<Vec<_>>(),))
-    })?;
+impl HostWallClock for FixedClock {
+    fn resolution(&self) -> Duration {
+        Duration::from_secs(1)
+    }
 
-    let mut streams = interface(linker, "io/streams")?;
-    resource::<Input>(&mut streams, "input-stream")?;
-    resource::<Output>(&mut streams, "output-stream")?;
-    for name in ["read", "blocking-read"] {
-        let closed =
-            |_: Store, _: (Resource<Input>, u64)| -> Streamed<Vec<u8>> { Ok((Err(StreamError::Closed),)) };
-        streams.func_wrap(&format!("[method]input-stream.{name}"), closed)?;
+    fn now(&self) -> Duration {
+        NOW
     }
-    for name in ["write", "blocking-write-and-flush"] {
-        streams.func_wrap(&format!("[method]output-stream.{name}"), print)?;
-    }
-    for name in ["flush", "blocking-flush"] {
-        let done = |_: Store, _: (Resource<Output>,)| -> Streamed<()> { Ok((Ok(()),)) };
-        streams.func_wrap(&format!("[method]output-stream.{name}"), done)?;
-    }
-    let room = |_: Store, _: (Resource<Output>,)| -> Streamed<u64> { Ok((Ok(1 << 20),)) };
-    streams.func_wrap("[method]output-stream.check-write", room)?;
-    streams.func_wrap("[method]input-stream.subscribe", |_, _: (Resource<Input>,)| handle::<Pollable>())?;
-    streams.func_wrap("[method]output-stream.subscribe", |_, _: (Resource<Output>,)| handle::<Pollable>())
 }
 
-fn print(mut store: Store, (_, bytes): (Resource<Output>, WasmList<u8>)) -> Streamed<()> {
-    if store.data().output.total + bytes.len() > MAX_PRINTED_BYTES {
-        bail!("its output is over the limit of {} MB", MAX_PRINTED_BYTES >> 20);
+/// A monotonic clock on which every sleep is over at once. wasmtime-wasi's own really sleeps, and no
+/// limit could end that.
+struct StoppedClock<'a>(&'a mut ResourceTable);
+
+struct HasStoppedClock;
+
+impl HasData for HasStoppedClock {
+    type Data<'a> = StoppedClock<'a>;
+}
+
+struct AlwaysReady;
+
+#[async_trait::async_trait]
+impl Pollable for AlwaysReady {
+    async fn ready(&mut self) {}
+}
+
+impl monotonic_clock::Host for StoppedClock<'_> {
+    fn now(&mut self) -> Result<u64> {
+        Ok(0)
     }
-    let bytes = bytes.as_le_slice(&store).to_vec();
-    store.data_mut().output.push(&bytes);
-    Ok((Ok(()),))
-}
 
-fn define_cli(linker: &mut Linker<State>) -> Result<()> {
-    let mut environment = interface(linker, "cli/environment")?;
-    environment.func_wrap("get-environment", |_, ()| Ok((Vec::<(String, String)>::new(),)))?;
-    environment.func_wrap("get-arguments", |_, ()| Ok((Vec::<String>::new(),)))?;
-    environment.func_wrap("initial-cwd", |_, ()| Ok((None::<String>,)))?;
-    let exit = |_: Store, (status,): (Result<(), ()>,)| -> Result<()> {
-        Err(Exited { succeeded: status.is_ok() }.into())
-    };
-    interface(linker, "cli/exit")?.func_wrap("exit", exit)?;
-
-    resource::<TerminalInput>(&mut interface(linker, "cli/terminal-input")?, "terminal-input")?;
-    resource::<TerminalOutput>(&mut interface(linker, "cli/terminal-output")?, "terminal-output")?;
-    interface(linker, "cli/stdin")?.func_wrap("get-stdin", |_, ()| handle::<Input>())?;
-    interface(linker, "cli/terminal-stdin")?
-        .func_wrap("get-terminal-stdin", |_, ()| Ok((None::<Resource<TerminalInput>>,)))?;
-    for name in ["stdout", "stderr"] {
-        interface(linker, &format!("cli/{name}"))?
-            .func_wrap(&format!("get-{name}"), |_, ()| handle::<Output>())?;
-        let none = |_: Store, ()| Ok((None::<Resource<TerminalOutput>>,));
-        interface(linker, &format!("cli/terminal-{name}"))?
-            .func_wrap(&format!("get-terminal-{name}"), none)?;
+    fn resolution(&mut self) -> Result<u64> {
+        Ok(1)
     }
-    Ok(())
+
+    fn subscribe_instant(&mut self, _when: u64) -> Result<Resource<DynPollable>> {
+        self.subscribe_duration(0)
+    }
+
+    fn subscribe_duration(&mut self, _duration: u64) -> Result<Resource<DynPollable>> {
+        let ready = self.0.push(AlwaysReady)?;
+        wasmtime_wasi::p2::subscribe(self.0, ready)
+    }
 }
 
-/// Wasmtime matches any 0.2 version to this one.
-fn interface<'a>(linker: &'a mut Linker<State>, name: &str) -> Result<LinkerInstance<'a, State>> {
-    linker.instance(&format!("wasi:{name}@0.2.6"))
+/// One stream behind all three random interfaces. Stored runs replay only while it gives the same bytes.
+struct SeededRandom(u64);
+
+impl SeededRandom {
+    /// SplitMix64, written out because a library's generator may change.
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+
+    fn bytes(&mut self, length: u64) -> Result<Vec<u8>> {
+        ensure!(length <= MAX_RANDOM_BYTES, "it asked for more than {MAX_RANDOM_BYTES} random bytes at once");
+        Ok((0..length).map(|_| self.next() as u8).collect())
+    }
 }
 
-fn resource<T: 'static>(instance: &mut LinkerInstance<State>, name: &str) -> Result<()> {
-    instance.resource(name, ResourceType::host::<T>(), |_, _| Ok(()))
+impl random::Host for SeededRandom {
+    fn get_random_bytes(&mut self, length: u64) -> Result<Vec<u8>> {
+        self.bytes(length)
+    }
+
+    fn get_random_u64(&mut self) -> Result<u64> {
+        Ok(self.next())
+    }
 }
 
-fn handle<T: 'static>() -> Result<(Resource<T>,)> {
-    Ok((Resource::new_own(0),))
+impl insecure::Host for SeededRandom {
+    fn get_insecure_random_bytes(&mut self, length: u64) -> Result<Vec<u8>> {
+        self.bytes(length)
+    }
+
+    fn get_insecure_random_u64(&mut self) -> Result<u64> {
+        Ok(self.next())
+    }
+}
+
+impl insecure_seed::Host for SeededRandom {
+    fn insecure_seed(&mut self) -> Result<(u64, u64)> {
+        Ok((self.next(), self.next()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use insecure::Host as _;
+    use insecure_seed::Host as _;
+    use random::Host as _;
+
+    #[test]
+    fn the_three_random_interfaces_share_one_fixed_stream() {
+        // SplitMix64's first five values for the seed 0.
+        let mut stream = SeededRandom(0);
+        assert_eq!(stream.get_random_u64().unwrap(), 0xe220_a839_7b1d_cdaf);
+        assert_eq!(stream.insecure_seed().unwrap(), (0x6e78_9e6a_a1b9_65f4, 0x06c4_5d18_8009_454f));
+        assert_eq!(stream.get_insecure_random_bytes(2).unwrap(), [0xec, 0x9b]);
+        assert!(stream.get_random_bytes(MAX_RANDOM_BYTES + 1).is_err());
+    }
 }

@@ -9,9 +9,11 @@ use crate::settings::Profile;
 use crate::store::files;
 use anyhow::{Context, Result};
 use seccompiler::{BpfProgram, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
+use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 /// The work tree, under a jail's folder. Inside it is always at /work, since build tools keep whole paths.
@@ -34,6 +36,8 @@ pub struct Jail<'a> {
     pub tools: &'a Tools,
     pub profile: &'a Profile,
     pub cgroups: &'a [PathBuf],
+    /// Files of keys and tokens. They look empty, whichever mount they lie in.
+    pub secret_files: &'a [PathBuf],
     /// Holds all that can be written.
     pub folder: &'a Path,
 }
@@ -113,6 +117,15 @@ impl Jail<'_> {
         Ok(Ended { end, log: String::from_utf8_lossy(&exit.stdout).into_owned() })
     }
 
+    /// A nested user namespace opens much of the kernel to attack. Bubblewrap can forbid one from 0.8 on.
+    fn can_disable_user_namespaces(&self) -> bool {
+        static HAS_FLAG: OnceLock<bool> = OnceLock::new();
+        *HAS_FLAG.get_or_init(|| {
+            let help = Job::new(self.tools.command("bwrap").arg("--help"), Duration::from_secs(30)).run();
+            help.and_then(|exit| exit.into_text()).is_ok_and(|help| help.contains("--disable-userns"))
+        })
+    }
+
     fn command(&self, arguments: &[String]) -> Result<Command> {
         let (profile, mut bwrap) = (self.profile, self.tools.command("bwrap"));
         // The jail's first process is bubblewrap itself, and its environment can be read from inside.
@@ -122,8 +135,18 @@ impl Jail<'_> {
         for (name, inside) in [(TREE, "/work"), ("tmp", "/tmp"), ("shm", "/dev/shm")] {
             bwrap.arg("--bind").arg(files::make_folder(&self.folder.join(name))?).arg(inside);
         }
-        for path in SYSTEM.iter().map(Path::new).chain(profile.read_only.iter().map(PathBuf::as_path)) {
+        if self.can_disable_user_namespaces() {
+            bwrap.arg("--disable-userns");
+        }
+        let mounts: Vec<&Path> =
+            SYSTEM.iter().map(Path::new).chain(profile.read_only.iter().map(PathBuf::as_path)).collect();
+        for path in &mounts {
             bwrap.arg("--ro-bind-try").args([path, path]);
+        }
+        let empty = self.folder.join("empty");
+        std::fs::write(&empty, "")?;
+        for secret in places_inside(self.secret_files, &mounts) {
+            bwrap.arg("--ro-bind").arg(&empty).arg(secret);
         }
         for (name, content) in ETC {
             std::fs::write(self.folder.join(name), content)?;
@@ -166,6 +189,21 @@ impl Jail<'_> {
         }
         Ok(bwrap)
     }
+}
+
+/// Each path by which one of `files` shows in a jail that has these mounts.
+fn places_inside(files: &[PathBuf], mounts: &[&Path]) -> BTreeSet<PathBuf> {
+    let mut places = BTreeSet::new();
+    for file in files.iter().flat_map(|file| file.canonicalize()).filter(|file| file.is_file()) {
+        for mount in mounts {
+            if let Ok(source) = mount.canonicalize()
+                && let Ok(within) = file.strip_prefix(source)
+            {
+                places.insert(mount.components().chain(within.components()).collect());
+            }
+        }
+    }
+    places
 }
 
 /// A virtual machine's host is in no network namespace.

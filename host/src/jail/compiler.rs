@@ -24,8 +24,33 @@ const REMEDY: &str = "Draftbox needs Linux 5.13 or later with Landlock on: add `
 
 /// A command that has an empty environment, can read `readable`, and can write only in `scratch`.
 pub fn command(program: &Path, readable: &[PathBuf], scratch: &Path, cpu_time: Duration) -> Result<Command> {
-    let mut files =
-        Some(file_rules(readable, scratch).context("the compiler jail cannot be enforced").hint(REMEDY)?);
+    let files = file_rules(readable, scratch).context("the compiler jail cannot be enforced").hint(REMEDY)?;
+    confined(program, Some(files), scratch, cpu_time)
+}
+
+/// As [`command`], for the host's own SDK and the operator's WIT alone. To make a library, rustc renames
+/// files between folders, which Landlock's first version (Linux 5.13 to 5.18) always refuses. There the
+/// build keeps every guard but the rules on files.
+pub fn command_for_sdk(
+    program: &Path,
+    readable: &[PathBuf],
+    scratch: &Path,
+    cpu_time: Duration,
+) -> Result<Command> {
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    if strict.handle_access(AccessFs::Refer).is_ok() {
+        return command(program, readable, scratch, cpu_time);
+    }
+    check()?;
+    confined(program, None, scratch, cpu_time)
+}
+
+fn confined(
+    program: &Path,
+    mut files: Option<RulesetCreated>,
+    scratch: &Path,
+    cpu_time: Duration,
+) -> Result<Command> {
     let calls = call_filter()?;
     let mut command = Command::new(program);
     command.env_clear().env("TMPDIR", scratch).current_dir(scratch);
@@ -42,9 +67,12 @@ pub fn command(program: &Path, readable: &[PathBuf], scratch: &Path, cpu_time: D
     // SAFETY: both rule sets are built already; applying them takes only system calls.
     unsafe {
         command.pre_exec(move || {
-            let enforced = files.take().and_then(|files| files.restrict_self().ok());
-            if enforced.is_none_or(|status| status.ruleset == RulesetStatus::NotEnforced) {
-                return Err(io::ErrorKind::PermissionDenied.into());
+            if let Some(files) = files.take() {
+                let is_enforced =
+                    files.restrict_self().is_ok_and(|status| status.ruleset != RulesetStatus::NotEnforced);
+                if !is_enforced {
+                    return Err(io::ErrorKind::PermissionDenied.into());
+                }
             }
             seccompiler::apply_filter(&calls).map_err(|_| io::ErrorKind::PermissionDenied.into())
         });
@@ -79,4 +107,29 @@ fn call_filter() -> Result<BpfProgram> {
         libc::SYS_unshare, libc::SYS_setns,
     ];
     child::refusing(denied.into_iter().map(|call| (call, vec![])).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_filter_refuses_the_network_and_other_processes() {
+        #[rustfmt::skip]
+        let calls = [
+            libc::SYS_socket, libc::SYS_connect, libc::SYS_ptrace, libc::SYS_kill, libc::SYS_truncate,
+            libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd, libc::SYS_unshare,
+            libc::SYS_setns, libc::SYS_keyctl, libc::SYS_io_uring_setup,
+        ];
+        // A filter binds the thread that applies it, and no other.
+        let errors = std::thread::spawn(move || {
+            seccompiler::apply_filter(&call_filter().unwrap()).unwrap();
+            calls.map(|call| {
+                // SAFETY: no call takes these arguments, so without the filter each fails in another way.
+                unsafe { libc::syscall(call, i32::MAX as i64, i32::MAX as i64, -1i64, -1i64, -1i64, -1i64) };
+                io::Error::last_os_error().raw_os_error()
+            })
+        });
+        assert_eq!(errors.join().unwrap(), [Some(libc::EPERM); 12]);
+    }
 }

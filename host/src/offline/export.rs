@@ -40,8 +40,14 @@ impl Origin {
 
     fn snapshot(&self, setup: &Setup) -> Result<Snapshot> {
         match &self.code {
-            Code::Git(folder) => Repository::around(&setup.tools, folder)
-                .snapshot(parse_id(&self.pr.base_sha)?, parse_id(&self.pr.head_sha)?),
+            Code::Git(folder) => {
+                let repository = if folder.starts_with(setup.cache.join("git")) {
+                    Repository::at(&setup.tools, folder)
+                } else {
+                    Repository::discover(&setup.tools, folder)?
+                };
+                repository.snapshot(parse_id(&self.pr.base_sha)?, parse_id(&self.pr.head_sha)?)
+            }
             Code::Recording(folder) => {
                 let now = recording::load(folder)?;
                 ensure!(

@@ -102,9 +102,8 @@ impl Generation<'_> {
             compose: remote.map(|_| &compose as _),
         };
         let standing = std::thread::scope(|scope| {
-            // While the model thinks: the SDK, and the names that it is most likely to look up.
+            // While the model thinks: the names that it is most likely to look up.
             scope.spawn(|| {
-                setup.guests.prepare();
                 let likely = started
                     .blast_radius
                     .iter()

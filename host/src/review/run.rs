@@ -121,6 +121,9 @@ pub fn review(setup: &Setup, request: Request, observer: &dyn Observer) -> Resul
     if let Some((remote, login)) = ours.filter(|_| request.delivery.is_due() && !was_sent) {
         remote.github.check_way(&remote.pull, login, request.delivery == Delivery::DueAppending)?;
     }
+    if reusable.is_none() && request.seats.iter().any(|seat| seat.program().is_none()) {
+        setup.guests.ensure_trial_passed()?;
+    }
     loaded.add_previous(history.previous_head.as_deref(), setup);
 
     // Where only --force gets past a finished review, it is also the way to resume a forced one.

@@ -51,6 +51,7 @@ pub fn check_jail(setup: &Setup, profile: &Profile) -> Result<()> {
         tools: &setup.tools,
         profile,
         cgroups: &setup.settings.machine.cgroups,
+        secret_files: &setup.secret_files,
         folder: folder.path(),
     };
     jail.check(&[&setup.cache, &setup.state])
@@ -71,7 +72,13 @@ impl Runner<'_> {
             plan,
             tree: WorkTree::open(&folder.join(TREE))?,
             runner: self,
-            jail: Jail { tools, profile: plan.profile, cgroups: &settings.machine.cgroups, folder: &folder },
+            jail: Jail {
+                tools,
+                profile: plan.profile,
+                cgroups: &settings.machine.cgroups,
+                secret_files: &self.setup.secret_files,
+                folder: &folder,
+            },
             commands: vec![plan.build.clone()],
             build_log: String::new(),
             test_log: String::new(),

@@ -17,12 +17,24 @@ use std::time::Duration;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(120);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_COMMITS: usize = 5000;
+const REMOTE_ALIAS: &str = "draftbox-remote:";
+/// These override the person's own. Their proxies and certificates still count.
+const FETCH_SETTINGS: [&str; 6] = [
+    "fetch.unpackLimit=1",
+    // Old commits of real projects fail the check. Nothing is checked out, and our reader checks each path.
+    "fetch.fsckObjects=false",
+    "fetch.bundleURI=",
+    "core.askPass=",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=300",
+];
 
 /// A repository on disk: the host's bare cache, or the operator's clone.
 #[derive(Clone)]
 pub struct Repository {
     tools: Tools,
-    folder: PathBuf,
+    /// Every command is told this folder, so that git never settles on another repository.
+    git_dir: PathBuf,
 }
 
 /// Where to fetch from. `token` must belong to the URL's server.
@@ -32,8 +44,14 @@ pub struct Source<'a> {
 }
 
 impl Repository {
-    pub fn around(tools: &Tools, folder: &Path) -> Self {
-        Self { tools: tools.clone(), folder: folder.into() }
+    pub fn at(tools: &Tools, git_dir: &Path) -> Self {
+        Self { tools: tools.clone(), git_dir: git_dir.into() }
+    }
+
+    /// The operator's clone around `folder`. Nowhere else does git search for a repository.
+    pub fn discover(tools: &Tools, folder: &Path) -> Result<Self> {
+        let git_dir = ask_in_work_tree(tools, folder, &["rev-parse", "--absolute-git-dir"])?;
+        Ok(Self::at(tools, Path::new(git_dir.trim_end_matches('\n'))))
     }
 
     /// The cache of the repository at `url`, made if it is new.
@@ -43,32 +61,18 @@ impl Repository {
         let folder =
             cache.join("git").join(format!("{name}-{}", &crate::text::digest([url.to_lowercase()])[..16]));
         files::build_once(&folder, |fresh| {
-            let mut init = tools.command("git");
+            let mut init = git(tools);
+            // Stale locks are looked for among ref files, which another format lacks.
+            init.env("GIT_DEFAULT_REF_FORMAT", "files");
             init.args(["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]).arg(fresh);
             Job::new(&mut init, QUERY_TIMEOUT).run().hint("install git")?.into_text().map(drop)
         })?;
-        Ok(Self::around(tools, &folder))
+        Ok(Self::at(tools, &folder))
     }
 
     fn command(&self) -> Command {
-        let mut git = self.tools.command("git");
-        git.arg("-C").arg(&self.folder).arg("--no-replace-objects");
-        // A repository's own settings can name programs to run.
-        for setting in [
-            "core.fsmonitor=false",
-            "core.hooksPath=/dev/null",
-            "credential.helper=",
-            "gc.auto=0",
-            "maintenance.auto=false",
-        ] {
-            git.args(["-c", setting]);
-        }
-        git.envs([
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("GIT_ALLOW_PROTOCOL", "none"),
-            ("GIT_LITERAL_PATHSPECS", "1"),
-            ("LC_ALL", "C"),
-        ]);
+        let mut git = git(&self.tools);
+        git.arg("--git-dir").arg(&self.git_dir);
         git
     }
 
@@ -83,29 +87,29 @@ impl Repository {
     }
 
     pub fn fetch(&self, source: &Source, refspecs: &[String], should_stop: &dyn Fn() -> bool) -> Result<()> {
-        let _only_fetcher = files::lock(&self.folder.join("fetch.lock"))?;
+        let _only_fetcher = files::lock(&self.git_dir.join("fetch.lock"))?;
         self.drop_stale_locks();
         let mut git = self.command();
         git.env("GIT_ALLOW_PROTOCOL", "https:http");
+        // Git rewrites an address once. Ours comes first, so a person's `insteadOf` cannot turn it into ssh.
+        let mut settings = vec![(format!("url.{}.insteadOf", source.url), REMOTE_ALIAS.to_owned())];
         if let Some(token) = source.token {
-            // In the environment, since any user can read a process's arguments. Git would carry
-            // the header along a redirect to another host.
             let login = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose()));
-            git.env("GIT_CONFIG_COUNT", "1")
-                .env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", source.url));
-            git.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {login}"));
-            git.args(["-c", "http.followRedirects=false"]);
+            settings
+                .push((format!("http.{}.extraHeader", source.url), format!("Authorization: Basic {login}")));
+            // Git would carry the header along a redirect to another host.
+            settings.push((format!("http.{}.followRedirects", source.url), "false".into()));
         }
-        git.args(["-c", "fetch.unpackLimit=1", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300"]);
-        git.args([
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-recurse-submodules",
-            "--no-write-fetch-head",
-            "--",
-            source.url,
-        ]);
+        // In the environment, since any user can read a process's arguments.
+        git.env("GIT_CONFIG_COUNT", settings.len().to_string());
+        for (index, (key, value)) in settings.iter().enumerate() {
+            git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        for setting in FETCH_SETTINGS {
+            git.args(["-c", setting]);
+        }
+        git.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]);
+        git.args(["--", REMOTE_ALIAS]);
         let exit = Job::new(git.args(refspecs), FETCH_TIMEOUT)
             .run_watched(&mut |_, _| should_stop().then(|| "stopped".into()))?;
         exit.into_text().map(drop).map_err(|error| {
@@ -128,8 +132,9 @@ impl Repository {
 
     /// A killed git leaves these, and would then refuse every later fetch. Ours are all in two folders.
     fn drop_stale_locks(&self) {
-        let entries =
-            ["refs/kept", "refs/tips"].into_iter().flat_map(|refs| std::fs::read_dir(self.folder.join(refs)));
+        let entries = ["refs/kept", "refs/tips"]
+            .into_iter()
+            .flat_map(|refs| std::fs::read_dir(self.git_dir.join(refs)));
         for entry in entries
             .flatten()
             .flatten()
@@ -162,14 +167,8 @@ impl Repository {
         self.objects()?.snapshot(base, head)
     }
 
-    /// The same repository, with paths counted from its root.
-    pub fn top(&self) -> Self {
-        let top = self.query(&["rev-parse", "--show-toplevel"]);
-        top.map_or_else(|_| self.clone(), |top| Self::around(&self.tools, Path::new(&top)))
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
     }
 
     /// A local range, described by its newest commit.
@@ -200,5 +199,55 @@ impl Repository {
                 &self.query(&["config", &format!("remote.{remote}.url")]).ok()?,
             )
         })
+    }
+}
+
+/// Git, with nothing that a repository's own settings could make it run.
+fn git(tools: &Tools) -> Command {
+    let mut git = tools.command("git");
+    git.arg("--no-replace-objects");
+    for setting in [
+        "core.fsmonitor=false",
+        "core.hooksPath=/dev/null",
+        "credential.helper=",
+        "gc.auto=0",
+        "maintenance.auto=false",
+    ] {
+        git.args(["-c", setting]);
+    }
+    git.envs([
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("GIT_ALLOW_PROTOCOL", "none"),
+        ("GIT_LITERAL_PATHSPECS", "1"),
+        ("LC_ALL", "C"),
+    ]);
+    git
+}
+
+/// For a command that needs no repository, and so must find none.
+pub(super) fn without_repository(tools: &Tools) -> Command {
+    let mut git = git(tools);
+    git.arg("--git-dir=/dev/null");
+    git
+}
+
+fn ask_in_work_tree(tools: &Tools, folder: &Path, arguments: &[&str]) -> Result<String> {
+    Job::new(git(tools).arg("-C").arg(folder).args(arguments), QUERY_TIMEOUT)
+        .run()
+        .hint("install git")?
+        .into_text()
+}
+
+pub fn version(tools: &Tools) -> Result<String> {
+    let exit = Job::new(without_repository(tools).arg("--version"), QUERY_TIMEOUT).run()?;
+    Ok(exit.into_text()?.trim_end().into())
+}
+
+/// Whether the clone around `folder`, if there is one, tracks the file `name` in it.
+pub fn is_tracked(tools: &Tools, folder: &Path, name: &str) -> Result<bool> {
+    match ask_in_work_tree(tools, folder, &["ls-files", "--", name]) {
+        Ok(listed) => Ok(!listed.is_empty()),
+        Err(error) if error.to_string().contains("fatal: not a git repository") => Ok(false),
+        Err(error) => Err(error),
     }
 }

@@ -37,7 +37,7 @@ pub struct Declared {
 
 /// The submodules in the text of a .gitmodules file.
 pub fn declared(tools: &Tools, gitmodules: &[u8]) -> Result<Vec<Declared>> {
-    let mut git = tools.command("git");
+    let mut git = super::git::without_repository(tools);
     git.args(["config", "--file=-", "--no-includes", "--null", "--list"]);
     let job = Job { input: gitmodules, ..Job::new(&mut git, Duration::from_secs(30)) };
     let listed = job.run()?.into_text().context("cannot read .gitmodules")?;
@@ -165,7 +165,7 @@ impl Grafter<'_> {
                     "this clone lacks it; run `git submodule update --init --recursive`"
                 );
                 Trusted {
-                    repository: Repository::around(&self.setup.tools, &folder),
+                    repository: Repository::at(&self.setup.tools, &folder),
                     commit: pinned,
                     remote: None,
                 }

@@ -143,3 +143,42 @@ fn a_jail_that_cannot_be_had_is_refused_with_its_remedy() {
     scene.desk.configure(&format!("{profile}\nsitl.it.read-only = [{:?}]", scene.desk.home("")));
     run(&scene, BUILD).says("holds Draftbox's own folders").never_says("building");
 }
+
+#[test]
+fn a_build_cannot_make_risky_system_calls_or_a_user_namespace() {
+    let probe = r#"
+        #define _GNU_SOURCE
+        #include <errno.h>
+        #include <sched.h>
+        #include <stdio.h>
+        #include <sys/socket.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        #define TRY(name, ...) printf(#name " %s\n", syscall(SYS_##name, __VA_ARGS__) < 0 && errno == EPERM ? "refused" : "reached")
+        int main(void) {
+            TRY(keyctl, -1); TRY(add_key, 0, 0, 0, 0, 0); TRY(request_key, 0, 0, 0, 0); TRY(bpf, -1, 0, 0);
+            TRY(perf_event_open, 0, 0, 0, 0, -1L); TRY(io_uring_setup, 0, 0); TRY(userfaultfd, -1);
+            TRY(shmget, 0, 0, 0); TRY(msgget, 1, 0); TRY(socket, AF_VSOCK, -1, 0);
+            printf("inet %s\n", socket(AF_INET, SOCK_STREAM, 0) < 0 ? "fails" : "works");
+            printf("namespace %s\n", unshare(CLONE_NEWUSER) < 0 ? "fails" : "works");
+        }"#;
+    let scene = scene("");
+    scene.repo.write("probe.c", probe);
+    let built = build(&scene, "cc probe.c -o probe && ./probe").says("inet works").never_says("reached");
+    assert_eq!(built.stdout.matches(" refused\n").count(), 10, "{}", built.stdout);
+    built.says("namespace fails");
+}
+
+#[test]
+fn the_dotenv_beside_the_settings_stays_out_of_a_read_only_mount() {
+    let scene = scene("read-only = ['.']");
+    let folder = scene.desk.home(".config/draftbox");
+    fs::write(folder.join("notes"), "shared notes\n").unwrap();
+    let script = format!("cd {}; cat notes .env keys", folder.display());
+    fs::write(folder.join(".env"), "GH_TOKEN=planted-secret").unwrap();
+    build(&scene, &script).says("shared notes").never_says("planted-secret");
+
+    fs::rename(folder.join(".env"), folder.join("keys")).unwrap();
+    std::os::unix::fs::symlink("keys", folder.join(".env")).unwrap();
+    build(&scene, &script).says("shared notes").never_says("planted-secret");
+}
