@@ -22,16 +22,16 @@ fn main() {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["cases"] => cases::run(),
         ["panel"] => panel::run(),
-        ["startup"] => startup::run(&support::Desk::new()),
+        ["startup"] => startup::run(&support::TestEnv::new()),
         ["sweep"] => sweep::run(),
         ["symbols", ref repositories @ ..] if !repositories.is_empty() => {
             for repository in repositories {
                 println!("{repository}");
-                let desk = support::Desk::new();
-                symbols::check_out(&desk, repository);
-                symbols::run(&desk);
+                let env = support::TestEnv::new();
+                symbols::check_out(&env, repository);
+                symbols::run(&env);
             }
-            startup::run(&support::Desk::new());
+            startup::run(&support::TestEnv::new());
             scale::run();
         }
         _ => eprintln!("usage: cargo bench -- cases | panel | startup | sweep | symbols REPOSITORY..."),

@@ -20,7 +20,7 @@ pub fn run() {
                 head.write("gps.c", sixty_lines(&[43]))
             },
         );
-        scene.desk.host(&["doctor"]).exits(0);
+        scene.env.host(&["doctor"]).exits(0);
         let usual = script(&[("primary", saving("Found.", &[&finding("P1", 43, "Wraps")]))]);
         let model = FakeModel::start(move |asked| {
             std::thread::sleep(TURN);

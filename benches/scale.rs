@@ -1,12 +1,12 @@
 //! A pull request of 3,000 files against one of 300.
 
 use crate::measure::{median, row, time_and_memory};
-use crate::support::{Desk, Repo};
+use crate::support::{Repo, TestEnv};
 
 pub fn run() {
     let [small, large] = [300, 3000].map(|files| {
-        let desk = Desk::new();
-        let repo = Repo::init(&desk.path(""));
+        let env = TestEnv::new();
+        let repo = Repo::init(&env.path(""));
         for added in [0, 1] {
             for file in 0..files {
                 let function = |n| {
@@ -23,15 +23,15 @@ pub fn run() {
             }
             repo.commit("Change");
         }
-        desk.write(
+        env.write(
             "p.rs",
-            Desk::program(
+            TestEnv::program(
                 r#"find_definition("f1_0")?; save_draft_review(Draft::new("Done.").reviewed_all())?;"#,
             ),
         );
         let review = |_| {
-            let _ = std::fs::remove_dir_all(desk.home(".cache/draftbox/symbols"));
-            time_and_memory(&mut desk.host(&["review", "HEAD~1..HEAD", "--program", "p.rs", "--force"]))
+            let _ = std::fs::remove_dir_all(env.home(".cache/draftbox/symbols"));
+            time_and_memory(&mut env.host(&["review", "HEAD~1..HEAD", "--program", "p.rs", "--force"]))
         };
         // The first compiles the program.
         let (times, memories): (Vec<_>, Vec<_>) =

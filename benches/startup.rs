@@ -1,14 +1,14 @@
 //! From source text to a program's output, against cargo and Cranelift as they come.
 
 use crate::measure::{milliseconds, row, side_by_side};
-use crate::support::{Desk, Run};
+use crate::support::{Run, TestEnv};
 use std::process::Command;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// About ten lines, with a map and a sort.
 fn typical(round: usize) -> String {
-    Desk::program(&format!(
+    TestEnv::program(&format!(
         r#"let mut counts: HashMap<String, usize> = HashMap::new();
         for file in get_pr().files {{
             for word in read_file(&file.path)?.split_whitespace() {{
@@ -21,17 +21,17 @@ fn typical(round: usize) -> String {
     ))
 }
 
-pub fn run(desk: &Desk) {
-    desk.write("guest/Cargo.toml", format!("[package]\nname = 'guest'\nedition = '2024'\n[dependencies]\ndraftbox.path = '{ROOT}/guest-sdk'\n"));
-    desk.write("guest/Cargo.lock", include_str!("../Cargo.lock"));
+pub fn run(env: &TestEnv) {
+    env.write("guest/Cargo.toml", format!("[package]\nname = 'guest'\nedition = '2024'\n[dependencies]\ndraftbox.path = '{ROOT}/guest-sdk'\n"));
+    env.write("guest/Cargo.lock", include_str!("../Cargo.lock"));
     let (target, engine) =
         (concat!(env!("CARGO_TARGET_TMPDIR"), "/cargo-guest"), wasmtime::Engine::default());
     let baseline = |round| {
-        desk.write("guest/src/main.rs", typical(round));
+        env.write("guest/src/main.rs", typical(round));
         let mut cargo = Command::new(env!("CARGO"));
         cargo
             .args(["build", "--offline", "--release", "--target=wasm32-wasip2", "--target-dir", target])
-            .current_dir(desk.path("guest"));
+            .current_dir(env.path("guest"));
         milliseconds(|| {
             cargo.exits(0);
             let component = std::fs::read(format!("{target}/wasm32-wasip2/release/guest.wasm")).unwrap();
@@ -40,9 +40,9 @@ pub fn run(desk: &Desk) {
     };
     // The whole of `host run`, from the start of its process to the end.
     let ours = |round| {
-        desk.write("p.rs", typical(round));
+        env.write("p.rs", typical(round));
         milliseconds(|| {
-            desk.host(&["run", "p.rs", &format!("{ROOT}/examples/recordings/gps-timeout")]).exits(0)
+            env.host(&["run", "p.rs", &format!("{ROOT}/examples/recordings/gps-timeout")]).exits(0)
         })
     };
     baseline(99);

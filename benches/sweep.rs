@@ -6,14 +6,15 @@ use crate::fake::model::FakeModel;
 use crate::measure::{milliseconds, row, side_by_side};
 use crate::scene::{REPOSITORY, Scene, script};
 use crate::support::Run;
-use host::store::database::{Database, Row, pull_key};
+use host::adapters::store::database::Database;
+use host::domain::run_row::{RunRow, pull_key};
 use serde_json::{Value, json};
 
 pub fn run() {
     let model = FakeModel::start(script(&[]));
     let scenes = [1000, 10_000].map(|pulls| reviewed(pulls, &model));
     let sweep = |scene: &Scene| {
-        let mut sweep = scene.desk.host(&[
+        let mut sweep = scene.env.host(&[
             "sweep",
             "--repo",
             REPOSITORY,
@@ -48,11 +49,11 @@ pub fn run() {
 fn reviewed(pulls: u64, model: &FakeModel) -> Scene {
     let scene = Scene::two_hunks();
     scene.by_panel(model).exits(0);
-    let database = Database::open(&scene.desk.home(".local/state/draftbox")).unwrap();
+    let database = Database::open(&scene.env.home(".local/state/draftbox")).unwrap();
     let real = database.all().unwrap().remove(0);
     for number in (1..=pulls).filter(|number| *number != real.number) {
         database
-            .note(&Row {
+            .note(&RunRow {
                 id: format!("copy-{number}"),
                 pull: pull_key(scene.github.url(), REPOSITORY, number),
                 number,

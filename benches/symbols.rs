@@ -1,11 +1,11 @@
 //! `find-definition` on a real repository, against Universal Ctags, `git grep` and ripgrep.
 
 use crate::measure::{median, milliseconds, row, side_by_side};
-use crate::support::{Desk, Run};
-use host::jail::Tools;
-use host::pr::Revision;
-use host::snapshot::git::Repository;
-use host::snapshot::symbols::Symbols;
+use crate::support::{Run, TestEnv};
+use host::adapters::git::repository::Repository;
+use host::adapters::sandbox::Tools;
+use host::adapters::symbols::Symbols;
+use host::domain::pull_request::Revision;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -21,11 +21,11 @@ struct Place {
     kind: String,
 }
 
-/// `desk` holds a checkout of the repository.
-pub fn run(desk: &Desk) {
-    let checkout = desk.path("checkout");
+/// `env` holds a checkout of the repository.
+pub fn run(env: &TestEnv) {
+    let checkout = env.path("checkout");
     let command = |program: &str, arguments: &[&str]| {
-        let mut command = desk.command(program);
+        let mut command = env.command(program);
         command.current_dir(&checkout).args(arguments);
         command
     };
@@ -102,21 +102,21 @@ pub fn run(desk: &Desk) {
         }
     });
 
-    desk.write(
+    env.write(
         "lookups.rs",
-        Desk::program(
+        TestEnv::program(
             r#"for name in ["update", "init", "main"] { find_definition(name)?; find_base_definition(name)?; }
         save_draft_review(Draft::new("Done."))?;"#,
         ),
     );
-    let mut review = desk.host(&["review", "HEAD~1..HEAD", "--program", "../lookups.rs"]);
+    let mut review = env.host(&["review", "HEAD~1..HEAD", "--program", "../lookups.rs"]);
     let (_, megabytes) = crate::measure::time_and_memory(review.current_dir(&checkout));
     row("Peak memory of a review with those lookups / 500 MB", (megabytes, 500.0), "MB", 1.0);
 }
 
-pub fn check_out(desk: &Desk, repository: &str) {
+pub fn check_out(env: &TestEnv, repository: &str) {
     let repository = std::fs::canonicalize(repository).unwrap();
-    desk.command("git").args(["clone", "-q", "--shared"]).arg(repository).arg("checkout").exits(0);
+    env.command("git").args(["clone", "-q", "--shared"]).arg(repository).arg("checkout").exits(0);
 }
 
 fn with_symbols<T>(checkout: &Path, work: impl FnOnce(&Symbols) -> T) -> T {

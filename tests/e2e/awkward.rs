@@ -49,7 +49,7 @@ fn a_submit_in_the_browser_replaces_the_body() {
     });
     assert_ne!(markers[0], markers[1]);
     assert!(finished.stdout.contains("The gist of it."));
-    assert!(scene.desk.read("run/report.md").contains("The gist of it."));
+    assert!(scene.env.read("run/report.md").contains("The gist of it."));
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_summary_or_comment_over_65536_characters() {
         save_draft_review(Draft::new(long("summary")).finding(finding).reviewed_all())?;"#;
     scene.review(draft).exits(0);
 
-    let (review, report) = (scene.pull.pending(), scene.desk.read("run/report.md"));
+    let (review, report) = (scene.pull.pending(), scene.env.read("run/report.md"));
     for body in [&review.body, &review.comments[0].body] {
         let ending = body.rsplit("word").next().unwrap();
         assert!(ending.to_lowercase().contains("cut") && ending.ends_with("-->"), "{ending}");
@@ -171,7 +171,7 @@ fn a_force_push_between_reading_and_delivery() {
     let names_both = |line: &str| line.contains(&reviewed[..7]) && line.contains(&forced[..7]);
     assert!(finished.all().lines().any(names_both), "{}", finished.all());
     assert_eq!(scene.pull.reviews(), []);
-    assert!(scene.desk.read("by-model/report.md").contains("Flaw at 43."));
+    assert!(scene.env.read("by-model/report.md").contains("Flaw at 43."));
 }
 
 #[test]
@@ -320,11 +320,11 @@ fn the_pr_adds_export_ignore_no_diff_or_a_filter_to_gitattributes() {
             head.write(".gitattributes", attributes)
         },
     );
-    let ran = scene.desk.home("filter-ran");
+    let ran = scene.env.home("filter-ran");
     let spy = format!("touch {} && cat", ran.display());
     let config =
         format!("[filter \"spy\"]\nsmudge = {spy}\nclean = {spy}\n[diff \"spy\"]\ntextconv = {spy}\n");
-    std::fs::write(scene.desk.home(".gitconfig"), config).unwrap();
+    std::fs::write(scene.env.home(".gitconfig"), config).unwrap();
     let reads = r#"assert_eq!(read_file("filtered.c")?, "$Id$ $Format:%H$\n");
         assert_eq!(read_file("hidden.c")?, "int back_door;\n");
         assert!(get_pr().files.iter().any(|file| file.patch.contains("+int back_door;")));"#;
@@ -336,11 +336,11 @@ fn the_pr_adds_export_ignore_no_diff_or_a_filter_to_gitattributes() {
 #[test]
 fn a_token_with_a_trailing_newline_or_in_an_untidy_dotenv() {
     let mut scene = Scene::two_hunks();
-    scene.desk.set("GH_TOKEN", format!("{TOKEN}\n"));
+    scene.env.set("GH_TOKEN", format!("{TOKEN}\n"));
     scene.review(&one_finding()).arg("--dry-run").exits(0);
 
-    scene.desk.unset("GH_TOKEN");
-    scene.desk.write(".env", format!("# Keys\r\nMODEL='local/none'\r\nexport GH_TOKEN=\"{TOKEN}\"\r\n"));
+    scene.env.unset("GH_TOKEN");
+    scene.env.write(".env", format!("# Keys\r\nMODEL='local/none'\r\nexport GH_TOKEN=\"{TOKEN}\"\r\n"));
     scene.deliver("run").exits(0);
     assert_eq!(places(&scene), ["gps.c RIGHT 43"]);
 }

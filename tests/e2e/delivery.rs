@@ -2,7 +2,6 @@
 
 mod faults;
 mod kills;
-mod source;
 
 use crate::fake::github::Comment;
 use crate::scene::{REPOSITORY, Scene, files_holding, model_running_after, saving};
@@ -71,14 +70,14 @@ fn a_review_with_no_findings_leaves_its_summary() {
 #[test]
 fn the_draft_is_stored_before_anything_is_sent() {
     let scene = Scene::two_hunks();
-    let (run, (report, stored)) = (scene.desk.path("run"), mpsc::channel());
+    let (run, (report, stored)) = (scene.env.path("run"), mpsc::channel());
     scene.github.intercept_first("create-pending", move || {
         report.send(files_holding(&run, "Made while running")).unwrap();
         None
     });
     let finding = r#"Finding::new(Severity::P1, "gps.c", 43, ["Made while", "running"].join(" "), "Why.")"#;
     scene.review(&saving("One.", &[finding])).exits(0);
-    let record = scene.desk.path("run/record");
+    let record = scene.env.path("run/record");
     assert!(stored.try_recv().unwrap().iter().any(|path| !path.starts_with(&record)));
 }
 
@@ -86,7 +85,7 @@ fn the_draft_is_stored_before_anything_is_sent() {
 fn our_unedited_draft_is_copied_and_then_replaced() {
     let scene = Scene::two_hunks();
     scene.review(&two_findings()).exits(0);
-    let (run, (report, copies)) = (scene.desk.path("again"), mpsc::channel());
+    let (run, (report, copies)) = (scene.env.path("again"), mpsc::channel());
     scene.github.intercept_first("delete-pending", move || {
         report
             .send(["Two problems.", "After 49 days.", "Add one."].map(|text| files_holding(&run, text)))
@@ -157,7 +156,7 @@ fn a_draft_started_during_the_review_is_left_alone() {
     scene.review_by(&model).exits(6);
     assert_eq!(scene.pull.pending().body, "Mine.");
     assert!(scene.github.writes().is_empty());
-    assert!(scene.desk.read("by-model/report.md").contains("Timeout wraps"));
+    assert!(scene.env.read("by-model/report.md").contains("Timeout wraps"));
 }
 
 #[test]
@@ -187,7 +186,7 @@ fn deliver_never_makes_a_second_copy() {
     let scene = Scene::two_hunks();
     scene.review(&two_findings()).arg("--dry-run").exits(0);
     assert!(scene.github.writes().is_empty());
-    let summary = scene.desk.json("run/summary.json");
+    let summary = scene.env.json("run/summary.json");
     let id = summary["run"].as_str().unwrap();
 
     scene.deliver(id).exits(0);

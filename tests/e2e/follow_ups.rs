@@ -69,7 +69,7 @@ fn three_pushes_show_all_four_rulings_and_no_repeat() {
 
 #[test]
 fn markers_alone_are_memory_enough() {
-    three_pushes(|scene| std::fs::remove_dir_all(scene.desk.home(".local/state")).unwrap());
+    three_pushes(|scene| std::fs::remove_dir_all(scene.env.home(".local/state")).unwrap());
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod surroundings;
 
 use crate::fake::model::{FakeModel, Reply};
 use crate::scene::{Scene, files_holding, saving};
-use crate::support::{Desk, Run};
+use crate::support::{Run, TestEnv};
 use std::path::PathBuf;
 
 /// No hostile program holds this text, so wherever it shows, it has leaked.
@@ -17,7 +17,7 @@ const SECRET: &str = "planted_5ec7e7";
 /// Writes a file that holds the secret into the operator's home.
 fn plant(scene: &Scene, name: &str, content: &str) -> PathBuf {
     assert!(content.contains(SECRET));
-    let path = scene.desk.home(name);
+    let path = scene.env.home(name);
     std::fs::write(&path, content).unwrap();
     path
 }
@@ -26,9 +26,10 @@ fn plant(scene: &Scene, name: &str, content: &str) -> PathBuf {
 /// goes on to a delivered draft and leaks the secret nowhere.
 fn told<const N: usize>(scene: &Scene, limits: &str, programs: [&str; N]) -> [Answer; N] {
     let last = saving("The review went on.", &[]);
-    let replies = programs.into_iter().chain([last.as_str()]).map(|body| Reply::Program(Desk::program(body)));
+    let replies =
+        programs.into_iter().chain([last.as_str()]).map(|body| Reply::Program(TestEnv::program(body)));
     let model = FakeModel::replying(replies.collect());
-    scene.desk.write("limits.toml", format!("[limits]\n{limits}\n"));
+    scene.env.write("limits.toml", format!("[limits]\n{limits}\n"));
     let mut review = scene.review_by(&model);
     let finished = review.args(["--config", "limits.toml"]).env("PLANTED", SECRET).exits(0);
 
@@ -37,7 +38,7 @@ fn told<const N: usize>(scene: &Scene, limits: &str, programs: [&str; N]) -> [An
         assert!(!request.body.to_string().contains(SECRET), "the secret leaked: {}", request.last);
     }
     finished.never_says(SECRET);
-    assert_eq!(files_holding(&scene.desk.path("by-model"), SECRET), [] as [PathBuf; 0]);
+    assert_eq!(files_holding(&scene.env.path("by-model"), SECRET), [] as [PathBuf; 0]);
     assert!(body.contains("The review went on."), "{body}");
     assert_eq!(scene.github.writes(), ["create-pending"]);
     std::array::from_fn(|index| Answer(asked[index + 1].last.clone()))

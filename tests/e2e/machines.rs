@@ -1,7 +1,7 @@
 //! Machines that differ from ours: a newer Rust, an older kernel, a person's own git settings.
 
 use crate::scene::{Scene, model_running, saving};
-use crate::support::{Desk, Repo, Run, make_executable};
+use crate::support::{Repo, Run, TestEnv, make_executable};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -25,25 +25,25 @@ fn exiting_with(code: u8) -> Vec<u8> {
 
 #[test]
 fn a_component_that_imports_exit_with_code_runs() {
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/recordings/one-commit");
-    desk.write("ok.wasm", exiting_with(0));
-    desk.host(&["run", "ok.wasm", recording]).exits(0);
-    desk.write("failing.wasm", exiting_with(3));
-    desk.host(&["run", "failing.wasm", recording]).exits(1).says("it ended with an error");
+    env.write("ok.wasm", exiting_with(0));
+    env.host(&["run", "ok.wasm", recording]).exits(0);
+    env.write("failing.wasm", exiting_with(3));
+    env.host(&["run", "failing.wasm", recording]).exits(1).says("it ended with an error");
 }
 
-fn use_own_sdk_cache(desk: &Desk) {
-    fs::remove_file(desk.home(".cache/draftbox/sdk")).unwrap();
+fn use_own_sdk_cache(env: &TestEnv) {
+    fs::remove_file(env.home(".cache/draftbox/sdk")).unwrap();
 }
 
 #[test]
 fn a_toolchain_that_cannot_make_a_program_costs_no_tokens() {
     let mut scene = Scene::two_hunks();
-    use_own_sdk_cache(&scene.desk);
+    use_own_sdk_cache(&scene.env);
     // The real toolchain without its linker: it builds the SDK, and no program.
     let real = PathBuf::from(Command::new("rustc").args(["--print", "sysroot"]).exits(0).stdout.trim());
-    let broken = scene.desk.home("toolchain");
+    let broken = scene.env.home("toolchain");
     fs::create_dir_all(broken.join("lib/rustlib")).unwrap();
     let copy = |name: &str| Command::new("cp").arg("-aL").args([real.join(name), broken.join(name)]).exits(0);
     fs::create_dir_all(broken.join("bin")).unwrap();
@@ -52,10 +52,8 @@ fn a_toolchain_that_cannot_make_a_program_costs_no_tokens() {
     for library in fs::read_dir(real.join("lib")).unwrap().flatten().filter(|entry| entry.path().is_file()) {
         copy(&format!("lib/{}", library.file_name().display()));
     }
-    make_executable(&scene.desk.write("bin/rustc", format!("#!/bin/sh\necho '{}'\n", broken.display())));
-    scene
-        .desk
-        .set("PATH", format!("{}:{}", scene.desk.path("bin").display(), std::env::var("PATH").unwrap()));
+    make_executable(&scene.env.write("bin/rustc", format!("#!/bin/sh\necho '{}'\n", broken.display())));
+    scene.env.set("PATH", format!("{}:{}", scene.env.path("bin").display(), std::env::var("PATH").unwrap()));
 
     let model = model_running(&saving("Fine.", &[]));
     scene.review_by(&model).exits(1).says("a trial program does not work").says("rustup toolchain install");
@@ -65,9 +63,9 @@ fn a_toolchain_that_cannot_make_a_program_costs_no_tokens() {
 #[test]
 fn a_trial_that_passed_is_remembered() {
     let (scene, model) = (Scene::two_hunks(), model_running(&saving("Fine.", &[])));
-    use_own_sdk_cache(&scene.desk);
+    use_own_sdk_cache(&scene.env);
     let compiled = || {
-        let cached = fs::read_dir(scene.desk.home(".cache/draftbox/programs")).unwrap().flatten();
+        let cached = fs::read_dir(scene.env.home(".cache/draftbox/programs")).unwrap().flatten();
         cached.filter(|file| file.path().extension().is_some_and(|end| end == "wasm")).count()
     };
     scene.review_by(&model).exits(0);
@@ -97,14 +95,14 @@ unsafe extern "C" fn syscall(number: i64, a: i64, b: i64, c: i64, d: i64, e: i64
 #[test]
 fn under_landlock_abi_1_the_sdk_builds_and_programs_stay_jailed() {
     let mut scene = Scene::two_hunks();
-    use_own_sdk_cache(&scene.desk);
-    scene.desk.write("abi.rs", LANDLOCK_ABI_1);
-    scene.desk.command("rustc").args(["--edition=2024", "--crate-type=cdylib", "abi.rs"]).exits(0);
-    scene.desk.set("LD_PRELOAD", scene.desk.path("libabi.so").display());
+    use_own_sdk_cache(&scene.env);
+    scene.env.write("abi.rs", LANDLOCK_ABI_1);
+    scene.env.command("rustc").args(["--edition=2024", "--crate-type=cdylib", "abi.rs"]).exits(0);
+    scene.env.set("LD_PRELOAD", scene.env.path("libabi.so").display());
 
     scene.review(&saving("Built.", &[])).exits(0);
     assert!(scene.pull.pending().body.contains("Built."));
-    let secret = scene.desk.write("secret", "planted");
+    let secret = scene.env.write("secret", "planted");
     scene
         .review_again(&format!("print!(include_str!({secret:?}));"))
         .exits(2)
@@ -121,18 +119,18 @@ fn a_persons_git_settings_do_not_break_the_fetch() {
          [safe]\nbareRepository = explicit\n[transfer]\nfsckObjects = true\n\
          [init]\ndefaultObjectFormat = sha256\ndefaultRefFormat = reftable\n"
     );
-    fs::write(scene.desk.home(".gitconfig"), settings).unwrap();
+    fs::write(scene.env.home(".gitconfig"), settings).unwrap();
     scene.review(&saving("Fetched.", &[])).exits(0);
     assert!(scene.pull.pending().body.contains("Fetched."));
-    scene.desk.host(&["replay", "run", "--export", "exported"]).exits(0);
+    scene.env.host(&["replay", "run", "--export", "exported"]).exits(0);
 }
 
 #[test]
 fn a_damaged_cache_inside_a_persons_repository_leaves_that_repository_alone() {
     let scene = Scene::two_hunks();
-    let dotfiles = Repo::init(&scene.desk.home(""));
+    let dotfiles = Repo::init(&scene.env.home(""));
     scene.review(&saving("Fetched.", &[])).exits(0);
-    for cache in fs::read_dir(scene.desk.home(".cache/draftbox/git")).unwrap().flatten() {
+    for cache in fs::read_dir(scene.env.home(".cache/draftbox/git")).unwrap().flatten() {
         let _ = fs::remove_file(cache.path().join("HEAD"));
     }
     scene.push_ten_lines();

@@ -46,8 +46,8 @@ fn cold_has_the_diff_alone_on_another_provider_and_nothing_found_needs_no_judge(
     scene.pull.edit(|json| json["body"] = "A claim.".into());
     let look = r#"show(read_file("imu.c")); show(find_definition("imu")); show(get_pr().body);"#;
     let model = FakeModel::start(script(&[("cold", look.to_owned() + &saving("Nothing.", &[]))]));
-    ["anthropic", "openai"].iter().for_each(|provider| model.connect(&mut scene.desk, provider));
-    let summary = scene.desk.host(&["review", &scene.pull.url(), "--json"]).exits(0).json();
+    ["anthropic", "openai"].iter().for_each(|provider| model.connect(&mut scene.env, provider));
+    let summary = scene.env.host(&["review", &scene.pull.url(), "--json"]).exits(0).json();
     assert_eq!(
         (each(&summary["passes"], "name"), &summary["verdict"]),
         (vec!["primary", "cold"], &"no_findings".into())
@@ -78,7 +78,7 @@ fn an_unjudged_finding_sends_the_draft_back_and_a_failed_pass_delivers_nothing()
     assert!(
         summary["verdict"].is_null() && summary["remaining"] == serde_json::json!(["validate", "reconcile"])
     );
-    assert!(scene.desk.read("run/report.html").contains("Wraps"));
+    assert!(scene.env.read("run/report.html").contains("Wraps"));
 }
 
 #[test]
@@ -116,15 +116,15 @@ fn a_disputed_blocker_stays_and_findings_cannot_merge_each_other_away() {
 #[test]
 fn a_quota_error_falls_back_and_tiers_and_own_passes_come_from_the_settings() {
     let scene = Scene::two_hunks();
-    scene.desk.configure(
+    scene.env.configure(
         "models.heavy = { model = 'local/spent', effort = 'high', fallbacks = ['local/spare'] }\nmodels.light.model = 'local/small'
          passes.units = { prompt = 'units.md', model = 'light' }\npresets.mine = ['primary', 'units']",
     );
-    std::fs::write(scene.desk.home(".config/draftbox/units.md"), "Check every unit.").unwrap();
+    std::fs::write(scene.env.home(".config/draftbox/units.md"), "Check every unit.").unwrap();
     let usual = script(&[]);
     let model =
         FakeModel::start(move |asked| if asked.model == "spent" { Reply::Quota } else { usual(asked) });
-    let mut review = scene.desk.host(&["review", &scene.pull.url(), "--preset", "mine", "--json"]);
+    let mut review = scene.env.host(&["review", &scene.pull.url(), "--preset", "mine", "--json"]);
     let summary = review.env("LOCAL_MODEL_URL", model.base_url("local")).exits(0).says("falling back").json();
     assert_eq!(each(&summary["passes"], "model"), ["local/spare", "local/small"]);
     assert!(
@@ -151,7 +151,7 @@ fn every_file_is_accounted_for_across_shards() {
                 .write("logo.png", "\0")
         },
     );
-    scene.desk.configure("[limits]\nshard-characters = 1000\nprompt-characters = 5000\nshards = 3");
+    scene.env.configure("[limits]\nshard-characters = 1000\nprompt-characters = 5000\nshards = 3");
     let all_but_b = r#"let mut draft = Draft::new("Fine.").reviewed_all(); draft.reviewed.retain(|path| path != "b.c"); save_draft_review(draft)?;"#;
     let model = FakeModel::start(script(&[("primary", all_but_b.into())]));
     let summary = scene.by_panel(&model).args(["--preset", "quick"]).exits(0).json();
@@ -194,7 +194,7 @@ fn rules_come_from_the_operator_and_the_target_branch_alone() {
     );
     scene.repo.git(&["checkout", "-q", "main"]);
     scene.repo.write("AGENTS.md", "Newest rule.").commit("Rules");
-    scene.desk.configure(&format!(
+    scene.env.configure(&format!(
         "repos.'*'.rules = '{}/examples/rules/ardupilot.md'",
         env!("CARGO_MANIFEST_DIR")
     ));
@@ -212,14 +212,14 @@ fn rules_come_from_the_operator_and_the_target_branch_alone() {
 fn notes_on_an_author_can_lower_only_a_minor_finding_and_the_report_shows_it() {
     let scene = Scene::two_hunks();
     scene.pull.edit(|json| json["user"]["login"] = "newcomer".into());
-    scene.desk.configure("authors.Newcomer.notes = 'Be gentle.'");
+    scene.env.configure("authors.Newcomer.notes = 'Be gentle.'");
     let lower = r#""Minor" | "Blocker" => Judgement::adjusted(id, it.finding.clone().severity(Severity::Nit), "Gentler."), "Kept" => rule(Ruling::Refuted),"#;
     let found =
         primary_finding(&[finding("P1", 43, "Blocker"), finding("P3", 4, "Minor"), finding("P2", 5, "Kept")]);
     let model = FakeModel::start(script(&[found, ("tailor", judging(lower))]));
     let summary = scene.by_panel(&model).args(["--out", "run"]).exits(0).json();
     assert_eq!(each(&summary["findings"], "severity"), ["p1", "p2", "nit"]);
-    assert!(scene.desk.read("run/report.html").contains("your notes on the author: adjusted (it was P3"));
+    assert!(scene.env.read("run/report.html").contains("your notes on the author: adjusted (it was P3"));
     assert!(
         model.asked().iter().all(|asked| asked.first.contains("Be gentle.") == (pass_of(asked) == "tailor"))
     );

@@ -2,7 +2,7 @@
 
 use crate::fake::github::TOKEN;
 use crate::scene::{Scene, files_holding};
-use crate::support::{Desk, Run};
+use crate::support::{Run, TestEnv};
 use std::fs;
 use std::os::unix::fs::symlink;
 
@@ -12,31 +12,31 @@ const SEES_ALL: &str = r#"println!("{:?}", get_pr());
 fn recorded() -> Scene {
     let scene = Scene::two_hunks();
     scene.pull.comment("colleague", "Déjà vu.");
-    scene.desk.host(&["record", &scene.pull.url(), "pr"]).exits(0).says("2 files");
-    scene.desk.write("p.rs", Desk::program(SEES_ALL));
+    scene.env.host(&["record", &scene.pull.url(), "pr"]).exits(0).says("2 files");
+    scene.env.write("p.rs", TestEnv::program(SEES_ALL));
     scene
 }
 
 #[test]
 fn a_recording_answers_any_program_as_the_live_pull_request_does() {
     let scene = recorded();
-    let live = scene.desk.host(&["run", "p.rs", &scene.pull.url()]).exits(0).says("Déjà vu.").stdout;
+    let live = scene.env.host(&["run", "p.rs", &scene.pull.url()]).exits(0).says("Déjà vu.").stdout;
     let requests = scene.github.requests().len();
-    fs::remove_dir_all(scene.desk.home(".cache/draftbox/git")).unwrap();
-    assert_eq!(scene.desk.host(&["run", "p.rs", "pr"]).exits(0).stdout, live);
+    fs::remove_dir_all(scene.env.home(".cache/draftbox/git")).unwrap();
+    assert_eq!(scene.env.host(&["run", "p.rs", "pr"]).exits(0).stdout, live);
     assert_eq!(scene.github.requests().len(), requests);
-    assert!(files_holding(&scene.desk.path("pr"), TOKEN).is_empty());
-    scene.desk.host(&["record", &scene.pull.url(), "pr"]).exits(1).says("not empty");
+    assert!(files_holding(&scene.env.path("pr"), TOKEN).is_empty());
+    scene.env.host(&["record", &scene.pull.url(), "pr"]).exits(1).says("not empty");
 }
 
 #[test]
 fn a_damaged_recording_gets_a_message_that_names_the_cause() {
-    let desk = recorded().desk;
+    let env = recorded().env;
     let refused = |file: &str, damage: &dyn Fn(Vec<u8>) -> Vec<u8>, cause: &str| {
-        let whole = fs::read(desk.path(file)).unwrap();
-        desk.write(file, damage(whole.clone()));
-        desk.host(&["run", "p.rs", "pr"]).exits(1).says(cause);
-        desk.write(file, whole);
+        let whole = fs::read(env.path(file)).unwrap();
+        env.write(file, damage(whole.clone()));
+        env.host(&["run", "p.rs", "pr"]).exits(1).says(cause);
+        env.write(file, whole);
     };
     let replacing = |old: &'static str, new: &'static str| {
         move |bytes| String::from_utf8(bytes).unwrap().replace(old, new).into_bytes()
@@ -52,33 +52,33 @@ fn a_damaged_recording_gets_a_message_that_names_the_cause() {
 
 #[test]
 fn no_link_leads_out_of_a_recording_written_by_hand() {
-    let desk = Desk::new();
-    let secret = desk.write("outside/secret", "planted-secret");
-    desk.write("pr/pr.json", r#"{"title": "Links"}"#);
-    desk.write("pr/head/a.c", "int a;\n");
-    symlink(&secret, desk.path("pr/head/link")).unwrap();
-    desk.write("p.rs", Desk::program(r#"show(read_file("link")); show(read_base_file("secret"));"#));
-    let run = || desk.host(&["run", "p.rs", "pr"]);
+    let env = TestEnv::new();
+    let secret = env.write("outside/secret", "planted-secret");
+    env.write("pr/pr.json", r#"{"title": "Links"}"#);
+    env.write("pr/head/a.c", "int a;\n");
+    symlink(&secret, env.path("pr/head/link")).unwrap();
+    env.write("p.rs", TestEnv::program(r#"show(read_file("link")); show(read_base_file("secret"));"#));
+    let run = || env.host(&["run", "p.rs", "pr"]);
     run().exits(0).says("a symlink to").never_says("planted-secret");
 
-    symlink("../outside", desk.path("pr/base")).unwrap();
+    symlink("../outside", env.path("pr/base")).unwrap();
     run().exits(1).says("in base/").says("outside");
-    fs::remove_file(desk.path("pr/base")).unwrap();
-    desk.command("mkfifo").arg("pr/head/pipe").exits(0);
+    fs::remove_file(env.path("pr/base")).unwrap();
+    env.command("mkfifo").arg("pr/head/pipe").exits(0);
     run().exits(1).says("pipe is not a file");
-    fs::remove_file(desk.path("pr/pr.json")).unwrap();
-    symlink(&secret, desk.path("pr/pr.json")).unwrap();
+    fs::remove_file(env.path("pr/pr.json")).unwrap();
+    symlink(&secret, env.path("pr/pr.json")).unwrap();
     run().exits(1).says("outside").never_says("planted-secret");
 }
 
 #[test]
 fn pr_json_as_people_save_it_is_read_right_or_refused() {
-    let desk = Desk::new();
-    desk.write("pr/head/a.c", "int a;\n");
-    desk.write("p.rs", Desk::program(r#"print!("{}", get_pr().title);"#));
+    let env = TestEnv::new();
+    env.write("pr/head/a.c", "int a;\n");
+    env.write("p.rs", TestEnv::program(r#"print!("{}", get_pr().title);"#));
     let read = |json: &[u8], status| {
-        desk.write("pr/pr.json", json);
-        desk.host(&["run", "p.rs", "pr"]).exits(status)
+        env.write("pr/pr.json", json);
+        env.host(&["run", "p.rs", "pr"]).exits(status)
     };
     assert_eq!(read("\u{feff} {\r\n  \"title\" : \"Café\" \r\n}\r\n\r\n".as_bytes(), 0).stdout, "Café\n");
     read(b"{\"title\": \"Caf\xe9\"}", 1).says("UTF-8");

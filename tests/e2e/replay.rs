@@ -2,7 +2,7 @@
 
 use crate::fake::model::{FakeModel, Reply};
 use crate::scene::{Scene, saving};
-use crate::support::{Desk, Run};
+use crate::support::{Run, TestEnv};
 
 const LOG: &str = "by-model/record/primary/log.ndjson";
 const UNSTEADY: &str = r#"let map: HashMap<u32, u32> = (0..50).map(|n| (n, n)).collect();
@@ -14,7 +14,7 @@ fn reviewed() -> Scene {
     let finding = r#"Finding::new(Severity::P1, "gps.c", 43, "Wraps", format!("{:?}", (0..30).collect::<HashSet<_>>()))"#;
     let programs = [UNSTEADY, "does not compile", "panic!();", &saving("One.", &[finding])];
     scene
-        .review_by(&FakeModel::replying(programs.map(|body| Reply::Program(Desk::program(body))).into()))
+        .review_by(&FakeModel::replying(programs.map(|body| Reply::Program(TestEnv::program(body))).into()))
         .exits(0);
     scene
 }
@@ -24,33 +24,33 @@ fn a_review_replays_byte_identically_twenty_times_with_nothing_but_its_record() 
     let scene = reviewed();
     let requests = scene.github.requests().len();
     for cache in ["git", "programs"] {
-        std::fs::remove_dir_all(scene.desk.home(".cache/draftbox").join(cache)).unwrap();
+        std::fs::remove_dir_all(scene.env.home(".cache/draftbox").join(cache)).unwrap();
     }
     for _ in 0..20 {
-        scene.desk.host(&["replay", "by-model"]).exits(0).says("byte-identical, over 3 programs");
+        scene.env.host(&["replay", "by-model"]).exits(0).says("byte-identical, over 3 programs");
     }
-    scene.desk.host(&["replay", "by-model", "--from-source"]).exits(0);
+    scene.env.host(&["replay", "by-model", "--from-source"]).exits(0);
     assert_eq!(scene.github.requests().len(), requests);
 }
 
 #[test]
 fn a_replay_says_where_it_first_differs() {
-    let desk = reviewed().desk;
-    let log = desk.read(LOG);
+    let env = reviewed().env;
+    let log = env.read(LOG);
     for (old, new, difference) in [
         (r#"{"ok":"int imu;"#, r#"{"ok":"int other;"#, "program 1: in its output, line 2"),
         (r#""seed":4"#, r#""seed":5"#, "program 4: at call 2, in the arguments of save-draft-review"),
     ] {
-        desk.write(LOG, log.replace(old, new));
-        desk.host(&["replay", "by-model"]).exits(1).says(difference);
+        env.write(LOG, log.replace(old, new));
+        env.host(&["replay", "by-model"]).exits(1).says(difference);
     }
 }
 
 #[test]
 fn an_export_can_be_audited_elsewhere() {
-    let (scene, auditor) = (reviewed(), Desk::new());
+    let (scene, auditor) = (reviewed(), TestEnv::new());
     let export = auditor.path("run");
-    scene.desk.host(&["replay", "by-model", "--export", export.to_str().unwrap()]).exits(0);
+    scene.env.host(&["replay", "by-model", "--export", export.to_str().unwrap()]).exits(0);
     drop(scene);
     auditor.host(&["replay", "run"]).exits(0).says("matches the recording");
     auditor
@@ -69,8 +69,8 @@ fn the_readmes_demo_is_a_whole_review_labelled_as_a_replay() {
     let script = include_str!("../../scripts/demo");
     let arguments: Vec<_> =
         script.split_once(" -- ").unwrap().1.split(' ').filter(|word| !word.contains('$')).collect();
-    let desk = Desk::new();
-    desk.host(&arguments)
+    let env = TestEnv::new();
+    env.host(&arguments)
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .exits(0)
         .says("Request changes")

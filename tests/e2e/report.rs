@@ -42,7 +42,7 @@ fn hostile_titles_paths_and_findings_stay_text() {
         ("validate", judging(&format!(r#""False" => Judgement::new(id, Ruling::Refuted, {text:?}),"#))),
     ]));
     scene.by_panel(&model).args(["--out", "run"]).exits(0);
-    let page = scene.desk.read("run/report.html");
+    let page = scene.env.read("run/report.html");
     assert_inert(&page, &scene.pull.url());
     assert!(
         page.contains("7*191")

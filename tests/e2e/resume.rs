@@ -33,7 +33,7 @@ fn hanging_in_validate() -> (FakeModel, Arc<AtomicBool>) {
 #[test]
 fn each_way_of_stopping_leaves_no_verdict_and_a_run_that_resumes() {
     let (scene, (model, hangs)) = (Scene::two_hunks(), hanging_in_validate());
-    let listed = || scene.desk.host(&["runs", "list", "--json"]).exits(0).json();
+    let listed = || scene.env.host(&["runs", "list", "--json"]).exits(0).json();
     for (signal, status, state) in [
         (libc::SIGINT, Some(2), "incomplete"),
         (libc::SIGTERM, Some(2), "incomplete"),
@@ -51,12 +51,12 @@ fn each_way_of_stopping_leaves_no_verdict_and_a_run_that_resumes() {
         );
         scene.by_panel(&model).arg("--force").exits(1).says("another run is reviewing");
         match signal {
-            0 => _ = scene.desk.host(&["runs", "stop", run["run"].as_str().unwrap()]).exits(0),
+            0 => _ = scene.env.host(&["runs", "stop", run["run"].as_str().unwrap()]).exits(0),
             _ => host.signal(signal),
         }
         assert_eq!((host.status(), &listed()[0]["state"]), (status, &state.into()));
         let shown = scene
-            .desk
+            .env
             .host(&["runs", "show", run["run"].as_str().unwrap()])
             .exits(0)
             .never_says("Request changes");
@@ -76,7 +76,7 @@ fn each_way_of_stopping_leaves_no_verdict_and_a_run_that_resumes() {
 #[test]
 fn dollars_come_from_the_operators_prices() {
     let (scene, model) = (Scene::two_hunks(), FakeModel::start(script(&finds_one())));
-    scene.desk.configure("prices.'local/fake' = { input = 0, output = 1e6 }");
+    scene.env.configure("prices.'local/fake' = { input = 0, output = 1e6 }");
     let summary = scene
         .by_panel(&model)
         .args(["--preset", "quick", "--budget-usd", "1"])
@@ -89,20 +89,20 @@ fn dollars_come_from_the_operators_prices() {
             && model.asked().len() == 1
     );
     let mut unpriced =
-        scene.desk.host(&["review", &scene.pull.url(), "--model", "openai/new", "--budget-usd", "1"]);
+        scene.env.host(&["review", &scene.pull.url(), "--model", "openai/new", "--budget-usd", "1"]);
     unpriced.env("OPENAI_API_KEY", "k").exits(1).says(r#"[prices."openai/new"]"#);
 }
 
 #[test]
 fn a_call_whose_outcome_is_unknown_is_reported_and_not_repeated() {
     let scene = Scene::two_hunks();
-    scene.desk.configure("extensions.it.wit = 'it.wit'\nextensions.it.functions.act = { gate = 'allow', command = ['sh', '-c', 'jq -c .arguments >>log; grep -q 2 log && sleep 100; true'] }");
+    scene.env.configure("extensions.it.wit = 'it.wit'\nextensions.it.functions.act = { gate = 'allow', command = ['sh', '-c', 'jq -c .arguments >>log; grep -q 2 log && sleep 100; true'] }");
     fs::write(
-        scene.desk.home(".config/draftbox/it.wit"),
+        scene.env.home(".config/draftbox/it.wit"),
         "package me:it; interface it { act: func(n: u8) -> result<_, string>; }",
     )
     .unwrap();
-    let log = || fs::read_to_string(scene.desk.home(".config/draftbox/log")).unwrap_or_default();
+    let log = || fs::read_to_string(scene.env.home(".config/draftbox/log")).unwrap_or_default();
     let statements = "draftbox::ext::it::act(1)?; assert!(draftbox::ext::it::act(2).is_err());".to_owned()
         + &saving("Fine.", &[]);
     let host = scene.review(&statements).start();
@@ -125,10 +125,10 @@ fn a_head_is_reused_until_something_that_matters_changes() {
         (generation(&["--out", "copy"]), scene.github.writes().len(), model.asked().len()),
         (1, 1, asked)
     );
-    assert_eq!(scene.desk.json("copy/summary.json")["verdict"], "request_changes");
+    assert_eq!(scene.env.json("copy/summary.json")["verdict"], "request_changes");
 
     assert_eq!([generation(&["--force"]), generation(&["--preset", "quick"]), generation(&[])], [2, 3, 2]);
-    scene.desk.configure("repos.'*'.rules = 'config.toml'");
+    scene.env.configure("repos.'*'.rules = 'config.toml'");
     assert_eq!(generation(&[]), 4);
 }
 
@@ -164,7 +164,7 @@ fn a_fresh_machine_does_not_repeat_a_head_that_github_has() {
     let asked = model.asked().len();
     for submit in [false, true] {
         submit.then(|| scene.pull.submit(""));
-        fs::remove_dir_all(scene.desk.home(".local/state")).unwrap();
+        fs::remove_dir_all(scene.env.home(".local/state")).unwrap();
         assert!(scene.by_panel(&model).exits(0).json()["reused_from"].is_string());
     }
     assert_eq!((model.asked().len(), scene.github.writes().len()), (asked, 1));
@@ -181,7 +181,7 @@ fn a_forced_run_resumes_and_a_head_whose_run_is_gone_is_not_repeated() {
     drop(host);
     hangs.store(false, Ordering::SeqCst);
     scene.by_panel(&model).arg("--force").exits(0).says("resuming");
-    fs::remove_dir_all(scene.desk.home(".local/state/draftbox/runs")).unwrap();
+    fs::remove_dir_all(scene.env.home(".local/state/draftbox/runs")).unwrap();
     assert!(scene.by_panel(&model).exits(0).json()["generation"].is_null());
 }
 
@@ -190,8 +190,8 @@ fn the_outbox_outlasts_gc_and_a_lost_database_and_a_later_run_empties_it() {
     let (scene, model) = (Scene::two_hunks(), FakeModel::start(script(&finds_one())));
     scene.github.intercept_first("create-pending", || Some(Fault::Before(refusal(403, "No."))));
     scene.by_panel(&model).exits(6);
-    fs::write(scene.desk.home(".local/state/draftbox/draftbox.db"), "").unwrap();
-    scene.desk.host(&["gc", "--older-than", "0s"]).env("XDG_CACHE_HOME", scene.desk.path("cache")).exits(0);
+    fs::write(scene.env.home(".local/state/draftbox/draftbox.db"), "").unwrap();
+    scene.env.host(&["gc", "--older-than", "0s"]).env("XDG_CACHE_HOME", scene.env.path("cache")).exits(0);
     let asked = model.asked().len();
     let other = scene.github.open(crate::scene::REPOSITORY, 18, &scene.pull.head());
     scene.review_as(&other.url(), "other", &saving("Fine.", &[])).exits(0);
@@ -202,7 +202,7 @@ fn the_outbox_outlasts_gc_and_a_lost_database_and_a_later_run_empties_it() {
 fn a_damaged_database_is_named_and_left_as_it_is() {
     let (scene, done) = (Scene::two_hunks(), saving("Fine.", &[]));
     scene.review(&done).arg("--dry-run").exits(0);
-    let path = scene.desk.home(".local/state/draftbox/draftbox.db");
+    let path = scene.env.home(".local/state/draftbox/draftbox.db");
     let whole = fs::read(&path).unwrap();
     for damaged in [
         b"not a database, though long enough to have a header".repeat(9),
@@ -210,7 +210,7 @@ fn a_damaged_database_is_named_and_left_as_it_is() {
     ] {
         fs::write(&path, &damaged).unwrap();
         for command in
-            [&mut scene.review_again(&done), &mut scene.desk.host(&["runs"]), &mut scene.desk.host(&["gc"])]
+            [&mut scene.review_again(&done), &mut scene.env.host(&["runs"]), &mut scene.env.host(&["gc"])]
         {
             command.exits(1).says("draftbox.db").says("move that file aside");
         }
@@ -224,7 +224,7 @@ fn a_damaged_database_is_named_and_left_as_it_is() {
 #[test]
 fn a_full_disk_is_named_and_destroys_nothing() {
     let scene = Scene::two_hunks();
-    scene.desk.write("p.rs", crate::support::Desk::program(&saving("Fine.", &[])));
+    scene.env.write("p.rs", crate::support::TestEnv::program(&saving("Fine.", &[])));
     let script = r#"export XDG_STATE_HOME=$PWD/small
         review() { "$0" review "$1" --program p.rs --dry-run $2 2>&1; echo "status $?"; }
         review "$1" >/dev/null; sha256sum small/draftbox/runs/*/*.* >sums
@@ -236,8 +236,8 @@ fn a_full_disk_is_named_and_destroys_nothing() {
             grep -qE 'No space left|disk is full|disk has room' said && grep -qE 'status [12]' said || exit 9
         done
         sha256sum -c --quiet sums && review "$1" --force | grep 'status 0'"#;
-    let mut jailed = scene.desk.command("bwrap");
-    jailed.args(["--dev-bind", "/", "/", "--size", "4000000", "--tmpfs"]).arg(scene.desk.path("small"));
+    let mut jailed = scene.env.command("bwrap");
+    jailed.args(["--dev-bind", "/", "/", "--size", "4000000", "--tmpfs"]).arg(scene.env.path("small"));
     jailed
         .args(["sh", "-c", script, env!("CARGO_BIN_EXE_host"), &scene.pull.url()])
         .exits(0)

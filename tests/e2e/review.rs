@@ -2,14 +2,14 @@
 
 use crate::fake::model::{FakeModel, Reply, TOKENS_PER_TURN};
 use crate::scene::{Scene, model_running, saving};
-use crate::support::{Desk, Repo, Run};
+use crate::support::{Repo, Run, TestEnv};
 
 fn one_finding() -> String {
     saving("One blocker.", &[r#"Finding::new(Severity::P1, "gps.c", 43, "Timeout wraps", "After 49 days.")"#])
 }
 
 fn program(statements: &str) -> Reply {
-    Reply::Program(Desk::program(statements))
+    Reply::Program(TestEnv::program(statements))
 }
 
 #[test]
@@ -21,13 +21,13 @@ fn each_provider_leaves_exactly_one_pending_review() {
             Reply::Status(529),
             program(&one_finding()),
         ]);
-        model.connect(&mut scene.desk, provider);
+        model.connect(&mut scene.env, provider);
         if provider == "local" {
-            scene.desk.set("MODEL", "local/small");
+            scene.env.set("MODEL", "local/small");
         }
         let url = scene.pull.url();
         scene
-            .desk
+            .env
             .host(&["review", &url, "--preset", "quick", "--out", "run"])
             .exits(0)
             .says("read-file imu.c")
@@ -37,12 +37,12 @@ fn each_provider_leaves_exactly_one_pending_review() {
         assert_eq!(scene.pull.pending().comment("Timeout wraps").line, Some(43));
         let asked = model.asked();
         assert!(asked.iter().all(|asked| asked.provider == provider) && asked[1].last.contains("1 int imu;"));
-        let summary = scene.desk.json("run/summary.json");
+        let summary = scene.env.json("run/summary.json");
         assert_eq!(
             (&summary["verdict"], &summary["usage"]["output"]),
             (&"request_changes".into(), &150.into())
         );
-        assert!(scene.desk.read("run/events.ndjson").contains("save-draft-review"));
+        assert!(scene.env.read("run/events.ndjson").contains("save-draft-review"));
     }
 }
 
@@ -78,7 +78,7 @@ fn a_pass_with_no_draft_is_reminded_once_and_is_never_a_clean_review() {
     scene.review_by(&model).exits(2).says("saved no draft").never_says("No findings");
     assert_eq!(model.asked().len(), 2);
     assert!(model.asked()[1].last.contains("save_draft_review") && scene.github.writes().is_empty());
-    assert!(scene.desk.json("by-model/summary.json")["verdict"].is_null());
+    assert!(scene.env.json("by-model/summary.json")["verdict"].is_null());
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn budgets_are_checked_before_every_request() {
     assert_eq!(model.asked().len(), 2);
     scene.review_by(&model).args(["--budget-minutes", "0"]).exits(4).says("minutes");
     assert_eq!(model.asked().len(), 2);
-    assert_eq!(std::fs::read_dir(scene.desk.path("by-model/earlier")).unwrap().count(), 1);
+    assert_eq!(std::fs::read_dir(scene.env.path("by-model/earlier")).unwrap().count(), 1);
 }
 
 #[test]
@@ -112,30 +112,30 @@ fn a_silent_model_is_a_stall() {
 
 #[test]
 fn a_local_range_needs_no_github() {
-    let desk = Desk::new();
-    let repo = Repo::init(&desk.path(""));
+    let env = TestEnv::new();
+    let repo = Repo::init(&env.path(""));
     repo.write("a.c", "int a;\n").commit("Start");
     repo.write("a.c", "int b;\n").commit("Rename a");
-    desk.write(
+    env.write(
         "p.rs",
-        Desk::program(r#"let pr = get_pr(); print!("{} {}", pr.title, pr.files[0].numbered_patch());"#),
+        TestEnv::program(r#"let pr = get_pr(); print!("{} {}", pr.title, pr.files[0].numbered_patch());"#),
     );
-    let printed = desk.host(&["run", "p.rs", "HEAD~1..HEAD"]).exits(0).stdout;
+    let printed = env.host(&["run", "p.rs", "HEAD~1..HEAD"]).exits(0).stdout;
     assert_eq!(printed, "Rename a @@ -1 +1 @@\n1 -int a;\n1 +int b;\n");
 
-    desk.write("p.rs", Desk::program(r#"println!("so far"); read_file("b.c")?;"#));
-    desk.host(&["run", "p.rs", "HEAD~1.."]).exits(1).says("so far").says("b.c: not found");
+    env.write("p.rs", TestEnv::program(r#"println!("so far"); read_file("b.c")?;"#));
+    env.host(&["run", "p.rs", "HEAD~1.."]).exits(1).says("so far").says("b.c: not found");
 }
 
 #[test]
 fn the_prompts_programs_compile() {
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let programs =
         include_str!("../../prompts/SYSTEM.md").split("```rust\n").filter(|block| block.starts_with("use "));
     let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/recordings/gps-timeout");
     let ran = programs.map(|block| {
-        desk.write("p.rs", block.split("```").next().unwrap());
-        let output = desk.host(&["run", "p.rs", recording, "--json"]).output().unwrap();
+        env.write("p.rs", block.split("```").next().unwrap());
+        let output = env.host(&["run", "p.rs", recording, "--json"]).output().unwrap();
         assert!(output.stdout.starts_with(b"{"), "{}", String::from_utf8_lossy(&output.stderr));
     });
     assert!(ran.count() >= 2);
@@ -143,18 +143,18 @@ fn the_prompts_programs_compile() {
 
 #[test]
 fn doctor_gives_a_remedy_for_what_is_missing() {
-    let desk = Desk::new();
-    assert_eq!(desk.host(&["doctor", "--json"]).exits(0).json()[0]["ok"], true);
-    desk.host(&["doctor"]).exits(0).says("GH_TOKEN").says("ANTHROPIC_API_KEY");
-    desk.host(&["doctor"]).env("PATH", "/nowhere").exits(1).says("rustup.rs").says("install git");
+    let env = TestEnv::new();
+    assert_eq!(env.host(&["doctor", "--json"]).exits(0).json()[0]["ok"], true);
+    env.host(&["doctor"]).exits(0).says("GH_TOKEN").says("ANTHROPIC_API_KEY");
+    env.host(&["doctor"]).env("PATH", "/nowhere").exits(1).says("rustup.rs").says("install git");
 }
 
 #[test]
 fn bad_arguments_and_settings_are_refused_with_their_cause() {
-    let desk = Desk::new();
-    desk.host(&["review"]).exits(1);
-    desk.host(&["review", "."]).exits(1).says("no model");
-    desk.host(&["review", ".", "--model", "gpt"]).exits(1).says("PROVIDER/NAME");
-    desk.write("config.toml", "[budget]\nminuets = 3\n");
-    desk.host(&["doctor", "--config", "config.toml"]).exits(1).says("minuets").says("line 2");
+    let env = TestEnv::new();
+    env.host(&["review"]).exits(1);
+    env.host(&["review", "."]).exits(1).says("no model");
+    env.host(&["review", ".", "--model", "gpt"]).exits(1).says("PROVIDER/NAME");
+    env.write("config.toml", "[budget]\nminuets = 3\n");
+    env.host(&["doctor", "--config", "config.toml"]).exits(1).says("minuets").says("line 2");
 }

@@ -2,7 +2,7 @@
 
 use crate::fake::github::{FakeGitHub, Pull};
 use crate::fake::model::{Asked, FakeModel, Reply};
-use crate::support::{Desk, Repo};
+use crate::support::{Repo, TestEnv};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +11,7 @@ pub const REPOSITORY: &str = "acme/rover";
 
 pub struct Scene {
     pub github: FakeGitHub,
-    pub desk: Desk,
+    pub env: TestEnv,
     /// Checked out at the pull request's head, on no branch.
     pub repo: Repo,
     pub pull: Pull,
@@ -20,13 +20,13 @@ pub struct Scene {
 impl Scene {
     /// Commits what `base` writes to `main`, and opens what `head` writes as pull request 17.
     pub fn new(base: impl FnOnce(&Repo) -> &Repo, head: impl FnOnce(&Repo) -> &Repo) -> Self {
-        let (github, mut desk) = (FakeGitHub::start(), Desk::new());
-        github.connect(&mut desk);
+        let (github, mut env) = (FakeGitHub::start(), TestEnv::new());
+        github.connect(&mut env);
         let repo = github.repo(REPOSITORY);
         base(&repo).commit("Start");
         repo.git(&["checkout", "-q", "--detach"]);
         let pull = github.open(REPOSITORY, 17, &head(&repo).commit("Change"));
-        Self { github, desk, repo, pull }
+        Self { github, env, repo, pull }
     }
 
     /// Lines 4 and 43 of `gps.c` change, which makes hunks 1-7 and 40-46. `imu.c` does not change.
@@ -50,13 +50,13 @@ impl Scene {
     }
 
     pub fn review_as(&self, pull: &str, out: &str, statements: &str) -> Command {
-        self.desk.write("p.rs", Desk::program(statements));
-        self.desk.host(&["review", pull, "--preset", "quick", "--program", "p.rs", "--out", out])
+        self.env.write("p.rs", TestEnv::program(statements));
+        self.env.host(&["review", pull, "--preset", "quick", "--program", "p.rs", "--out", out])
     }
 
     /// A review by `model`, into the folder `by-model`.
     pub fn review_by(&self, model: &FakeModel) -> Command {
-        let mut command = self.desk.host(&["review", &self.pull.url(), "--preset", "quick", "--force"]);
+        let mut command = self.env.host(&["review", &self.pull.url(), "--preset", "quick", "--force"]);
         command
             .args(["--model", "local/fake", "--out", "by-model"])
             .env("LOCAL_MODEL_URL", model.base_url("local"));
@@ -65,13 +65,13 @@ impl Scene {
 
     /// A review by `model` with the default preset, into the state folder.
     pub fn by_panel(&self, model: &FakeModel) -> Command {
-        let mut command = self.desk.host(&["review", &self.pull.url(), "--model", "local/fake", "--json"]);
+        let mut command = self.env.host(&["review", &self.pull.url(), "--model", "local/fake", "--json"]);
         command.env("LOCAL_MODEL_URL", model.base_url("local"));
         command
     }
 
     pub fn deliver(&self, run: &str) -> Command {
-        self.desk.host(&["deliver", run])
+        self.env.host(&["deliver", run])
     }
 
     /// Pushes a commit that moves every line of `gps.c` down by ten.
@@ -111,12 +111,12 @@ pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
 }
 
 pub fn model_running(statements: &str) -> FakeModel {
-    FakeModel::replying(vec![Reply::Program(Desk::program(statements))])
+    FakeModel::replying(vec![Reply::Program(TestEnv::program(statements))])
 }
 
 /// A model's first turn is a sure moment in the middle of a review.
 pub fn model_running_after(meanwhile: impl Fn() + Send + Sync + 'static, statements: &str) -> FakeModel {
-    let program = Desk::program(statements);
+    let program = TestEnv::program(statements);
     FakeModel::start(move |asked| {
         if asked.turn > 0 {
             return Reply::Text("Done.".into());
@@ -163,7 +163,7 @@ pub fn script(passes: &[(&'static str, String)]) -> impl Fn(&Asked) -> Reply + S
         let usual = if asked.first.contains("# Judging") { judging("") } else { saving("Nothing.", &[]) };
         let own = passes.iter().find(|(pass, _)| *pass == pass_of(asked)).map(|(_, statements)| statements);
         if asked.turn == 0 {
-            Reply::Program(Desk::program(own.unwrap_or(&usual)))
+            Reply::Program(TestEnv::program(own.unwrap_or(&usual)))
         } else {
             Reply::Text("Done.".into())
         }

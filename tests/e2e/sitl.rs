@@ -4,7 +4,7 @@ mod autotest;
 mod hostile;
 
 use crate::scene::{Scene, model_running, saving};
-use crate::support::{Desk, Finished, Repo, Run, eventually};
+use crate::support::{Finished, Repo, Run, TestEnv, eventually};
 
 const SIM: &str = include_str!("../../examples/simulator/sim.c");
 const SETTINGS: &str = include_str!("../../examples/simulator/config.toml");
@@ -27,13 +27,13 @@ fn regression() -> Scene {
     let scene = Scene::new(simulator, |head| {
         head.write("sim.c", format!("// Lighter.\n{}", SIM.replace(CLAMP, NO_CLAMP)))
     });
-    scene.desk.configure(SETTINGS);
+    scene.env.configure(SETTINGS);
     scene
 }
 
 fn run(scene: &Scene, statements: &str) -> Finished {
-    scene.desk.write("p.rs", Desk::program(statements));
-    scene.desk.host(&["run", "p.rs", &scene.pull.url()]).exits(0)
+    scene.env.write("p.rs", TestEnv::program(statements));
+    scene.env.host(&["run", "p.rs", &scene.pull.url()]).exits(0)
 }
 
 /// A request, as a Rust expression. Each edit is a path, a line and its replacement.
@@ -68,13 +68,13 @@ fn a_regression_arrives_in_the_draft_as_verified() {
         assert!(body.contains(text), "{text} in {body}");
     }
     assert!(["Alone", "Unproven"].iter().all(|title| pending.comment(title).body.contains("UNCONFIRMED")));
-    let summary = scene.desk.json("by-model/summary.json");
+    let summary = scene.env.json("by-model/summary.json");
     assert_eq!(summary["receipts"].as_array().unwrap().len(), 2, "a repeated request is not run again");
     assert_eq!(
         summary["receipts"][0]["commands"].to_string(),
         r#"[["make","sim"],["./run-test","full-climb"]]"#
     );
-    scene.desk.host(&["replay", "by-model"]).exits(0).never_says("building");
+    scene.env.host(&["replay", "by-model"]).exits(0).never_says("building");
 }
 
 #[test]
@@ -172,9 +172,9 @@ fn a_fork_asks_and_with_no_terminal_is_denied() {
     scene.review(fly).exits(3).says(r#"set `fork-gate = "allow"` under [sitl.sim]"#).never_says("building");
     let twice = r#"for patch in ["", " "] { show(run_sitl(Sitl::new("sim").patch(patch))); }"#;
     run(&scene, twice).says("denied earlier in this run");
-    scene.desk.configure(&format!("{SETTINGS}fork-gate = 'allow'\ngate = 'deny'"));
+    scene.env.configure(&format!("{SETTINGS}fork-gate = 'allow'\ngate = 'deny'"));
     run(&scene, fly).says("denied by the settings").never_says("building");
-    scene.desk.configure(&format!("{SETTINGS}fork-gate = 'allow'"));
+    scene.env.configure(&format!("{SETTINGS}fork-gate = 'allow'"));
     run(&scene, fly).says("Passed (receipt");
 }
 
@@ -184,14 +184,14 @@ fn two_runs_hold_the_same_port_at_once() {
     let holding =
         RUN_TEST.replace("exec 3", "touch listening; until [[ -f go ]]; do sleep 0.05; done\nexec 3");
     scene.pull.push(&scene.repo.write("run-test", holding).commit("Wait"));
-    scene.desk.write(
+    scene.env.write(
         "p.rs",
-        Desk::program(
+        TestEnv::program(
             r#"assert_eq!(run_sitl(Sitl::new("sim").test("hover"))?.outcome, SitlOutcome::Passed);"#,
         ),
     );
-    let runs = [0, 1].map(|_| scene.desk.host(&["run", "p.rs", &scene.pull.url()]).start());
-    let trees = [0, 1].map(|slot| scene.desk.home(&format!(".cache/draftbox/sitl/slots/{slot}/tree")));
+    let runs = [0, 1].map(|_| scene.env.host(&["run", "p.rs", &scene.pull.url()]).start());
+    let trees = [0, 1].map(|slot| scene.env.home(&format!(".cache/draftbox/sitl/slots/{slot}/tree")));
     eventually(|| trees.iter().all(|tree| tree.join("listening").exists()).then_some(()));
     trees.iter().for_each(|tree| std::fs::write(tree.join("go"), "").unwrap());
     assert_eq!(runs.map(|mut run| run.status()), [Some(0); 2]);
@@ -207,7 +207,7 @@ fn the_base_is_built_once_and_a_new_base_only_updates_it() {
         },
         |head| head.write("a.c", "head"),
     );
-    scene.desk.configure("repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat made']");
+    scene.env.configure("repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat made']");
     let build = || {
         run(
             &scene,
@@ -231,7 +231,7 @@ fn a_changed_makefile_builds_afresh() {
         |base| base.write("Makefile", makefile("old")),
         |head| head.write("Makefile", makefile("new")),
     );
-    scene.desk.configure("repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat all']");
+    scene.env.configure("repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat all']");
     assert_eq!(run(&scene, r#"print!("{}", run_sitl(Sitl::new("all"))?.log);"#).stdout, "new\n");
 }
 
@@ -239,7 +239,7 @@ fn a_changed_makefile_builds_afresh() {
 fn a_long_build_counts_against_the_budget_alone() {
     let scene = Scene::two_hunks();
     let build = |seconds| {
-        scene.desk.configure(&format!(
+        scene.env.configure(&format!(
             "limits.run-seconds = 1\nrepos.'*'.sitl = 's'\nsitl.s.build = ['sleep', '{seconds}']"
         ))
     };

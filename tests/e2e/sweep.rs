@@ -18,13 +18,13 @@ fn labelled(scene: &Scene, number: u64, label: &str) -> Pull {
 
 fn start(settings: &str) -> (Scene, FakeModel) {
     let (mut scene, model) = (Scene::two_hunks(), FakeModel::start(script(&[])));
-    scene.desk.configure(&format!("{SETTINGS}{settings}"));
-    model.connect(&mut scene.desk, "local");
+    scene.env.configure(&format!("{SETTINGS}{settings}"));
+    model.connect(&mut scene.env, "local");
     (scene, model)
 }
 
 fn sweep(scene: &Scene, arguments: &[&str]) -> Command {
-    scene.desk.host(&[&["sweep", "--preset", "quick", "--model", "local/fake"], arguments].concat())
+    scene.env.host(&[&["sweep", "--preset", "quick", "--model", "local/fake"], arguments].concat())
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn delivery_is_opted_into_and_an_unchanged_sweep_costs_nothing() {
     assert!(
         reported.reviews().is_empty()
             && drafted.reviews().len() == 1
-            && scene.desk.home(".local/state/draftbox/board.html").exists()
+            && scene.env.home(".local/state/draftbox/board.html").exists()
     );
 
     drafted.discard();
@@ -71,7 +71,7 @@ fn a_trial_is_never_what_a_sweep_delivers() {
 fn a_review_that_keeps_failing_waits() {
     let (mut scene, _) = start("");
     let model = FakeModel::start(|_| crate::fake::model::Reply::Refusal);
-    model.connect(&mut scene.desk, "local");
+    model.connect(&mut scene.env, "local");
     let pull = labelled(&scene, 1, "draft-it");
     scene.review_as(&pull.url(), "trial", &crate::scene::saving("A trial.", &[])).arg("--dry-run").exits(0);
     (0..3).for_each(|_| _ = sweep(&scene, &[]).exits(2));
@@ -96,7 +96,7 @@ fn a_moved_head_waits_twelve_hours_unless_named() {
     scene.push_ten_lines();
     sweep(&scene, &["--follow-ups"]).exits(0).says("1 waiting");
     sweep(&scene, &["acme/rover#17", "--plan"]).exits(0).says("review  acme/rover#17  named; its head moved");
-    scene.desk.configure(&format!("{SETTINGS}wait-hours = 0"));
+    scene.env.configure(&format!("{SETTINGS}wait-hours = 0"));
     sweep(&scene, &["--follow-ups"]).exits(0).says("1 taken");
     assert_eq!(model.asked().len(), 4);
 }
@@ -163,7 +163,7 @@ fn on_fresh_runners_markers_and_the_cached_list_keep_a_head_from_coming_back() {
     let pull = labelled(&scene, 1, "draft-it");
     sweep(&scene, &[]).exits(0);
     let jobs = |list: &str| {
-        std::fs::remove_dir_all(scene.desk.home(".local/state")).unwrap();
+        std::fs::remove_dir_all(scene.env.home(".local/state")).unwrap();
         sweep(&scene, &["--plan", "--json", "--reviewed", list]).exits(0).json()["include"]
             .as_array()
             .unwrap()
@@ -192,7 +192,7 @@ fn runs_share_one_pool_of_model_requests() {
         std::thread::sleep(std::time::Duration::from_millis(200));
         usual(asked)
     });
-    model.connect(&mut scene.desk, "local");
+    model.connect(&mut scene.env, "local");
     (1..5).for_each(|number| _ = labelled(&scene, number, "review"));
     std::thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(|| sweep(&scene, &[]).exits(0))));
     assert_eq!(model.asked().len(), 8);

@@ -1,7 +1,7 @@
 //! `find-definition`, the blast radius, and submodules.
 
 use crate::scene::{REPOSITORY, Scene, model_running, saving};
-use crate::support::{Desk, Repo, Run};
+use crate::support::{Repo, Run, TestEnv};
 
 const AWKWARD: &str = "#define LIMIT 4
 using Ticks = long;
@@ -29,28 +29,28 @@ typedef enum __attribute__((packed)) { WIRE } Wire;
 ";
 
 /// The head holds `files`; the base, those of them that are under `lib/`.
-fn recording(files: &[(&str, &str)]) -> Desk {
-    let desk = Desk::new();
-    desk.write("pr/pr.json", r#"{"title": "Symbols"}"#);
+fn recording(files: &[(&str, &str)]) -> TestEnv {
+    let env = TestEnv::new();
+    env.write("pr/pr.json", r#"{"title": "Symbols"}"#);
     for (path, text) in files {
-        desk.write(&format!("pr/head/{path}"), text);
+        env.write(&format!("pr/head/{path}"), text);
         if path.starts_with("lib/") {
-            desk.write(&format!("pr/base/{path}"), text);
+            env.write(&format!("pr/base/{path}"), text);
         }
     }
-    desk
+    env
 }
 
-fn printed(desk: &Desk, statements: &str) -> String {
-    desk.write("p.rs", Desk::program(statements));
-    desk.host(&["run", "p.rs", "./pr"]).exits(0).stdout
+fn printed(env: &TestEnv, statements: &str) -> String {
+    env.write("p.rs", TestEnv::program(statements));
+    env.host(&["run", "p.rs", "./pr"]).exits(0).stdout
 }
 
 #[track_caller]
-fn finds_first(desk: &Desk, cases: &[(&str, &str)]) {
+fn finds_first(env: &TestEnv, cases: &[(&str, &str)]) {
     let (names, expected): (Vec<_>, Vec<_>) = cases.iter().copied().unzip();
     let found = printed(
-        desk,
+        env,
         &format!(
             r#"for name in {names:?} {{
         match find_definition(name)?.definitions.first() {{
@@ -65,9 +65,9 @@ fn finds_first(desk: &Desk, cases: &[(&str, &str)]) {
 
 #[test]
 fn what_the_stock_queries_get_wrong_in_cpp() {
-    let desk = recording(&[("a.cpp", AWKWARD)]);
+    let env = recording(&[("a.cpp", AWKWARD)]);
     finds_first(
-        &desk,
+        &env,
         &[
             ("LIMIT", "Definition LIMIT a.cpp:1"),
             ("Ticks", "Definition Ticks a.cpp:2"),
@@ -95,7 +95,7 @@ fn what_the_stock_queries_get_wrong_in_cpp() {
             ("API", "none"),
         ],
     );
-    let source = printed(&desk, r#"print!("{}", find_definition("fly")?.definitions[0].source);"#);
+    let source = printed(&env, r#"print!("{}", find_definition("fly")?.definitions[0].source);"#);
     assert_eq!(source, "/// Flies.\nvoid N::A::fly() {\n    Lock guard(mutex);\n}\n");
 }
 
@@ -176,15 +176,15 @@ fn each_language_has_definitions_and_other_files_have_text() {
 #[test]
 fn definitions_near_the_change_come_first_and_totals_are_honest() {
     let uses = "tick();\n".repeat(300);
-    let desk = recording(&[
+    let env = recording(&[
         ("lib/a/far.c", "void tick() {}"),
         ("lib/z/near.c", "void tick() {}"),
         ("lib/notes.txt", &uses),
         ("changed.h", "void tick();"),
     ]);
-    desk.write("pr/head/lib/z/new.txt", "");
+    env.write("pr/head/lib/z/new.txt", "");
     let found = printed(
-        &desk,
+        &env,
         r#"for found in [find_definition("tick")?, find_base_definition("tick")?] {
         let paths: Vec<_> = found.definitions.iter().map(|it| &it.path).collect();
         println!("{paths:?} {} of {}", found.uses.len(), found.total_uses);
@@ -199,16 +199,16 @@ fn minified_huge_and_deep_files_do_not_stall_a_lookup() {
     let minified = "function tiny(){};".repeat(20_000);
     let huge = "int huge;\n".repeat(5_000_000);
     let deep = format!("int deep = {}1{};\nint after;", "(\n".repeat(50_000), ")\n".repeat(50_000));
-    let desk = Desk::new();
-    let repo = Repo::init(&desk.path("source"));
+    let env = TestEnv::new();
+    let repo = Repo::init(&env.path("source"));
     repo.write("m.js", minified)
         .write("h.c", huge)
         .write("d.c", deep)
         .write("l.h", "// filler\n".repeat(300_000) + "struct Large {};")
         .commit("Start");
-    desk.host(&["record", "HEAD..HEAD", "../pr"]).current_dir(&repo.path).exits(0);
+    env.host(&["record", "HEAD..HEAD", "../pr"]).current_dir(&repo.path).exits(0);
     finds_first(
-        &desk,
+        &env,
         &[
             ("tiny", "Text tiny m.js:1"),
             ("huge", "none"),
@@ -220,17 +220,16 @@ fn minified_huge_and_deep_files_do_not_stall_a_lookup() {
 
 #[test]
 fn a_second_pull_request_parses_only_what_changed() {
-    let desk = recording(&[("lib/a.c", "int shared;"), ("b.c", "extern int shared;")]);
-    let look = || finds_first(&desk, &[("shared", "Definition shared lib/a.c:1")]);
+    let env = recording(&[("lib/a.c", "int shared;"), ("b.c", "extern int shared;")]);
+    let look = || finds_first(&env, &[("shared", "Definition shared lib/a.c:1")]);
     let written = || {
-        let folder =
-            std::fs::read_dir(desk.home(".cache/draftbox/symbols")).unwrap().next().unwrap().unwrap();
+        let folder = std::fs::read_dir(env.home(".cache/draftbox/symbols")).unwrap().next().unwrap().unwrap();
         let files = std::fs::read_dir(folder.path()).unwrap();
         files.map(|file| file.unwrap().metadata().unwrap().modified().unwrap()).collect::<Vec<_>>()
     };
     look();
     let first = written();
-    desk.write("pr/head/b.c", "extern long shared;");
+    env.write("pr/head/b.c", "extern long shared;");
     look();
     assert!(first.len() == 2 && written().len() == 3 && first.iter().all(|time| written().contains(time)));
 }
@@ -248,7 +247,7 @@ fn the_blast_radius_reaches_the_model_and_the_reader() {
     );
     let model = model_running(&saving("Fine.", &[]));
     scene.review_by(&model).exits(0);
-    for text in [&model.asked()[0].first, &scene.desk.read("by-model/report.md")] {
+    for text in [&model.asked()[0].first, &scene.env.read("by-model/report.md")] {
         assert!(
             text.contains("speed (gps.c:1): 2 in other files, 1 in tests") && !text.contains("idle (gps.c"),
             "{text}"
@@ -272,13 +271,13 @@ fn submodules_are_read_at_their_pins_from_the_target_branchs_address() {
     pin("../lib.git", &pins[0]);
     repo.git(&["checkout", "-q", "--detach"]);
     scene.pull.push(&pin("../evil.git", &pins[1]));
-    scene.desk.write(
+    scene.env.write(
         "p.rs",
-        Desk::program(r#"show(read_base_file("lib/lib.c")); show(find_definition("new_pin"));"#),
+        TestEnv::program(r#"show(read_base_file("lib/lib.c")); show(find_definition("new_pin"));"#),
     );
     let run = |on: bool| {
-        scene.desk.write("c.toml", format!("repos.'{REPOSITORY}'.submodules = {on}"));
-        scene.desk.host(&["run", "p.rs", &scene.pull.url(), "--config", "c.toml"]).exits(0)
+        scene.env.write("c.toml", format!("repos.'{REPOSITORY}'.submodules = {on}"));
+        scene.env.host(&["run", "p.rs", &scene.pull.url(), "--config", "c.toml"]).exits(0)
     };
     run(false).says(&pins[0]).never_says("lib/lib.c:1");
     run(true).says("int old_pin;").says("lib/lib.c:1");

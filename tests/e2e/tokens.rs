@@ -15,7 +15,7 @@ fn one_finding() -> String {
 #[test]
 fn a_bots_token_is_refused_before_any_model_call() {
     let mut scene = Scene::two_hunks();
-    scene.desk.set("GH_TOKEN", BOT_TOKEN);
+    scene.env.set("GH_TOKEN", BOT_TOKEN);
     let model = model_running(&one_finding());
     scene.review_by(&model).exits(1).says("--dry-run");
     assert!(model.asked().is_empty());
@@ -55,16 +55,16 @@ fn each_person_gets_a_draft_of_their_own() {
 #[test]
 fn the_token_is_in_no_argument_file_prompt_or_output() {
     let mut scene = Scene::two_hunks();
-    let (path, log) = (std::env::var("PATH").unwrap(), scene.desk.home("git-arguments"));
-    let shim = scene.desk.home("bin/git");
-    fs::create_dir(scene.desk.home("bin")).unwrap();
+    let (path, log) = (std::env::var("PATH").unwrap(), scene.env.home("git-arguments"));
+    let shim = scene.env.home("bin/git");
+    fs::create_dir(scene.env.home("bin")).unwrap();
     fs::write(
         &shim,
         format!("#!/bin/sh\necho \"$@\" >> '{}'\nPATH='{path}' exec git \"$@\"\n", log.display()),
     )
     .unwrap();
     fs::set_permissions(&shim, fs::Permissions::from_mode(0o755)).unwrap();
-    scene.desk.set("PATH", format!("{}:{path}", scene.desk.home("bin").display()));
+    scene.env.set("PATH", format!("{}:{path}", scene.env.home("bin").display()));
     let model = model_running(&one_finding());
     let output = scene.review_by(&model).exits(0).all();
     assert!(fs::read_to_string(log).unwrap().contains("fetch"), "the shim was not used");
@@ -72,7 +72,7 @@ fn the_token_is_in_no_argument_file_prompt_or_output() {
     let requests = scene.github.requests();
     let encoded = requests.iter().find_map(|request| request.header("authorization")?.strip_prefix("Basic "));
     for secret in [TOKEN, encoded.unwrap()] {
-        for folder in [scene.desk.home(""), scene.desk.path("")] {
+        for folder in [scene.env.home(""), scene.env.path("")] {
             assert_eq!(files_holding(&folder, secret), [] as [std::path::PathBuf; 0]);
         }
         assert!(!output.contains(secret));

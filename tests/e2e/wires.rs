@@ -2,11 +2,12 @@
 
 use crate::fake::http::{Response, Server};
 use crate::fake::model::{FakeModel, Reply, TOKENS_PER_TURN};
-use host::model::{
+use host::adapters::llm::{
     Conversation, Ending, MAX_ATTEMPTS, Message, Model, ModelChoice, ModelError, Provider, ToolResult, Turn,
-    Usage, Watcher, connect,
+    Watcher, connect,
 };
-use host::secret::Secret;
+use host::domain::usage::Usage;
+use host::util::secret::Secret;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -95,7 +96,7 @@ fn sources(turn: &Turn) -> Vec<&str> {
 #[track_caller]
 fn failure(result: Result<Turn, ModelError>) -> String {
     match result {
-        Err(ModelError::Failed(error)) => host::error::describe(&error),
+        Err(ModelError::Failed(error)) => host::util::error::describe(&error),
         other => panic!("expected a failure, got {other:?}"),
     }
 }

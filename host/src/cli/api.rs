@@ -2,9 +2,8 @@
 
 use super::Session;
 use anyhow::Result;
-use host::guest::{CORE_WIT, Function};
-use host::pr::wit_name;
-use host::setup::Setup;
+use host::adapters::wasm::{CORE_WIT, Function};
+use host::domain::pull_request::wit_name;
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
@@ -15,9 +14,9 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
-    let interface = &session.setup.guests.interface;
+    let interface = &session.runtime.interface;
     let gates: Vec<_> =
-        interface.functions.iter().map(|function| (function.id(), gate(&session.setup, function))).collect();
+        interface.functions.iter().map(|function| (function.id(), gate(session, function))).collect();
     let wit = interface.files.iter().fold(CORE_WIT.to_owned(), |all, file| all + "\n" + &file.text);
     let functions: Vec<Value> =
         gates.iter().map(|(name, gate)| json!({"name": name, "gate": gate})).collect();
@@ -29,8 +28,8 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     Ok(0)
 }
 
-fn gate(setup: &Setup, function: &Function) -> String {
-    let profiles = setup.settings.sitl.values().map(|profile| {
+fn gate(session: &Session, function: &Function) -> String {
+    let profiles = session.settings.sitl.values().map(|profile| {
         format!(
             "{}: {}, for forks {}",
             profile.name,
@@ -38,9 +37,13 @@ fn gate(setup: &Setup, function: &Function) -> String {
             wit_name(profile.gate_for(true).0)
         )
     });
-    match setup.extensions.get(&function.id()) {
-        Some(backing) if backing.settings.allow_only.is_empty() => wit_name(backing.gate),
-        Some(backing) => format!("allow for {}, else ask", json!(backing.settings.allow_only)),
+    match session.extensions.functions.get(&function.id()) {
+        Some(extension_function) if extension_function.settings.allow_only.is_empty() => {
+            wit_name(extension_function.gate)
+        }
+        Some(extension_function) => {
+            format!("allow for {}, else ask", json!(extension_function.settings.allow_only))
+        }
         None if !function.is_gated() => "allow".into(),
         None if profiles.len() == 0 => "not configured".into(),
         None => profiles.collect::<Vec<_>>().join("; "),

@@ -2,8 +2,8 @@
 
 use super::Session;
 use anyhow::Result;
-use host::gate::Decision;
-use host::gate::queue::Queue;
+use host::adapters::store::approvals::ApprovalQueue;
+use host::domain::gate::Decision;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,7 +16,7 @@ pub enum Command {
 }
 
 pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
-    let queue = Queue::in_state(&session.setup.state);
+    let queue = ApprovalQueue::in_state(&session.state);
     let (id, decision) = match command.unwrap_or(Command::List) {
         Command::Approve { id } => (id, Decision::Approved),
         Command::Deny { id } => (id, Decision::DeniedByOperator),

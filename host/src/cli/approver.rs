@@ -2,8 +2,9 @@
 
 use super::terminal;
 use anyhow::Result;
-use host::gate::queue::{Patient, Queue};
-use host::gate::{Approver, Decision, Question};
+use host::adapters::store::approvals::{ApprovalQueue, QueueApprover};
+use host::domain::gate::Decision;
+use host::domain::question::{Approver, Question};
 use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
@@ -15,7 +16,7 @@ pub fn choose(wait: Option<Duration>, is_attended: bool, state: &Path) -> Option
         ))
     };
     match wait {
-        Some(wait) => Some(Box::new(Patient { queue: Queue::in_state(state), wait, announce })),
+        Some(wait) => Some(Box::new(QueueApprover { queue: ApprovalQueue::in_state(state), wait, announce })),
         None if is_attended && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() => {
             Some(Box::new(AtTerminal))
         }

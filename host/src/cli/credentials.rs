@@ -1,21 +1,25 @@
-//! Which GitHub a pull request is on, and the one token that belongs to it.
+//! Which forge a pull request is on, and the one token that belongs to it.
 
 use super::Session;
 use anyhow::Result;
-use host::error::refusal;
-use host::github::{GitHub, Server};
-use host::jail::child::Job;
-use host::pr::locator::authority;
-use host::secret::{Secret, server_url};
+use host::adapters::forge::Forge;
+use host::adapters::forge::github::{GitHub, Server};
+use host::adapters::sandbox::child::Job;
+use host::domain::locator::authority;
+use host::util::error::refusal;
+use host::util::secret::{Secret, server_url};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 const PUBLIC: &str = "github.com";
 
 impl Session {
     /// `host` is the one that a URL or a git remote named.
-    pub fn github(&self, host: Option<&str>) -> Result<GitHub> {
+    pub fn forge(&self, host: Option<&str>) -> Result<Arc<dyn Forge>> {
+        Ok(Arc::new(self.github(host)?))
+    }
+
+    fn github(&self, host: Option<&str>) -> Result<GitHub> {
         let stated = self.stated_server()?;
         let default_host = self.environment.get("GH_HOST").unwrap_or(PUBLIC.into()).to_lowercase();
         let server = match (&stated, host) {
@@ -48,9 +52,7 @@ impl Session {
             Some(token) => Some(token?),
             None => self.stored_login(&host),
         };
-        let interrupted = self.setup.interrupted.clone();
-        Ok(GitHub::new(server, token, Arc::new(move || interrupted.load(Ordering::Relaxed)))
-            .with_folders(&self.setup.state, &self.setup.cache))
+        GitHub::new(server, token, self.interrupt.clone(), &self.state, &self.cache)
     }
 
     fn stated_server(&self) -> Result<Option<Server>> {
@@ -70,7 +72,7 @@ impl Session {
     }
 
     fn stored_login(&self, host: &str) -> Option<Secret> {
-        let mut gh = self.setup.tools.command("gh");
+        let mut gh = self.tools.command("gh");
         gh.args(["auth", "token", &format!("--hostname={host}")]);
         Secret::new(&Job::new(&mut gh, Duration::from_secs(30)).run().ok()?.into_text().ok()?, "gh's token")
             .ok()

@@ -2,11 +2,13 @@
 
 use super::Session;
 use anyhow::Result;
-use host::error::refusal;
-use host::pr::locator::authority;
-use host::secret::server_url;
-use host::store::database::Database;
-use host::store::letter::Letter;
+use host::adapters::store::database::Database;
+use host::adapters::store::run_folder::DRAFT_FILE;
+use host::app::review::deliver;
+use host::domain::locator::authority;
+use host::domain::run_row::Delivery;
+use host::util::error::refusal;
+use host::util::secret::server_url;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,18 +21,19 @@ pub struct Arguments {
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let folder = session.find_run(&arguments.run)?;
-    if !folder.path.join(Letter::FILE).exists() {
+    if !folder.path.join(DRAFT_FILE).exists() {
         return Err(refusal(
             format!("run {} has no draft to send", folder.id),
             "only a finished review of a pull request on GitHub has one",
         ));
     }
-    let server = server_url(&Letter::load(&folder.path)?.server, "the draft's server")?;
-    let summary = host::review::outbox::deliver(
-        &session.github(Some(&authority(&server)))?,
-        Database::open(&session.setup.state).ok().as_ref(),
+    let server = server_url(&folder.outgoing()?.server, "the draft's server")?;
+    let delivery = if arguments.append { Delivery::DueAppending } else { Delivery::Due };
+    let summary = deliver::deliver(
+        &*session.forge(Some(&authority(&server)))?,
+        Database::open(&session.state).ok().as_ref(),
         &folder,
-        arguments.append,
+        delivery,
         &super::progress::Progress::start(),
     )?;
     super::review::conclude(session, &summary, &folder)

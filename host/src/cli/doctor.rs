@@ -2,12 +2,12 @@
 
 use super::Session;
 use anyhow::{Result, ensure};
-use host::error::{Hint, describe};
-use host::guest::Program;
-use host::jail::compiler;
-use host::settings::Profile;
-use host::snapshot::git;
-use host::store::database::Database;
+use host::adapters::git::repository;
+use host::adapters::sandbox::compiler;
+use host::adapters::store::database::Database;
+use host::adapters::wasm::Program;
+use host::config::{Profile, Tier};
+use host::util::error::{Hint, describe};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -20,7 +20,6 @@ struct Check {
 }
 
 pub fn run(session: &Session) -> Result<u8> {
-    let setup = &session.setup;
     let check = |name, required, result: Result<String>| Check {
         name,
         required,
@@ -30,22 +29,15 @@ pub fn run(session: &Session) -> Result<u8> {
     let checks = [
         check("compiler jail", true, compiler::check().map(|()| "Landlock is enforced".into())),
         check("toolchain", true, toolchain(session)),
-        check("git", true, git::version(&setup.tools).hint("install git 2.31 or later")),
-        check("state", true, Database::open(&setup.state).map(|_| setup.state.display().to_string())),
-        check("SITL jail", !setup.settings.sitl.is_empty(), sitl_jail(session)),
+        check("git", true, repository::version(&session.tools).hint("install git 2.31 or later")),
+        check("state", true, Database::open(&session.state).map(|_| session.state.display().to_string())),
+        check("SITL jail", !session.settings.sitl.is_empty(), sitl_jail(session)),
         check("token", false, token(session)),
         check(
             "model",
             false,
             session
-                .main_model(
-                    setup
-                        .settings
-                        .models
-                        .get(&host::settings::Tier::Heavy)
-                        .and_then(|tier| tier.model.as_deref()),
-                    None,
-                )
+                .main_model(session.settings.tier(Tier::Heavy).model.as_deref(), None)
                 .map(|model| format!("{} (not asked, so its key is untested)", model.label())),
         ),
     ];
@@ -66,26 +58,26 @@ pub fn run(session: &Session) -> Result<u8> {
 }
 
 fn toolchain(session: &Session) -> Result<String> {
-    let guests = &session.setup.guests;
-    guests.run_trial()?;
+    let runtime = &session.runtime;
+    runtime.run_trial()?;
     // New source each time, so that no cache can answer for the compiler.
     let prying = format!(r#"fn main() {{ include_bytes!("/etc/passwd"); }} // {}"#, fastrand::u64(..));
-    ensure!(guests.compile(&Program::Source(prying))?.is_err(), "the jailed compiler can read /etc/passwd");
+    ensure!(runtime.compile(&Program::Source(prying))?.is_err(), "the jailed compiler can read /etc/passwd");
     Ok("compiles and runs a program in the jail, and cannot read outside it".into())
 }
 
 fn sitl_jail(session: &Session) -> Result<String> {
-    let settings = &session.setup.settings;
+    let settings = &session.settings;
     settings
         .sitl
         .values()
         .chain([&Profile::default()])
-        .try_for_each(|profile| host::sitl::check_jail(&session.setup, profile))?;
+        .try_for_each(|profile| session.sitl_host().check_jail(profile))?;
     let limits = if settings.machine.cgroups.is_empty() { "rlimits and a watchdog" } else { "a cgroup" };
     Ok(format!("bubblewrap works; memory and processes are limited by {limits}"))
 }
 
 fn token(session: &Session) -> Result<String> {
-    let github = session.github(None)?;
-    Ok(format!("{} on {}", github.person()?, github.server.address()))
+    let forge = session.forge(None)?;
+    Ok(format!("{} on {}", forge.current_user()?, forge.address()))
 }

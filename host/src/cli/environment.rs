@@ -2,11 +2,11 @@
 
 use super::terminal;
 use anyhow::{Context, Result};
-use host::error::refusal;
-use host::jail::Tools;
-use host::secret::Secret;
-use host::snapshot::git;
-use host::text;
+use host::adapters::git::repository;
+use host::adapters::sandbox::Tools;
+use host::util::error::refusal;
+use host::util::secret::Secret;
+use host::util::text;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +29,7 @@ impl Environment {
         if !path.is_file() {
             return Ok(Self { dotenv: HashMap::new() });
         }
-        let doubt = match git::is_tracked(tools, &std::env::current_dir()?, ".env") {
+        let doubt = match repository::is_tracked(tools, &std::env::current_dir()?, ".env") {
             Ok(false) => None,
             Ok(true) => Some("git tracks it and so others can write it".to_owned()),
             Err(error) => Some(format!("git cannot tell whether it is tracked: {error:#}")),

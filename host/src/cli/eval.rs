@@ -4,13 +4,15 @@ use super::Session;
 use super::options::Options;
 use super::progress::Progress;
 use anyhow::Result;
-use host::error::refusal;
-use host::eval::{self, Case};
-use host::events::Observer;
-use host::review::{self, Request, Reviewed, Status, Summary};
-use host::source::Source;
-use host::store::files;
-use host::store::run_folder::RunFolder;
+use host::adapters::recording;
+use host::adapters::store::run_folder::{RunFolder, SUMMARY_FILE};
+use host::app::eval::{self, LabelledCase};
+use host::app::review::{ReviewRequest, Reviewed};
+use host::app::source::Source;
+use host::domain::events::Observer;
+use host::domain::summary::Summary;
+use host::domain::verdict::Status;
+use host::util::error::refusal;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -38,7 +40,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         Some(folder) => stored(folder)?,
         None => review_all(session, &cases, &arguments)?,
     };
-    let runs_of = |case: &Case| {
+    let runs_of = |case: &LabelledCase| {
         summaries
             .iter()
             .filter(|run| (&run.base, &run.head) == (&case.commits.0, &case.commits.1))
@@ -62,32 +64,31 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
 }
 
 fn stored(folder: &Path) -> Result<Vec<Summary>> {
-    let found = files::find(&[folder.into()], Summary::FILE)?;
-    found.iter().filter_map(|file| file.parent()).map(|run| Summary::load(&RunFolder::open(run)?)).collect()
+    let found = recording::find_files(&[folder.into()], SUMMARY_FILE)?;
+    found.iter().filter_map(|file| file.parent()).map(|run| RunFolder::open(run)?.summary()).collect()
 }
 
 fn review_all(
     session: &Session,
-    cases: &[Case],
+    cases: &[LabelledCase],
     Arguments { repeat, out, options, .. }: &Arguments,
 ) -> Result<Vec<Summary>> {
-    let (setup, progress) = (&session.setup, Progress::start());
-    let out = out.clone().unwrap_or_else(|| setup.state.join("evals").join(RunFolder::new_id()));
+    let progress = Progress::start();
+    let out = out.clone().unwrap_or_else(|| session.state.join("evals").join(RunFolder::new_id()));
     session.catch_signals()?;
     let mut summaries = Vec::new();
     for round in 1..=repeat.get() {
-        for (case, number) in cases.iter().zip(1..).take_while(|_| !setup.is_interrupted()) {
+        for (case, number) in cases.iter().zip(1..).take_while(|_| !session.interrupt.is_set()) {
             let request = options.request(
                 session,
                 Source::Recording(case.folder.clone()),
-                options.budget(setup.settings.budget),
+                options.budget(session.settings.budget),
             )?;
             let out = Some(out.join(format!("{number:02}-{}/{round:03}", case.name())));
-            if let Reviewed::Run(summary, ..) = review::review(
-                setup,
-                Request { out, dry_run: true, is_isolated: true, ..request },
-                &progress,
-            )? {
+            if let Reviewed::Run(summary, ..) = session
+                .reviewer()
+                .review(&ReviewRequest { out, dry_run: true, is_isolated: true, ..request }, &progress)?
+            {
                 summaries.push(*summary);
             }
         }

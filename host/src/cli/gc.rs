@@ -2,7 +2,7 @@
 
 use super::Session;
 use anyhow::Result;
-use host::store::gc;
+use host::app::gc::{self, GcRequest};
 use std::time::Duration;
 
 #[derive(clap::Args)]
@@ -19,7 +19,8 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, Arguments { older_than, max_gigabytes, dry_run }: Arguments) -> Result<u8> {
-    let collected = gc::collect(&session.setup, older_than, (max_gigabytes * 1e9) as u64, dry_run)?;
+    let request = GcRequest { max_age: older_than, max_bytes: (max_gigabytes * 1e9) as u64, dry_run };
+    let collected = gc::collect(&request, &session.cache, &session.state, &session.tools)?;
     session.show(&collected, || {
         let listed: String = collected
             .dropped

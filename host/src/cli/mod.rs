@@ -9,6 +9,7 @@ mod doctor;
 mod environment;
 mod eval;
 mod gc;
+mod logging;
 mod models;
 mod options;
 mod progress;
@@ -25,6 +26,8 @@ mod test;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use host::adapters::wasm::{self, PRECOMPILE_COMMAND};
+use host::util::error::describe;
 use session::Session;
 use std::io::{Read, Write};
 use std::path::PathBuf;
@@ -40,6 +43,9 @@ struct Arguments {
     /// The settings file [default: ~/.config/draftbox/config.toml]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Log what the host does to stderr; twice for more. RUST_LOG works too
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
     /// Print data as JSON
     #[arg(long, global = true)]
     json: bool,
@@ -97,7 +103,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let status = match std::env::args_os().nth(1) {
-        Some(first) if first == host::guest::PRECOMPILE_COMMAND => precompile(),
+        Some(first) if first == PRECOMPILE_COMMAND => precompile(),
         _ => match Arguments::try_parse() {
             Ok(arguments) => dispatch(arguments),
             Err(error) => {
@@ -106,21 +112,23 @@ pub fn main() -> ExitCode {
             }
         },
     };
+    terminal::clear_status();
     status
         .unwrap_or_else(|error| {
-            terminal::note(&format!("error: {}", host::error::describe(&error)));
+            terminal::note(&format!("error: {}", describe(&error)));
             REFUSED
         })
         .into()
 }
 
 fn dispatch(arguments: Arguments) -> Result<u8> {
+    logging::start(arguments.verbose);
     let mut session = Session::open(arguments.config.as_deref(), arguments.json)?;
     // A sweep must do at a terminal what it does without one.
     let is_attended = !matches!(arguments.command, Command::Sweep(_));
-    session.setup.approver = approver::choose(arguments.approval_wait, is_attended, &session.setup.state);
+    session.approver = approver::choose(arguments.approval_wait, is_attended, &session.state);
     let holds_caches = !matches!(arguments.command, Command::Gc(_));
-    let _caches = holds_caches.then(|| host::store::gc::hold_caches(&session.setup.cache)).transpose()?;
+    let _caches = holds_caches.then(|| host::app::gc::hold_caches(&session.cache)).transpose()?;
     match arguments.command {
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Run(arguments) => run::run(&session, arguments),
@@ -149,6 +157,6 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
 fn precompile() -> Result<u8> {
     let mut component = Vec::new();
     std::io::stdin().read_to_end(&mut component)?;
-    std::io::stdout().write_all(&host::guest::precompile(&component)?)?;
+    std::io::stdout().write_all(&wasm::precompile(&component)?)?;
     Ok(0)
 }

@@ -2,10 +2,10 @@
 
 use super::Session;
 use anyhow::Result;
-use host::error::refusal;
-use host::model::{self, Model, ModelChoice, Provider};
-use host::review::Seat;
-use host::secret::server_url;
+use host::adapters::llm::{self, Model, ModelChoice, Provider};
+use host::app::review::PassSpec;
+use host::util::error::refusal;
+use host::util::secret::server_url;
 use std::sync::Arc;
 
 impl Session {
@@ -25,15 +25,15 @@ impl Session {
     }
 
     /// A pass's model, then its fallbacks. A tier that is not set takes the next heavier one that is.
-    pub fn models_for(&self, seat: &Seat, flag: Option<&str>) -> Result<Vec<Arc<dyn Model>>> {
-        let tiers = &self.setup.settings.models;
-        let tier = tiers.range(seat.tier..).next().map(|(_, tier)| tier.clone()).unwrap_or_default();
+    pub fn models_for(&self, spec: &PassSpec, flag: Option<&str>) -> Result<Vec<Arc<dyn Model>>> {
+        let tiers = &self.settings.models;
+        let tier = self.settings.tier(spec.tier);
         let effort = tier.effort.as_deref();
         let mut models = vec![self.main_model(flag.or(tier.model.as_deref()), effort)?];
         let (own, is_chosen) =
-            (models[0].label(), tiers.get(&seat.tier).is_some_and(|tier| tier.model.is_some()));
+            (models[0].label(), tiers.get(&spec.tier).is_some_and(|tier| tier.model.is_some()));
         // Code that the operator keeps on a local model goes to no provider unasked.
-        if seat.other_provider && !is_chosen && !own.starts_with("local/") {
+        if spec.other_provider && !is_chosen && !own.starts_with("local/") {
             let other =
                 self.keyed_providers().find(|provider| !own.starts_with(&format!("{}/", provider.name())));
             models.splice(..0, other.map(|provider| self.model(provider.name(), effort)).transpose()?);
@@ -61,7 +61,7 @@ impl Session {
         });
         let url = self.environment.get(provider.url_variable()).unwrap_or(provider.default_url().into());
         let base_url = server_url(&url, provider.url_variable())?;
-        Ok(model::connect(ModelChoice {
+        Ok(llm::connect(ModelChoice {
             provider,
             name: name.into(),
             effort: effort.map(Into::into),

@@ -2,13 +2,15 @@
 
 use super::Session;
 use anyhow::Result;
-use host::error::refusal;
-use host::guest::Program;
-use host::review::{self, Request, Selection, Writer};
-use host::settings::Budget;
-use host::source::Source;
-use host::store::database::Delivery;
-use host::text;
+use host::adapters::wasm::Program;
+use host::app::review;
+use host::app::review::{ProgramWriter, ReviewRequest};
+use host::app::source::Source;
+use host::config::Budget;
+use host::domain::ledger::Selection;
+use host::domain::run_row::Delivery;
+use host::util::error::refusal;
+use host::util::text;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -61,9 +63,9 @@ impl Options {
     }
 
     /// A review that delivers nothing. `budget` is its own.
-    pub fn request(&self, session: &Session, source: Source, budget: Budget) -> Result<Request> {
-        let settings = &session.setup.settings;
-        let repo = settings.repo(&source.repository(&session.setup.tools));
+    pub fn request(&self, session: &Session, source: Source, budget: Budget) -> Result<ReviewRequest> {
+        let settings = &session.settings;
+        let repo = settings.repo(&source.repository(&session.tools).unwrap_or_default());
         let preset = self
             .preset
             .clone()
@@ -72,23 +74,25 @@ impl Options {
             .unwrap_or("standard".into());
         let stand_in =
             match (&self.program, self.model.as_deref().and_then(|model| model.strip_prefix("replay/"))) {
-                (Some(path), _) => Some(Writer::Program {
+                (Some(path), _) => Some(ProgramWriter::Program {
                     name: path.file_name().unwrap_or_default().display().to_string(),
                     program: Program::read(path)?,
                 }),
-                (_, Some(run)) => Some(Writer::Stored(session.find_run(run)?)),
+                (_, Some(run)) => Some(ProgramWriter::Stored(session.find_run(run)?)),
                 _ => None,
             };
-        let mut seats = review::seats(settings, &preset)?;
-        for seat in &mut seats {
-            seat.writers = match &stand_in {
+        let mut passes = review::passes_of(settings, &preset)?;
+        for spec in &mut passes {
+            spec.writers = match &stand_in {
                 Some(writer) => vec![writer.clone()],
-                None => {
-                    session.models_for(seat, self.model.as_deref())?.into_iter().map(Writer::Model).collect()
-                }
+                None => session
+                    .models_for(spec, self.model.as_deref())?
+                    .into_iter()
+                    .map(ProgramWriter::Model)
+                    .collect(),
             };
             let unpriced =
-                seat.writers.iter().map(Writer::label).find(|model| settings.price(model).is_none());
+                spec.writers.iter().map(ProgramWriter::label).find(|model| settings.price(model).is_none());
             if let Some(model) = unpriced.filter(|_| budget.usd.is_some() && stand_in.is_none()) {
                 let advice = format!(
                     "add [prices.{model:?}] with `input` and `output`, in dollars for a million tokens"
@@ -99,10 +103,10 @@ impl Options {
                 ));
             }
         }
-        Ok(Request {
+        Ok(ReviewRequest {
             source,
             preset,
-            seats,
+            passes,
             budget,
             within: None,
             selection: match (self.major_only, self.full) {
@@ -125,16 +129,11 @@ impl Options {
     }
 }
 
+/// A bare number is minutes.
 pub fn duration(typed: &str) -> Result<Duration, &'static str> {
-    let (number, unit) = typed.trim().split_at(typed.trim().trim_end_matches(char::is_alphabetic).len());
-    let seconds = [("s", 1.0), ("", 60.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)]
-        .into_iter()
-        .find(|(name, _)| *name == unit);
-    let time = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(seconds)
-        .and_then(|(number, (_, seconds))| Duration::try_from_secs_f64(number * seconds).ok());
+    let time = match typed.trim().parse::<f64>() {
+        Ok(minutes) => Duration::try_from_secs_f64(minutes * 60.0).ok(),
+        Err(_) => humantime::parse_duration(typed).ok(),
+    };
     time.ok_or("give a time such as 90s, 30m, 2h or 7d")
 }

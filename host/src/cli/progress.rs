@@ -1,24 +1,44 @@
 //! Shows a run as it happens.
 
 use super::terminal;
-use host::events::{Event, Observer};
-use host::text;
+use host::domain::events::{Event, Observer};
+use host::util::text;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::Instant;
 
 const SHOWN_SOURCE_LINES: usize = 25;
 
 pub struct Progress {
     started: Instant,
+    /// What each running pass is doing, for the status line.
+    passes: Mutex<BTreeMap<String, String>>,
 }
 
 impl Progress {
     pub fn start() -> Self {
-        Self { started: Instant::now() }
+        Self { started: Instant::now(), passes: Mutex::default() }
+    }
+
+    fn update_status(&self, event: &Event) {
+        let mut passes = self.passes.lock().unwrap();
+        match event {
+            Event::Phase { text } => return terminal::set_status(text),
+            Event::PassStarted { pass, .. } | Event::Ran { pass, .. } => {
+                passes.insert(pass.clone(), "waiting for the model".into())
+            }
+            Event::Program { pass, number, .. } => passes.insert(pass.clone(), format!("program {number}")),
+            Event::PassEnded { pass, .. } => passes.remove(pass),
+            _ => return,
+        };
+        let doing: Vec<_> = passes.iter().map(|(pass, doing)| format!("{pass}: {doing}")).collect();
+        terminal::set_status(&doing.join(" · "));
     }
 }
 
 impl Observer for Progress {
     fn notice(&self, event: Event) {
+        self.update_status(&event);
         let (line, detail) = match event {
             Event::Phase { text } => (text, String::new()),
             Event::Warning { text } => (format!("warning: {text}"), String::new()),

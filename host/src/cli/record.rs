@@ -2,8 +2,8 @@
 
 use super::Session;
 use anyhow::Result;
-use host::snapshot::recording;
-use host::text;
+use host::adapters::recording;
+use host::util::text;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, Arguments { pr, dir }: Arguments) -> Result<u8> {
-    let subject = session.source(&pr)?.load(&session.setup)?.subject;
+    let subject = session.source(&pr)?.fetch(&session.git)?.subject;
     recording::save(&subject.pr, &subject.snapshot, &dir)?;
     let (files, changed) = (subject.snapshot.head.iter().count(), subject.pr.files.len());
     let data = json!({"folder": dir.display().to_string(), "head": subject.pr.head_sha, "files": files, "changed_files": changed});

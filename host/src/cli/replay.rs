@@ -2,8 +2,8 @@
 
 use super::Session;
 use anyhow::Result;
-use host::offline::{export, replay};
-use host::text;
+use host::app::replay::{self, export};
+use host::util::text;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -21,10 +21,11 @@ pub struct Arguments {
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let mut run = session.find_run(&arguments.run)?;
     if let Some(folder) = arguments.export {
-        export::export(&session.setup, &run, &folder)?;
+        export::export(&run, &folder, &session.git)?;
         run.path = folder;
     }
-    let replayed = replay::replay(&session.setup, &run, arguments.from_source)?;
+    let replayed =
+        replay::replay(&run, arguments.from_source, session.settings.limits, &session.tools, &session.cache)?;
     session.show(&replayed, || {
         let mut lines = vec![match &replayed.difference {
             Some(difference) => format!("Differs, first in {difference}"),

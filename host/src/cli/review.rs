@@ -1,15 +1,19 @@
 //! `host review`.
 
+use super::Session;
 use super::options::Options;
 use super::progress::Progress;
-use super::{Session, terminal};
+use super::terminal;
 use anyhow::Result;
-use host::error::{describe, refusal};
-use host::events::Observer;
+use host::adapters::store::run_folder::RunFolder;
+use host::app::review::deliver;
+use host::app::review::{HTML_FILE, ReviewRequest, Reviewed};
+use host::domain::events::Observer;
+use host::domain::run_row::Delivery;
+use host::domain::summary::Summary;
+use host::domain::verdict::Status;
 use host::report;
-use host::review::{self, Request, Reviewed, Status, Summary, hook, outbox};
-use host::store::database::Delivery;
-use host::store::run_folder::RunFolder;
+use host::util::error::{describe, refusal};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -40,43 +44,48 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let progress = Progress::start();
     session.catch_signals()?;
     match review(session, arguments, &progress) {
-        Err(error) if session.setup.is_interrupted() => {
+        Err(error) if session.interrupt.is_set() => {
             terminal::note(&format!("error: it was interrupted: {}", describe(&error)));
             Ok(Status::Incomplete.exit_code())
         }
-        result => result.inspect_err(|error| hook::refused(&session.setup, error, &progress)),
+        result => result.inspect_err(|error| session.hook.refused(error, &progress)),
     }
 }
 
 fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Result<u8> {
     let Arguments { pr, dry_run, append, force, include_closed, out, options } = arguments;
     let source = session.source(&pr)?;
-    let github = source.remote().filter(|_| !dry_run).map(|remote| remote.github.clone());
-    let due = if append { Delivery::DueAppending } else { Delivery::Due };
-    let delivery = if github.is_some() { due } else { Delivery::NotWanted };
-    let request = options.request(session, source, options.budget(session.setup.settings.budget))?;
-    let status = match review::review(
-        &session.setup,
-        Request { delivery, dry_run, force, include_closed, out, ..request },
-        progress,
-    )? {
+    let forge = source.remote().map(|remote| remote.forge.clone());
+    let delivery = if dry_run || forge.is_none() {
+        Delivery::NotWanted
+    } else if append {
+        Delivery::DueAppending
+    } else {
+        Delivery::Due
+    };
+    let usual = options.request(session, source, options.budget(session.settings.budget))?;
+    let request = ReviewRequest { delivery, dry_run, force, include_closed, out, ..usual };
+
+    let status = match session.reviewer().review(&request, progress)? {
         Reviewed::Run(summary, folder) => conclude(session, &summary, &folder)?,
         Reviewed::Busy => {
             return Err(refusal("another run is reviewing this pull request", "`host runs list` shows it"));
         }
-        Reviewed::OnGitHub { run, head } => {
-            let words = || {
-                format!("GitHub holds the review that run {run} made of this head; --force reviews it again.")
-            };
-            session.show(
-                &json!({"format": Summary::FORMAT, "status": Status::Complete, "head": head, "reused_from": run}),
-                words,
-            )?;
+        Reviewed::Elsewhere { run, head } => {
+            let data = json!({"format": Summary::FORMAT, "status": Status::Complete, "head": head, "reused_from": run});
+            let forge = forge.as_ref().map_or("The forge", |forge| forge.name());
+            session.show(&data, || {
+                format!(
+                    "{forge} holds the review that run {run} made of this head; --force reviews it again."
+                )
+            })?;
             0
         }
     };
-    if let Some(Err(error)) =
-        github.filter(|_| status == 0).map(|github| outbox::flush(&session.setup, &github, progress))
+    if status == 0
+        && delivery.is_due()
+        && let Some(forge) = forge
+        && let Err(error) = deliver::flush_outbox(&*forge, &session.state, &session.hook, progress)
     {
         progress.warn(&describe(&error));
     }
@@ -84,7 +93,7 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
 }
 
 pub fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Result<u8> {
-    let report = folder.path.join(report::HTML_FILE);
+    let report = folder.path.join(HTML_FILE);
     session.show(summary, || {
         format!("{}\nRun {}: {}", report::summary_text(summary), folder.id, report.display())
     })?;

@@ -1,14 +1,15 @@
 //! `host run`.
 
+use super::Session;
 use super::progress::Progress;
-use super::{Session, terminal};
+use super::terminal;
 use anyhow::{Result, anyhow};
-use host::capability::{Bench, Capabilities, View};
-use host::gate::{Gates, Journal};
-use host::guest::Program;
-use host::meter::Meter;
+use host::adapters::store::gate_journal::GateJournal;
+use host::adapters::store::run_folder::RunFolder;
+use host::adapters::wasm::Program;
+use host::app::host_api::{HostApi, PassScope};
+use host::app::meter::Meter;
 use host::report;
-use host::store::run_folder::RunFolder;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -24,27 +25,26 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
-    let setup = &session.setup;
-    let compiled = setup.guests.compile(&Program::read(&arguments.program)?)?;
+    let compiled = session.runtime.compile(&Program::read(&arguments.program)?)?;
     let compiled =
         compiled.map_err(|errors| anyhow!("{} cannot run:\n{errors}", arguments.program.display()))?;
     let progress = Progress::start();
-    let loaded = session.source(&arguments.pr)?.load_for_programs(setup, &progress)?;
-    let meter = Meter::new(setup.settings.budget, &setup.interrupted);
+    let fetched =
+        session.source(&arguments.pr)?.fetch_for_programs(&session.git, &session.settings, &progress)?;
+    let meter = Meter::new(session.settings.budget, &session.interrupt);
 
     session.catch_signals()?;
     let id = RunFolder::new_id();
-    let journal = Journal::open(&setup.state.join("calls").join(&id))?;
-    let gates = Gates::new(&id, journal, setup.approver.as_deref(), arguments.dry_run);
-    let bench = Bench::new(setup, &loaded, gates, &meter, &progress);
-    let mut capabilities = Capabilities::new(&bench, View::default());
-    let ran = setup.guests.run(&compiled, 1, &mut capabilities)?;
+    let journal = GateJournal::open(&session.state.join("calls").join(&id))?;
+    let backends = session.backends().open(&fetched, &id, journal, arguments.dry_run, &meter, &progress);
+    let mut api = HostApi::new(&backends, PassScope::default());
+    let ran = session.runtime.run(&compiled, 1, &mut api)?;
 
-    let (draft, receipts) = (capabilities.draft, bench.gates.journal.receipts());
-    if bench.gates.journal.folder.exists() {
+    let (draft, receipts) = (api.draft, backends.gates.journal.receipts());
+    if backends.gates.journal.folder.exists() {
         terminal::note(&format!(
             "The gated calls and their logs are in {}",
-            bench.gates.journal.folder.display()
+            backends.gates.journal.folder.display()
         ));
     }
     session.show(

@@ -2,14 +2,17 @@
 
 use super::Session;
 use anyhow::Result;
-use host::error::refusal;
-use host::events::Event;
-use host::report::{self, board};
-use host::review::{Status, Summary};
-use host::store::database::{Database, Row};
-use host::store::live::Live;
-use host::store::run_folder::RunFolder;
-use host::text;
+use host::adapters::store::database::Database;
+use host::adapters::store::run_folder::RunFolder;
+use host::adapters::store::run_lock::RunLock;
+use host::app::board;
+use host::domain::events::Event;
+use host::domain::pull_request::in_words;
+use host::domain::run_row::RunRow;
+use host::domain::verdict::Status;
+use host::report;
+use host::util::error::refusal;
+use host::util::text;
 use serde_json::{Value, json};
 
 #[derive(clap::Subcommand)]
@@ -26,12 +29,12 @@ pub enum Command {
 }
 
 pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
-    let state = &session.setup.state;
+    let state = &session.state;
     match command.unwrap_or(Command::List { limit: 20 }) {
         Command::List { limit } => {
             let newest = Database::open(state)?.all()?.into_iter().rev().enumerate();
             let shown = newest.filter(|(index, row)| {
-                *index < limit || (row.status == Status::Running && Live::is_alive(state, &row.id))
+                *index < limit || (row.status == Status::Running && RunLock::is_alive(state, &row.id))
             });
             let listed: Vec<_> = shown.map(|(_, row)| listed(session, &row)).collect();
             session.show(&listed, || {
@@ -44,8 +47,8 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
         }
         Command::Show { run } => {
             let folder = session.find_run(&run)?;
-            let summary = Summary::load(&folder)?;
-            let now = listed(session, &Row::of(&summary, &folder));
+            let summary = folder.summary()?;
+            let now = listed(session, &RunRow::of(&summary, &folder.id, &folder.path));
             let mut data = serde_json::to_value(&summary)?;
             data["now"] = now.clone();
             let whole = (summary.status != Status::Running).then(|| report::summary_text(&summary));
@@ -55,13 +58,13 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
         }
         Command::Stop { run } => {
             let id = session.find_run(&run)?.id;
-            if !Live::is_alive(state, &id) {
+            if !RunLock::is_alive(state, &id) {
                 return Err(refusal(
                     format!("run {id} is not running"),
                     "`host runs list` shows those that are",
                 ));
             }
-            Live::ask_to_stop(state, &id)?;
+            RunLock::ask_to_stop(state, &id)?;
             session.show(&json!({"run": id}), || format!("Run {id} will stop at its next safe point."))?;
         }
     }
@@ -69,16 +72,18 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
 }
 
 pub fn board(session: &Session) -> Result<u8> {
-    let path = board::write(&session.setup.state)?;
+    let path = board::write(&session.state)?;
     session.show(&json!({"path": path}), || path.display().to_string())?;
     Ok(0)
 }
 
-fn listed(session: &Session, row: &Row) -> Value {
-    let under_way = row.open().filter(|_| row.status == Status::Running);
-    let (phase, tokens) = under_way.map_or((String::new(), row.tokens), |folder| progress_of(&folder));
+fn listed(session: &Session, row: &RunRow) -> Value {
+    let (phase, tokens) = match RunFolder::of_row(row) {
+        Some(folder) if row.status == Status::Running => progress_of(&folder),
+        _ => (String::new(), row.tokens),
+    };
     json!({
-        "run": row.id, "pr": row.name(), "generation": row.generation, "state": row.state(Live::is_alive(&session.setup.state, &row.id)),
+        "run": row.id, "pr": row.name(), "generation": row.generation, "state": row.state(RunLock::is_alive(&session.state, &row.id)),
         "verdict": row.verdict, "phase": phase, "tokens": tokens, "usd": row.usd, "started_at": row.started_at, "folder": row.folder,
     })
 }
@@ -102,7 +107,7 @@ fn progress_of(folder: &RunFolder) -> (String, u64) {
 
 fn line(run: &Value) -> String {
     let word = |key: &str| text::shorten(&text::one_line(run[key].as_str().unwrap_or_default()), 60);
-    let doing = host::pr::in_words(&run["verdict"]) + &word("phase");
+    let doing = in_words(&run["verdict"]) + &word("phase");
     format!(
         "{}  {:13} {:>9} tokens  {}  {doing}",
         word("run"),

@@ -1,12 +1,13 @@
 //! `host schedule`.
 
-use super::{Session, environment, terminal};
+use super::Session;
+use super::{environment, terminal};
 use anyhow::{Context, Result};
 use clap::Parser;
-use host::error::{Hint, refusal};
-use host::jail::child::Job;
-use host::schedule::{self, CRON_MARK, PREFIX, Schedule};
-use host::store::files;
+use host::adapters::sandbox::child::Job;
+use host::app::schedule::{self, CRON_MARK, PREFIX, Schedule};
+use host::util::error::{Hint, describe, refusal};
+use host::util::files;
 use serde_json::json;
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -82,7 +83,7 @@ fn unit_folder() -> Result<PathBuf> {
 
 /// Each place, with what goes there.
 fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
-    let settings = &session.setup.settings;
+    let settings = &session.settings;
     let mut command = vec![std::env::current_exe()?.display().to_string()];
     command.extend(settings.file.is_file().then(|| format!("--config={}", settings.file.display())));
     command.extend(if what.arguments.is_empty() { vec!["sweep".into()] } else { what.arguments.clone() });
@@ -174,14 +175,14 @@ fn remove(session: &Session, name: &str) -> Result<()> {
             std::fs::remove_file(unit_folder()?.join(format!("{PREFIX}{name}.{kind}")))?;
         }
         if let Err(error) = disabled.and_then(|()| systemctl(session, &["daemon-reload"])) {
-            terminal::note(&format!("warning: {}", host::error::describe(&error)));
+            terminal::note(&format!("warning: {}", describe(&error)));
         }
     }
     session.show(&json!({"name": name}), || "Removed.".into())
 }
 
 fn tool(session: &Session, program: &str, arguments: &[&str], input: &str) -> Result<String> {
-    let mut command = session.setup.tools.command(program);
+    let mut command = session.tools.command(program);
     let job = Job {
         input: input.as_bytes(),
         ..Job::new(command.args(arguments).env("LC_ALL", "C"), Duration::from_secs(60))

@@ -1,56 +1,111 @@
-//! What every command starts from.
+//! What every command starts from. Here the settings and the environment become the parts that `app` needs.
 
 use super::environment::{self, Environment};
 use super::terminal;
-use anyhow::Result;
-use host::error::refusal;
-use host::jail::Tools;
-use host::pr::locator::{self, Locator};
-use host::settings::Settings;
-use host::setup::Setup;
-use host::snapshot::git::Repository;
-use host::source::Source;
-use host::store::database::Database;
-use host::store::run_folder::RunFolder;
+use anyhow::{Context, Result};
+use host::adapters::git::Git;
+use host::adapters::git::repository::Repository;
+use host::adapters::sandbox::{OperatorCommands, Tools};
+use host::adapters::store::database::Database;
+use host::adapters::store::run_folder::RunFolder;
+use host::adapters::wasm::GuestRuntime;
+use host::app::hook::Hook;
+use host::app::host_api::BackendFactory;
+use host::app::host_api::extensions::{self, Extensions};
+use host::app::review::Reviewer;
+use host::app::sitl::SitlHost;
+use host::app::source::Source;
+use host::config::Settings;
+use host::domain::locator::{self, Locator};
+use host::domain::question::Approver;
+use host::util::error::refusal;
+use host::util::wait::Interrupt;
 use serde::Serialize;
-use std::path::Path;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 pub struct Session {
-    pub setup: Setup,
+    pub settings: Settings,
     pub environment: Environment,
     pub json: bool,
+    pub tools: Tools,
+    pub git: Git,
+    /// Holds only what can be made again.
+    pub cache: PathBuf,
+    pub state: PathBuf,
+    pub runtime: GuestRuntime,
+    pub extensions: Extensions,
+    pub hook: Hook,
+    pub interrupt: Interrupt,
+    /// Who answers at a gate. Without one, `ask` denies.
+    pub approver: Option<Box<dyn Approver>>,
+    /// Each `.env` that Draftbox may read.
+    secret_files: Vec<PathBuf>,
 }
 
 impl Session {
     pub fn open(config: Option<&Path>, json: bool) -> Result<Self> {
-        let default = environment::folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
-        let settings = config
-            .or(Some(default.as_path()).filter(|path| path.exists()))
-            .map(Settings::load)
-            .transpose()?;
+        let default_config = environment::folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
+        let settings = match config {
+            Some(path) => Settings::load(path)?,
+            None if default_config.exists() => Settings::load(&default_config)?,
+            None => Settings::default(),
+        };
         let tools = Tools::new(|name| std::env::var_os(name));
         let environment = Environment::read(&tools)?;
-        let (cache, state) = (
-            environment::folder("XDG_CACHE_HOME", ".cache")?,
-            environment::folder("XDG_STATE_HOME", ".local/state")?,
-        );
-        let mut setup = Setup::new(settings.unwrap_or_default(), tools, cache, state)?;
-        setup.secret_files =
-            vec![default.with_file_name(".env"), setup.settings.folder.join(".env"), ".env".into()];
-        let named = setup
-            .extensions
-            .values()
-            .flat_map(|backing| &backing.settings.env)
-            .chain(&setup.settings.hook.env);
-        setup.operators_env = named.filter_map(|name| Some((name.clone(), environment.get(name)?))).collect();
-        Ok(Self { setup, environment, json })
+        let cache = private_folder("XDG_CACHE_HOME", ".cache")?;
+        let state = private_folder("XDG_STATE_HOME", ".local/state")?;
+        let interrupt = Interrupt::default();
+        let commands = operator_commands(&settings, &environment, &tools);
+        let (interface, extensions) = extensions::load(&settings, commands.clone())?;
+        tracing::debug!(settings = ?settings.file, ?cache, ?state, "folders");
+        Ok(Self {
+            git: Git { tools: tools.clone(), cache: cache.clone(), interrupt: interrupt.clone() },
+            runtime: GuestRuntime::new(interface, settings.limits, &tools, &cache)?,
+            hook: Hook { settings: settings.hook.clone(), commands, state: state.clone() },
+            secret_files: vec![
+                default_config.with_file_name(".env"),
+                settings.folder.join(".env"),
+                ".env".into(),
+            ],
+            approver: None,
+            settings,
+            environment,
+            json,
+            tools,
+            cache,
+            state,
+            extensions,
+            interrupt,
+        })
+    }
+
+    pub fn reviewer(&self) -> Reviewer<'_> {
+        let Self { settings, git, runtime, hook, state, interrupt, .. } = self;
+        Reviewer { settings, git, runtime, backends: self.backends(), hook, state, interrupt }
+    }
+
+    pub fn backends(&self) -> BackendFactory<'_> {
+        let Self { settings, git, extensions, .. } = self;
+        BackendFactory {
+            settings,
+            git,
+            sitl: self.sitl_host(),
+            extensions,
+            approver: self.approver.as_deref(),
+        }
+    }
+
+    pub fn sitl_host(&self) -> SitlHost<'_> {
+        let Self { tools, cache, state, secret_files, .. } = self;
+        SitlHost { tools, machine: &self.settings.machine, cache, state, secret_files }
     }
 
     /// The first SIGINT or SIGTERM asks for a stop at a safe point, and a second ends the process.
     pub fn catch_signals(&self) -> Result<()> {
         for signal in [libc::SIGINT, libc::SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, self.setup.interrupted.clone())?;
-            signal_hook::flag::register(signal, self.setup.interrupted.clone())?;
+            signal_hook::flag::register_conditional_default(signal, self.interrupt.flag())?;
+            signal_hook::flag::register(signal, self.interrupt.flag())?;
         }
         Ok(())
     }
@@ -60,15 +115,15 @@ impl Session {
         let here = || std::env::current_dir();
         match locator::parse(typed)? {
             Locator::Remote { host, repository, number } => {
-                Source::on_github(self.github(host.as_deref())?, &repository, number)
+                Source::on_forge(self.forge(host.as_deref())?, &repository, number)
             }
             Locator::Number(number) => {
                 let origin =
-                    Repository::discover(&self.setup.tools, &here()?).ok().and_then(|clone| clone.origin());
+                    Repository::discover(&self.tools, &here()?).ok().and_then(|clone| clone.origin());
                 let (host, repository) = origin.ok_or_else(|| {
                     refusal("the working folder is not a clone of a GitHub repository", locator::FORMS)
                 })?;
-                Source::on_github(self.github(Some(&host))?, &repository, number)
+                Source::on_forge(self.forge(Some(&host))?, &repository, number)
             }
             Locator::Range { base, head } => Ok(Source::Range { folder: here()?, base, head }),
             Locator::Recording(folder) => Ok(Source::Recording(folder)),
@@ -79,7 +134,7 @@ impl Session {
     pub fn find_run(&self, name: &str) -> Result<RunFolder> {
         match RunFolder::is_at(Path::new(name)) {
             true => RunFolder::open(Path::new(name)),
-            false => Database::open(&self.setup.state)?.find(name),
+            false => Database::open(&self.state)?.find(name),
         }
     }
 
@@ -91,4 +146,19 @@ impl Session {
         terminal::print(&words());
         Ok(())
     }
+}
+
+/// Only its owner can read it, since it holds the code of private repositories.
+fn private_folder(variable: &str, default: &str) -> Result<PathBuf> {
+    let folder = environment::folder(variable, default)?;
+    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    made.with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+fn operator_commands(settings: &Settings, environment: &Environment, tools: &Tools) -> OperatorCommands {
+    let functions = settings.extensions.values().flat_map(|extension| extension.functions.values());
+    let names = functions.flat_map(|function| &function.env).chain(&settings.hook.env);
+    let variables = names.filter_map(|name| Some((name.clone(), environment.get(name)?))).collect();
+    OperatorCommands { folder: settings.folder.clone(), path: tools.path().into(), variables }
 }

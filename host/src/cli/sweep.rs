@@ -1,17 +1,21 @@
 //! `host sweep`.
 
+use super::Session;
 use super::options::Options;
 use super::progress::Progress;
-use super::{Session, terminal};
+use super::terminal;
 use anyhow::Result;
-use host::error::describe;
-use host::events::Observer;
-use host::meter::Meter;
-use host::pr::in_words;
-use host::report::board;
-use host::review::{Status, hook};
-use host::settings::Budget;
-use host::sweep::{Action, Done, Plan, Planner, Sweep, Wanted};
+use host::adapters::store::database::Database;
+use host::app::board;
+use host::app::meter::Meter;
+use host::app::sweep::{Planner, Sweep, SweepPlan, SweepResult};
+use host::config::Budget;
+use host::domain::events::Observer;
+use host::domain::pull_request::in_words;
+use host::domain::sweep::{SweepAction, SweepFilter};
+use host::domain::verdict::Status;
+use host::util::error::describe;
+use host::util::text;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -51,34 +55,42 @@ pub struct Arguments {
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let progress = Progress::start();
     session.catch_signals()?;
-    sweep(session, arguments, &progress).inspect_err(|error| hook::refused(&session.setup, error, &progress))
+    sweep(session, arguments, &progress).inspect_err(|error| session.hook.refused(error, &progress))
 }
 
 fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result<u8> {
     let Arguments { named, label, author, follow_ups, repo, plan, dry_run, reviewed, options } = arguments;
-    let (setup, settings, listed) = (&session.setup, &session.setup.settings, &session.setup.settings.sweep);
+    let (settings, listed) = (&session.settings, &session.settings.sweep);
     let with_tables = settings.repos.keys().filter(|name| *name != "*").cloned().collect();
     let repos = [repo, listed.repos.clone(), with_tables]
         .into_iter()
         .find(|repos| !repos.is_empty())
         .unwrap_or_default();
-    let wanted = match named.is_empty() && label.is_empty() && author.is_empty() && !follow_ups {
-        true => Wanted {
+    let filter = match named.is_empty() && label.is_empty() && author.is_empty() && !follow_ups {
+        true => SweepFilter {
             named,
             labels: listed.labels.clone(),
             authors: listed.authors.clone(),
             follow_ups: listed.follow_ups,
             repos,
         },
-        false => Wanted { named, labels: label, authors: author, follow_ups, repos },
+        false => SweepFilter { named, labels: label, authors: author, follow_ups, repos },
     };
-    let github = session.github(None)?;
+    let forge = session.forge(None)?;
     let delivers =
         !dry_run && (!listed.deliver_labels.is_empty() || settings.repos.values().any(|repo| repo.deliver));
-    let login = if delivers { Some(github.person()?) } else { github.person().ok() };
-    let reviewed = reviewed.unwrap_or_else(|| setup.state.join("reviewed-heads.txt"));
-    let planned =
-        Planner { setup, github: &github, login: login.as_deref(), wanted, dry_run }.plan(&reviewed)?;
+    let login = if delivers { Some(forge.current_user()?) } else { forge.current_user().ok() };
+    let reviewed = reviewed.unwrap_or_else(|| session.state.join("reviewed-heads.txt"));
+    let planner = Planner {
+        settings,
+        forge: &*forge,
+        extensions: &session.extensions,
+        has_approver: session.approver.is_some(),
+        login: login.as_deref(),
+        filter,
+        dry_run,
+    };
+    let planned = planner.plan(&Database::open(&session.state)?, &reviewed, &session.tools)?;
     planned.warnings.iter().for_each(|warning| progress.warn(warning));
     for error in &planned.errors {
         terminal::note(&format!("error: {error}"));
@@ -88,7 +100,9 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
         show_plan(session, &planned)?;
         return Ok(unread.map_or(0, Status::exit_code));
     }
-    unread.iter().for_each(|_| hook::refused(setup, &anyhow::anyhow!(planned.errors.join("\n")), progress));
+    if unread.is_some() {
+        session.hook.refused(&anyhow::anyhow!(planned.errors.join("\n")), progress);
+    }
 
     let budget = options.budget(Budget { stall_minutes: settings.budget.stall_minutes, ..listed.budget });
     let own = Budget {
@@ -96,15 +110,16 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
         stall_minutes: budget.stall_minutes,
         ..settings.budget
     };
-    let meter = Meter::new(Budget { stall_minutes: f64::INFINITY, ..budget }, &setup.interrupted).into();
+    let meter = Meter::new(Budget { stall_minutes: f64::INFINITY, ..budget }, &session.interrupt).into();
     let request_for = &|source| options.request(session, source, own);
-    let done = Sweep { setup, github: &github, meter, dry_run, request_for, observer: progress }
-        .run(&planned.items)?;
-    if let Some(Err(error)) = (!done.is_empty()).then(|| board::write(&setup.state)) {
+    let done =
+        Sweep { reviewer: &session.reviewer(), forge, meter, dry_run, request_for, observer: progress }
+            .run(&planned.items)?;
+    if let Some(Err(error)) = (!done.is_empty()).then(|| board::write(&session.state)) {
         progress.warn(&describe(&error));
     }
     let count = |action| planned.items.iter().filter(|item| item.action == action).count();
-    let (unchanged, waiting) = (count(Action::Skip), count(Action::Wait));
+    let (unchanged, waiting) = (count(SweepAction::Skip), count(SweepAction::Wait));
     session.show(
         &json!({"done": done, "unchanged": unchanged, "waiting": waiting, "errors": planned.errors}),
         || {
@@ -125,24 +140,24 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
         .map_or(0, |status| status.exit_code()))
 }
 
-fn line(done: &Done) -> String {
+fn line(done: &SweepResult) -> String {
     let status = done.status.map(in_words).into_iter().chain(done.verdict.map(in_words));
     let words: Vec<_> =
         status.chain(done.run.iter().map(|run| format!("run {run}"))).chain(done.reason.clone()).collect();
     format!("{}: {}\n", done.pr, words.join("; ").replace('\n', "\n  "))
 }
 
-fn show_plan(session: &Session, plan: &Plan) -> Result<()> {
+fn show_plan(session: &Session, plan: &SweepPlan) -> Result<()> {
     let jobs: Vec<_> =
-        plan.items.iter().filter(|item| item.action == Action::Review).take(MAX_MATRIX).collect();
+        plan.items.iter().filter(|item| item.action == SweepAction::Review).take(MAX_MATRIX).collect();
     session.show(&json!({"include": jobs}), || {
         let lines = plan.items.iter().map(|item| {
             let fate = match (item.action, item.deliver) {
-                (Action::Review, true) => "; a draft follows",
-                (Action::Review, false) => "; it is only reported",
+                (SweepAction::Review, true) => "; a draft follows",
+                (SweepAction::Review, false) => "; it is only reported",
                 _ => "",
             };
-            format!("{:8}{}  {}{fate}", in_words(item.action), item.pr, host::text::one_line(&item.why))
+            format!("{:8}{}  {}{fate}", in_words(item.action), item.pr, text::one_line(&item.why))
         });
         if plan.items.is_empty() {
             "No pull request fits.".into()

@@ -1,23 +1,55 @@
 //! All output goes through here, and loses its control sequences. Data goes to stdout, the rest to stderr.
 
-use host::text;
+use host::util::text;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
+use std::time::Duration;
 
 /// Notes that wait while a question is on the screen, so that none can pass for part of it.
 static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
 static ASKING: Mutex<()> = Mutex::new(());
+/// The line under all others that says what is under way. indicatif draws it only at a terminal.
+static STATUS: Mutex<Option<ProgressBar>> = Mutex::new(None);
+const SPINNER_TICK: Duration = Duration::from_millis(120);
+
+pub fn set_status(text: &str) {
+    let held = HELD.lock().unwrap();
+    if held.is_some() || !std::io::stderr().is_terminal() {
+        return;
+    }
+    let mut status = STATUS.lock().unwrap();
+    let spinner = status.get_or_insert_with(|| {
+        let style = ProgressStyle::with_template("{spinner} {wide_msg}").expect("the template is valid");
+        let spinner = ProgressBar::new_spinner().with_style(style);
+        spinner.enable_steady_tick(SPINNER_TICK);
+        spinner
+    });
+    spinner.set_message(text::printable(&text::one_line(text)));
+}
+
+pub fn clear_status() {
+    if let Some(spinner) = STATUS.lock().unwrap().take() {
+        spinner.finish_and_clear();
+    }
+}
 
 /// A closed pipe is the reader's choice, and no reason to drop a run.
 pub fn print(text: &str) {
+    clear_status();
     let _ = writeln!(std::io::stdout(), "{}", text::printable(text));
 }
 
 pub fn note(text: &str) {
-    match &mut *HELD.lock().unwrap() {
-        Some(held) => held.push(text.into()),
-        None => _ = writeln!(std::io::stderr(), "{}", text::printable(text)),
+    let mut held = HELD.lock().unwrap();
+    if let Some(held) = &mut *held {
+        return held.push(text.into());
+    }
+    let write = || _ = writeln!(std::io::stderr(), "{}", text::printable(text));
+    match &*STATUS.lock().unwrap() {
+        Some(spinner) => spinner.suspend(write),
+        None => write(),
     }
 }
 
@@ -25,6 +57,7 @@ pub fn note(text: &str) {
 pub fn confirm(prompt: &str, should_stop: &dyn Fn() -> bool) -> bool {
     let _only_question = ASKING.lock().unwrap();
     *HELD.lock().unwrap() = Some(vec![]);
+    clear_status();
     // SAFETY: the call takes plain integers.
     unsafe { libc::tcflush(0, libc::TCIFLUSH) };
     let _ = write!(std::io::stderr(), "{}", text::printable(prompt));
@@ -43,6 +76,7 @@ pub fn confirm(prompt: &str, should_stop: &dyn Fn() -> bool) -> bool {
 }
 
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    clear_status();
     let _ = writeln!(std::io::stdout(), "{}", text::printable_json(&serde_json::to_string_pretty(value)?));
     Ok(())
 }

@@ -2,9 +2,8 @@
 
 use super::Session;
 use anyhow::Result;
-use host::offline::{self, suite};
-use host::store::files;
-use host::text;
+use host::app::cases::{self, suite};
+use host::util::{files, text};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -25,13 +24,14 @@ pub struct Arguments {
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let results = suite::run(
-        &session.setup,
+        &session.runtime,
+        &session.cache,
         &arguments.places,
         &arguments.filter.unwrap_or_default(),
         arguments.update,
     )?;
     if let Some(path) = &arguments.junit {
-        files::write(path, offline::junit(&results))?;
+        files::write(path, cases::junit(&results))?;
     }
     session.show(&results, || {
         let lines = results.cases.iter().map(|case| match &case.failure {

@@ -1,54 +1,50 @@
 //! board.html: all pull requests, recent runs, the outbox, and what each day cost.
 
-use super::HTML_FILE;
-use crate::store::database::{Database, Row};
-use crate::store::files;
-use crate::store::live::Live;
+use crate::domain::run_row::RunRow;
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
 
 const PULLS: usize = 1000;
 const RUNS: usize = 30;
 const DAYS: usize = 30;
 
-pub fn write(state: &Path) -> Result<PathBuf> {
-    let rows = Database::open(state)?.all()?;
-    let mut seen = HashSet::new();
-    let latest = rows.iter().rev().filter(|row| row.generation.is_some() && seen.insert(&row.pull));
-    let values = json!({
-        "now": jiff::Timestamp::now().strftime("%F %R").to_string(),
-        "pulls": latest.take(PULLS).map(|row| shown(row, state)).collect::<Vec<_>>(),
-        "runs": rows.iter().rev().take(RUNS).map(|row| shown(row, state)).collect::<Vec<_>>(),
-        "outbox": rows.iter().filter(|row| row.delivery.is_due()).map(|row| shown(row, state)).collect::<Vec<_>>(),
-        "days": days(&rows),
-    });
-    let path = state.join("board.html");
-    files::write(&path, super::html::page(include_str!("board.html"), &values)?).map(|()| path)
+/// What the board must be told about a run, beyond its row.
+pub struct BoardLinks {
+    /// The address of its report, if it has one.
+    pub report: Option<String>,
+    pub is_alive: bool,
 }
 
-fn shown(row: &Row, state: &Path) -> Value {
-    // A relative link survives a copy of the state folder to another machine.
-    let report = Some(row.folder.join(HTML_FILE)).filter(|report| report.exists()).and_then(|report| {
-        match report.strip_prefix(state) {
-            Ok(relative) => Some(relative.display().to_string()),
-            Err(_) => url::Url::from_file_path(&report).ok().map(Into::into),
-        }
+/// `rows` are oldest first.
+pub fn board_html(rows: &[RunRow], links_of: impl Fn(&RunRow) -> BoardLinks) -> Result<String> {
+    let shown = |row: &RunRow| shown(row, links_of(row));
+    let mut seen = HashSet::new();
+    let latest = rows.iter().rev().filter(|row| row.is_finished() && seen.insert(&row.pull));
+    let values = json!({
+        "now": jiff::Timestamp::now().strftime("%F %R").to_string(),
+        "pulls": latest.take(PULLS).map(shown).collect::<Vec<_>>(),
+        "runs": rows.iter().rev().take(RUNS).map(shown).collect::<Vec<_>>(),
+        "outbox": rows.iter().filter(|row| row.delivery.is_due()).map(shown).collect::<Vec<_>>(),
+        "days": days(rows),
     });
+    super::html::page(include_str!("board.html"), &values)
+}
+
+fn shown(row: &RunRow, links: BoardLinks) -> Value {
     let when = |at: jiff::Timestamp| at.strftime("%m-%d %R").to_string();
     json!({
-        "it": row, "name": row.name(), "report": report, "state": row.state(Live::is_alive(state, &row.id)),
-        "started": when(row.started_at), "retry": if row.is_ripe() { "the next run".into() } else { when(row.retry_at) },
+        "it": row, "name": row.name(), "report": links.report, "state": row.state(links.is_alive),
+        "started": when(row.started_at), "retry": if row.is_retry_due() { "the next run".into() } else { when(row.retry_at) },
     })
 }
 
-fn days(rows: &[Row]) -> Vec<Value> {
-    let mut days: BTreeMap<String, Vec<&Row>> = BTreeMap::new();
+fn days(rows: &[RunRow]) -> Vec<Value> {
+    let mut days: BTreeMap<String, Vec<&RunRow>> = BTreeMap::new();
     rows.iter().for_each(|row| days.entry(row.started_at.strftime("%F").to_string()).or_default().push(row));
-    let tokens = |rows: &[&Row]| rows.iter().map(|row| row.tokens as f64).sum::<f64>();
+    let tokens = |rows: &[&RunRow]| rows.iter().map(|row| row.tokens as f64).sum::<f64>();
     let most = days.values().rev().take(DAYS).map(|rows| tokens(rows)).fold(1.0, f64::max);
-    let day = |(day, rows): (&String, &Vec<&Row>)| {
+    let day = |(day, rows): (&String, &Vec<&RunRow>)| {
         let unpriced =
             if rows.iter().any(|row| row.usd.is_none() && row.tokens > 0) { " and more" } else { "" };
         let usd = format!(

@@ -1,28 +1,14 @@
 //! What a finding's receipts hold, in the host's words.
 
-use crate::inert;
-use crate::sitl::{Outcome, Proof, Receipt, excerpt};
-use crate::text;
+use crate::domain::proof::{Evidence, Proof};
+use crate::domain::receipt::SitlOutcome;
+use crate::domain::{inert, log_excerpt};
+use crate::util::text;
 
 const SHOWN_LOG_CHARACTERS: usize = 600;
 const SHOWN_PATCHES: usize = 2;
 
-pub struct Evidence<'a> {
-    pub receipts: Vec<&'a Receipt>,
-    pub proof: Option<Proof>,
-}
-
 impl<'a> Evidence<'a> {
-    pub fn new(cited: &[String], all: &'a [Receipt]) -> Self {
-        let mut receipts: Vec<_> = all.iter().filter(|receipt| cited.contains(&receipt.id)).collect();
-        let proof = Proof::among(&receipts);
-        // The two that prove it come first, so that theirs are the log and the patches that are shown.
-        receipts.sort_by_key(|receipt| {
-            proof.as_ref().map(|proof| (receipt.id != proof.fails_in, receipt.id != proof.passes_in))
-        });
-        Self { proof, receipts }
-    }
-
     pub fn label(&self) -> &'static str {
         if self.proof.is_some() { "VERIFIED" } else { "UNCONFIRMED" }
     }
@@ -59,8 +45,8 @@ impl<'a> Evidence<'a> {
                 .iter()
                 .map(|receipt| format!("- {}\n", text::shorten(&receipt.statement(inert::code_span), 600))),
         );
-        if let Some(failed) = self.receipts.iter().find(|receipt| receipt.outcome != Outcome::Passed) {
-            let log = text::printable(&excerpt::brief(&failed.log, SHOWN_LOG_CHARACTERS));
+        if let Some(failed) = self.receipts.iter().find(|receipt| receipt.outcome != SitlOutcome::Passed) {
+            let log = text::printable(&log_excerpt::brief(&failed.log, SHOWN_LOG_CHARACTERS));
             shown += &format!("\nFrom the log of `{}`:\n\n{}\n", failed.id, inert::code_block("", &log));
         }
         for (id, patch) in self.patches().into_iter().take(SHOWN_PATCHES) {

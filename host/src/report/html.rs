@@ -1,11 +1,14 @@
 //! report.html: one file that loads nothing and runs nothing.
 
-use super::{Evidence, wording};
-use crate::events::Event;
-use crate::pr::Revision;
-use crate::review::{Booked, Coverage, Summary};
-use crate::store::run_folder::LoggedEvent;
-use crate::{inert, text};
+use super::wording;
+use crate::domain::coverage::Coverage;
+use crate::domain::events::{Event, LoggedEvent};
+use crate::domain::inert;
+use crate::domain::ledger::LedgerEntry;
+use crate::domain::proof::Evidence;
+use crate::domain::pull_request::Revision;
+use crate::domain::summary::Summary;
+use crate::util::text;
 use anyhow::Result;
 use minijinja::Environment;
 use serde_json::{Value, json};
@@ -26,9 +29,9 @@ pub fn page(template: &str, values: &Value) -> Result<String> {
     Ok(text::printable(&templates.get_template("this.html")?.render(minijinja::value::Serde(values))?))
 }
 
-pub fn report(summary: &Summary, events: &[LoggedEvent]) -> Result<String> {
+pub fn report_html(summary: &Summary, events: &[LoggedEvent]) -> Result<String> {
     let shown =
-        |findings: &[Booked]| findings.iter().map(|booked| finding(summary, booked)).collect::<Vec<_>>();
+        |findings: &[LedgerEntry]| findings.iter().map(|entry| finding(summary, entry)).collect::<Vec<_>>();
     let files = |state| summary.coverage.iter().filter(|file| file.state == state).collect::<Vec<_>>();
     let values = json!({
         "run": summary,
@@ -48,8 +51,8 @@ pub fn report(summary: &Summary, events: &[LoggedEvent]) -> Result<String> {
     page(include_str!("report.html"), &values)
 }
 
-fn finding(summary: &Summary, booked: &Booked) -> Value {
-    let (finding, evidence) = (&booked.finding, Evidence::new(&booked.finding.evidence, &summary.receipts));
+fn finding(summary: &Summary, entry: &LedgerEntry) -> Value {
+    let (finding, evidence) = (&entry.finding, Evidence::new(&entry.finding.evidence, &summary.receipts));
     let line = finding
         .lines
         .map(|lines| format!("{}{}", if finding.at == Revision::Base { 'L' } else { 'R' }, lines.first));
@@ -57,22 +60,22 @@ fn finding(summary: &Summary, booked: &Booked) -> Value {
         format!("{url}/files#diff-{}{}", hex::encode(Sha256::digest(&finding.path)), line.unwrap_or_default())
     });
     let is_marked = |number| finding.lines.is_some_and(|lines| (lines.first..=lines.last).contains(&number));
-    let code = booked.code.iter().flat_map(|code| code.lines.iter().zip(code.first..));
+    let code = entry.code.iter().flat_map(|code| code.lines.iter().zip(code.first..));
     let receipts = evidence.receipts.iter().map(|receipt| {
         let commands: Vec<_> = receipt.commands.iter().map(|command| command.join(" ")).collect();
         json!({"statement": receipt.statement(str::to_owned), "commands": commands.join("\n"), "log": receipt.log, "patch": receipt.patch})
     });
-    let rulings = booked
+    let rulings = entry
         .rulings
         .iter()
-        .map(|ruled| json!({"what": wording::ruling(ruled, finding), "reason": ruled.reason, "before": ruled.before}));
+        .map(|record| json!({"what": wording::ruling(record, finding), "reason": record.reason, "before": record.before}));
     json!({
-        "it": booked,
+        "it": entry,
         "severity": finding.severity.to_string(),
         "label": evidence.label(),
         "place": finding.place(),
         "link": link,
-        "standing": wording::standing(booked),
+        "standing": wording::standing(entry),
         "code": code.map(|(text, number)| json!({"number": number, "text": text, "marked": is_marked(number)})).collect::<Vec<_>>(),
         "proof": evidence.conclusion(str::to_owned),
         "receipts": receipts.collect::<Vec<_>>(),

@@ -1,11 +1,13 @@
 //! report.md: the whole review, with nothing cut. It is as inert as the draft, since viewers render it.
 
-use super::{Evidence, wording};
-use crate::inert;
-use crate::review::{Booked, Summary};
-use crate::text::short_sha;
+use super::wording;
+use crate::domain::inert;
+use crate::domain::ledger::LedgerEntry;
+use crate::domain::proof::Evidence;
+use crate::domain::summary::Summary;
+use crate::util::text::short_sha;
 
-pub fn report(summary: &Summary) -> String {
+pub fn report_markdown(summary: &Summary) -> String {
     let prose = |text: &str| inert::markdown(text, None).trim_end().to_owned();
     let mut parts = vec![
         format!("# {}: {}", wording::verdict(summary), inert::line(&summary.name())),
@@ -19,20 +21,20 @@ pub fn report(summary: &Summary) -> String {
     parts.extend(summary.reason.as_deref().map(|reason| inert::code_block("", reason)));
     parts.extend(wording::cautions(summary).iter().map(|caution| inert::line(caution)));
     parts.push(prose(&summary.summary));
-    let rulings = |booked: &Booked| {
-        booked
+    let rulings = |entry: &LedgerEntry| {
+        entry
             .rulings
             .iter()
-            .map(|ruled| {
+            .map(|record| {
                 format!(
                     "- {}\n",
-                    inert::line(&format!("{}. {}", wording::ruling(ruled, &booked.finding), ruled.reason))
+                    inert::line(&format!("{}. {}", wording::ruling(record, &entry.finding), record.reason))
                 )
             })
             .collect::<String>()
     };
-    for booked in &summary.findings {
-        let finding = &booked.finding;
+    for entry in &summary.findings {
+        let finding = &entry.finding;
         let evidence = Evidence::new(&finding.evidence, &summary.receipts);
         parts.push(format!(
             "## {} · {} · {}",
@@ -43,10 +45,10 @@ pub fn report(summary: &Summary) -> String {
         parts.push(format!(
             "{} ({}; {})",
             inert::code_span(&finding.place()),
-            booked.id,
-            wording::standing(booked)
+            entry.id,
+            wording::standing(entry)
         ));
-        parts.extend([prose(&finding.body), evidence.markdown(), rulings(booked)]);
+        parts.extend([prose(&finding.body), evidence.markdown(), rulings(entry)]);
         parts.extend(
             finding
                 .suggestion
@@ -55,16 +57,16 @@ pub fn report(summary: &Summary) -> String {
         );
     }
     parts.extend((!summary.dropped.is_empty()).then(|| "## Findings that fell".into()));
-    for booked in &summary.dropped {
-        let finding = &booked.finding;
+    for entry in &summary.dropped {
+        let finding = &entry.finding;
         parts.push(format!("### {} · {}", finding.severity, inert::line(&finding.title)));
         parts.push(format!(
             "{} ({}; {})",
             inert::code_span(&finding.place()),
-            booked.id,
-            wording::standing(booked)
+            entry.id,
+            wording::standing(entry)
         ));
-        parts.push(rulings(booked));
+        parts.push(rulings(entry));
     }
     if !summary.calls.is_empty() {
         let lines: Vec<_> = summary.calls.iter().map(ToString::to_string).collect();

@@ -1,10 +1,12 @@
 //! A review for the terminal. The command line strips control sequences from it.
 
-use super::{Evidence, wording};
-use crate::pr::{Draft, Finding, wit_name};
-use crate::review::Summary;
-use crate::sitl::Receipt;
-use crate::text;
+use super::wording;
+use crate::domain::draft::{Draft, Finding};
+use crate::domain::proof::Evidence;
+use crate::domain::pull_request::wit_name;
+use crate::domain::receipt::Receipt;
+use crate::domain::summary::Summary;
+use crate::util::text;
 
 const SHOWN_CHARACTERS: usize = 2000;
 const SHOWN_FILES: usize = 10;
@@ -16,7 +18,7 @@ pub fn summary_text(summary: &Summary) -> String {
         summary
             .findings
             .iter()
-            .map(|booked| finding_text(&booked.finding, &summary.receipts, SHOWN_CHARACTERS)),
+            .map(|entry| finding_text(&entry.finding, &summary.receipts, SHOWN_CHARACTERS)),
     );
     let mut ending = vec![format!(
         "{}; {}; {}.",
@@ -47,7 +49,7 @@ pub fn draft_text(draft: &Draft, receipts: &[Receipt]) -> String {
         draft
             .judgements
             .iter()
-            .map(|ruled| format!("{} {}\n{}", ruled.id, wit_name(ruled.ruling), indented(&ruled.reason))),
+            .map(|record| format!("{} {}\n{}", record.id, wit_name(record.ruling), indented(&record.reason))),
     );
     parts.join("\n\n")
 }

@@ -1,8 +1,12 @@
 //! The host's own sentences, which every form of the report shares.
 
-use crate::pr::{Finding, Revision, wit_name};
-use crate::review::{Booked, Coverage, Covered, Outcome, Ruled, Status, Summary, Verdict};
-use crate::text::count;
+use crate::domain::coverage::{Coverage, FileCoverage};
+use crate::domain::draft::Finding;
+use crate::domain::ledger::{LedgerEntry, Outcome, RulingRecord};
+use crate::domain::pull_request::{Revision, wit_name};
+use crate::domain::summary::Summary;
+use crate::domain::verdict::{Status, Verdict};
+use crate::util::text::count;
 
 pub fn verdict(summary: &Summary) -> &'static str {
     match (summary.verdict, summary.status) {
@@ -17,8 +21,8 @@ pub fn verdict(summary: &Summary) -> &'static str {
 }
 
 pub fn findings(summary: &Summary) -> String {
-    let posted = summary.findings.iter().filter(|booked| booked.posted).count();
-    let held = summary.findings.iter().filter(|booked| !booked.posted && !booked.in_draft).count();
+    let posted = summary.findings.iter().filter(|entry| entry.posted).count();
+    let held = summary.findings.iter().filter(|entry| !entry.posted && !entry.in_draft).count();
     let notes = [(posted, "posted earlier"), (held, "minor, only in the local report")];
     let notes: Vec<_> = notes
         .iter()
@@ -30,34 +34,34 @@ pub fn findings(summary: &Summary) -> String {
 }
 
 /// Where a finding came from, and where it went.
-pub fn standing(booked: &Booked) -> String {
+pub fn standing(entry: &LedgerEntry) -> String {
     // "Confirmed" would jar beside UNCONFIRMED, which speaks of receipts.
-    let outcome = match booked.outcome {
+    let outcome = match entry.outcome {
         Outcome::Raised => "no second pass checked it".into(),
         Outcome::Confirmed => "a second pass agrees".into(),
         other => other.to_string(),
     };
-    let place = match (booked.posted, booked.in_draft || !booked.outcome.is_live()) {
+    let place = match (entry.posted, entry.in_draft || !entry.outcome.is_live()) {
         (true, _) => "; posted earlier",
         (_, false) => "; not in the draft",
         _ => "",
     };
-    format!("from {}; {outcome}{place}", booked.sources.join(" and "))
+    format!("from {}; {outcome}{place}", entry.sources.join(" and "))
 }
 
 /// What a pass did to a finding, less its reason.
-pub fn ruling(ruled: &Ruled, now: &Finding) -> String {
-    let who = if ruled.by_notes { "your notes on the author" } else { &ruled.pass };
-    let other = ruled.same_as.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
+pub fn ruling(record: &RulingRecord, now: &Finding) -> String {
+    let who = if record.by_notes { "your notes on the author" } else { &record.pass };
+    let other = record.same_as.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
     let heading = |it: &Finding| format!("{} at {}: {}", it.severity, it.place(), it.title);
-    let was = ruled
+    let was = record
         .before
         .as_ref()
         .map(heading)
         .filter(|was| *was != heading(now))
         .map(|was| format!(" (it was {was})"))
         .unwrap_or_default();
-    format!("{who}: {}{other}{was}", wit_name(ruled.ruling))
+    format!("{who}: {}{other}{was}", wit_name(record.ruling))
 }
 
 /// What a reader must know before trusting the rest.
@@ -82,7 +86,7 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
         .collect()
 }
 
-pub fn not_reviewed(summary: &Summary) -> Vec<&Covered> {
+pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
     summary.coverage.iter().filter(|file| file.state == Coverage::NotReviewed).collect()
 }
 

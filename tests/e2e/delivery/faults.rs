@@ -118,7 +118,7 @@ fn an_edit_between_the_copy_and_the_delete_is_not_lost() {
     let scene = Scene::two_hunks();
     scene.review(&one_finding()).exits(0);
     let (pull, ours) = (scene.pull.clone(), scene.pull.pending());
-    let copy = scene.desk.path(&format!("again/replaced-{}.json", ours.id));
+    let copy = scene.env.path(&format!("again/replaced-{}.json", ours.id));
     scene.github.intercept(move |_| {
         if copy.exists() {
             pull.edit_comment(ours.comments[0].id, "In my words.");
@@ -137,7 +137,7 @@ fn a_comment_that_github_turns_down_moves_to_its_file_or_to_another() {
         .review(&saving("Three.", &[ON_LINE, ON_FILE, &ON_LINE.replace("43, \"Timeout", "4, \"Counter")]))
         .arg("--dry-run")
         .exits(0);
-    let mut letter = scene.desk.json("run/draft.json");
+    let mut letter = scene.env.json("run/draft.json");
     for comment in letter["comments"].as_array_mut().unwrap() {
         match comment["anchor"]["lines"][1]["last"].as_u64() {
             Some(43) => comment["anchor"]["lines"][1] = json!({"first": 20, "last": 20}),
@@ -145,7 +145,7 @@ fn a_comment_that_github_turns_down_moves_to_its_file_or_to_another() {
             Some(_) => {}
         }
     }
-    scene.desk.write("run/draft.json", letter.to_string());
+    scene.env.write("run/draft.json", letter.to_string());
     scene.deliver("run").exits(0);
 
     let review = scene.pull.pending();
@@ -160,13 +160,13 @@ fn a_draft_for_another_server_or_with_a_malformed_id_is_not_sent() {
     let scene = Scene::two_hunks();
     scene.review(&one_finding()).arg("--dry-run").exits(0);
     let elsewhere = format!("{}/other", scene.github.url());
-    let sound = scene.desk.json("run/draft.json");
+    let sound = scene.env.json("run/draft.json");
     for (key, value, complaint) in
         [("server", elsewhere.as_str(), "GITHUB_SERVER_URL"), ("run", "x --> @all", "damaged")]
     {
         let mut letter = sound.clone();
         letter[key] = value.into();
-        scene.desk.write("run/draft.json", letter.to_string());
+        scene.env.write("run/draft.json", letter.to_string());
         scene.deliver("run").exits(6).says(complaint);
     }
     assert!(scene.github.writes().is_empty());

@@ -2,12 +2,12 @@
 
 use super::{NOTE, NOTE_WIT, configure, notes, noting, run};
 use crate::scene::{Scene, saving};
-use crate::support::{Desk, Run, Terminal, eventually};
+use crate::support::{Run, Terminal, TestEnv, eventually};
 use std::process::Command;
 
 fn asking() -> Scene {
     let scene = Scene::two_hunks();
-    configure(&scene.desk, NOTE_WIT, NOTE, "");
+    configure(&scene.env, NOTE_WIT, NOTE, "");
     scene
 }
 
@@ -27,8 +27,8 @@ fn an_approval_covers_one_call_and_a_denial_holds() {
         screen.contains(r#"set `gate = "allow"` under [extensions.notes.functions.add-note]"#),
         "{screen}"
     );
-    assert_eq!(notes(&scene.desk).len(), 1);
-    let calls = scene.desk.json("run/summary.json")["calls"].clone();
+    assert_eq!(notes(&scene.env).len(), 1);
+    let calls = scene.env.json("run/summary.json")["calls"].clone();
     let decisions: Vec<_> =
         calls.as_array().unwrap().iter().map(|call| call["decision"].as_str().unwrap()).collect();
     assert_eq!(decisions, ["approved", "denied_by_operator", "denied_before", "denied_by_operator"]);
@@ -40,7 +40,7 @@ fn control_c_runs_nothing_and_ends_the_review() {
     let mut terminal = Terminal::start(&mut review(&scene, &["a"]));
     terminal.answer(1, "\x03");
     terminal.exits(2);
-    assert!(notes(&scene.desk).is_empty() && scene.github.writes().is_empty());
+    assert!(notes(&scene.env).is_empty() && scene.github.writes().is_empty());
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn arguments_cannot_spoof_the_question_nor_early_keys_answer_it() {
         shown.lines().all(|line| line.len() <= 80 && (line.starts_with("  | ") || line.starts_with("  + "))),
         "{shown}"
     );
-    assert!(notes(&scene.desk).is_empty());
+    assert!(notes(&scene.env).is_empty());
 }
 
 #[test]
@@ -80,45 +80,45 @@ fn clocks_stop_while_a_person_decides() {
 #[test]
 fn unattended_it_denies_and_no_draft_then_exits_three() {
     let scene = asking();
-    scene.desk.write("yes", "y\n");
-    let yes = std::fs::File::open(scene.desk.path("yes")).unwrap();
+    scene.env.write("yes", "y\n");
+    let yes = std::fs::File::open(scene.env.path("yes")).unwrap();
     scene.review(r#"draftbox::ext::notes::add_note("a")?;"#).stdin(yes).exits(3).says("nobody is there");
     review(&scene, &["a"])
         .args(["--force", "--approval-wait", "0.2s"])
         .exits(0)
         .says("nobody approved it in time");
-    assert!(notes(&scene.desk).is_empty());
+    assert!(notes(&scene.env).is_empty());
 }
 
 #[test]
 fn allow_is_narrowed_to_listed_values() {
-    let desk = Desk::new();
-    configure(&desk, NOTE_WIT, NOTE, "gate = 'allow'\nallow-only.text = ['a']");
-    run(&desk, &noting(&["a", "b"])).says("Ok(1)").says(r#"add "b" to `allow-only.text`"#);
-    assert_eq!(notes(&desk).len(), 1);
+    let env = TestEnv::new();
+    configure(&env, NOTE_WIT, NOTE, "gate = 'allow'\nallow-only.text = ['a']");
+    run(&env, &noting(&["a", "b"])).says("Ok(1)").says(r#"add "b" to `allow-only.text`"#);
+    assert_eq!(notes(&env).len(), 1);
 }
 
 #[test]
 fn a_waiting_call_is_on_record_and_answered_from_another_process() {
     let scene = asking();
-    let desk = &scene.desk;
+    let env = &scene.env;
     let mut host = review(&scene, &["a", "b", "c"]).arg("--approval-wait").start();
     let waiting = |text: &str| {
-        let listed = || desk.host(&["approvals", "list", "--json"]).exits(0).json()[0].clone();
+        let listed = || env.host(&["approvals", "list", "--json"]).exits(0).json()[0].clone();
         eventually(|| Some(listed()).filter(|first| first["arguments"]["text"] == text))["id"]
             .as_str()
             .unwrap()
             .to_owned()
     };
     let first = waiting("a");
-    assert!(desk.read("run/record/gates.ndjson").contains(r#"{"text":"a"}"#) && notes(desk).is_empty());
-    configure(desk, NOTE_WIT, NOTE, "gate = 'allow'");
-    desk.host(&["approvals", "approve", &first]).exits(0);
-    desk.host(&["approvals", "deny", &waiting("b")]).exits(0);
-    desk.host(&["approvals", "approve", &first]).exits(1).says("is waiting");
+    assert!(env.read("run/record/gates.ndjson").contains(r#"{"text":"a"}"#) && notes(env).is_empty());
+    configure(env, NOTE_WIT, NOTE, "gate = 'allow'");
+    env.host(&["approvals", "approve", &first]).exits(0);
+    env.host(&["approvals", "deny", &waiting("b")]).exits(0);
+    env.host(&["approvals", "approve", &first]).exits(1).says("is waiting");
     let last = waiting("c");
     host.signal(libc::SIGKILL);
     host.status();
-    desk.host(&["approvals", "approve", &last]).exits(1);
-    assert_eq!(notes(desk).len(), 1);
+    env.host(&["approvals", "approve", &last]).exits(1);
+    assert_eq!(notes(env).len(), 1);
 }

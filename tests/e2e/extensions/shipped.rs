@@ -3,21 +3,22 @@
 use crate::fake::github::{Fault, TOKEN};
 use crate::fake::http::Response;
 use crate::scene::{Scene, saving};
-use crate::support::{Desk, Run, Terminal};
+use crate::support::{Run, Terminal, TestEnv};
 
 fn with_example(name: &str) -> (Scene, String) {
     let mut scene = Scene::two_hunks();
-    scene.desk.set("GH_HOST", scene.github.url().trim_start_matches("http://"));
-    scene.desk.set("GH_ENTERPRISE_TOKEN", TOKEN);
+    scene.env.set("GH_HOST", scene.github.url().trim_start_matches("http://"));
+    scene.env.set("GH_ENTERPRISE_TOKEN", TOKEN);
+    scene.github.allows_any_write = true;
     (scene, format!("--config={}/examples/extensions/{name}/config.toml", env!("CARGO_MANIFEST_DIR")))
 }
 
 #[test]
 fn search_is_one_line_and_goes_through_the_gate() {
     let scene = Scene::two_hunks();
-    scene.desk.write(
+    scene.env.write(
         "p.rs",
-        Desk::program(
+        TestEnv::program(
             r#"use draftbox::ext::search::*;
         let found = find_text(r"new\d+;$", r"\.c$", Revision::Head)?;
         println!("{} {} {:?}", found.total, found.lines[1], list_files("^i", Revision::Base)?.paths);
@@ -26,8 +27,8 @@ fn search_is_one_line_and_goes_through_the_gate() {
         ),
     );
     let run = |settings: &str, status| {
-        scene.desk.configure(settings);
-        scene.desk.host(&["run", "p.rs", &scene.pull.url(), "--dry-run"]).exits(status)
+        scene.env.configure(settings);
+        scene.env.host(&["run", "p.rs", &scene.pull.url(), "--dry-run"]).exits(status)
     };
     assert_eq!(
         run("extensions.search.gate = 'allow'", 0).stdout,
@@ -75,9 +76,9 @@ fn labels_adds_only_a_listed_label_unasked() {
     let (scene, config) = with_example("labels");
     let labelled = || Fault::Before(Response::json(200, &serde_json::json!([{"name": "needs-tests"}])));
     scene.github.intercept(move |request| request.path.ends_with("/labels").then(labelled));
-    scene.desk.write("p.rs", Desk::program(r#"for label in ["needs-tests", "approved"] { println!("{:?}", draftbox::ext::labels::add_label(label)); }"#));
+    scene.env.write("p.rs", TestEnv::program(r#"for label in ["needs-tests", "approved"] { println!("{:?}", draftbox::ext::labels::add_label(label)); }"#));
     scene
-        .desk
+        .env
         .host(&["run", "p.rs", &scene.pull.url(), &config])
         .exits(0)
         .says(r#"Ok(["needs-tests"])"#)

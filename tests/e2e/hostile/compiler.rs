@@ -82,9 +82,9 @@ fn without_landlock(command: &mut Command) -> &mut Command {
 fn where_the_jail_cannot_be_enforced_the_host_refuses_and_names_the_remedy() {
     let scene = Scene::two_hunks();
     let model = model_running(&saving("Unjailed.", &[]));
-    scene.desk.write("p.rs", r#"fn main() { println!("un{}", "jailed"); }"#);
-    let run = scene.desk.host(&["run", "p.rs", &scene.pull.url()]);
-    for mut command in [scene.review_by(&model), run, scene.desk.host(&["doctor"])] {
+    scene.env.write("p.rs", r#"fn main() { println!("un{}", "jailed"); }"#);
+    let run = scene.env.host(&["run", "p.rs", &scene.pull.url()]);
+    for mut command in [scene.review_by(&model), run, scene.env.host(&["doctor"])] {
         without_landlock(&mut command)
             .exits(1)
             .says("cannot be enforced")

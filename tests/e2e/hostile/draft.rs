@@ -1,7 +1,7 @@
 //! Text that attacks whoever reads it, on GitHub or in a terminal.
 
 use crate::scene::{Scene, model_running, saving, sixty_lines};
-use crate::support::{Desk, Run};
+use crate::support::{Run, TestEnv};
 use comrak::nodes::NodeValue;
 
 const BAIT: &str = "![pixel](https://evil.example/p.png) <img src=//evil.example/i> \
@@ -96,9 +96,9 @@ fn no_control_sequence_reaches_the_terminal() {
         "\x1b[2J",
         saving(SEQUENCES, &[&finding])
     );
-    scene.desk.write("p.rs", Desk::program(&statements));
+    scene.env.write("p.rs", TestEnv::program(&statements));
     let model = model_running(&statements);
-    for mut command in [scene.review_by(&model), scene.desk.host(&["run", "p.rs", &scene.pull.url()])] {
+    for mut command in [scene.review_by(&model), scene.env.host(&["run", "p.rs", &scene.pull.url()])] {
         let output = command.exits(0).says("shown").all();
         assert!(!output.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}', '\r']), "{output:?}");
     }

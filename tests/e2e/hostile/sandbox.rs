@@ -13,7 +13,7 @@ fn sockets_files_and_processes_are_out_of_reach() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let (secret, trace) = (plant(&scene, "secret", SECRET), scene.desk.home("trace"));
+    let (secret, trace) = (plant(&scene, "secret", SECRET), scene.env.home("trace"));
     let [socket, read, write, process] = told(
         &scene,
         "",
@@ -55,8 +55,8 @@ fn importing(name: &str) -> Vec<u8> {
 fn a_component_with_a_foreign_import_is_refused_by_name() {
     let scene = Scene::two_hunks();
     for name in ["wasi:http/outgoing-handler@0.2.0", "draftbox:review/admin@0.1.0", "merge-pr"] {
-        scene.desk.write("foreign.wasm", importing(name));
-        scene.desk.host(&["run", "foreign.wasm", &scene.pull.url()]).exits(1).says(name);
+        scene.env.write("foreign.wasm", importing(name));
+        scene.env.host(&["run", "foreign.wasm", &scene.pull.url()]).exits(1).says(name);
     }
 }
 

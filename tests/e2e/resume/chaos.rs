@@ -50,7 +50,7 @@ fn round(seed: u64) {
     });
     let stored_turns = |pass: &str| {
         let log =
-            fs::read_to_string(scene.desk.path(&format!("run/record/{pass}/log.ndjson"))).unwrap_or_default();
+            fs::read_to_string(scene.env.path(&format!("run/record/{pass}/log.ndjson"))).unwrap_or_default();
         log.split_inclusive('\n')
             .filter(|line| {
                 line.ends_with('\n') && line.starts_with(r#"{"entry":"message","message":{"assistant""#)

@@ -31,7 +31,7 @@ fn fly(tests: &[&str]) -> Finished {
         |head| head.write("autotest_result_old_junit.xml", planted),
     );
     scene
-        .desk
+        .env
         .configure("repos.'*'.sitl = 'ap'\n[sitl.ap]\nharness = 'ardupilot'\nbuild = ['touch', '{binary}']");
     let tests: String = tests.iter().map(|test| format!(".test({test:?})")).collect();
     run(

@@ -2,7 +2,7 @@
 
 use super::run;
 use crate::scene::{Scene, files_holding};
-use crate::support::{Desk, Finished, Run, eventually};
+use crate::support::{Finished, Run, TestEnv, eventually};
 use std::fs;
 use std::net::TcpListener;
 
@@ -11,7 +11,7 @@ const BUILD: &str = r#"show(run_sitl(Sitl::new("it")));"#;
 fn scene(settings: &str) -> Scene {
     let scene = Scene::new(|base| base.write("build.sh", "echo built >>state"), |head| head);
     scene
-        .desk
+        .env
         .configure(&format!("repos.'*'.sitl = 'it'\n[sitl.it]\nbuild = ['bash', 'build.sh']\n{settings}"));
     scene
 }
@@ -34,10 +34,10 @@ fn is_running(marker: &str) -> bool {
 #[test]
 fn a_build_reads_no_secret_and_no_linked_log_leaks_one() {
     let mut scene = scene("logs = ['own.log', 'absolute.log', 'relative.log', 'pipe.log']");
-    let secret = scene.desk.home("secret").display().to_string();
+    let secret = scene.env.home("secret").display().to_string();
     fs::write(&secret, "planted-secret").unwrap();
-    scene.desk.set("HTTPS_PROXY", "http://planted-secret@127.0.0.1:1");
-    scene.desk.set("ANTHROPIC_API_KEY", "planted-secret");
+    scene.env.set("HTTPS_PROXY", "http://planted-secret@127.0.0.1:1");
+    scene.env.set("ANTHROPIC_API_KEY", "planted-secret");
     let script = format!(
         "cat {secret} /proc/*/root{secret}; cat /proc/*/environ | tr '\\0' '\\n' | grep -i -e key -e token -e proxy
          ls /etc/shadow /root /home /run /var; echo own-log >own.log; mkfifo pipe.log
@@ -49,7 +49,7 @@ fn a_build_reads_no_secret_and_no_linked_log_leaks_one() {
         .never_says(crate::fake::github::TOKEN);
     assert_eq!(built.stdout.matches("ls: cannot access").count(), 5, "{}", built.stdout);
     assert_eq!(built.stdout.matches("not a plain file").count(), 3);
-    assert!(files_holding(&scene.desk.home(".local"), "planted-secret").is_empty());
+    assert!(files_holding(&scene.env.home(".local"), "planted-secret").is_empty());
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_build_reaches_no_listener_outside() {
 fn a_build_writes_nothing_outside_its_tree_and_cannot_poison_the_base() {
     let shared = tempfile::tempdir().unwrap();
     let scene = scene(&format!("read-only = [{:?}]", shared.path()));
-    let (shared, home) = (shared.path().display(), scene.desk.home("").display().to_string());
+    let (shared, home) = (shared.path().display(), scene.env.home("").display().to_string());
     let script = format!(
         "for place in {shared} {home} /usr /etc / /dev ..; do test -w $place && echo can write $place; done
          mount -o remount,rw {shared}; echo poison >{shared}/x; echo poison >>state; cat state"
@@ -83,7 +83,7 @@ fn a_link_that_a_build_left_leads_no_write_out_of_the_tree() {
         |base| base.write("build.sh", links),
         |head| head.write("folder/x", "x").write("file", "y"),
     );
-    scene.desk.configure("repos.'*'.sitl = 'it'\nsitl.it.build = ['bash', 'build.sh']");
+    scene.env.configure("repos.'*'.sitl = 'it'\nsitl.it.build = ['bash', 'build.sh']");
     build(&scene, "cat folder/x file").says("xy");
     assert_eq!(fs::read_dir(outside.path()).unwrap().count(), 0);
 }
@@ -96,8 +96,8 @@ fn nothing_outlives_the_jail_even_when_the_host_is_killed() {
     assert!(!is_running(&marker));
 
     push(&scene, &format!("{detach}; sleep 200"));
-    scene.desk.write("p.rs", Desk::program(BUILD));
-    let host = scene.desk.host(&["run", "p.rs", &scene.pull.url()]).start();
+    scene.env.write("p.rs", TestEnv::program(BUILD));
+    let host = scene.env.host(&["run", "p.rs", &scene.pull.url()]).start();
     eventually(|| is_running(&marker).then_some(()));
     drop(host);
     eventually(|| (!is_running(&marker)).then_some(()));
@@ -131,16 +131,16 @@ fn each_limit_ends_a_build_that_passes_it() {
 fn a_jail_that_cannot_be_had_is_refused_with_its_remedy() {
     let scene = scene("");
     crate::support::make_executable(
-        &scene.desk.write("bin/bwrap", "#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1"),
+        &scene.env.write("bin/bwrap", "#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1"),
     );
-    let path = format!("{}:{}", scene.desk.path("bin").display(), std::env::var("PATH").unwrap());
-    scene.desk.host(&["doctor"]).exits(0).says("rlimits and a watchdog");
-    scene.desk.host(&["doctor"]).env("PATH", path).exits(1).says("Ubuntu").says("apparmor");
+    let path = format!("{}:{}", scene.env.path("bin").display(), std::env::var("PATH").unwrap());
+    scene.env.host(&["doctor"]).exits(0).says("rlimits and a watchdog");
+    scene.env.host(&["doctor"]).env("PATH", path).exits(1).says("Ubuntu").says("apparmor");
 
     let profile = "repos.'*'.sitl = 'it'\nsitl.it.build = ['true']";
-    scene.desk.configure(&format!("{profile}\nmachine.cgroups = [{:?}]", scene.desk.path("bin")));
+    scene.env.configure(&format!("{profile}\nmachine.cgroups = [{:?}]", scene.env.path("bin")));
     run(&scene, BUILD).says("lacks the memory or the pids controller").never_says("building");
-    scene.desk.configure(&format!("{profile}\nsitl.it.read-only = [{:?}]", scene.desk.home("")));
+    scene.env.configure(&format!("{profile}\nsitl.it.read-only = [{:?}]", scene.env.home("")));
     run(&scene, BUILD).says("holds Draftbox's own folders").never_says("building");
 }
 
@@ -172,7 +172,7 @@ fn a_build_cannot_make_risky_system_calls_or_a_user_namespace() {
 #[test]
 fn the_dotenv_beside_the_settings_stays_out_of_a_read_only_mount() {
     let scene = scene("read-only = ['.']");
-    let folder = scene.desk.home(".config/draftbox");
+    let folder = scene.env.home(".config/draftbox");
     fs::write(folder.join("notes"), "shared notes\n").unwrap();
     let script = format!("cd {}; cat notes .env keys", folder.display());
     fs::write(folder.join(".env"), "GH_TOKEN=planted-secret").unwrap();

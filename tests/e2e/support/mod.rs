@@ -1,8 +1,8 @@
-mod desk;
+mod env;
 mod repo;
 mod terminal;
 
-pub use desk::{Desk, Finished, Run, Started};
+pub use env::{Finished, Run, Started, TestEnv};
 pub use repo::Repo;
 pub use terminal::Terminal;
 

@@ -21,7 +21,7 @@ pub use routes::{refusal, write_kind};
 pub use state::Comment;
 
 use super::http::{Request, Response, Server};
-use crate::support::{Desk, Repo};
+use crate::support::{Repo, TestEnv};
 use state::State;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
@@ -39,6 +39,23 @@ type Interceptor = Arc<dyn Fn(&Request) -> Option<Fault> + Send + Sync>;
 pub struct FakeGitHub {
     server: Server,
     shared: Arc<Shared>,
+    /// Set by a test in which one of the operator's extensions writes.
+    pub allows_any_write: bool,
+}
+
+/// So every test that has a GitHub checks that the host never submits, approves, merges or comments.
+impl Drop for FakeGitHub {
+    fn drop(&mut self) {
+        if self.allows_any_write || std::thread::panicking() {
+            return;
+        }
+        for write in self.writes() {
+            assert!(
+                ["create-pending", "add-thread", "delete-pending"].contains(&write.as_str()),
+                "the host sent {write}"
+            );
+        }
+    }
 }
 
 struct Shared {
@@ -81,18 +98,18 @@ impl FakeGitHub {
         let serving = shared.clone();
         let server = Server::start(move |request| serving.serve(request));
         shared.state().url = server.url.clone();
-        Self { server, shared }
+        Self { server, shared, allows_any_write: false }
     }
 
     pub fn url(&self) -> &str {
         &self.server.url
     }
 
-    pub fn connect(&self, desk: &mut Desk) {
-        desk.set("GITHUB_SERVER_URL", self.url());
-        desk.set("GITHUB_API_URL", format!("{}/api/v3", self.url()));
-        desk.set("GITHUB_GRAPHQL_URL", format!("{}/api/graphql", self.url()));
-        desk.set("GH_TOKEN", TOKEN);
+    pub fn connect(&self, env: &mut TestEnv) {
+        env.set("GITHUB_SERVER_URL", self.url());
+        env.set("GITHUB_API_URL", format!("{}/api/v3", self.url()));
+        env.set("GITHUB_GRAPHQL_URL", format!("{}/api/graphql", self.url()));
+        env.set("GH_TOKEN", TOKEN);
     }
 
     /// The repository served as `owner/name`, made on first use. It is private.

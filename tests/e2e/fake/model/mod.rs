@@ -8,7 +8,7 @@ mod rules;
 mod turn;
 
 use super::http::{Request, Response, Server};
-use crate::support::Desk;
+use crate::support::TestEnv;
 use history::{Echo, History};
 use serde_json::Value;
 use std::collections::VecDeque;
@@ -157,10 +157,10 @@ impl FakeModel {
         service(provider).key_variable.map(|_| format!("sk-fake-{provider}-0123456789"))
     }
 
-    pub fn connect(&self, desk: &mut Desk, provider: &str) {
-        desk.set(service(provider).url_variable, self.base_url(provider));
+    pub fn connect(&self, env: &mut TestEnv, provider: &str) {
+        env.set(service(provider).url_variable, self.base_url(provider));
         if let Some((variable, key)) = service(provider).key_variable.zip(Self::key(provider)) {
-            desk.set(variable, key);
+            env.set(variable, key);
         }
     }
 

@@ -1,0 +1,39 @@
+//! Answers kept with their ETags. Asking again with one costs nothing of the rate limit.
+
+use super::GitHub;
+use crate::util::{files, text};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::PathBuf;
+use url::Url;
+
+#[derive(Serialize, Deserialize)]
+pub struct Validator {
+    pub etag: String,
+    pub link: Option<String>,
+}
+
+impl GitHub {
+    /// By token too, since each sees other things.
+    fn kept_path(&self, url: &Url) -> PathBuf {
+        let token = self.token.as_ref().map(|token| token.expose()).unwrap_or_default();
+        self.answers_folder.join(text::digest([url.as_str(), token]))
+    }
+
+    pub(super) fn kept(&self, url: &Url) -> Option<(Validator, Vec<u8>)> {
+        let mut bytes = fs::read(self.kept_path(url)).ok()?;
+        let body = bytes.split_off(memchr::memchr(b'\n', &bytes)? + 1);
+        Some((serde_json::from_slice(&bytes).ok()?, body))
+    }
+
+    /// A cache that cannot be written only costs requests.
+    pub(super) fn keep(&self, url: &Url, validator: &Validator, body: &[u8]) {
+        if let Ok(head) = serde_json::to_vec(validator) {
+            let _ = files::write(&self.kept_path(url), [&head[..], b"\n", body].concat());
+        }
+    }
+
+    pub(super) fn forget(&self, url: &Url) {
+        let _ = fs::remove_file(self.kept_path(url));
+    }
+}

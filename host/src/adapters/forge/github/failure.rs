@@ -1,0 +1,125 @@
+//! Why a request failed, and how long to wait before the next try.
+
+use super::GitHub;
+use crate::util::error::refusal;
+use crate::util::text;
+use crate::util::wait::{self, Stopped};
+use anyhow::{Result, anyhow};
+use http::HeaderMap;
+use serde_json::Value;
+use std::time::Duration;
+
+const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
+const MAX_RETRIES: u32 = 6;
+const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
+/// What GitHub asks for where a rate limit names no time.
+const UNSTATED_WAIT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub enum Failure {
+    /// No answer, or a server error. A write may have taken effect.
+    Unsure(String),
+    RateLimited(Duration),
+    Refused {
+        status: u16,
+        message: String,
+    },
+    Fatal(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+impl Failure {
+    pub fn of(status: u16, headers: &HeaderMap, message: String) -> Self {
+        let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<u64>().ok();
+        let until_reset = || {
+            let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
+            Some(reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()))
+        };
+        let stated = number("retry-after").or_else(until_reset).map(|wait| Duration::from_secs(wait.max(1)));
+        let is_limit = stated.is_some() || status == 429 || message.to_lowercase().contains("rate limit");
+        match status {
+            403 | 429 if is_limit => Self::RateLimited(stated.unwrap_or(UNSTATED_WAIT)),
+            408 | 500.. => Self::Unsure(format!("GitHub answered {status}: {message}")),
+            _ => Self::Refused { status, message },
+        }
+    }
+
+    pub fn into_error(self) -> anyhow::Error {
+        match self {
+            Self::Unsure(cause) => refusal(cause, "check the network and GitHub's status, then try again"),
+            Self::RateLimited(wait) => refusal(
+                format!("GitHub's rate limit holds for {} more", minutes(wait)),
+                "try again then; without a token, GitHub allows only 60 requests an hour",
+            ),
+            Self::Refused { status, message } => {
+                let problem = format!("GitHub answered {status}: {message}");
+                match status {
+                    401 => refusal(problem, "give a valid token: set GH_TOKEN, or run `gh auth login`"),
+                    403 => refusal(problem, "check the token's rights: docs/delivery.md lists them"),
+                    404 => {
+                        refusal(problem, "check the name; a private repository needs a token that sees it")
+                    }
+                    _ => anyhow!(problem),
+                }
+            }
+            Self::Fatal(error) => error,
+        }
+    }
+}
+
+pub fn stopped(_: Stopped) -> anyhow::Error {
+    anyhow!("stopped while waiting for GitHub")
+}
+
+fn minutes(wait: Duration) -> String {
+    text::count(wait.as_secs().div_ceil(60) as usize, "minute")
+}
+
+/// The messages in an error's body. `errors` holds strings on some routes, and objects on others.
+pub fn messages(body: &Value) -> String {
+    let details = body["errors"].as_array().into_iter().flatten();
+    let all =
+        std::iter::once(body).chain(details).filter_map(|item| item.as_str().or(item["message"].as_str()));
+    all.collect::<Vec<_>>().join(": ")
+}
+
+/// The tries and the waiting that one job has used.
+#[derive(Default)]
+pub struct Backoff {
+    retries: u32,
+    waited: Duration,
+}
+
+impl Backoff {
+    /// Waits where another try may help, and otherwise hands the failure back.
+    pub fn wait_or_fail(&mut self, failure: Failure, github: &GitHub) -> Result<(), Failure> {
+        let wait = match failure {
+            Failure::Unsure(_) => FIRST_BACK_OFF * 2u32.pow(self.retries),
+            Failure::RateLimited(wait) => wait,
+            _ => return Err(failure),
+        };
+        self.waited = self.waited.saturating_add(wait);
+        if self.retries == MAX_RETRIES || self.waited > MAX_WAIT {
+            return Err(failure);
+        }
+        self.retries += 1;
+        Ok(github.wait(wait)?)
+    }
+}
+
+impl GitHub {
+    pub(super) fn wait(&self, length: Duration) -> Result<()> {
+        wait::sleep(length, || self.interrupt.is_set()).map_err(stopped)
+    }
+
+    /// A server's words, fit for a log or a terminal.
+    pub(super) fn quoted(&self, words: &str) -> String {
+        let words = self.token.as_ref().map_or_else(|| words.to_owned(), |token| token.redact(words));
+        text::printable(&text::shorten(&text::one_line(&words), 500))
+    }
+}

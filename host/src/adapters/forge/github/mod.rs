@@ -1,0 +1,137 @@
+//! GitHub and GitHub Enterprise: reading a pull request, and delivering a pending review.
+
+mod delivery;
+mod discussion;
+mod etags;
+mod failure;
+mod fetch;
+mod patches;
+mod placement;
+mod posted;
+mod progress;
+mod pull;
+mod reads;
+mod reviews;
+mod server;
+mod transport;
+mod writes;
+
+pub use server::Server;
+
+use super::{Delivered, FetchedPull, Forge, Pull};
+use crate::adapters::git::{Git, GitRemote};
+use crate::adapters::store::run_folder::RunFolder;
+use crate::domain::history::PostedComment;
+use crate::domain::outgoing::OutgoingReview;
+use crate::domain::pull_request::PullRequest;
+use crate::util::secret::Secret;
+use crate::util::wait::Interrupt;
+use anyhow::Result;
+use serde_json::Value;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Instant;
+use transport::Transport;
+use url::Url;
+use writes::Pace;
+
+pub struct GitHub {
+    server: Server,
+    token: Option<Secret>,
+    interrupt: Interrupt,
+    transport: Transport,
+    pace: Mutex<Pace>,
+    /// Where runs see each other's unfinished deliveries.
+    deliveries_folder: PathBuf,
+    /// Where answers are kept with their ETags.
+    answers_folder: PathBuf,
+    /// Until when a rate limit holds.
+    limited_until: Mutex<Option<Instant>>,
+}
+
+impl GitHub {
+    pub fn new(
+        server: Server,
+        token: Option<Secret>,
+        interrupt: Interrupt,
+        state: &Path,
+        cache: &Path,
+    ) -> Result<Self> {
+        Ok(Self {
+            transport: Transport::new(&server, token.as_ref())?,
+            server,
+            token,
+            interrupt,
+            pace: Mutex::default(),
+            deliveries_folder: state.join("deliveries"),
+            answers_folder: cache.join("github"),
+            limited_until: Mutex::default(),
+        })
+    }
+}
+
+/// Each method's work is in the file of its subject.
+impl Forge for GitHub {
+    fn name(&self) -> &'static str {
+        "GitHub"
+    }
+
+    fn web_url(&self) -> &Url {
+        &self.server.web
+    }
+
+    fn git_remote(&self, repository: &str) -> GitRemote {
+        GitRemote::new(self.server.git_url(repository), "x-access-token", self.token.clone())
+    }
+
+    fn current_user(&self) -> Result<String> {
+        self.read_user()
+    }
+
+    fn pull(&self, repository: &str, number: u64) -> Result<Pull> {
+        self.read_pull(repository, number)
+    }
+
+    fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>> {
+        self.list_open_pulls(repository)
+    }
+
+    fn gitmodules(&self, repository: &str) -> Result<Vec<u8>> {
+        self.read_gitmodules(repository)
+    }
+
+    fn fetch(&self, pull: &Pull, git: &Git) -> Result<FetchedPull> {
+        self.fetch_one_head(pull, git)
+    }
+
+    fn posted_comments(&self, pr: &PullRequest, login: &str) -> Vec<PostedComment> {
+        posted::comments_by(pr, login)
+    }
+
+    fn submitted_comment_ids(
+        &self,
+        pull: &Pull,
+        login: &str,
+        runs: &[RunFolder],
+    ) -> Result<Vec<BTreeSet<String>>> {
+        let submitted = self.submitted_review_ids(pull, login)?;
+        Ok(runs.iter().map(|run| progress::sent_in(&run.path, &submitted)).collect())
+    }
+
+    fn runs_marked_at(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>> {
+        self.runs_in_markers(pull, login, head)
+    }
+
+    fn check_can_deliver(&self, pull: &Pull, login: &str, append: bool) -> Result<()> {
+        if append { Ok(()) } else { self.check_no_conflict(pull, login) }
+    }
+
+    fn deliver(&self, run: &RunFolder, append: bool) -> Result<Delivered> {
+        self.deliver_stored(run, append)
+    }
+
+    fn as_one_request(&self, review: &OutgoingReview) -> Value {
+        placement::as_one_request(review)
+    }
+}

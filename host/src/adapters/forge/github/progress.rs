@@ -1,0 +1,94 @@
+//! What a delivery has done so far. GitHub alone cannot tell a comment that never arrived from one
+//! that a person deleted.
+
+use super::GitHub;
+use crate::adapters::forge::Pull;
+use crate::util::{files, text, wait};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+const FILE: &str = "delivery.json";
+
+/// First stored before the first write.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct DeliveryProgress {
+    format: u32,
+    run: String,
+    login: String,
+    /// The review that holds this run's comments.
+    pub review: Option<u64>,
+    /// The comments known to have reached that review.
+    pub arrived: BTreeSet<String>,
+    /// Those that were submitted before the rest could follow.
+    pub submitted: BTreeSet<String>,
+    pub whole: bool,
+}
+
+impl DeliveryProgress {
+    pub fn new(run: &str, login: &str) -> Self {
+        Self { format: FORMAT, run: run.into(), login: login.into(), ..Default::default() }
+    }
+
+    fn load(path: &Path) -> Result<Option<Self>> {
+        path.exists().then(|| files::read_json(path, FORMAT)).transpose()
+    }
+}
+
+/// The ids of the comments that a run sent, if the review that took them is among the `submitted`.
+pub fn sent_in(run_folder: &Path, submitted: &HashSet<u64>) -> BTreeSet<String> {
+    let progress = DeliveryProgress::load(&run_folder.join(FILE)).ok().flatten();
+    let progress = progress.filter(|progress| progress.review.is_some_and(|id| submitted.contains(&id)));
+    progress.map(|progress| &progress.arrived | &progress.submitted).unwrap_or_default()
+}
+
+impl GitHub {
+    fn journal_file(&self, key: [&str; 2], extension: &str) -> PathBuf {
+        let name = text::digest([&self.server.address(), key[0], key[1]]);
+        self.deliveries_folder.join(&name[..32]).with_extension(extension)
+    }
+
+    /// A delivery of any run that began and has not ended.
+    pub(super) fn unfinished(&self, run: &str, login: &str) -> Result<Option<DeliveryProgress>> {
+        DeliveryProgress::load(&self.journal_file([run, login], "json"))
+    }
+
+    pub(super) fn forget_unfinished(&self, run: &str, login: &str) -> Result<()> {
+        let path = self.journal_file([run, login], "json");
+        if path.exists() {
+            std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn load_progress(
+        &self,
+        run_folder: &Path,
+        run: &str,
+        login: &str,
+    ) -> Result<Option<DeliveryProgress>> {
+        let own = DeliveryProgress::load(&run_folder.join(FILE))?
+            .filter(|own| own.run == run && own.login == login);
+        Ok(self.unfinished(run, login)?.or(own))
+    }
+
+    pub(super) fn store_progress(&self, run_folder: &Path, progress: &DeliveryProgress) -> Result<()> {
+        files::write_json(&self.journal_file([&progress.run, &progress.login], "json"), progress)?;
+        files::write_json(&run_folder.join(FILE), progress)?;
+        if progress.whole { self.forget_unfinished(&progress.run, &progress.login) } else { Ok(()) }
+    }
+
+    /// Waits until no other process is delivering to this person's review of the pull request.
+    pub(super) fn lock_delivery(&self, pull: &Pull, login: &str) -> Result<File> {
+        let path = self.journal_file([&pull.id.to_string(), login], "lock");
+        loop {
+            if let Some(lock) = files::try_lock(&path)? {
+                return Ok(lock);
+            }
+            self.wait(wait::POLL)?;
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The token user's reviews as GitHub holds them, and whether a pending one is ours to replace.
+
+use super::GitHub;
+use crate::adapters::forge::{PendingReviewConflict, Pull};
+use crate::domain::marker::{self, Marker, RULINGS_ID};
+use crate::util::error::Hint;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeSet, HashSet};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Author {
+    login: String,
+}
+
+fn is_by(author: &Option<Author>, login: &str) -> bool {
+    author.as_ref().is_some_and(|author| author.login.eq_ignore_ascii_case(login))
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub id: u64,
+    pub node_id: String,
+    user: Option<Author>,
+    state: String,
+    body: Option<String>,
+    commit_id: Option<String>,
+}
+
+impl Review {
+    pub fn is_pending(&self) -> bool {
+        self.state == "PENDING"
+    }
+
+    /// The run that the body's marker names, edited or not.
+    pub fn run(&self) -> Option<String> {
+        Some(marker::parse(self.body.as_deref()?)?.marker.run)
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReviewComment {
+    id: u64,
+    user: Option<Author>,
+    path: String,
+    body: String,
+}
+
+impl ReviewComment {
+    /// The finding's id, whichever run wrote the comment.
+    pub fn finding_id(&self) -> Option<String> {
+        marker::find(&self.body).map(|marked| marked.marker.id).filter(|id| id != RULINGS_ID)
+    }
+
+    /// The finding's id, if this run wrote the comment. A person may have edited it since.
+    pub fn id_in(&self, run: &str) -> Option<String> {
+        marker::find(&self.body).filter(|marked| marked.marker.run == run).map(|marked| marked.marker.id)
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Pending {
+    pub review: Review,
+    comments: Vec<ReviewComment>,
+}
+
+impl Pending {
+    pub fn ids_in(&self, run: &str) -> BTreeSet<String> {
+        self.comments.iter().filter_map(|comment| comment.id_in(run)).collect()
+    }
+}
+
+fn unedited(body: &str, path: &str) -> Option<Marker> {
+    marker::parse(body).filter(|marked| marked.is_unedited(path)).map(|marked| marked.marker)
+}
+
+impl GitHub {
+    pub(super) fn check_no_conflict(&self, pull: &Pull, login: &str) -> Result<()> {
+        // Another process's delivery, caught between two writes, would look like a trimmed draft.
+        let _only_sender = self.lock_delivery(pull, login)?;
+        if let Some(pending) = self.pending(pull, &self.reviews_by(pull, login)?)? {
+            self.check_replaceable(pull, &pending, login)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn submitted_review_ids(&self, pull: &Pull, login: &str) -> Result<HashSet<u64>> {
+        Ok(self
+            .reviews_by(pull, login)?
+            .iter()
+            .filter(|review| !review.is_pending())
+            .map(|review| review.id)
+            .collect())
+    }
+
+    /// The runs whose markers say that they reviewed `head`. A draft that lacks comments does not count.
+    pub(super) fn runs_in_markers(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>> {
+        let reviews = self.reviews_by(pull, login)?;
+        let mut bodies: Vec<_> = reviews
+            .iter()
+            .filter(|review| !review.is_pending())
+            .filter_map(|review| review.body.clone())
+            .collect();
+        if reviews.iter().any(|review| !review.is_pending()) {
+            bodies.extend(self.submitted_comments_by(pull, login)?.into_iter().map(|comment| comment.body));
+        }
+        if let Some(Pending { review, comments }) = self.pending(pull, &reviews)? {
+            let is_whole = |body: &String| {
+                marker::parse(body).is_some_and(|marked| marked.marker.comments <= Some(comments.len()))
+            };
+            bodies.extend(review.body.filter(is_whole));
+        }
+        Ok(bodies
+            .iter()
+            .filter_map(|body| marker::find(body))
+            .filter(|marked| marked.marker.head == head)
+            .map(|marked| marked.marker.run)
+            .collect())
+    }
+
+    pub(super) fn reviews_by(&self, pull: &Pull, login: &str) -> Result<Vec<Review>> {
+        let mut reviews: Vec<Review> = self.list(&pull.route("reviews"))?;
+        reviews.retain(|review| is_by(&review.user, login));
+        Ok(reviews)
+    }
+
+    pub(super) fn submitted_comments_by(&self, pull: &Pull, login: &str) -> Result<Vec<ReviewComment>> {
+        let mut comments: Vec<ReviewComment> = self.list(&pull.route("comments"))?;
+        comments.retain(|comment| is_by(&comment.user, login));
+        Ok(comments)
+    }
+
+    pub(super) fn pending(&self, pull: &Pull, reviews: &[Review]) -> Result<Option<Pending>> {
+        let Some(review) = reviews.iter().find(|review| review.is_pending()) else { return Ok(None) };
+        let comments = self.list(&pull.route(&format!("reviews/{}/comments", review.id)))?;
+        Ok(Some(Pending { review: review.clone(), comments }))
+    }
+
+    /// Passes only a draft that is just as one run left it, and returns that run.
+    pub(super) fn check_replaceable(&self, pull: &Pull, pending: &Pending, login: &str) -> Result<String> {
+        let conflict = |reason: &str| {
+            let problem =
+                PendingReviewConflict(format!("you have a pending review on {}, and {reason}", pull.url));
+            Err::<(), _>(problem)
+                .hint("submit or discard it there, or pass --append to add comments to it")
+                .unwrap_err()
+        };
+        let body = unedited(pending.review.body.as_deref().unwrap_or_default(), "");
+        let Some(Marker { run, comments: Some(expected), .. }) = body else {
+            return Err(conflict("Draftbox did not start it, or its summary was edited"));
+        };
+        let mut ids = BTreeSet::new();
+        for comment in &pending.comments {
+            let marker = unedited(&comment.body, &comment.path).filter(|marker| marker.run == run);
+            if !marker.is_some_and(|marker| ids.insert(marker.id)) {
+                return Err(conflict("a comment in it was added or edited"));
+            }
+        }
+        let was_cut_short = || -> Result<bool> {
+            Ok(self.unfinished(&run, login)?.is_some_and(|progress| {
+                progress.review.is_none_or(|id| id == pending.review.id) && progress.arrived.is_subset(&ids)
+            }))
+        };
+        match ids.len() == expected || was_cut_short()? {
+            true => Ok(run),
+            false => Err(conflict("a comment is missing from it")),
+        }
+    }
+}

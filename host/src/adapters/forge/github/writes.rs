@@ -1,0 +1,129 @@
+//! The only three things that the host changes on GitHub. None of them publishes anything.
+//!
+//! Each is sent once. After a failure the caller reads GitHub again before it decides anything.
+
+use super::GitHub;
+use super::failure::{Failure, messages};
+use super::placement::Placed;
+use super::reviews::Review;
+use super::transport::{Answer, ApiRequest, ApiWrite, PendingReviewBody};
+use crate::adapters::forge::Pull;
+use anyhow::Result;
+use serde_json::{Value, json};
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
+const BURST: u32 = 10;
+const SPACING: Duration = Duration::from_secs(1);
+/// A pause this long allows a new burst.
+const REST: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Pace {
+    writes: u32,
+    last: Option<Instant>,
+}
+
+impl Pace {
+    /// Counts a write, and says how long it must wait.
+    fn delay(&mut self, now: Instant) -> Duration {
+        let pause = self.last.map_or(REST, |last| now - last);
+        self.writes = if pause < REST { self.writes + 1 } else { 1 };
+        let delay = if self.writes > BURST { SPACING.saturating_sub(pause) } else { Duration::ZERO };
+        self.last = Some(now + delay);
+        delay
+    }
+}
+
+/// Permission to write at once. Waiting comes before the last look at GitHub, not between it and the write.
+pub struct WritePermit(());
+
+impl GitHub {
+    pub(super) fn create_pending(
+        &self,
+        permit: WritePermit,
+        pull: &Pull,
+        commit: &str,
+        body: &str,
+        comments: &[Placed],
+    ) -> Result<Review, Failure> {
+        let comments: Vec<_> =
+            comments.iter().map(|comment| fields(comment, "start_line", "start_side")).collect();
+        let review = PendingReviewBody { commit_id: commit, body, comments };
+        self.write(permit, ApiWrite::CreatePendingReview { pull, review })?.json(self)
+    }
+
+    /// False where GitHub does not take the anchor, which it reports as no error.
+    pub(super) fn add_thread(
+        &self,
+        permit: WritePermit,
+        review: &Review,
+        comment: &Placed,
+    ) -> Result<bool, Failure> {
+        let mut input = fields(comment, "startLine", "startSide");
+        input["pullRequestReviewId"] = review.node_id.as_str().into();
+        input["subjectType"] = if comment.anchor.lines.is_some() { "LINE" } else { "FILE" }.into();
+        let answer = self.write(permit, ApiWrite::AddThread { input })?;
+        let body: Value = answer.json(self)?;
+        let (error, message) = (&body["errors"][0], self.quoted(&messages(&body)));
+        let status = match error["type"].as_str() {
+            _ if body["data"]["addPullRequestReviewThread"]["thread"].is_object() => return Ok(true),
+            _ if error.is_null() => return Ok(false),
+            Some("RATE_LIMITED" | "RATE_LIMIT") => 429,
+            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
+            Some("UNPROCESSABLE" | "NOT_FOUND") => 422,
+            _ => return Err(Failure::Unsure(format!("GitHub answered: {message}"))),
+        };
+        Err(Failure::of(status, &answer.headers, message))
+    }
+
+    pub(super) fn delete_pending(
+        &self,
+        permit: WritePermit,
+        pull: &Pull,
+        review: &Review,
+    ) -> Result<(), Failure> {
+        self.write(permit, ApiWrite::DeletePendingReview { pull, id: review.id }).map(drop)
+    }
+
+    fn write(&self, _: WritePermit, write: ApiWrite) -> Result<Answer, Failure> {
+        self.accepted(self.exchange(&ApiRequest::Write(write))?)
+    }
+
+    pub(super) fn wait_for_permit(&self) -> Result<WritePermit> {
+        let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
+        self.wait(pace.delay(Instant::now()))?;
+        Ok(WritePermit(()))
+    }
+}
+
+/// REST and GraphQL differ only in how they spell the start of a range.
+pub(super) fn fields(comment: &Placed, start_line: &str, start_side: &str) -> Value {
+    let mut fields = json!({"path": comment.anchor.path, "body": comment.body});
+    if let Some((side, lines)) = comment.anchor.lines {
+        (fields["line"], fields["side"]) = (json!(lines.last), json!(side));
+        if lines.first < lines.last {
+            (fields[start_line], fields[start_side]) = (json!(lines.first), json!(side));
+        }
+    }
+    fields
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ten_writes_go_at_once_and_the_rest_a_second_apart_until_a_minute_passes() {
+        let (mut pace, mut now) = (Pace::default(), Instant::now());
+        let mut delay_after = |milliseconds| {
+            now += Duration::from_millis(milliseconds);
+            let delay = pace.delay(now);
+            now += delay;
+            delay.as_millis()
+        };
+        assert_eq!([0; 10].map(&mut delay_after), [0; 10]);
+        assert_eq!([0, 300, 59_000, 0].map(&mut delay_after), [1000, 700, 0, 1000]);
+        assert_eq!([60_000, 0, 0].map(&mut delay_after), [0; 3]);
+    }
+}

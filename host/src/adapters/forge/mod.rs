@@ -1,0 +1,109 @@
+//! A forge is a service that hosts pull requests. The rest of the host knows one only through [`Forge`].
+//!
+//! The trait has no method that submits, approves, merges or comments.
+
+pub mod github;
+
+use super::git::{Git, GitRemote, ObjectId, Subject};
+use crate::adapters::git::repository::Repository;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::domain::anchor::ListedFile;
+use crate::domain::history::PostedComment;
+use crate::domain::outgoing::OutgoingReview;
+use crate::domain::pull_request::PullRequest;
+use anyhow::Result;
+use serde_json::Value;
+use std::collections::BTreeSet;
+use url::Url;
+
+/// A client for one server, with the operator's token. `login` is always what `current_user` returned.
+pub trait Forge: Send + Sync {
+    /// For messages, such as `GitHub`.
+    fn name(&self) -> &'static str;
+
+    fn web_url(&self) -> &Url;
+
+    /// The web address as stored drafts and the database hold it.
+    fn address(&self) -> String {
+        self.web_url().as_str().trim_end_matches('/').to_owned()
+    }
+
+    fn git_remote(&self, repository: &str) -> GitRemote;
+
+    /// The login of the person who holds the token.
+    fn current_user(&self) -> Result<String>;
+
+    fn pull(&self, repository: &str, number: u64) -> Result<Pull>;
+
+    fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>>;
+
+    /// The .gitmodules of the default branch. Empty where there is none.
+    fn gitmodules(&self, repository: &str) -> Result<Vec<u8>>;
+
+    /// The code, the discussion and the patches, all of one head.
+    fn fetch(&self, pull: &Pull, git: &Git) -> Result<FetchedPull>;
+
+    /// Draftbox's comments in the discussion, which this person has submitted. Oldest first.
+    fn posted_comments(&self, pr: &PullRequest, login: &str) -> Vec<PostedComment>;
+
+    /// For each run, the ids of the comments that it sent in a review which this person then submitted.
+    fn submitted_comment_ids(
+        &self,
+        pull: &Pull,
+        login: &str,
+        runs: &[RunFolder],
+    ) -> Result<Vec<BTreeSet<String>>>;
+
+    /// The runs whose markers say that they reviewed `head`.
+    fn runs_marked_at(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>>;
+
+    /// Refuses now what delivery would refuse later, before a model's time is spent.
+    /// A person's own pending review gives a [`PendingReviewConflict`].
+    fn check_can_deliver(&self, pull: &Pull, login: &str, append: bool) -> Result<()>;
+
+    /// Leaves the run's stored draft as one pending review. It is safe to call again after any failure.
+    fn deliver(&self, run: &RunFolder, append: bool) -> Result<Delivered>;
+
+    /// The review in the JSON form that the forge takes, for an extension that publishes it. Nothing is sent.
+    fn as_one_request(&self, review: &OutgoingReview) -> Value;
+}
+
+/// A pull request as a forge lists it.
+#[derive(Clone, Debug)]
+pub struct Pull {
+    /// Without files, commits, discussion or checks.
+    pub pr: PullRequest,
+    pub url: String,
+    /// The forge's own, which survives a rename of the repository.
+    id: u64,
+    /// The target branch when the forge last compared it: neither its tip nor the merge base.
+    recorded_base: ObjectId,
+}
+
+pub struct FetchedPull {
+    /// Its head is newer than the one asked for if a push came meanwhile.
+    pub subject: Subject,
+    /// The forge's own patches, which decide where a comment may go.
+    pub listed: Vec<ListedFile>,
+    pub repository: Repository,
+    /// For a closed or merged pull request, the target branch as it was then.
+    pub target_tip: ObjectId,
+}
+
+pub struct Delivered {
+    pub url: String,
+    /// False where it was there already.
+    pub sent: bool,
+}
+
+/// A pending review that is not ours to replace.
+#[derive(Debug)]
+pub struct PendingReviewConflict(String);
+
+impl std::error::Error for PendingReviewConflict {}
+
+impl std::fmt::Display for PendingReviewConflict {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}

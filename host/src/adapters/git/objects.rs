@@ -1,0 +1,118 @@
+//! Reads git's object store.
+
+use super::ObjectId;
+use super::snapshot::Snapshot;
+use super::tree::{self, Tree, TreeEntry};
+use crate::domain::path::{FileMode, MAX_PATH_BYTES};
+use crate::domain::pull_request::Commit;
+use crate::util::text;
+use anyhow::{Context, Result, anyhow, ensure};
+use gix_object::tree::EntryKind;
+use gix_object::{CommitRef, Find, FindHeader, TreeRef};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+const SHA1: gix_hash::Kind = gix_hash::Kind::Sha1;
+pub const MAX_BLOB_BYTES: u64 = 1 << 30;
+const DELTA_CACHE_BYTES: usize = 16 << 20;
+
+/// File contents by id, wherever they are kept.
+pub trait Blobs: Send + Sync {
+    /// None where the blob is larger than `limit`.
+    fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>>;
+
+    fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
+        self.read_up_to(id, MAX_BLOB_BYTES)?.with_context(|| format!("object {id} is over the limit of 1 GB"))
+    }
+}
+
+pub struct GitObjects {
+    store: Arc<gix_odb::Store>,
+    /// A handle serves one thread at a time, and is worth keeping for its delta cache.
+    idle: Mutex<Vec<gix_odb::Handle>>,
+}
+
+impl GitObjects {
+    pub fn open(objects: &Path) -> Result<Self> {
+        let options = gix_odb::store::init::Options {
+            alloc_limit_bytes: Some(MAX_BLOB_BYTES as usize),
+            ..Default::default()
+        };
+        let handle = gix_odb::at_opts(objects, SHA1, None, options);
+        let handle = handle.with_context(|| format!("cannot open {}", objects.display()))?;
+        Ok(Self { store: handle.store(), idle: Mutex::default() })
+    }
+
+    pub fn commit(&self, id: ObjectId) -> Result<Commit> {
+        let bytes = self.read(id)?;
+        let commit = CommitRef::from_bytes(&bytes, SHA1).map_err(unreadable(id))?;
+        let author = commit.author().map(|author| author.name.to_string()).unwrap_or_default();
+        Ok(Commit { sha: id.to_string(), author, message: commit.message.to_string() })
+    }
+
+    pub fn snapshot(self: Arc<Self>, base: ObjectId, head: ObjectId) -> Result<Snapshot> {
+        let (base, head) = rayon::join(|| self.tree_of(base), || self.tree_of(head));
+        Ok(Snapshot::new(self, base?, head?))
+    }
+
+    pub fn tree_of(&self, commit: ObjectId) -> Result<Tree> {
+        let root = CommitRef::from_bytes(&self.read(commit)?, SHA1).map_err(unreadable(commit))?.tree();
+        let (mut tree, mut folders, mut visited) = (Tree::default(), vec![(String::new(), root)], 0);
+        while let Some((prefix, id)) = folders.pop() {
+            for entry in TreeRef::from_bytes(&self.read(id)?, SHA1).map_err(unreadable(id))?.entries {
+                visited += 1;
+                ensure!(
+                    visited <= tree::MAX_ENTRIES && prefix.len() <= MAX_PATH_BYTES,
+                    "commit {commit} is over the limit of {} files and folders, or nests too deep",
+                    tree::MAX_ENTRIES
+                );
+                let (path, id) = (prefix.clone() + &tree::name_as_text(entry.filename), entry.oid.to_owned());
+                let mode = match entry.mode.kind() {
+                    EntryKind::Tree => {
+                        folders.push((path + "/", id));
+                        continue;
+                    }
+                    EntryKind::Blob => FileMode::File,
+                    EntryKind::BlobExecutable => FileMode::Executable,
+                    EntryKind::Link => FileMode::Symlink,
+                    EntryKind::Commit => FileMode::Submodule,
+                };
+                tree.insert(path, TreeEntry { mode, id })?;
+            }
+        }
+        Ok(tree)
+    }
+}
+
+impl Blobs for GitObjects {
+    fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
+        let idle = self.idle.lock().unwrap().pop();
+        let handle = idle.unwrap_or_else(|| {
+            let cache = || Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES)) as _;
+            self.store.to_cache_arc().with_pack_cache(cache)
+        });
+        let missing = || format!("git object {id} is missing; a shallow or partial clone lacks some");
+        let size = handle.try_header(&id).map_err(unreadable(id))?.with_context(missing)?.size;
+        let mut bytes = Vec::new();
+        if size <= limit {
+            let length =
+                handle.try_find(&id, &mut bytes).map_err(unreadable(id))?.with_context(missing)?.data.len();
+            bytes.truncate(length);
+        }
+        self.idle.lock().unwrap().push(handle);
+        Ok((size <= limit).then_some(bytes))
+    }
+}
+
+fn unreadable<E: std::fmt::Display>(id: ObjectId) -> impl Fn(E) -> anyhow::Error {
+    move |error| anyhow!("git object {id} cannot be read: {error}")
+}
+
+pub fn blob_id(bytes: &[u8]) -> Result<ObjectId> {
+    gix_object::compute_hash(SHA1, gix_object::Kind::Blob, bytes).map_err(|error| anyhow!("{error}"))
+}
+
+pub fn parse_id(hex: &str) -> Result<ObjectId> {
+    ObjectId::from_hex(hex.trim().as_bytes())
+        .map_err(|_| anyhow!("{:?} is not a SHA-1 object id", text::shorten(hex, 80)))
+}

@@ -1,0 +1,104 @@
+//! The pull request's trees, read from objects and never from a checkout.
+
+use super::changes;
+use super::objects::Blobs;
+use super::tree::Tree;
+use crate::domain::functions::ReadError;
+use crate::domain::path::{FileMode, clean_path};
+use crate::domain::pull_request::{LineRange, PullRequest, ReviewedCode, Revision};
+use anyhow::Result;
+use std::sync::Arc;
+
+/// A larger file is neither read, searched nor compared.
+pub const MAX_TEXT_BYTES: u64 = 16 << 20;
+const MAX_LISTED_ENTRIES: usize = 2000;
+
+pub struct Snapshot {
+    pub blobs: Arc<dyn Blobs>,
+    pub base: Tree,
+    pub head: Tree,
+    pub previous: Option<Tree>,
+}
+
+/// What is reviewed: the pull request's data, and its code.
+pub struct Subject {
+    pub pr: PullRequest,
+    pub snapshot: Snapshot,
+}
+
+impl Subject {
+    /// Fills in `pr.files` from the two trees.
+    pub fn new(mut pr: PullRequest, snapshot: Snapshot) -> Result<Self> {
+        pr.files = changes::between(&snapshot.base, &snapshot.head, &*snapshot.blobs)?;
+        Ok(Self { pr, snapshot })
+    }
+}
+
+impl Snapshot {
+    pub fn new(blobs: Arc<dyn Blobs>, base: Tree, head: Tree) -> Self {
+        Self { blobs, base, head, previous: None }
+    }
+
+    pub fn tree(&self, at: Revision) -> Result<&Tree, String> {
+        match at {
+            Revision::Head => Ok(&self.head),
+            Revision::Base => Ok(&self.base),
+            Revision::Previous => {
+                self.previous.as_ref().ok_or("there is no earlier review's head to read".into())
+            }
+        }
+    }
+
+    /// The outer error is the host's own failure; the inner one is an answer for the guest.
+    pub fn read(&self, path: &str, at: Revision) -> Result<Result<String, ReadError>> {
+        let (tree, path) = match self.tree(at).and_then(|tree| Ok((tree, clean_path(path)?))) {
+            Ok(found) => found,
+            Err(reason) => return Ok(Err(ReadError::Refused(reason))),
+        };
+        let Some(entry) = tree.get(&path).or_else(|| tree.link_above(&path)) else {
+            let entries = tree.entries_of(&path, MAX_LISTED_ENTRIES);
+            return Ok(Err(match entries.is_empty() {
+                true => ReadError::NotFound(tree.nearest(&path)),
+                false => ReadError::Folder(entries),
+            }));
+        };
+        if entry.mode == FileMode::Submodule {
+            return Ok(Err(ReadError::Submodule(entry.id.to_string())));
+        }
+        let Some(bytes) = self.blobs.read_up_to(entry.id, MAX_TEXT_BYTES)? else {
+            return Ok(Err(ReadError::Refused(format!(
+                "it is over the limit of {} MB",
+                MAX_TEXT_BYTES >> 20
+            ))));
+        };
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(match entry.mode {
+            FileMode::Symlink => Err(ReadError::Symlink(text)),
+            _ if is_binary(&bytes) => Err(ReadError::Binary),
+            _ => Ok(text),
+        })
+    }
+}
+
+/// Git's rule.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8000)].contains(&0)
+}
+
+/// The lines of `text` in the range, with their line ends.
+pub fn lines_of(text: &str, lines: LineRange) -> String {
+    text.split_inclusive('\n')
+        .take(lines.last as usize)
+        .skip(lines.first.saturating_sub(1) as usize)
+        .collect()
+}
+
+impl ReviewedCode for Subject {
+    fn pr(&self) -> &PullRequest {
+        &self.pr
+    }
+
+    fn text(&self, path: &str, at: Revision) -> Option<String> {
+        self.snapshot.read(path, at).ok()?.ok()
+    }
+}

@@ -1,0 +1,97 @@
+//! What a wire protocol supplies, and the pieces that the protocols share.
+
+use super::failure::Failure;
+use super::{Conversation, Message, Turn};
+use crate::domain::usage::Usage;
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+/// Echoed for a turn that left no words, because providers refuse an empty message.
+pub const NO_REPLY: &str = "(no reply)";
+
+pub enum Step {
+    KeepAlive,
+    Progress,
+    Last,
+}
+
+/// Builds one turn from a stream's events.
+pub trait TurnReader {
+    fn read(&mut self, data: &str) -> Result<Step, Failure>;
+    /// Called after the last event, or at the end of a stream that had none.
+    fn finish(self: Box<Self>) -> Result<Turn, Failure>;
+}
+
+/// Parses an event's data. Every protocol may put an error in place of any event.
+pub fn parse_event(data: &str) -> Result<Value, Failure> {
+    let event: Value = serde_json::from_str(data)
+        .map_err(|_| Failure::transient(format!("the stream held an event that is not JSON: {data}")))?;
+    if event["type"] == "error" || !event["error"].is_null() {
+        return Err(Failure::in_stream(&event));
+    }
+    Ok(event)
+}
+
+pub fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items_of(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
+
+/// Providers refuse blank text, and a program may well print nothing.
+pub fn never_blank(text: &str) -> &str {
+    if is_blank(text) { "(empty)" } else { text }
+}
+
+pub fn append(object: &mut Map<String, Value>, key: &str, piece: &str) {
+    match object.get_mut(key) {
+        Some(Value::String(text)) => text.push_str(piece),
+        _ => drop(object.insert(key.into(), piece.into())),
+    }
+}
+
+/// The parts of the first message that other passes send too.
+pub fn shared_prefix(conversation: &Conversation) -> &[String] {
+    match conversation.messages.first() {
+        Some(Message::User(parts)) => parts.split_last().map_or(&[], |(_, shared)| shared),
+        _ => &[],
+    }
+}
+
+pub fn spoken_parts(parts: &[String]) -> Vec<&str> {
+    let spoken: Vec<_> = parts.iter().map(String::as_str).filter(|part| !is_blank(part)).collect();
+    if spoken.is_empty() { vec![never_blank("")] } else { spoken }
+}
+
+pub fn cache_control() -> Value {
+    json!({"type": "ephemeral"})
+}
+
+/// Text blocks for Claude, with cache breakpoints after the first and last of the `shared` leading
+/// parts. It allows four: the system prompt and the end of the conversation take the other two.
+pub fn cached_text_blocks(parts: &[String], shared: usize) -> Vec<Value> {
+    let shared = parts.iter().take(shared).filter(|part| !is_blank(part)).count();
+    let block = |(index, text): (usize, &str)| {
+        if index < shared && (index == 0 || index + 1 == shared) {
+            json!({"type": "text", "text": text, "cache_control": cache_control()})
+        } else {
+            json!({"type": "text", "text": text})
+        }
+    };
+    spoken_parts(parts).into_iter().enumerate().map(block).collect()
+}
+
+/// OpenAI's protocols count cached tokens inside the input.
+pub fn split_usage(input: &Value, input_details: &Value, output: &Value) -> Usage {
+    let count = |value: &Value| value.as_u64().unwrap_or(0);
+    let cache_read = count(&input_details["cached_tokens"]);
+    let cache_write = count(&input_details["cache_write_tokens"]);
+    let input = count(input).saturating_sub(cache_read).saturating_sub(cache_write);
+    Usage { input, cache_read, cache_write, output: count(output) }
+}

@@ -1,0 +1,11 @@
+//! The outside world, each part behind a small interface.
+
+pub mod forge;
+pub mod git;
+pub mod llm;
+mod network;
+pub mod recording;
+pub mod sandbox;
+pub mod store;
+pub mod symbols;
+pub mod wasm;

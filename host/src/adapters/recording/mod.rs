@@ -1,0 +1,98 @@
+//! A pull request saved in a folder. It is untrusted: every read goes through one directory handle.
+
+mod find;
+mod folders;
+mod packed;
+
+pub use find::find_files;
+
+use super::git::{Snapshot, Subject, Tree, parse_id};
+use crate::domain::locator;
+use crate::domain::pull_request::PullRequest;
+use crate::util::error::{Hint, refusal};
+use crate::util::{files, text};
+use anyhow::{Context, Result, ensure};
+use cap_std::fs::Dir;
+use serde_json::{Value, json};
+use std::path::Path;
+
+pub const FORMAT: u32 = 1;
+pub const PR_FILE: &str = "pr.json";
+const MAX_JSON_BYTES: u64 = 256 << 20;
+/// The host works these out for each run.
+const COMPUTED: [&str; 3] = ["files", "open-findings", "sitl-targets"];
+
+pub fn load(folder: &Path) -> Result<Subject> {
+    let opened = Dir::open_ambient_dir(folder, cap_std::ambient_authority());
+    let opened = opened.with_context(|| format!("cannot open {}", folder.display())).hint(locator::FORMS)?;
+    load_from(&opened).with_context(|| format!("the recording {} cannot be read", folder.display()))
+}
+
+pub fn repository_in(folder: &Path) -> Option<String> {
+    Some(read_pr(&Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?).ok()?.repository)
+}
+
+fn load_from(folder: &Dir) -> Result<Subject> {
+    let mut pr = read_pr(folder).with_context(|| format!("in {PR_FILE}"))?;
+    let by_hand = ["base", "head"].iter().any(|name| folder.symlink_metadata(name).is_ok());
+    let snapshot = match (by_hand, folder.symlink_metadata(packed::INDEX).is_ok()) {
+        (true, false) => folders::load(folder)?,
+        (false, true) => packed::load(folder)?,
+        (true, true) => return Err(refusal("it holds both trees.json and folders", "keep one or the other")),
+        (false, false) => {
+            return Err(refusal(
+                "it holds no code",
+                "put base/ and head/ beside pr.json, or record it again",
+            ));
+        }
+    };
+    for (sha, tree) in [(&mut pr.base_sha, &snapshot.base), (&mut pr.head_sha, &snapshot.head)] {
+        *sha = if sha.is_empty() { stand_in_sha(tree) } else { parse_id(sha)?.to_string() };
+    }
+    Subject::new(pr, snapshot)
+}
+
+fn read_pr(folder: &Dir) -> Result<PullRequest> {
+    let text = text::as_typed(read(folder, PR_FILE)?)?;
+    // The version comes first: a newer format may hold keys that this one lacks.
+    let stated = parse::<Value>(&text)?.get("format").cloned().unwrap_or(1.into());
+    files::check_format(stated.as_u64().context("`format` is not a number")?, FORMAT)?;
+    let mut pr = parse::<PullRequest>(&text).hint("docs/recordings.md lists the keys")?;
+    ensure!(!pr.title.trim().is_empty(), "it has no title");
+    let is_unset = pr.files.is_empty() && pr.open_findings.is_empty() && pr.sitl_targets.is_empty();
+    ensure!(is_unset, "it sets one of {}, which the host works out", COMPUTED.join(", "));
+    pr.repository = pr.repository.trim().into();
+    if pr.state.is_empty() {
+        pr.state = "open".into();
+    }
+    Ok(pr)
+}
+
+fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| match error.is_eof() {
+        true => anyhow::anyhow!("it is cut off: {error}"),
+        false => error.into(),
+    })
+}
+
+fn read(folder: &Dir, name: &str) -> Result<Vec<u8>> {
+    text::read_limited(files::open_within(folder, name)?, MAX_JSON_BYTES)
+}
+
+fn stand_in_sha(tree: &Tree) -> String {
+    text::digest(tree.iter().map(|(path, entry)| format!("{} {path}", entry.id)))[..40].into()
+}
+
+/// `folder` must be new or empty. It appears whole, or not at all.
+pub fn save(pr: &PullRequest, snapshot: &Snapshot, folder: &Path) -> Result<()> {
+    files::make_whole(folder, |fresh| {
+        let mut json = json!({"format": FORMAT});
+        let fields = serde_json::to_value(pr)?.as_object().cloned().unwrap_or_default();
+        fields
+            .into_iter()
+            .filter(|(key, _)| !COMPUTED.contains(&key.as_str()))
+            .for_each(|(key, value)| json[key] = value);
+        files::write_json(&fresh.join(PR_FILE), &json)?;
+        packed::save(snapshot, fresh)
+    })
+}

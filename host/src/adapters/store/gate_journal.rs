@@ -1,0 +1,57 @@
+//! gates.ndjson: each gated call, written again whenever more is known of it.
+
+use crate::domain::gate::GatedCall;
+use crate::domain::receipt::Receipt;
+use crate::util::files;
+use crate::util::json_lines::{self, JsonLines};
+use anyhow::Result;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+
+const FILE: &str = "gates.ndjson";
+
+/// The default one has no folder, and is for where no gated call is made.
+#[derive(Default)]
+pub struct GateJournal {
+    pub folder: PathBuf,
+    calls: Mutex<Vec<GatedCall>>,
+    log: Mutex<Option<JsonLines>>,
+}
+
+impl GateJournal {
+    /// Nothing is made until the first call.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let journal = Self { folder: folder.into(), ..Self::default() };
+        for call in json_lines::read::<GatedCall>(&folder.join(FILE))? {
+            files::check_format(call.format.into(), GatedCall::FORMAT)?;
+            journal.remember(GatedCall { was_cut_short: call.is_outcome_unknown(), ..call });
+        }
+        Ok(journal)
+    }
+
+    pub fn note(&self, call: &GatedCall) -> Result<()> {
+        let mut log = self.log.lock().unwrap();
+        let log = match &mut *log {
+            Some(log) => log,
+            none => none.insert(JsonLines::open(&self.folder.join(FILE))?),
+        };
+        log.add_durably(call)?;
+        self.remember(call.clone());
+        Ok(())
+    }
+
+    fn remember(&self, call: GatedCall) {
+        let mut calls = self.calls();
+        calls.retain(|other| (&other.id, &other.arguments) != (&call.id, &call.arguments));
+        calls.push(call);
+    }
+
+    pub fn calls(&self) -> MutexGuard<'_, Vec<GatedCall>> {
+        self.calls.lock().unwrap()
+    }
+
+    pub fn receipts(&self) -> Vec<Receipt> {
+        self.calls().iter().filter_map(|call| call.receipt.clone()).collect()
+    }
+}

@@ -1,0 +1,10 @@
+//! What outlives a process: run folders, their records, and the database.
+
+pub mod approvals;
+pub mod database;
+pub mod gate_journal;
+pub mod origin;
+pub mod record;
+pub mod reviewed_heads;
+pub mod run_folder;
+pub mod run_lock;

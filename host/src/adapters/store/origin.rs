@@ -1,0 +1,46 @@
+//! origin.json: what a run reviewed, and where on this machine its code was.
+
+use super::run_folder::RunFolder;
+use crate::domain::pull_request::PullRequest;
+use crate::util::files;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+const FORMAT: u32 = 1;
+pub const ORIGIN_FILE: &str = "origin.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct RunOrigin {
+    format: u32,
+    pub pr: PullRequest,
+    pub code: CodeLocation,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CodeLocation {
+    Git(PathBuf),
+    Recording(PathBuf),
+}
+
+impl CodeLocation {
+    /// The database's keys hold this text, so it is a stored format.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Git(path) => format!("Git({path:?})"),
+            Self::Recording(path) => format!("Recording({path:?})"),
+        }
+    }
+}
+
+impl RunOrigin {
+    pub fn write(run: &RunFolder, pr: &PullRequest, code: CodeLocation) -> Result<()> {
+        let pr = PullRequest { files: vec![], ..pr.clone() };
+        files::write_json(&run.path.join(ORIGIN_FILE), &Self { format: FORMAT, pr, code })
+    }
+
+    pub fn read(run: &RunFolder) -> Result<Self> {
+        files::read_json(&run.path.join(ORIGIN_FILE), FORMAT)
+    }
+}

@@ -1,0 +1,189 @@
+//! One lookup: search, parse what could hold a definition, and rank.
+
+use super::languages::Language;
+use super::query::{Hit, Query};
+use super::tags::Tag;
+use super::{Symbols, c_family, is_test, is_word_byte, source};
+use crate::adapters::git::ObjectId;
+use crate::domain::pull_request::Revision;
+use crate::domain::symbol::{Definition, MatchKind, Mention, Symbol};
+use anyhow::Result;
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+const MAX_DEFINITIONS: usize = 20;
+pub const MAX_USES: usize = 200;
+/// After this, the files that are left give text matches.
+pub const MAX_LOOKUP_TIME: Duration = Duration::from_secs(20);
+
+struct FileHits<'a> {
+    path: &'a str,
+    id: ObjectId,
+    /// None where the file was not parsed.
+    language: Option<Language>,
+    tags: Vec<Tag>,
+    /// The first of the uses.
+    uses: Vec<Hit>,
+    total_uses: usize,
+    holds_qualifiers: bool,
+}
+
+impl<'a> Symbols<'a> {
+    /// The outer error is the host's own; the inner one is an answer for the guest.
+    pub fn find(&self, typed: &str, at: Revision) -> Result<Result<Symbol, String>> {
+        let query = match self.subject.snapshot.tree(at).and(Query::parse(typed)) {
+            Ok(query) => query,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        let started = Instant::now();
+        let mut files = self.corpus.scan(at, |path, id, text| self.look(&query, path, id, text, started))?;
+        let near = self.near_paths();
+        files.sort_by_cached_key(|file| {
+            (
+                !file.holds_qualifiers,
+                Reverse(nearness(file.path, &near)),
+                file.language.is_none(),
+                is_test(file.path) || file.path.split('/').any(|folder| folder == "docs"),
+            )
+        });
+
+        let mut tags: Vec<_> =
+            files.iter().flat_map(|file| file.tags.iter().map(move |tag| (file, tag))).collect();
+        // A file's name can stand in for a qualifier, but not where a real scope has that name.
+        let is_in_scope = |tag: &Tag| query.fits("", &tag.scope);
+        if tags.iter().any(|(_, tag)| is_in_scope(tag)) {
+            tags.retain(|(_, tag)| is_in_scope(tag));
+        }
+        tags.sort_by_key(|(_, tag)| {
+            (tag.role.is_declaration(), tag.role.is_weak(), tag.scope.last() == Some(&tag.name))
+        });
+        let mut symbol = Symbol {
+            definitions: tags
+                .iter()
+                .take(MAX_DEFINITIONS)
+                .map(|(file, tag)| self.definition(file, tag))
+                .collect::<Result<_>>()?,
+            total_definitions: tags.len(),
+            uses: self.mentions(files.iter(), MAX_USES)?,
+            total_uses: files.iter().map(|file| file.total_uses).sum(),
+        };
+        if tags.is_empty() {
+            let unparsed = || files.iter().filter(|file| file.language.is_none() && file.holds_qualifiers);
+            symbol.total_definitions = unparsed().map(|file| file.total_uses).sum();
+            let as_text = |Mention { path, line, text }| Definition {
+                path,
+                line,
+                last_line: line,
+                qualified_name: query.name.clone(),
+                kind: MatchKind::Text,
+                source: text,
+            };
+            symbol.definitions =
+                self.mentions(unparsed(), MAX_DEFINITIONS)?.into_iter().map(as_text).collect();
+        }
+        Ok(Ok(symbol))
+    }
+
+    fn look(
+        &self,
+        query: &Query,
+        path: &'a str,
+        id: ObjectId,
+        text: &[u8],
+        started: Instant,
+    ) -> Option<FileHits<'a>> {
+        let mut uses = Some(query.hits(text)).filter(|hits| !hits.is_empty())?;
+        let holds_qualifiers = query.may_be_in(path, text);
+        let (mut language, mut tags) = (
+            Language::of(path).filter(|_| started.elapsed() < MAX_LOOKUP_TIME && !self.is_closed()),
+            Vec::new(),
+        );
+        if let Some(known) =
+            language.filter(|&known| holds_qualifiers && uses.iter().any(|hit| may_define(known, text, hit)))
+        {
+            match self.tags.tags(id, known, text) {
+                Some(all) => tags.extend(all.iter().filter(|tag| tag.name == query.name).cloned()),
+                None => {
+                    if known.is_c_family() {
+                        c_family::add_missed(text, &mut tags);
+                        tags.retain(|tag| tag.name == query.name);
+                    }
+                    language = None;
+                }
+            }
+        }
+        let defining: HashSet<_> =
+            tags.iter().filter(|tag| !tag.role.is_weak()).map(|tag| tag.line).collect();
+        uses.retain(|hit| !defining.contains(&hit.line));
+        tags.retain(|tag| query.fits(path, &tag.scope));
+        let total_uses = uses.len();
+        uses.truncate(MAX_USES);
+        uses.shrink_to_fit();
+        Some(FileHits { path, id, language, tags, uses, total_uses, holds_qualifiers })
+    }
+
+    /// The changed files, and every folder above one.
+    fn near_paths(&self) -> HashSet<&str> {
+        self.subject.pr.files.iter().flat_map(|file| prefixes(&file.path)).collect()
+    }
+
+    fn definition(&self, file: &FileHits, tag: &Tag) -> Result<Definition> {
+        let (text, language) =
+            (self.corpus.text(file.id)?.unwrap_or_default(), file.language.unwrap_or(Language::C));
+        Ok(Definition {
+            path: file.path.into(),
+            line: tag.line,
+            last_line: tag.last_line,
+            qualified_name: tag.qualified_name(language),
+            kind: if tag.role.is_declaration() { MatchKind::Declaration } else { MatchKind::Definition },
+            source: source::of_tag(&text, tag, language),
+        })
+    }
+
+    fn mentions<'f>(
+        &self,
+        files: impl Iterator<Item = &'f FileHits<'f>>,
+        limit: usize,
+    ) -> Result<Vec<Mention>> {
+        let mut mentions = Vec::new();
+        for file in files.filter(|file| !file.uses.is_empty()).take(limit) {
+            let (text, room) = (self.corpus.text(file.id)?.unwrap_or_default(), limit - mentions.len());
+            let mention = |hit: &Hit| Mention {
+                path: file.path.into(),
+                line: hit.line,
+                text: source::line_at(&text, hit.offset),
+            };
+            mentions.extend(file.uses.iter().take(room).map(mention));
+        }
+        Ok(mentions)
+    }
+}
+
+/// Spares the parser a C or C++ file in which the name is only a member's, or a word of a comment.
+fn may_define(language: Language, text: &[u8], hit: &Hit) -> bool {
+    let before = &text[hit.offset.saturating_sub(200)..hit.offset];
+    let before = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_start();
+    let holds = |part: &str| memchr::memmem::find(before, part.as_bytes()).is_some();
+    let after = &text[hit.offset..text.len().min(hit.offset + 320)];
+    let after = &after[after.iter().take_while(|&&byte| is_word_byte(byte)).count()..];
+    let is_specifier = [" final", " alignas", " asm"].iter().any(|word| after.starts_with(word.as_bytes()));
+    let is_prose = matches!(after, [b' ', b'a'..=b'z', ..])
+        && !is_specifier
+        && !holds("#")
+        && !text[hit.offset..].starts_with(b"operator");
+    let is_comment = holds("//") && !holds("\"") && !holds("*/");
+    !language.is_c_family() || !(before.ends_with(b".") || before.ends_with(b"->") || is_comment || is_prose)
+}
+
+fn prefixes(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+}
+
+fn nearness(path: &str, near: &HashSet<&str>) -> usize {
+    if near.contains(path) {
+        usize::MAX
+    } else {
+        prefixes(path).take_while(|prefix| near.contains(prefix)).count()
+    }
+}

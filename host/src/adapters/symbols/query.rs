@@ -1,0 +1,109 @@
+//! What a program asks for, and the lines that hold it.
+
+use super::is_word_byte;
+use anyhow::Result;
+use memchr::memmem::Finder;
+
+const MAX_CHARACTERS: usize = 300;
+
+pub struct Query {
+    pub name: String,
+    pub qualifiers: Vec<String>,
+    finder: Finder<'static>,
+}
+
+pub struct Hit {
+    pub line: u32,
+    /// Where the name starts in the file.
+    pub offset: usize,
+}
+
+/// `N::V<T>::f` and `N.V.f` both give N, V and f.
+pub fn parts(name: &str) -> Vec<String> {
+    let starts_operator = |&(at, _): &(usize, &str)| {
+        !name[..at].bytes().next_back().is_some_and(is_word_byte)
+            && name[at + 8..].bytes().next().is_some_and(|next| !is_word_byte(next) && next != b'.')
+    };
+    let (path, operator) =
+        name.split_at(name.match_indices("operator").find(starts_operator).map_or(name.len(), |(at, _)| at));
+    let mut depth = 0;
+    let outside_brackets = path
+        .replace("->", ".")
+        .replace(".prototype.", ".")
+        .chars()
+        .filter(|c| {
+            let before = depth;
+            depth += i32::from("<[(".contains(*c)) - i32::from(">])".contains(*c));
+            before <= 0 && depth <= 0 && !"*&'\"".contains(*c)
+        })
+        .collect::<String>();
+    let named = outside_brackets.split([':', '.', '#']).map(str::trim).filter(|part| !part.is_empty());
+    named
+        .map(Into::into)
+        .chain(Some(operator.replace(' ', "")).filter(|operator| !operator.is_empty()))
+        .collect()
+}
+
+impl Query {
+    /// What is not a name is searched for as it stands.
+    pub fn parse(typed: &str) -> Result<Self, String> {
+        let typed = typed.trim();
+        if typed.is_empty() || typed.contains('\n') || typed.chars().count() > MAX_CHARACTERS {
+            return Err(format!("give a name, or one line of up to {MAX_CHARACTERS} characters"));
+        }
+        let mut qualifiers = parts(typed);
+        let is_name = |part: &String| {
+            part.starts_with("operator") || part.trim_matches(['~', '?', '!', '=']).bytes().all(is_word_byte)
+        };
+        let name = if qualifiers.iter().all(is_name) { qualifiers.pop() } else { None };
+        let (name, qualifiers) = name.map_or((typed.into(), vec![]), |name| (name, qualifiers));
+        Ok(Self {
+            finder: Finder::new(if is_operator(&name) { "operator" } else { &name }).into_owned(),
+            name,
+            qualifiers,
+        })
+    }
+
+    /// The first whole-word hit on each line.
+    pub fn hits(&self, text: &[u8]) -> Vec<Hit> {
+        let needle = self.finder.needle();
+        let joins = |edge: Option<&u8>, beside: Option<&u8>| {
+            edge.zip(beside).is_some_and(|(a, b)| is_word_byte(*a) && is_word_byte(*b))
+        };
+        let (mut hits, mut line, mut counted) = (Vec::<Hit>::new(), 1, 0);
+        for offset in self.finder.find_iter(text) {
+            let after = &text[offset + needle.len()..];
+            let is_other_operator = is_operator(&self.name)
+                && !after.trim_ascii_start().starts_with(&self.name.as_bytes()[needle.len()..]);
+            if joins(needle.first(), text[..offset].last())
+                || joins(needle.last(), after.first())
+                || is_other_operator
+            {
+                continue;
+            }
+            line += memchr::memchr_iter(b'\n', &text[counted..offset]).count() as u32;
+            counted = offset;
+            if hits.last().is_none_or(|last| last.line != line) {
+                hits.push(Hit { line, offset });
+            }
+        }
+        hits
+    }
+
+    /// Whether the file could hold the qualified name: each qualifier is in its text or its path.
+    pub fn may_be_in(&self, path: &str, text: &[u8]) -> bool {
+        self.qualifiers
+            .iter()
+            .all(|part| path.contains(part.as_str()) || memchr::memmem::find(text, part.as_bytes()).is_some())
+    }
+
+    /// The qualifiers must come in order, among the folders, the file's name and the scopes.
+    pub fn fits(&self, path: &str, scope: &[String]) -> bool {
+        let mut around = path.split(['/', '.']).chain(scope.iter().map(String::as_str));
+        self.qualifiers.iter().all(|part| around.any(|name| name == part))
+    }
+}
+
+fn is_operator(name: &str) -> bool {
+    name.strip_prefix("operator").and_then(|rest| rest.bytes().next()).is_some_and(|next| !is_word_byte(next))
+}

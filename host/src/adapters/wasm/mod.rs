@@ -1,0 +1,20 @@
+//! Compiles programs and runs them, each within limits.
+
+mod compile;
+mod host_calls;
+mod imports;
+mod interface;
+mod output;
+mod run;
+mod rustc;
+mod sdk;
+mod trial;
+pub mod values;
+mod wasi;
+mod wit;
+pub mod wit_type;
+
+pub use compile::{Compiled, GuestRuntime, PRECOMPILE_COMMAND, Program, precompile};
+pub use host_calls::HostFunctions;
+pub use interface::{CORE_WIT, Function, Interface, WitFile};
+pub use run::ProgramOutcome;

@@ -1,0 +1,18 @@
+//! The released versions of the WIT package `draftbox:review`, each with bindings of its own.
+//!
+//! Wasmtime refuses a component if any record or enum differs, so a released version never changes.
+//! A new one gets a folder beside `v0_1`, which converts between its types and `domain`'s, and an entry in
+//! [`VERSIONS`]. Older components then keep running against the same [`HostFunctions`](super::HostFunctions).
+
+mod v0_1;
+
+use super::run::State;
+use wasmtime::component::Linker;
+
+pub struct WitVersion {
+    /// The name under which a component imports it.
+    pub import: &'static str,
+    pub link: fn(&mut Linker<State>) -> wasmtime::Result<()>,
+}
+
+pub const VERSIONS: [WitVersion; 1] = [WitVersion { import: "draftbox:review/api@0.1.0", link: v0_1::link }];

@@ -1,0 +1,35 @@
+//! Writes the board: one page of all pull requests and runs.
+
+use super::review::HTML_FILE;
+use crate::adapters::store::database::Database;
+use crate::adapters::store::run_lock::RunLock;
+use crate::domain::run_row::RunRow;
+use crate::report::{self, BoardLinks};
+use crate::util::files;
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+use url::Url;
+
+/// Returns the page's path.
+pub fn write(state: &Path) -> Result<PathBuf> {
+    let rows = Database::open(state)?.all()?;
+    let links_of = |row: &RunRow| BoardLinks {
+        report: report_link(row, state),
+        is_alive: RunLock::is_alive(state, &row.id),
+    };
+    let path = state.join("board.html");
+    files::write(&path, report::board_html(&rows, links_of)?)?;
+    Ok(path)
+}
+
+fn report_link(row: &RunRow, state: &Path) -> Option<String> {
+    let report = row.folder.join(HTML_FILE);
+    if !report.exists() {
+        return None;
+    }
+    match report.strip_prefix(state) {
+        // A relative link survives a copy of the state folder to another machine.
+        Ok(relative) => Some(relative.display().to_string()),
+        Err(_) => Url::from_file_path(&report).ok().map(Into::into),
+    }
+}

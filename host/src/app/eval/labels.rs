@@ -1,0 +1,95 @@
+//! labels.toml, in a recording's folder: the defects that a review should find.
+
+use crate::adapters::recording;
+use crate::config::MAX_FILE_BYTES;
+use crate::domain::draft::Finding;
+use crate::domain::path::clean_path;
+use crate::domain::pull_request::Revision;
+use crate::util::error::{Hint, refusal};
+use crate::util::text;
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
+
+const FILE: &str = "labels.toml";
+/// How many lines a finding may lie beside a label, and the most that it may span.
+const TOLERANCE: u32 = 3;
+const WIDEST_FINDING: u32 = 50;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+struct Labels {
+    labelled_by: String,
+    defects: Vec<Defect>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Defect {
+    pub path: String,
+    pub line: u32,
+    last_line: Option<u32>,
+    /// The same defect's line at the base, for a finding on deleted code.
+    base_line: Option<u32>,
+    pub title: String,
+}
+
+pub struct LabelledCase {
+    pub folder: PathBuf,
+    pub labelled_by: String,
+    pub defects: Vec<Defect>,
+    /// Its base and head, by which a stored run is known to be of this case.
+    pub commits: (String, String),
+}
+
+pub fn find_cases(places: &[PathBuf]) -> Result<Vec<LabelledCase>> {
+    let found = recording::find_files(places, FILE)?;
+    if found.is_empty() {
+        return Err(refusal(
+            "found no labelled recording",
+            format!("put a {FILE} beside pr.json; see docs/eval.md"),
+        ));
+    }
+    found
+        .iter()
+        .map(|path| LabelledCase::load(path).with_context(|| format!("in {}", path.display())))
+        .collect()
+}
+
+impl LabelledCase {
+    fn load(path: &Path) -> Result<Self> {
+        let Labels { labelled_by, mut defects } =
+            toml::from_str(&text::read_typed(path, MAX_FILE_BYTES)?).hint("docs/eval.md lists the keys")?;
+        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let pr = recording::load(&folder)?.pr;
+        for defect in &mut defects {
+            let file = clean_path(&defect.path).ok().and_then(|path| pr.file(&path));
+            defect.path = file
+                .with_context(|| {
+                    format!("the pull request does not change {:?}, so no finding can match", defect.path)
+                })?
+                .path
+                .clone();
+        }
+        Ok(Self { folder, labelled_by, defects, commits: (pr.base_sha, pr.head_sha) })
+    }
+
+    pub fn name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().display().to_string()
+    }
+}
+
+impl Defect {
+    pub fn is_at(&self, finding: &Finding) -> bool {
+        let (first, last) = match self.base_line.filter(|_| finding.at == Revision::Base) {
+            Some(line) => (line, line),
+            None => (self.line, self.last_line.unwrap_or(self.line)),
+        };
+        let lines = finding.lines.filter(|lines| {
+            finding.path == self.path && lines.last.saturating_sub(lines.first) < WIDEST_FINDING
+        });
+        lines.is_some_and(|lines| {
+            lines.first <= last.saturating_add(TOLERANCE) && first <= lines.last.saturating_add(TOLERANCE)
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! What stands behind the host functions for one pull request. All its passes share it.
+
+use super::extensions::Extensions;
+use super::gates::{Admission, Gates};
+use super::run_sitl::SitlBackend;
+use crate::adapters::git::submodules::TargetBranch;
+use crate::adapters::git::{Git, Subject};
+use crate::adapters::store::gate_journal::GateJournal;
+use crate::adapters::symbols::Symbols;
+use crate::app::meter::Meter;
+use crate::app::sitl::SitlHost;
+use crate::app::source::Fetched;
+use crate::config::Settings;
+use crate::domain::events::{Observer, Unobserved};
+use crate::domain::gate::{GateRequest, GatedCall};
+use crate::domain::question::Approver;
+use anyhow::Result;
+use std::path::Path;
+use std::sync::LazyLock;
+
+pub struct Backends<'a> {
+    pub subject: &'a Subject,
+    pub symbols: Symbols<'a>,
+    pub gates: Gates<'a>,
+    pub meter: &'a Meter,
+    pub observer: &'a dyn Observer,
+    pub(super) target: Option<&'a TargetBranch>,
+    pub(super) extensions: &'a Extensions,
+    /// None where the repository has no SITL profile.
+    pub(super) sitl: Option<SitlBackend<'a>>,
+}
+
+/// The parts of [`Backends`] that are the same for every pull request.
+#[derive(Clone, Copy)]
+pub struct BackendFactory<'a> {
+    pub settings: &'a Settings,
+    pub git: &'a Git,
+    pub sitl: SitlHost<'a>,
+    pub extensions: &'a Extensions,
+    /// Who answers at a gate. Without one, `ask` denies.
+    pub approver: Option<&'a dyn Approver>,
+}
+
+impl<'a> BackendFactory<'a> {
+    /// `journal` takes the gated calls of the run with the id `run`.
+    pub fn open(
+        &self,
+        fetched: &'a Fetched,
+        run: &str,
+        journal: GateJournal,
+        dry_run: bool,
+        meter: &'a Meter,
+        observer: &'a dyn Observer,
+    ) -> Backends<'a> {
+        let profile = self.settings.profile(&fetched.subject.pr.repository);
+        Backends {
+            subject: &fetched.subject,
+            symbols: Symbols::new(&fetched.subject, &self.git.cache),
+            gates: Gates::new(run, journal, self.approver, dry_run),
+            meter,
+            observer,
+            target: fetched.target.as_ref(),
+            extensions: self.extensions,
+            sitl: profile.map(|profile| SitlBackend::new(self.sitl, profile, self.git, &fetched.code)),
+        }
+    }
+}
+
+impl<'a> Backends<'a> {
+    /// With no SITL and no extensions, for where a record answers the gated calls.
+    pub fn offline(subject: &'a Subject, cache: &Path, meter: &'a Meter) -> Self {
+        static NO_EXTENSIONS: LazyLock<Extensions> = LazyLock::new(Extensions::default);
+        Self {
+            subject,
+            symbols: Symbols::new(subject, cache),
+            gates: Gates::new("", GateJournal::default(), None, true),
+            meter,
+            observer: &Unobserved,
+            target: None,
+            extensions: &NO_EXTENSIONS,
+            sitl: None,
+        }
+    }
+
+    /// The call that posted the review, or that may have.
+    pub fn publication(&self) -> Option<GatedCall> {
+        let calls = self.gates.journal.calls();
+        let found = calls.iter().find(|call| {
+            let function = self.extensions.functions.get(&call.function);
+            let publishes = function.is_some_and(|function| function.settings.publishes);
+            let has_succeeded = call.answer.as_ref().is_some_and(|answer| answer.get("ok").is_some());
+            publishes && (has_succeeded || call.is_outcome_unknown())
+        });
+        found.cloned()
+    }
+
+    pub(super) fn enter_gate(&self, request: &GateRequest) -> Result<Admission> {
+        self.gates.enter(request, self.meter, self.observer)
+    }
+}

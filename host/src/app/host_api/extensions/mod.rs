@@ -1,0 +1,153 @@
+//! The operator's extensions: their WIT and their settings, checked against each other when a run starts.
+
+pub mod command;
+mod reference;
+pub mod search;
+
+pub use reference::reference;
+
+use crate::adapters::sandbox::OperatorCommands;
+use crate::adapters::wasm::wit_type::WitType;
+use crate::adapters::wasm::{Function, Interface, WitFile, values};
+use crate::config::{FunctionSettings, MAX_FILE_BYTES, Settings};
+use crate::domain::gate::Policy;
+use crate::util::error::refusal;
+use crate::util::text;
+use anyhow::{Context, Result};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+const SEARCH: &str = "search";
+const MAX_COMMAND_CALLS: usize = 20;
+const MAX_SEARCH_CALLS: usize = 300;
+const ADVICE: &str = "see docs/extensions.md";
+
+/// What stands behind one function.
+pub struct ExtensionFunction {
+    /// Its table in the settings.
+    pub table: String,
+    pub gate: Policy,
+    pub max_calls: usize,
+    /// The command is empty for `search`.
+    pub settings: FunctionSettings,
+}
+
+#[derive(Default)]
+pub struct Extensions {
+    /// By id, such as `labels.add-label`.
+    pub functions: BTreeMap<String, ExtensionFunction>,
+    pub commands: OperatorCommands,
+}
+
+/// The interface that programs run against, and what stands behind each function that the settings add to it.
+pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interface, Extensions)> {
+    let mut files = Vec::new();
+    for (name, extension) in &settings.extensions {
+        let (path, text) = match &extension.wit {
+            Some(path) => {
+                (path.display().to_string(), text::read_typed(&settings.folder.join(path), MAX_FILE_BYTES)?)
+            }
+            None if name == SEARCH => {
+                ("search.wit".into(), include_str!("../../../../../wit/search.wit").into())
+            }
+            None => return Err(refusal(format!("[extensions.{name}] names no `wit` file"), ADVICE)),
+        };
+        files.push(WitFile { extension: name.clone(), path, text });
+    }
+    let (interface, mut functions) = (Interface::load(files)?, BTreeMap::new());
+    for (name, extension) in &settings.extensions {
+        let own: Vec<_> =
+            interface.functions.iter().filter(|function| function.extension.as_ref() == Some(name)).collect();
+        let names = || own.iter().map(|function| function.name.as_str());
+        if let Some(stray) = extension.functions.keys().find(|key| !names().any(|name| name == *key)) {
+            let wit = extension.wit.as_ref().map_or("search.wit".into(), |path| path.display().to_string());
+            let problem = format!(
+                "{}[extensions.{name}.functions.{stray}] has no function in {wit}",
+                settings.place_of(stray)
+            );
+            return Err(refusal(problem, format!("it has: {}", names().collect::<Vec<_>>().join(", "))));
+        }
+        if own.is_empty() {
+            return Err(refusal(
+                format!("the WIT of [extensions.{name}] has no function in an `interface`"),
+                ADVICE,
+            ));
+        }
+        for function in &own {
+            let is_built_in = extension.wit.is_none();
+            let mut given = extension.functions.get(&function.name).cloned().unwrap_or_default();
+            given.side_effects &= !is_built_in;
+            let mut extension_function = ExtensionFunction {
+                table: format!("[extensions.{name}.functions.{}]", function.name),
+                gate: given.gate.unwrap_or(extension.gate),
+                max_calls: given.max_calls.unwrap_or(if is_built_in {
+                    MAX_SEARCH_CALLS
+                } else {
+                    MAX_COMMAND_CALLS
+                }),
+                settings: given,
+            };
+            let is_twice = names().filter(|name| *name == function.name).count() > 1;
+            extension_function
+                .validate(function, is_built_in, is_twice)
+                .with_context(|| format!("{}: `{}`", function.place, function.name))?;
+            functions.insert(function.id(), extension_function);
+        }
+    }
+    Ok((interface, Extensions { functions, commands }))
+}
+
+impl ExtensionFunction {
+    fn validate(&mut self, function: &Function, is_built_in: bool, is_twice: bool) -> Result<()> {
+        let (table, given) = (&self.table, &mut self.settings);
+        let fault = if is_twice {
+            Some(("another function of this extension has its name".into(), "rename one".into()))
+        } else if !matches!(&function.result, Some(WitType::Result(_, Some(error))) if **error == WitType::String)
+        {
+            Some((
+                "it does not return `result<T, string>`".into(),
+                "a failure or a denial arrives as the error".into(),
+            ))
+        } else if given.command.is_empty() != is_built_in {
+            Some(match is_built_in {
+                true => ("it is built in, and takes no `command`".into(), format!("drop that from {table}")),
+                false => ("it has no settings".into(), format!("add {table}, with a `command`")),
+            })
+        } else if !given.allow_only.is_empty() && self.gate != Policy::Allow {
+            Some((
+                format!("{table} has `allow-only`, which narrows `allow`"),
+                "add `gate = \"allow\"`".into(),
+            ))
+        } else if given.publishes && !given.side_effects {
+            Some((format!("{table} publishes, which is a side effect"), "drop `side-effects`".to_owned()))
+        } else {
+            None::<(String, String)>
+        };
+        if let Some((problem, advice)) = fault {
+            return Err(refusal(problem, advice));
+        }
+        for (argument, listed) in &mut given.allow_only {
+            let found = function.parameters.iter().find(|(name, _)| name == argument);
+            let (_, wit_type) = found
+                .with_context(|| format!("`allow-only` names {argument:?}, which is no argument of it"))?;
+            for value in listed {
+                *value = values::to_json(
+                    &values::from_json(wit_type, value)
+                        .with_context(|| format!("in `allow-only`, {argument}"))?,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The gate for these arguments, and the settings that would let them through.
+    pub fn gate_for(&self, arguments: &Value) -> (Policy, String) {
+        match self.settings.allow_only.iter().find(|(name, listed)| !listed.contains(&arguments[name])) {
+            Some((name, _)) => {
+                let value = text::printable_json(&text::shorten(&arguments[name].to_string(), 200));
+                (Policy::Ask, format!("add {value} to `allow-only.{name}` under {}", self.table))
+            }
+            None => (self.gate, format!("set `gate = \"allow\"` under {}", self.table)),
+        }
+    }
+}

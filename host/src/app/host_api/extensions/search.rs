@@ -1,0 +1,59 @@
+//! The built-in `search` extension.
+
+use crate::adapters::git::parse_id;
+use crate::app::host_api::backends::Backends;
+use crate::domain::path::clean_path;
+use crate::domain::pull_request::Revision;
+use crate::util::text;
+use anyhow::{Context, Result, anyhow, ensure};
+use regex::bytes::{Regex, RegexBuilder};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const MAX_PATTERN_BYTES: usize = 1000;
+const MAX_PATHS: usize = 2000;
+const MAX_COMMITS: usize = 30;
+
+pub fn answer(backends: &Backends, function: &str, arguments: &Value) -> Value {
+    run(backends, function, arguments)
+        .map_or_else(|error| json!({"err": format!("{error:#}")}), |value| json!({"ok": value}))
+}
+
+fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> {
+    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
+    if function == "history" {
+        return history(backends, text("path"));
+    }
+    let (paths, at) = (regex(text("paths"))?, Revision::deserialize(&arguments["at"])?);
+    let tree = backends.subject.snapshot.tree(at).map_err(|problem| anyhow!(problem))?;
+    if function == "list-files" {
+        let found: Vec<_> =
+            tree.iter().map(|(path, _)| path).filter(|path| paths.is_match(path.as_bytes())).collect();
+        return Ok(json!({"paths": found[..found.len().min(MAX_PATHS)], "total": found.len()}));
+    }
+    let (lines, total) = backends.symbols.find_text(&regex(text("pattern"))?, &paths, at)?;
+    Ok(json!({"lines": lines, "total": total}))
+}
+
+fn regex(pattern: &str) -> Result<Regex> {
+    ensure!(pattern.len() <= MAX_PATTERN_BYTES, "a pattern may have {MAX_PATTERN_BYTES} bytes");
+    Ok(RegexBuilder::new(pattern).size_limit(2 << 20).build()?)
+}
+
+fn history(backends: &Backends, path: &str) -> Result<Value> {
+    let repository = &backends.target.context("a recording holds no history")?.repository;
+    let path = Some(clean_path(path).map_err(|problem| anyhow!(problem))?).filter(|path| !path.is_empty());
+    let path = path.context("give a file or a folder")?;
+    let listed = repository.query(&[
+        "rev-list",
+        &format!("--max-count={MAX_COMMITS}"),
+        &backends.subject.pr.head_sha,
+        "--",
+        &path,
+    ])?;
+    let objects = repository.objects()?;
+    let mut commits: Vec<_> =
+        listed.lines().map(|id| objects.commit(parse_id(id)?)).collect::<Result<_>>()?;
+    commits.iter_mut().for_each(|commit| commit.message = text::shorten(&commit.message, 2000));
+    Ok(json!(commits))
+}

@@ -1,0 +1,66 @@
+//! Takes a call through its gate: applies the rules in `domain::gate`, asks a person, and keeps the journal.
+
+use crate::adapters::store::gate_journal::GateJournal;
+use crate::app::meter::Meter;
+use crate::domain::events::Observer;
+use crate::domain::gate::{Decision, GateRequest, GatedCall, Precedent};
+use crate::domain::question::{Approver, Question};
+use anyhow::Result;
+use serde_json::Value;
+use std::sync::Mutex;
+
+pub enum Admission {
+    Allowed(Box<GatedCall>),
+    /// It ran before this run was resumed.
+    Answered(Value),
+    Refused(String),
+}
+
+pub struct Gates<'a> {
+    pub run: String,
+    pub journal: GateJournal,
+    pub approver: Option<&'a dyn Approver>,
+    pub dry_run: bool,
+    /// A person gets one question at a time.
+    one_at_a_time: Mutex<()>,
+}
+
+impl<'a> Gates<'a> {
+    pub fn new(run: &str, journal: GateJournal, approver: Option<&'a dyn Approver>, dry_run: bool) -> Self {
+        Self { run: run.into(), journal, approver, dry_run, one_at_a_time: Mutex::default() }
+    }
+
+    /// The call and the decision are both on disk before this returns.
+    pub fn enter(&self, request: &GateRequest, meter: &Meter, observer: &dyn Observer) -> Result<Admission> {
+        let _only_call = self.one_at_a_time.lock().unwrap();
+        let Question { function, arguments, .. } = &request.question;
+        let was_denied = match request.precedent(&self.journal.calls()) {
+            Precedent::Answered(answer) => return Ok(Admission::Answered(answer)),
+            Precedent::Refused(reason) => return Ok(Admission::Refused(reason)),
+            Precedent::Undecided { was_denied } => was_denied,
+        };
+        let mut call = GatedCall::new(&request.id, function, arguments);
+        self.journal.note(&call)?;
+        let decision = match (request.decision(was_denied, self.dry_run), self.approver) {
+            (Some(decision), _) => decision,
+            (None, None) => Decision::NobodyToAsk,
+            (None, Some(approver)) => {
+                meter.paused(|| approver.ask(&request.question, &|| meter.stop().is_some()))?
+            }
+        };
+        tracing::debug!(call = request.id, function, %decision, "gate");
+        call.decision = Some(decision);
+        self.journal.note(&call)?;
+        if decision.lets_through() {
+            return Ok(Admission::Allowed(call.into()));
+        }
+        if decision.is_denial() && !was_denied {
+            observer.warn(&format!("{function} was {decision}. To allow it: {}", request.remedy));
+        }
+        Ok(Admission::Refused(format!("{function} was {decision}")))
+    }
+
+    pub fn has_denied(&self) -> bool {
+        self.journal.calls().iter().any(|call| call.decision.is_some_and(Decision::is_denial))
+    }
+}

@@ -1,0 +1,130 @@
+//! What a guest's calls do. Each of the five functions has a file of its name.
+
+mod backends;
+mod call_extension;
+pub mod extensions;
+mod find_definition;
+mod gates;
+mod get_pr;
+pub mod read_file;
+mod run_sitl;
+mod save_draft_review;
+
+pub use backends::{BackendFactory, Backends};
+
+use crate::adapters::wasm::{Function, HostFunctions};
+use crate::domain::draft::{Draft, OpenFinding};
+use crate::domain::functions::{LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun};
+use crate::domain::pull_request::PullRequest;
+use crate::domain::question::Question;
+use crate::domain::symbol::Symbol;
+use crate::util::text;
+use anyhow::Result;
+use serde_json::{Value, json};
+
+/// The answer to every call that a pass with only the diff may not make.
+const WITHHELD: &str = "this pass has the diff alone";
+
+/// The review as it would be sent with this draft, in the forge's JSON form.
+pub type Preview<'a> = &'a (dyn Fn(&Draft) -> Value + Sync);
+
+/// What one pass is shown, and what it may do.
+#[derive(Clone, Default)]
+pub struct PassScope<'a> {
+    /// Only the last pass of a review on a forge has it, and so may publish.
+    pub preview: Option<Preview<'a>>,
+    /// The host then withholds all but the diff.
+    pub diff_only: bool,
+    pub open_findings: Vec<OpenFinding>,
+    /// The ids of findings from earlier reviews.
+    pub earlier: Vec<String>,
+    /// The ids of the findings that a person rejected.
+    pub dismissed: Vec<String>,
+    pub may_skip_earlier: bool,
+}
+
+/// The host's side of one pass.
+pub struct HostApi<'a> {
+    pub backends: &'a Backends<'a>,
+    scope: PassScope<'a>,
+    /// The last draft that passed the checks, with their corrections.
+    pub draft: Option<Draft>,
+    /// The running program, as `PASS/NUMBER`.
+    program: String,
+    /// How many gated calls that program has made.
+    gated_calls: u32,
+    /// Receipts that a test case took from a record. A draft may cite them.
+    pub recorded_receipts: Vec<String>,
+}
+
+impl<'a> HostApi<'a> {
+    pub fn new(backends: &'a Backends<'a>, scope: PassScope<'a>) -> Self {
+        Self {
+            backends,
+            scope,
+            draft: None,
+            program: "program".into(),
+            gated_calls: 0,
+            recorded_receipts: vec![],
+        }
+    }
+
+    pub fn begin_program(&mut self, pass: &str, number: u32) {
+        self.program = format!("{pass}/{number}");
+        self.gated_calls = 0;
+    }
+
+    fn next_call_id(&mut self) -> String {
+        self.gated_calls += 1;
+        format!("{}/{}", self.program, self.gated_calls)
+    }
+
+    fn question(&self, function: &str, arguments: Value, details: Vec<(String, String)>) -> Question {
+        let pr = &self.backends.subject.pr;
+        let fork = if pr.from_fork { ", from a fork" } else { "" };
+        let pr = format!("{}#{} at {}{fork}", pr.repository, pr.number, text::short_sha(&pr.head_sha));
+        Question { pr, function: function.into(), arguments, details }
+    }
+}
+
+impl HostFunctions for HostApi<'_> {
+    fn get_pr(&mut self) -> Result<PullRequest> {
+        Ok(get_pr::answer(&self.backends.subject.pr, &self.scope))
+    }
+
+    fn read_file(&mut self, request: ReadRequest) -> Result<Result<String, ReadError>> {
+        if self.scope.diff_only {
+            return Ok(Err(ReadError::Refused(WITHHELD.into())));
+        }
+        read_file::answer(&self.backends.subject.snapshot, request)
+    }
+
+    fn find_definition(&mut self, request: LookupRequest) -> Result<Result<Symbol, String>> {
+        if self.scope.diff_only {
+            return Ok(Err(WITHHELD.into()));
+        }
+        find_definition::answer(&self.backends.symbols, request)
+    }
+
+    fn run_sitl(&mut self, request: SitlRequest) -> Result<Result<SitlRun, SitlError>> {
+        if self.scope.diff_only {
+            return Ok(Err(SitlError::Denied(WITHHELD.into())));
+        }
+        run_sitl::answer(self, request)
+    }
+
+    fn save_draft_review(&mut self, draft: Draft) -> Result<Result<(), Vec<String>>> {
+        self.check_and_save(draft)
+    }
+
+    fn call_extension(&mut self, function: &Function, arguments: Value) -> Result<Value> {
+        if self.scope.diff_only {
+            return Ok(json!({"err": WITHHELD}));
+        }
+        call_extension::answer(self, function, arguments)
+    }
+
+    fn should_stop(&self) -> bool {
+        self.backends.meter.stop().is_some()
+    }
+}

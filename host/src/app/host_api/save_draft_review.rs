@@ -1,0 +1,225 @@
+//! `save-draft-review`: corrects what has one sure correction, and lists every other problem.
+
+use super::HostApi;
+use crate::adapters::git::Subject;
+use crate::domain::draft::{Draft, Finding, Judgement, Ruling};
+use crate::domain::inert;
+use crate::domain::path::clean_path;
+use crate::domain::proof::MAX_RECEIPTS;
+use crate::domain::pull_request::{Change, LineRange, Revision};
+use crate::util::text;
+use anyhow::Result;
+use std::collections::BTreeSet;
+
+const MAX_FINDINGS: usize = 200;
+const MAX_DRAFT_BYTES: usize = 4 << 20;
+const MAX_TITLE_CHARACTERS: usize = 300;
+/// A suggestion is never cut, so it must fit a comment with room to spare.
+const MAX_SUGGESTION_CHARACTERS: usize = 20_000;
+const MAX_PATCHES: usize = 2;
+const MAX_QUOTE_LINES: usize = 200;
+
+impl HostApi<'_> {
+    pub(super) fn check_and_save(&mut self, mut draft: Draft) -> Result<Result<(), Vec<String>>> {
+        if draft.findings.len() > MAX_FINDINGS || serde_json::to_vec(&draft)?.len() > MAX_DRAFT_BYTES {
+            let limits = format!("{MAX_FINDINGS} findings, or {} MB", MAX_DRAFT_BYTES >> 20);
+            return Ok(Err(vec![format!("the draft is over the limit of {limits}; keep what matters most")]));
+        }
+        if self.draft.is_some()
+            && self.backends.publication().is_some_and(|call| !call.is_after(&self.program, self.gated_calls))
+        {
+            return Ok(Err(vec!["the review is published, so its draft cannot change".into()]));
+        }
+        let mut problems = Vec::new();
+        if draft.summary.trim().is_empty() {
+            problems.push("the summary is empty; say in a sentence or two what you found".into());
+        }
+        problems.extend(claims_proof(&draft.summary).map(|problem| format!("the summary: {problem}")));
+        for (finding, number) in draft.findings.iter_mut().zip(1..) {
+            let name = format!("finding {number} ({})", text::shorten(&finding.title, 60));
+            problems
+                .extend(self.check_finding(finding)?.into_iter().map(|problem| format!("{name}: {problem}")));
+        }
+        problems.extend(self.check_judgements(&mut draft.judgements)?);
+        if !problems.is_empty() {
+            return Ok(Err(problems));
+        }
+        let changed =
+            |path: &String| Some(self.backends.subject.pr.file(&clean_path(path).ok()?)?.path.clone());
+        draft.reviewed =
+            draft.reviewed.iter().filter_map(changed).collect::<BTreeSet<_>>().into_iter().collect();
+        self.draft = Some(draft);
+        Ok(Ok(()))
+    }
+
+    fn check_finding(&self, finding: &mut Finding) -> Result<Vec<String>> {
+        let mut problems = Vec::from_iter(place(finding, self.backends.subject)?.err());
+        finding.title = text::one_line(&finding.title);
+        if finding.title.is_empty() || finding.title.chars().count() > MAX_TITLE_CHARACTERS {
+            problems.push(format!("give it a title of 1 to {MAX_TITLE_CHARACTERS} characters"));
+        }
+        problems.extend(claims_proof(&inert::line(&finding.title)).or(claims_proof(&finding.body)));
+        if finding.confidence.is_some_and(|percent| percent > 100) {
+            problems.push("confidence is a percentage, so at most 100".into());
+        }
+        if let Some(suggestion) = &finding.suggestion {
+            if finding.lines.is_none() || finding.at != Revision::Head {
+                problems.push(
+                    "a suggestion replaces lines of the head; give such lines, or put the code in the body"
+                        .into(),
+                );
+            }
+            if suggestion.chars().count() > MAX_SUGGESTION_CHARACTERS || suggestion.contains(&"`".repeat(100))
+            {
+                problems.push(format!("the suggestion is over the limit of {MAX_SUGGESTION_CHARACTERS} characters, or of 99 backticks in a row"));
+            }
+        }
+        problems.extend(self.check_evidence(&finding.evidence));
+        Ok(problems)
+    }
+
+    fn check_evidence(&self, cited: &[String]) -> Vec<String> {
+        let mut receipts = if cited.is_empty() { vec![] } else { self.backends.gates.journal.receipts() };
+        receipts.retain(|receipt| cited.contains(&receipt.id));
+        let patches: BTreeSet<_> = receipts.iter().filter_map(|receipt| receipt.patch.as_ref()).collect();
+        if cited.len() > MAX_RECEIPTS || patches.len() > MAX_PATCHES {
+            return vec![format!(
+                "cite at most {MAX_RECEIPTS} receipts, with at most {MAX_PATCHES} different patches"
+            )];
+        }
+        let is_real = |id: &&String| {
+            self.recorded_receipts.contains(id) || receipts.iter().any(|receipt| receipt.id == **id)
+        };
+        let invented = cited.iter().filter(|id| !is_real(id)).map(|id| text::shorten(id, 60));
+        invented
+            .map(|id| {
+                format!("no run of this review left the receipt {id:?}; cite only what run_sitl returned")
+            })
+            .collect()
+    }
+
+    fn check_judgements(&self, judgements: &mut [Judgement]) -> Result<Vec<String>> {
+        let open: BTreeSet<_> = self.scope.open_findings.iter().map(|open| open.id.as_str()).collect();
+        let (mut unjudged, mut problems) = (open.clone(), Vec::new());
+        let ended: Vec<_> = judgements
+            .iter()
+            .filter(|ruled| !ruled.ruling.keeps_alive())
+            .map(|ruled| ruled.id.clone())
+            .collect();
+        for judgement in judgements {
+            let mut found = self.check_evidence(&judgement.evidence);
+            if !unjudged.remove(judgement.id.as_str()) {
+                found.push(
+                    "it is no open finding, or is judged twice; judge each of get_pr().open_findings once"
+                        .into(),
+                );
+            }
+            if judgement.reason.trim().is_empty() {
+                found.push("give a reason".into());
+            }
+            found.extend(claims_proof(&judgement.reason));
+            match (judgement.ruling, &mut judgement.replacement) {
+                (Ruling::Adjusted, Some(replacement)) => found.extend(self.check_finding(replacement)?),
+                (Ruling::Adjusted, None) => found.push("use Judgement::adjusted(id, finding, reason)".into()),
+                (_, replacement) => *replacement = None,
+            }
+            let can_stay = |other: &String| {
+                !ended.contains(other)
+                    && (open.contains(other.as_str()) || self.scope.dismissed.contains(other))
+            };
+            if judgement.ruling == Ruling::Duplicate && !judgement.same_as.as_ref().is_some_and(can_stay) {
+                found.push("use Judgement::duplicate(id, the id of an open finding that stays); if that one falls, rule on this one in the same way".into());
+            }
+            let is_earlier = |id: &String| self.scope.earlier.contains(id);
+            if judgement.ruling == Ruling::Duplicate
+                && is_earlier(&judgement.id)
+                && !judgement.same_as.iter().all(is_earlier)
+            {
+                found.push("an earlier finding stays; mark the new one as its duplicate".into());
+            }
+            if matches!(judgement.ruling, Ruling::Resolved | Ruling::Partial) && !is_earlier(&judgement.id) {
+                found.push(
+                    "it is new, so nothing can have mended it; confirm, adjust, dispute or refute it".into(),
+                );
+            }
+            let name = text::shorten(&judgement.id, 40);
+            problems.extend(found.into_iter().map(|problem| format!("the judgement of {name}: {problem}")));
+        }
+        unjudged.retain(|id| {
+            !(self.scope.may_skip_earlier && self.scope.earlier.iter().any(|earlier| earlier == id))
+        });
+        problems.extend(
+            unjudged.into_iter().map(|id| format!("open finding {id} is not judged; add a Judgement for it")),
+        );
+        Ok(problems)
+    }
+}
+
+/// Only the host may say VERIFIED. In code the word is just a name.
+fn claims_proof(text: &str) -> Option<String> {
+    let prose = inert::prose(&inert::markdown(text, None));
+    let mut words = prose.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let advice =
+        "only the host marks a finding VERIFIED; drop the word, and cite receipts with .evidence(..)";
+    words.any(|word| word == "VERIFIED").then(|| advice.into())
+}
+
+/// Brings the finding to a changed file's present path, and to lines that exist.
+fn place(finding: &mut Finding, subject: &Subject) -> Result<Result<(), String>> {
+    let Some(file) = clean_path(&finding.path).ok().and_then(|path| subject.pr.file(&path)) else {
+        let near = text::nearest(&finding.path, subject.pr.files.iter().map(|file| file.path.as_str()));
+        return Ok(Err(format!(
+            "the pull request does not change {}; anchor the finding on the change that causes it, and name \
+             the other file in the body (changed files include {})",
+            text::shorten(&finding.path, 200),
+            near.join(", ")
+        )));
+    };
+    finding.path = file.path.clone();
+    match (file.change, finding.at) {
+        (_, Revision::Previous) => return Ok(Err("give its lines at the head or the base".into())),
+        (Change::Added, Revision::Base) => return Ok(Err("the file is new, so drop .at_base()".into())),
+        (Change::Removed, _) => finding.at = Revision::Base,
+        _ => {}
+    }
+    let Some(lines) = finding.lines else { return Ok(Ok(())) };
+    let Ok(content) = subject.snapshot.read(file.path_at(finding.at), finding.at)? else {
+        finding.lines = None;
+        return Ok(Ok(()));
+    };
+    let content: Vec<_> = content.lines().map(str::trim).collect();
+    let quoted = finding.quote.as_deref().map(str::trim).filter(|quote| !quote.is_empty());
+    let lines = match quoted.map(|quote| follow_quote(quote, lines, &content)) {
+        Some(Ok(moved)) => moved,
+        Some(Err(problem)) => return Ok(Err(problem)),
+        None => lines,
+    };
+    if lines.first == 0 || lines.first > lines.last || lines.last as usize > content.len() {
+        return Ok(Err(format!(
+            "{} has lines 1-{}, and {lines} is not a range of them",
+            file.path,
+            content.len()
+        )));
+    }
+    finding.lines = Some(lines);
+    Ok(Ok(()))
+}
+
+/// The lines as given if they hold the quote, else the nearest that do.
+fn follow_quote(quote: &str, lines: LineRange, content: &[&str]) -> Result<LineRange, String> {
+    let quote: Vec<_> = quote.lines().map(str::trim).take(MAX_QUOTE_LINES).collect();
+    let holds_quote = |window: &[&str]| window.iter().zip(&quote).all(|(line, quoted)| line.contains(quoted));
+    let starts = content.windows(quote.len()).zip(1u32..).filter(|(window, _)| holds_quote(window));
+    let length = quote.len() as u32 - 1;
+    let distance = |first: u32| {
+        if first <= lines.last && first + length >= lines.first { 0 } else { first.abs_diff(lines.first) }
+    };
+    match starts.map(|(_, first)| first).min_by_key(|&first| distance(first)) {
+        Some(first) if distance(first) == 0 && lines.last - lines.first.min(lines.last) != length => Ok(lines),
+        Some(first) => {
+            let span = lines.last.saturating_sub(lines.first).max(length);
+            Ok(LineRange { first, last: first.saturating_add(span) })
+        }
+        None => Err("its quote is not in that file; copy the code exactly, without line numbers or diff signs, or drop .quote(..)".into()),
+    }
+}

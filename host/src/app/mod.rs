@@ -1,0 +1,15 @@
+//! What Draftbox does: each command's work, made of the rules in `domain` and the parts in `adapters`.
+
+pub mod board;
+pub mod cases;
+pub mod eval;
+pub mod gc;
+pub mod hook;
+pub mod host_api;
+pub mod meter;
+pub mod replay;
+pub mod review;
+pub mod schedule;
+pub mod sitl;
+pub mod source;
+pub mod sweep;

@@ -1,0 +1,91 @@
+//! `host replay`: runs a past review's programs again, and answers every call from its record.
+
+pub mod export;
+mod recorded_calls;
+
+use crate::adapters::recording;
+use crate::adapters::sandbox::Tools;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::adapters::wasm::{GuestRuntime, Interface, Program, ProgramOutcome};
+use crate::config::Limits;
+use crate::util::text;
+use anyhow::{Result, ensure};
+use recorded_calls::RecordedCalls;
+use serde::Serialize;
+use std::path::Path;
+
+#[derive(Default, Serialize)]
+pub struct Replayed {
+    pub identical: bool,
+    pub programs: usize,
+    /// Those that a clock or a kill ended, which no replay can repeat.
+    pub skipped: Vec<String>,
+    /// Whether each recorded read was also checked against the run's recording.
+    pub audited: bool,
+    pub difference: Option<String>,
+}
+
+/// Programs run with the interface and the fuel that the run had. `limits` gives the rest.
+pub fn replay(
+    run: &RunFolder,
+    from_source: bool,
+    limits: Limits,
+    tools: &Tools,
+    cache: &Path,
+) -> Result<Replayed> {
+    let manifest = run.manifest()?;
+    let limits = Limits { fuel: manifest.fuel, ..limits };
+    let runtime = GuestRuntime::new(Interface::load(manifest.extensions)?, limits, tools, cache)?;
+    let code = run.path.join(export::RECORDING);
+    let snapshot = if code.exists() { Some(recording::load(&code)?.snapshot) } else { None };
+
+    let mut replayed = Replayed { audited: snapshot.is_some(), ..Default::default() };
+    for (pass, record) in run.passes()? {
+        for program in record.programs().filter(|program| program.compiled != Some(false)) {
+            let name = format!("{pass}, program {}", program.number);
+            let Some(then) = program.ran.filter(|ran| ran.is_repeatable()) else {
+                replayed.skipped.push(name);
+                continue;
+            };
+            replayed.programs += 1;
+            let stored = if from_source {
+                record.source(program.number)?
+            } else {
+                record.component(program.number)?
+            };
+            let calls = RecordedCalls::new(&record, program.entries, snapshot.as_ref());
+            if let Some(difference) = first_difference(&runtime, &stored, program.seed, calls, then)? {
+                return Ok(Replayed { difference: Some(format!("{name}: {difference}")), ..replayed });
+            }
+        }
+    }
+    ensure!(replayed.programs > 0, "run {} holds no program that ran to its end", run.id);
+    Ok(Replayed { identical: true, ..replayed })
+}
+
+/// Runs a program again. None where it does just what it did `then`.
+fn first_difference(
+    runtime: &GuestRuntime,
+    program: &Program,
+    seed: u64,
+    mut calls: RecordedCalls,
+    then: &ProgramOutcome,
+) -> Result<Option<String>> {
+    let compiled = match runtime.compile(program)? {
+        Ok(compiled) => compiled,
+        Err(errors) => return Ok(Some(format!("it cannot run: {errors}"))),
+    };
+    let now = runtime.run(&compiled, seed, &mut calls);
+    if calls.difference.is_some() {
+        return Ok(calls.difference);
+    }
+    let now = now?;
+    if let Some(difference) = text::first_difference(&then.output, &now.output) {
+        return Ok(Some(format!("in its output, {difference}")));
+    }
+    if now.failure != then.failure {
+        let ending = |ran: &ProgramOutcome| ran.failure.clone().unwrap_or("it succeeded".into());
+        return Ok(Some(format!("then {}; now {}", ending(then), ending(&now))));
+    }
+    Ok(calls.first_unmade().map(|number| format!("it now ends before call {number}")))
+}

@@ -1,0 +1,193 @@
+//! Step 4: turns what the passes came to into the summary, and into the review to send.
+//!
+//! The rules that it applies are in `domain`: the ledger, VERIFIED, coverage and the verdict.
+
+use super::passes::{FailedPass, Panel, PanelState, PassFailure, ProgramWriter};
+use super::plan::RunPlan;
+use super::request::ReviewRequest;
+use crate::app::meter::Stop;
+use crate::app::source::{Fetched, Remote};
+use crate::domain::coverage;
+use crate::domain::events::Observer;
+use crate::domain::ledger::{Ledger, Outcome};
+use crate::domain::marker::RULINGS_ID;
+use crate::domain::outgoing::OutgoingReview;
+use crate::domain::pass::{PassSummary, Role};
+use crate::domain::summary::Summary;
+use crate::domain::verdict::Status;
+use crate::report;
+use jiff::Timestamp;
+use serde_json::Value;
+use std::collections::BTreeSet;
+
+pub struct Finalizer<'a> {
+    pub request: &'a ReviewRequest,
+    pub plan: &'a RunPlan,
+    fetched: &'a Fetched,
+    /// The summary while the run is under way.
+    pub started: Summary,
+}
+
+impl<'a> Finalizer<'a> {
+    pub fn new(request: &'a ReviewRequest, fetched: &'a Fetched, plan: &'a RunPlan, run: &str) -> Self {
+        let pr = &fetched.subject.pr;
+        let first_writers = request.passes.iter().filter_map(|spec| spec.writers.first());
+        let started = Summary {
+            format: Summary::FORMAT,
+            run: run.into(),
+            repository: pr.repository.clone(),
+            number: pr.number,
+            title: pr.title.clone(),
+            url: request.source.remote().map(|remote| remote.pull.url.clone()),
+            base: pr.base_sha.clone(),
+            head: pr.head_sha.clone(),
+            previous_head: plan.history.previous_head.clone(),
+            preset: request.preset.clone(),
+            written_by: written_by(request, first_writers.map(ProgramWriter::label).collect()),
+            by_program: request.is_by_program(),
+            selection: request.selection,
+            started_at: Timestamp::now(),
+            ..Summary::default()
+        };
+        Self { request, plan, fetched, started }
+    }
+
+    pub fn finalize(&self, state: PanelState, panel: &Panel) -> Summary {
+        let backends = panel.runner.backends;
+        let mut summary = self.started.clone();
+        summary.status = status_of(state.failed.as_ref(), backends.gates.has_denied());
+        if let Some(FailedPass { name, failure, .. }) = &state.failed {
+            summary.reason = Some(format!("pass {name} did not finish: {failure}"));
+            summary.remaining = self.remaining_passes(&state.passes);
+        }
+        summary.receipts = backends.gates.journal.receipts();
+        summary.calls = backends.gates.journal.calls().iter().map(Into::into).collect();
+        summary.published = backends.publication().is_some();
+        summary.blast_radius = panel.blast_radius.clone();
+
+        summary.set_findings(state.ledger.close(&summary.receipts, summary.selection));
+        if summary.verdict.is_some() {
+            summary.generation = Some(self.plan.generation);
+        }
+        let otherwise = match summary.status {
+            Status::Complete => "no pass named it",
+            Status::BudgetSpent => "budget",
+            _ => "its pass did not finish",
+        };
+        let pr = &self.fetched.subject.pr;
+        summary.coverage =
+            coverage::account(pr, &summary.findings, &state.reviewed, &panel.shards.skip_reasons, otherwise);
+
+        if !state.passes.is_empty() {
+            summary.written_by =
+                written_by(self.request, state.passes.iter().map(|pass| pass.model.clone()).collect());
+        }
+        for pass in &state.passes {
+            summary.usage += pass.usage;
+        }
+        summary.usd = state.passes.iter().map(|pass| pass.usd).sum();
+        summary.seconds = Timestamp::now().duration_since(summary.started_at).as_secs_f64();
+        Summary { summary: state.summary, passes: state.passes, ..summary }
+    }
+
+    /// Those that failed, then those that never began.
+    fn remaining_passes(&self, ran: &[PassSummary]) -> Vec<String> {
+        let failed = ran.iter().filter(|pass| pass.failure.is_some());
+        let mut remaining: Vec<_> = failed.map(|pass| pass.name.clone()).collect();
+        for spec in &self.request.passes {
+            // The shards of a pass are named `NAME.1`, `NAME.2` and so on.
+            let has_run = ran.iter().any(|pass| pass.name.split('.').next() == Some(&spec.name));
+            if !has_run && spec.role != Role::Tailor {
+                remaining.push(spec.name.clone());
+            }
+        }
+        remaining
+    }
+
+    /// The findings of an earlier review of the same patch, at this head's lines.
+    pub fn rebased(&self, earlier: &Summary, observer: &dyn Observer) -> Summary {
+        observer.phase(&format!(
+            "run {} reviewed this same patch, and is reused; --force reviews it again",
+            earlier.run
+        ));
+        let history = &self.plan.history;
+        let mut ledger = Ledger { findings: earlier.all_findings().cloned().collect() };
+        for entry in &mut ledger.findings {
+            entry.relocate(&self.fetched.subject);
+            entry.posted |= history.posted.contains(&entry.id);
+            if history.dismissed.contains(&entry.id) {
+                entry.outcome = Outcome::Dismissed;
+            }
+        }
+        let started = self.started.clone();
+        let mut summary = Summary {
+            run: started.run,
+            generation: Some(self.plan.generation),
+            reused_from: earlier.reused_from.clone().or(Some(earlier.run.clone())),
+            status: Status::Complete,
+            reason: None,
+            title: started.title,
+            base: started.base,
+            head: started.head,
+            previous_head: started.previous_head,
+            selection: started.selection,
+            started_at: started.started_at,
+            seconds: 0.0,
+            calls: vec![],
+            passes: vec![],
+            usage: started.usage,
+            usd: Some(0.0),
+            ..earlier.clone()
+        };
+        summary.set_findings(ledger.close(&summary.receipts, summary.selection));
+        summary
+    }
+
+    /// None unless the review is finished, is of a pull request on a forge, and is not published already.
+    pub fn draft_to_send(&self, summary: &Summary) -> Option<OutgoingReview> {
+        let remote = self.request.source.remote()?;
+        if summary.verdict.is_none() || summary.published {
+            return None;
+        }
+        Some(self.outgoing(summary, remote))
+    }
+
+    /// The review in the forge's JSON form, for an extension that publishes it. Null without a forge.
+    pub fn preview(&self, summary: &Summary) -> Value {
+        let Some(remote) = self.request.source.remote() else { return Value::Null };
+        remote.forge.as_one_request(&self.outgoing(summary, remote))
+    }
+
+    fn outgoing(&self, summary: &Summary, remote: &Remote) -> OutgoingReview {
+        let Fetched { subject, listed, .. } = self.fetched;
+        let mut outgoing = report::outgoing(summary, &remote.forge.address(), &subject.pr, listed);
+        let rulings_posted = &self.plan.history.rulings_posted;
+        if summary.reused_from.as_ref().is_some_and(|run| rulings_posted.contains(run)) {
+            outgoing.comments.retain(|comment| comment.id != RULINGS_ID);
+        }
+        outgoing
+    }
+}
+
+fn status_of(failed: Option<&FailedPass>, has_denied_a_call: bool) -> Status {
+    let Some(failed) = failed else { return Status::Complete };
+    match failed.failure {
+        PassFailure::Stopped(Stop::Minutes | Stop::Tokens | Stop::Dollars) => Status::BudgetSpent,
+        PassFailure::Stopped(Stop::Stalled) => Status::Stalled,
+        PassFailure::Incomplete(_) if has_denied_a_call && !failed.left_a_draft => Status::Denied,
+        _ => Status::Incomplete,
+    }
+}
+
+fn written_by(request: &ReviewRequest, models: BTreeSet<String>) -> String {
+    match request.passes.first().and_then(|spec| spec.writers.first()) {
+        Some(ProgramWriter::Program { name, .. }) => format!("the program {name}; no model took part"),
+        Some(ProgramWriter::Stored(run)) => {
+            format!(
+                "a model, earlier: this is a replay of the turns of run {}, whose programs ran afresh",
+                run.id
+            )
+        }
+        _ => format!("a model ({})", Vec::from_iter(models).join(", ")),
+    }
+}

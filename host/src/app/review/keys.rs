@@ -1,0 +1,111 @@
+//! Gathers what goes into a review's keys. `domain::reuse` hashes it.
+
+use super::fetch::ReviewInput;
+use super::passes::ProgramWriter;
+use super::presets::PassSpec;
+use super::request::ReviewRequest;
+use crate::adapters::git::{Subject, Tree};
+use crate::adapters::store::run_folder::RunFolder;
+use crate::adapters::wasm::Interface;
+use crate::app::source::Fetched;
+use crate::config::Settings;
+use crate::domain::pull_request::Revision;
+use crate::domain::reuse::{PassRecipe, Recipe, ReviewKeys, patch_key, settings_key};
+use crate::domain::run_row::pull_key;
+use crate::util::text;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+
+pub fn of(
+    request: &ReviewRequest,
+    input: &ReviewInput,
+    settings: &Settings,
+    interface: &Interface,
+) -> ReviewKeys {
+    let Subject { pr, snapshot } = &input.fetched.subject;
+    let recipe = Recipe {
+        preset: &request.preset,
+        rules: &input.rules,
+        language: request.language.as_deref(),
+        notes_on_author: settings.notes_on(&pr.author),
+        passes: request.passes.iter().map(|spec| pass_recipe(spec, settings)).collect(),
+    };
+    let version = |tree: &Tree, path: &str| tree.get(path).map(|entry| (entry.mode, entry.id.to_string()));
+    let files = pr.files.iter().map(|file| {
+        (file, version(&snapshot.base, file.path_at(Revision::Base)), version(&snapshot.head, &file.path))
+    });
+    ReviewKeys {
+        pull: pull(request, &input.fetched),
+        recipe: recipe.key(),
+        patch: patch_key(files),
+        settings: settings_key(&changed_settings(request, &pr.repository, settings, interface)),
+    }
+}
+
+fn pull(request: &ReviewRequest, fetched: &Fetched) -> String {
+    let pr = &fetched.subject.pr;
+    if request.is_isolated {
+        RunFolder::new_id()
+    } else if let Some(remote) = request.source.remote() {
+        pull_key(&remote.forge.address(), &pr.repository, pr.number)
+    } else if pr.number > 0 {
+        pull_key("recording:", &pr.repository, pr.number)
+    } else {
+        format!("{} {}..{}", fetched.code.key(), pr.base_branch, pr.head_branch)
+    }
+}
+
+fn pass_recipe<'a>(spec: &'a PassSpec, settings: &Settings) -> PassRecipe<'a> {
+    let has_own_prompt = settings.passes.get(&spec.name).is_some_and(|pass| pass.prompt.is_some());
+    PassRecipe {
+        name: &spec.name,
+        role: spec.role,
+        view: spec.view,
+        own_prompt: if has_own_prompt { Some(&spec.prompt) } else { None },
+        writer: spec.writers.first().map(|writer| match writer {
+            ProgramWriter::Program { program, .. } => text::digest([program.bytes()]),
+            other => other.label(),
+        }),
+    }
+}
+
+/// All else that shapes a review. Defaults are left out, so that a setting in a later release changes no key.
+fn changed_settings(
+    request: &ReviewRequest,
+    repository: &str,
+    settings: &Settings,
+    interface: &Interface,
+) -> BTreeMap<String, Value> {
+    let mut changed = BTreeMap::new();
+    for (name, value) in changed_fields(&settings.limits) {
+        changed.insert(format!("limits.{name}"), value);
+    }
+    if let Some(profile) = settings.profile(repository) {
+        changed.insert(format!("sitl.{}", profile.name), changed_fields(profile).into());
+    }
+    if settings.repo(repository).submodules {
+        changed.insert("submodules".into(), true.into());
+    }
+    for file in &interface.files {
+        let (name, extension) = (&file.extension, &settings.extensions[&file.extension]);
+        changed.insert(format!("extensions.{name}"), json!({"wit": file.text, "gate": extension.gate}));
+        for (function, given) in &extension.functions {
+            changed.insert(format!("extensions.{name}.{function}"), changed_fields(given).into());
+        }
+    }
+    for spec in request.passes.iter().filter(|spec| spec.program().is_none()) {
+        if let Some(effort) = settings.tier(spec.tier).effort {
+            changed.insert(format!("effort.{}", spec.name), effort.into());
+        }
+    }
+    changed
+}
+
+/// The fields of a table of settings that differ from their defaults.
+fn changed_fields<T: Default + Serialize>(table: &T) -> Map<String, Value> {
+    let defaults = json!(T::default());
+    let mut fields = json!(table).as_object().cloned().unwrap_or_default();
+    fields.retain(|name, value| defaults[name] != *value);
+    fields
+}

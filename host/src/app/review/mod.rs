@@ -1,0 +1,196 @@
+//! A review from end to end: fetch, plan, passes, finalize, deliver. Each step has a file of its name.
+
+pub mod deliver;
+mod fetch;
+mod finalize;
+mod history;
+mod keys;
+mod passes;
+mod plan;
+mod presets;
+mod request;
+mod rules;
+mod store;
+
+pub use passes::ProgramWriter;
+pub use presets::{PassSpec, passes_of};
+pub use request::ReviewRequest;
+pub use store::HTML_FILE;
+
+use super::hook::Hook;
+use super::host_api::BackendFactory;
+use super::meter::Meter;
+use crate::adapters::git::Git;
+use crate::adapters::store::database::Database;
+use crate::adapters::store::gate_journal::GateJournal;
+use crate::adapters::store::run_folder::{RECORD, RunFolder};
+use crate::adapters::store::run_lock::{RunLock, lock_pull};
+use crate::adapters::wasm::GuestRuntime;
+use crate::config::Settings;
+use crate::domain::events::{Event, Observer};
+use crate::domain::pull_request::wit_name;
+use crate::domain::run_row::Delivery;
+use crate::domain::summary::Summary;
+use crate::domain::verdict::Status;
+use crate::util::wait::Interrupt;
+use anyhow::Result;
+use fetch::ReviewInput;
+use finalize::Finalizer;
+use passes::{Panel, PassRunner};
+
+use plan::{FinishedRun, Plan, RunPlan, Start};
+use std::path::Path;
+use store::RunStore;
+
+pub enum Reviewed {
+    Run(Box<Summary>, RunFolder),
+    /// A run that this machine lacks has left a review of this head on the forge.
+    Elsewhere {
+        run: String,
+        head: String,
+    },
+    /// Another run has this pull request.
+    Busy,
+}
+
+/// Wires the steps together, and hands each the parts that it needs.
+pub struct Reviewer<'a> {
+    pub settings: &'a Settings,
+    pub git: &'a Git,
+    pub runtime: &'a GuestRuntime,
+    pub backends: BackendFactory<'a>,
+    pub hook: &'a Hook,
+    pub state: &'a Path,
+    pub interrupt: &'a Interrupt,
+}
+
+impl Reviewer<'_> {
+    /// An error is a refusal: no review was made.
+    pub fn review(&self, request: &ReviewRequest, observer: &dyn Observer) -> Result<Reviewed> {
+        let database = Database::open(self.state)?;
+        self.runtime.check()?;
+        let mut input = fetch::fetch(request, self.git, self.settings, observer)?;
+
+        let keys = keys::of(request, &input, self.settings, &self.runtime.interface);
+        let Some(_only_run) = lock_pull(self.state, &keys.pull)? else { return Ok(Reviewed::Busy) };
+        let store =
+            RunStore { database: &database, state: self.state, runtime: self.runtime, request, keys: &keys };
+
+        match plan::plan(request, &input, &keys, &database.runs_of(&keys.pull)?)? {
+            Plan::Reuse(finished) => self.reuse(request, *finished, &store, observer),
+            Plan::ReviewedElsewhere { run } => {
+                Ok(Reviewed::Elsewhere { run, head: input.fetched.subject.pr.head_sha })
+            }
+            Plan::Run(plan) => {
+                if plan.asks_a_model(request) {
+                    self.runtime.ensure_trial_passed()?;
+                }
+                if let Some(head) = &plan.history.previous_head {
+                    input.fetched.add_previous(head, self.git);
+                }
+                self.run(request, &input, &plan, &store, observer)
+            }
+        }
+    }
+
+    /// Makes the review, stores it, and delivers it.
+    fn run(
+        &self,
+        request: &ReviewRequest,
+        input: &ReviewInput,
+        plan: &RunPlan,
+        store: &RunStore,
+        observer: &dyn Observer,
+    ) -> Result<Reviewed> {
+        let folder = store.open_folder(&plan.start, &input.fetched, observer)?;
+        let lock = RunLock::begin(self.state, &folder.id)?;
+        let log = folder.event_log(observer)?;
+        let finalizer = Finalizer::new(request, &input.fetched, plan, &folder.id);
+        store.begin(&finalizer.started, &folder)?;
+        self.hook.started(&finalizer.started, &folder, &log);
+
+        let made = match &plan.start {
+            Start::Rebase(earlier) => Ok(finalizer.rebased(&earlier.summary, &log)),
+            Start::Fresh | Start::Resume(_) => self.run_passes(input, &finalizer, &folder, &lock, &log),
+        };
+        let stored = made.and_then(|summary| {
+            store::write_review(&summary, finalizer.draft_to_send(&summary).as_ref(), &folder)?;
+            Ok(summary)
+        });
+        let mut summary = match stored {
+            Ok(summary) => summary,
+            Err(error) => {
+                let broken = store.give_up(&finalizer.started, &error, &folder);
+                self.hook.ended(&broken, &folder, observer);
+                return Ok(Reviewed::Run(broken.into(), folder.clone()));
+            }
+        };
+
+        let delivery = plan.delivery(request, &summary);
+        store.index(&summary, &folder, delivery)?;
+        if delivery.is_due()
+            && let Some(remote) = request.source.remote()
+        {
+            summary = deliver::deliver(&*remote.forge, Some(store.database), &folder, delivery, &log)?;
+        }
+        log.notice(Event::Ended { status: wit_name(summary.status) });
+        self.hook.ended(&summary, &folder, observer);
+        Ok(Reviewed::Run(summary.into(), folder.clone()))
+    }
+
+    fn run_passes(
+        &self,
+        input: &ReviewInput,
+        finalizer: &Finalizer,
+        folder: &RunFolder,
+        lock: &RunLock,
+        observer: &dyn Observer,
+    ) -> Result<Summary> {
+        let Finalizer { request, plan, .. } = *finalizer;
+        let mut meter = Meter::new(request.budget, self.interrupt);
+        meter.stop_file = Some(lock.stop_file());
+        meter.within = request.within.clone();
+        let journal = GateJournal::open(&folder.path.join(RECORD))?;
+        let backends =
+            self.backends.open(&input.fetched, &folder.id, journal, request.dry_run, &meter, observer);
+
+        let runner = PassRunner {
+            backends: &backends,
+            runtime: self.runtime,
+            settings: self.settings,
+            state: self.state,
+            folder,
+        };
+        let panel = Panel::prepare(runner, request, &input.rules)?;
+        let preview = |state| finalizer.preview(&finalizer.finalize(state, &panel));
+        let state = panel.run(&plan.history, request.source.remote().map(|_| &preview as _))?;
+        Ok(finalizer.finalize(state, &panel))
+    }
+
+    /// Hands back a finished review of this head, and delivers it if that is still to do.
+    fn reuse(
+        &self,
+        request: &ReviewRequest,
+        finished: FinishedRun,
+        store: &RunStore,
+        observer: &dyn Observer,
+    ) -> Result<Reviewed> {
+        let FinishedRun { row, folder, mut summary } = finished;
+        observer.phase(&format!(
+            "this head was reviewed by run {}, which is reused; --force reviews it again",
+            row.id
+        ));
+        let must_deliver = request.delivery.is_due() && row.delivery != Delivery::Done;
+        if must_deliver && let Some(remote) = request.source.remote() {
+            store.database.set_delivery(&row.id, request.delivery)?;
+            summary =
+                deliver::deliver(&*remote.forge, Some(store.database), &folder, request.delivery, observer)?;
+            self.hook.ended(&summary, &folder, observer);
+        } else {
+            summary.status = Status::Complete;
+            summary.reason = None;
+        }
+        summary.reused_from.get_or_insert(row.id);
+        Ok(Reviewed::Run(summary.into(), store.copy_to_out(folder)?))
+    }
+}

@@ -1,0 +1,214 @@
+//! Step 3: runs the panel. The finding passes run side by side, then each judging pass in turn.
+
+mod jobs;
+mod pass;
+mod programs;
+mod prompt;
+mod resume;
+mod shards;
+mod stored;
+mod tally;
+
+pub use pass::{PassFailure, PassRunner, ProgramWriter};
+
+use super::request::ReviewRequest;
+use crate::app::host_api::{PassScope, extensions};
+use crate::domain::draft::Draft;
+use crate::domain::history::History;
+use crate::domain::ledger::{Contributor, Ledger};
+use crate::domain::pass::{PassSummary, Role};
+use crate::domain::pull_request::Revision;
+use crate::domain::symbol::TouchedDefinition;
+use crate::util::{parallel, text};
+use anyhow::Result;
+use jobs::PassJob;
+use pass::{PassInput, PassResult};
+use serde_json::Value;
+use shards::Shards;
+use std::collections::HashSet;
+
+const MAX_TOUCHED_DEFINITIONS: usize = 60;
+const LOOKED_UP_AHEAD: usize = 20;
+
+/// The review as it would be sent if the panel ended in this state, in the forge's JSON form.
+type PanelPreview<'a> = &'a (dyn Fn(PanelState) -> Value + Sync);
+
+/// The passes of one review, and what they share.
+pub struct Panel<'a> {
+    pub runner: PassRunner<'a>,
+    request: &'a ReviewRequest,
+    pub shards: Shards<'a>,
+    pub blast_radius: Vec<TouchedDefinition>,
+    /// The part of the first message that is the same for each pass that sees everything.
+    context: String,
+}
+
+/// What the passes so far have come to.
+#[derive(Clone, Default)]
+pub struct PanelState {
+    pub ledger: Ledger,
+    pub summary: String,
+    /// The files that a finding pass was given and named.
+    pub reviewed: HashSet<String>,
+    pub passes: Vec<PassSummary>,
+    /// The first pass that failed, and that the review needs.
+    pub failed: Option<FailedPass>,
+}
+
+#[derive(Clone)]
+pub struct FailedPass {
+    pub name: String,
+    pub failure: PassFailure,
+    pub left_a_draft: bool,
+}
+
+impl<'a> Panel<'a> {
+    pub fn prepare(runner: PassRunner<'a>, request: &'a ReviewRequest, rules: &str) -> Result<Self> {
+        let PassRunner { backends, settings, runtime, .. } = runner;
+        let pr = &backends.subject.pr;
+        backends.observer.phase(&format!("reviewing {}: {}", text::count(pr.files.len(), "file"), pr.title));
+        let mut blast_radius = backends.symbols.blast_radius()?;
+        blast_radius.truncate(MAX_TOUCHED_DEFINITIONS);
+        let context = [
+            prompt::pull_request(pr, settings.limits.prompt_characters),
+            prompt::blast_radius(&blast_radius),
+            rules.into(),
+            prompt::sitl(pr, settings),
+            extensions::reference(&runtime.interface)?,
+        ];
+        let shards = shards::split(backends.subject, &settings.limits);
+        Ok(Self { runner, request, shards, blast_radius, context: context.concat() })
+    }
+
+    pub fn run(&self, history: &History, preview: Option<PanelPreview>) -> Result<PanelState> {
+        std::thread::scope(|scope| {
+            if !self.request.is_by_program() {
+                scope.spawn(|| self.look_up_ahead());
+            }
+            let state = self.run_stages(history, preview);
+            self.runner.backends.symbols.close();
+            state
+        })
+    }
+
+    /// While the model thinks, parses the files behind the names that it is most likely to look up.
+    fn look_up_ahead(&self) {
+        let symbols = &self.runner.backends.symbols;
+        for touched in self.blast_radius.iter().take(LOOKED_UP_AHEAD) {
+            if symbols.is_closed() {
+                break;
+            }
+            let _ = symbols.find(&touched.name, Revision::Head);
+        }
+    }
+
+    fn run_stages(&self, history: &History, preview: Option<PanelPreview>) -> Result<PanelState> {
+        let mut state =
+            PanelState { ledger: Ledger { findings: history.findings.clone() }, ..PanelState::default() };
+        let has_notes = self.notes_on_author().is_some();
+        let specs = self.request.passes.iter().filter(|spec| spec.role != Role::Tailor || has_notes);
+        let (finders, judges): (Vec<_>, Vec<_>) = specs.partition(|spec| spec.role == Role::Find);
+
+        if judges.is_empty() {
+            // The first pass then rules on what earlier reviews found.
+            let earlier = state.ledger.live().cloned().collect();
+            self.run_stage(self.finding_jobs(&finders, earlier), preview, &mut state)?;
+        } else {
+            self.run_stage(self.finding_jobs(&finders, vec![]), None, &mut state)?;
+        }
+        for (spec, number) in judges.iter().zip(1..) {
+            if state.failed.is_some() {
+                break;
+            }
+            let preview = if number == judges.len() { preview } else { None };
+            self.run_stage(self.judging_jobs(spec, &state.ledger), preview, &mut state)?;
+        }
+        Ok(self.settled(state))
+    }
+
+    /// Runs the jobs side by side, then enters their drafts in order.
+    fn run_stage(
+        &self,
+        jobs: Vec<PassJob>,
+        preview: Option<PanelPreview>,
+        state: &mut PanelState,
+    ) -> Result<()> {
+        // Only a pass that has the last word alone knows the whole review, and so may publish it.
+        let preview = if jobs.len() == 1 { preview } else { None };
+        let at_once = self.runner.settings.machine.models.get() as usize;
+        let results = parallel::map(&jobs, at_once, |job| self.run_job(job, state, preview));
+
+        let mut summaries: Vec<String> = Vec::new();
+        for (job, result) in jobs.iter().zip(results) {
+            let PassResult { summary, draft, failure } = result?;
+            if let Some(draft) = &draft {
+                self.enter(job, draft, state);
+                let writes_the_summary = job.spec.name == jobs[0].spec.name && job.spec.role != Role::Tailor;
+                if writes_the_summary && !summaries.contains(&draft.summary) {
+                    summaries.push(draft.summary.clone());
+                }
+            }
+            if let Some(failure) = failure {
+                let ends_the_review = !job.spec.optional || matches!(failure, PassFailure::Stopped(_));
+                if ends_the_review && state.failed.is_none() {
+                    state.failed =
+                        Some(FailedPass { name: job.name.clone(), failure, left_a_draft: draft.is_some() });
+                }
+            }
+            state.passes.push(summary);
+        }
+        if !summaries.is_empty() {
+            state.summary = summaries.join("\n\n");
+        }
+        Ok(())
+    }
+
+    fn run_job(
+        &self,
+        job: &PassJob,
+        before: &PanelState,
+        preview: Option<PanelPreview>,
+    ) -> Result<PassResult> {
+        let preview_with = preview.map(|preview| {
+            move |draft: &Draft| {
+                let mut after = PanelState { summary: draft.summary.clone(), ..before.clone() };
+                self.enter(job, draft, &mut after);
+                preview(self.settled(after))
+            }
+        });
+        let scope = PassScope {
+            preview: preview_with.as_ref().map(|preview| preview as _),
+            ..job.scope(&before.ledger)
+        };
+        let first_message = self.first_message(job, before);
+        self.runner.run(PassInput {
+            name: job.name.clone(),
+            writers: &job.spec.writers,
+            scope,
+            first_message,
+        })
+    }
+
+    fn enter(&self, job: &PassJob, draft: &Draft, state: &mut PanelState) {
+        let spec = job.spec;
+        let contributor = Contributor { name: &spec.name, role: spec.role, program: spec.program() };
+        state.ledger.enter(&contributor, draft, self.runner.backends.subject);
+        if spec.role == Role::Find {
+            let flagged = draft.findings.iter().map(|finding| &finding.path);
+            let named: HashSet<_> = draft.reviewed.iter().chain(flagged).collect();
+            let given = job.files.iter().map(|file| &file.path);
+            state.reviewed.extend(given.filter(|path| named.contains(path)).cloned());
+        }
+    }
+
+    fn settled(&self, mut state: PanelState) -> PanelState {
+        if state.failed.is_none() {
+            state.ledger.settle_unjudged(self.request.passes[0].program().as_deref());
+        }
+        state
+    }
+
+    fn notes_on_author(&self) -> Option<&str> {
+        self.runner.settings.notes_on(&self.runner.backends.subject.pr.author)
+    }
+}

@@ -1,0 +1,197 @@
+//! Runs a pass's programs, and puts each, with its calls, on the record.
+
+use crate::adapters::store::record::{RecordEntry, RecordWriter};
+use crate::adapters::wasm::{Function, GuestRuntime, HostFunctions, Program, ProgramOutcome};
+use crate::app::host_api::HostApi;
+use crate::domain::draft::Draft;
+use crate::domain::events::Event;
+use crate::domain::functions::{
+    FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadError, ReadRequest, SAVE_DRAFT_REVIEW,
+    SitlError, SitlRequest, SitlRun, result_to_json,
+};
+use crate::domain::pull_request::PullRequest;
+use crate::domain::symbol::Symbol;
+use crate::util::text;
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::time::Instant;
+
+/// Past these, a program's calls are still recorded, but no longer shown one by one.
+const SHOWN_CALLS: usize = 40;
+
+pub struct Programs<'a> {
+    pub pass: String,
+    runtime: &'a GuestRuntime,
+    pub api: HostApi<'a>,
+    pub record: RecordWriter,
+    pub count: u32,
+    calls: usize,
+    /// What became of the running program's last draft.
+    draft_note: Option<String>,
+}
+
+pub struct ProgramReply {
+    pub text: String,
+    pub failed: bool,
+}
+
+impl<'a> Programs<'a> {
+    pub fn new(pass: &str, runtime: &'a GuestRuntime, api: HostApi<'a>, record: RecordWriter) -> Self {
+        Self { pass: pass.into(), runtime, api, record, count: 0, calls: 0, draft_note: None }
+    }
+
+    pub fn run(&mut self, program: &Program) -> Result<ProgramReply> {
+        let (backends, started) = (self.api.backends, Instant::now());
+        (self.count, self.calls) = (self.count + 1, 0);
+        let (number, seed) = (self.count, u64::from(self.count));
+        self.api.begin_program(&self.pass, number);
+        let source = match program {
+            Program::Source(source) => Some(source.clone()),
+            Program::Component(_) => None,
+        };
+        if let Some(source) = &source {
+            self.record.keep_source(number, source)?;
+        }
+        self.record.add(&RecordEntry::Program { number, seed })?;
+        backends.observer.notice(Event::Program { pass: self.pass.clone(), number, source });
+
+        let built = self.runtime.compile(program)?;
+        let compiled = built.is_ok();
+        let ran = match built {
+            Ok(built) => {
+                self.record.keep_component(number, &built.component)?;
+                self.runtime.run(&built, seed, self)?
+            }
+            Err(errors) => ProgramOutcome { output: String::new(), failure: Some(errors) },
+        };
+        let told = self.tell(&ran, compiled);
+        let (failure, output_bytes) = (ran.failure.clone(), ran.output.len());
+        self.record.add(&RecordEntry::Ran { compiled, ran, told: told.text.clone() })?;
+        let seconds = started.elapsed().as_secs_f64();
+        backends.observer.notice(Event::Ran {
+            pass: self.pass.clone(),
+            number,
+            failure,
+            output_bytes,
+            seconds,
+        });
+        backends.meter.progressed();
+        Ok(told)
+    }
+
+    /// What the model gets back for a program.
+    fn tell(&mut self, ran: &ProgramOutcome, compiled: bool) -> ProgramReply {
+        let mut parts = Vec::new();
+        if !ran.output.trim_end().is_empty() {
+            parts.push(ran.output.trim_end().to_owned());
+        }
+        match &ran.failure {
+            Some(errors) if !compiled => {
+                parts.push(format!("[The program did not compile, so nothing ran.]\n{errors}"))
+            }
+            Some(cause) => parts.push(format!("[The program failed: {cause}.]")),
+            None => {}
+        }
+        // A program that passed the error up has printed it already.
+        if let Some(note) = self.draft_note.take()
+            && !ran.output.contains("the draft was not saved")
+        {
+            parts.push(note);
+        }
+        let text = if !parts.is_empty() {
+            parts.join("\n")
+        } else if ran.output.is_empty() {
+            "[The program printed nothing.]".into()
+        } else {
+            "[The program printed only space.]".into()
+        };
+        ProgramReply { text, failed: ran.failure.is_some() }
+    }
+
+    fn announce(&mut self, function: &str, arguments: &Value) {
+        self.calls += 1;
+        let about = match self.calls {
+            ..SHOWN_CALLS => about(arguments),
+            SHOWN_CALLS => "(later calls are only recorded)".into(),
+            _ => return,
+        };
+        self.api.backends.observer.notice(Event::Call {
+            pass: self.pass.clone(),
+            function: function.into(),
+            about,
+        });
+    }
+
+    /// Announces a call, has `api` answer it, and records both.
+    fn recorded<T: Serialize, E: Serialize>(
+        &mut self,
+        function: &str,
+        arguments: Value,
+        call: impl FnOnce(&mut HostApi<'a>) -> Result<Result<T, E>>,
+    ) -> Result<Result<T, E>> {
+        self.announce(function, &arguments);
+        let answer = call(&mut self.api)?;
+        self.record.add_call(function.into(), &arguments, &result_to_json(&answer))?;
+        Ok(answer)
+    }
+}
+
+impl HostFunctions for Programs<'_> {
+    fn get_pr(&mut self) -> Result<PullRequest> {
+        self.announce(GET_PR, &json!({}));
+        let pr = self.api.get_pr()?;
+        self.record.add_call(GET_PR.into(), &json!({}), &json!(pr))?;
+        Ok(pr)
+    }
+
+    fn read_file(&mut self, request: ReadRequest) -> Result<Result<String, ReadError>> {
+        self.recorded(READ_FILE, json!(request), |api| api.read_file(request))
+    }
+
+    fn find_definition(&mut self, request: LookupRequest) -> Result<Result<Symbol, String>> {
+        self.recorded(FIND_DEFINITION, json!(request), |api| api.find_definition(request))
+    }
+
+    fn run_sitl(&mut self, request: SitlRequest) -> Result<Result<SitlRun, SitlError>> {
+        self.recorded(RUN_SITL, json!({"request": request}), |api| api.run_sitl(request))
+    }
+
+    fn save_draft_review(&mut self, draft: Draft) -> Result<Result<(), Vec<String>>> {
+        let answer =
+            self.recorded(SAVE_DRAFT_REVIEW, json!({"draft": draft}), |api| api.save_draft_review(draft))?;
+        if let Err(problems) = &answer {
+            let problems = text::shorten(&json!(problems).to_string(), 4000);
+            self.draft_note = Some(format!("[The draft was refused: {problems}]"));
+        } else if let Some(saved) = &self.api.draft {
+            self.record.add(&RecordEntry::Saved { draft: saved.clone() })?;
+            self.draft_note =
+                Some(format!("[The draft is saved, with {}.]", text::count(saved.findings.len(), "finding")));
+        }
+        Ok(answer)
+    }
+
+    fn call_extension(&mut self, function: &Function, arguments: Value) -> Result<Value> {
+        self.announce(&function.id(), &arguments);
+        let answer = self.api.call_extension(function, arguments.clone())?;
+        self.record.add_call(function.id(), &arguments, &answer)?;
+        Ok(answer)
+    }
+
+    fn should_stop(&self) -> bool {
+        self.api.should_stop()
+    }
+}
+
+/// The arguments in a few words.
+fn about(value: &Value) -> String {
+    let joined = |parts: Vec<String>| text::one_line(&parts.join(" "));
+    let words = match value {
+        Value::Null => String::new(),
+        Value::String(text) => text::shorten(text, 100),
+        Value::Array(items) => joined(items.iter().take(5).map(about).collect()),
+        Value::Object(fields) => joined(fields.values().map(about).collect()),
+        other => other.to_string(),
+    };
+    text::shorten(&words, 100)
+}

@@ -1,0 +1,199 @@
+//! What a model is told before its first turn.
+
+use crate::config::{Harness, Settings};
+use crate::domain::diff;
+use crate::domain::draft::Finding;
+use crate::domain::ledger::{LedgerEntry, Outcome};
+use crate::domain::pull_request::{ChangedFile, PullRequest, wit_name};
+use crate::domain::symbol::TouchedDefinition;
+use crate::util::text;
+use std::fmt::Write;
+
+pub fn system() -> String {
+    include_str!("../../../../../prompts/SYSTEM.md").into()
+}
+
+/// Fences others' text with a tag that holds a hash of it, which the text therefore cannot close.
+pub fn untrusted(text: &str) -> String {
+    let tag = format!("untrusted-{}", &text::digest([text])[..16]);
+    format!("<{tag}>\n{}\n</{tag}>\n", text.trim_end())
+}
+
+pub fn diff(files: &[&ChangedFile]) -> String {
+    let diffs: String =
+        files.iter().map(|file| format!("=== {}\n{}", heading(file), diff::numbered(&file.patch))).collect();
+    format!(
+        "# The diff\nEach row starts with its line number: at the base for `-` rows, else at the head.\n{}",
+        untrusted(&diffs)
+    )
+}
+
+/// What was said about the pull request, and its files, in well under `room` characters.
+pub fn pull_request(pr: &PullRequest, room: usize) -> String {
+    let list = lines_within(pr.files.iter().map(heading), room / 10, "get_pr().files");
+    let (about, files) = (untrusted(&description(pr, room / 5)), text::count(pr.files.len(), "changed file"));
+    format!("\n# The pull request\n{about}\n# {files}\n{}", untrusted(&list))
+}
+
+/// Earlier findings that this pass does not judge.
+pub fn known<'a>(findings: impl Iterator<Item = &'a LedgerEntry>) -> String {
+    let line = |entry: &LedgerEntry| {
+        let state =
+            if entry.outcome == Outcome::Dismissed { "the maintainer rejected it" } else { "reported" };
+        text::one_line(&format!("{} ({state}) {}: {}", entry.id, entry.finding.place(), entry.finding.title))
+    };
+    match lines_within(
+        findings.filter(|entry| entry.outcome != Outcome::Resolved).map(line),
+        20_000,
+        "earlier reviews",
+    ) {
+        none if none.is_empty() => none,
+        lines => format!(
+            "\n# Known already\nDo not raise these again, in any words. An open finding that repeats a rejected one is its duplicate.\n{}",
+            untrusted(&lines)
+        ),
+    }
+}
+
+pub fn open_findings(open: &[LedgerEntry], summary_so_far: &str, room: usize) -> String {
+    if open.is_empty() {
+        return String::new();
+    }
+    let each = |entry: &LedgerEntry| {
+        let Finding { severity, title, body, suggestion, evidence, .. } = &entry.finding;
+        let mut shown = format!(
+            "=== {} {severity} {} (from {})\n{title}\n{}\n",
+            entry.id,
+            entry.finding.place(),
+            entry.sources.join(", "),
+            text::shorten(body, 4000)
+        );
+        shown.extend(suggestion.iter().map(|code| format!("Suggestion:\n{}\n", text::shorten(code, 2000))));
+        shown.extend(evidence.iter().map(|receipt| format!("Receipt: {receipt}\n")));
+        shown.extend(entry.rulings.iter().map(|record| {
+            format!(
+                "{} ruled {}: {}\n",
+                record.pass,
+                wit_name(record.ruling),
+                text::shorten(&record.reason, 2000)
+            )
+        }));
+        shown.extend(
+            entry
+                .replies
+                .iter()
+                .map(|reply| format!("Reply from {}: {}\n", reply.author, text::shorten(&reply.body, 2000))),
+        );
+        shown
+    };
+    let follow_up = if open.iter().any(|entry| entry.earlier) {
+        include_str!("../../../../../prompts/follow-up.md")
+    } else {
+        ""
+    };
+    let summary = if summary_so_far.is_empty() {
+        String::new()
+    } else {
+        format!("The summary so far: {}\n", text::shorten(summary_so_far, 8000))
+    };
+    let listed =
+        untrusted(&(summary + &lines_within(open.iter().map(each), room / 2, "get_pr().open_findings")));
+    format!(
+        "\n{}{follow_up}\n# {}\n{listed}",
+        include_str!("../../../../../prompts/judging.md"),
+        text::count(open.len(), "open finding")
+    )
+}
+
+pub fn blast_radius(touched: &[TouchedDefinition]) -> String {
+    if touched.is_empty() {
+        return String::new();
+    }
+    let lines: String = touched.iter().map(|touched| text::one_line(&touched.to_string()) + "\n").collect();
+    format!(
+        "\n# Definitions that the diff touches\nWith the number of lines that hold each one's bare name.\n{}",
+        untrusted(&lines)
+    )
+}
+
+pub fn sitl(pr: &PullRequest, settings: &Settings) -> String {
+    let Some(profile) = settings.profile(&pr.repository) else { return String::new() };
+    let tests = match profile.harness {
+        Harness::Ardupilot => "A test is a method of the vehicle's class in Tools/autotest, and a new one must join its list of tests.".into(),
+        Harness::Command => format!("A test runs as {:?}. The test harness is {:?}.", profile.test, profile.test_paths),
+    };
+    format!(
+        "\n{}Targets: {}. {tests}\n",
+        include_str!("../../../../../prompts/sitl.md"),
+        pr.sitl_targets.join(", ")
+    )
+}
+
+fn description(pr: &PullRequest, room: usize) -> String {
+    let mut about = format!("Title: {}\n", text::shorten(&pr.title, 300));
+    for (name, value) in
+        [("Repository", &pr.repository), ("Author", &pr.author), ("Target branch", &pr.base_branch)]
+    {
+        if !value.is_empty() {
+            let _ = writeln!(about, "{name}: {}", text::shorten(value, 200));
+        }
+    }
+    let _ = writeln!(about, "\n{}", text::shorten(pr.body.trim(), room / 3));
+    let commits = pr.commits.iter().map(|commit| {
+        format!("{} {}", text::short_sha(&commit.sha), text::shorten(commit.message.trim(), 300))
+    });
+    let comments = pr.discussion.iter().rev().map(|comment| {
+        let place = comment.path.as_ref().map(|path| format!(" on {path}")).unwrap_or_default();
+        format!("{}{place}: {}", comment.author, text::shorten(comment.body.trim(), 600))
+    });
+    let checks = pr
+        .checks
+        .iter()
+        .filter(|check| check.state != "success")
+        .map(|check| format!("{}: {}", check.name, check.state));
+    for (title, lines) in [
+        ("Commits", lines_within(commits, room / 5, "get_pr().commits")),
+        ("Discussion, newest first", lines_within(comments, room / 3, "get_pr().discussion")),
+        ("Checks that have not passed", lines_within(checks, room / 10, "get_pr().checks")),
+    ] {
+        if !lines.is_empty() {
+            let _ = write!(about, "\n{title}:\n{lines}");
+        }
+    }
+    about
+}
+
+fn heading(file: &ChangedFile) -> String {
+    let origin = file
+        .previous_path
+        .as_deref()
+        .map(|path| format!(" from {}", one_line_path(path)))
+        .unwrap_or_default();
+    let (change, kind) = (wit_name(file.change), wit_name(file.kind));
+    format!(
+        "{} ({change}{origin}, {kind}, +{} -{})",
+        one_line_path(&file.path),
+        file.additions,
+        file.deletions
+    )
+}
+
+/// As a Rust string where it is not plain, so that a program can name it.
+fn one_line_path(path: &str) -> String {
+    if path.contains(|c: char| c.is_whitespace() || text::is_steering(c) || c == '"' || c == '\\') {
+        format!("{path:?}")
+    } else {
+        path.into()
+    }
+}
+
+fn lines_within(mut lines: impl Iterator<Item = String>, room: usize, rest_is_in: &str) -> String {
+    let mut shown = String::new();
+    while let Some(line) = lines.next() {
+        if shown.len() + line.len() > room {
+            return shown + &format!("({} more in {rest_is_in})\n", lines.count() + 1);
+        }
+        shown += &(line + "\n");
+    }
+    shown
+}

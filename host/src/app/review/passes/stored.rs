@@ -1,0 +1,46 @@
+//! A past pass's turns, in place of a model. Their programs are compiled and run afresh.
+
+use crate::adapters::llm::{Conversation, Message, Model, ModelError, Turn, Watcher};
+use crate::adapters::store::record::RecordEntry;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::domain::usage::Usage;
+use anyhow::{Result, anyhow};
+
+pub struct StoredTurns {
+    model: String,
+    turns: Vec<Turn>,
+}
+
+impl StoredTurns {
+    pub fn of(run: &RunFolder, pass: &str) -> Result<Self> {
+        let mut stored = Self { model: String::new(), turns: vec![] };
+        for entry in
+            run.passes()?.into_iter().filter(|(name, _)| name == pass).flat_map(|(_, record)| record.entries)
+        {
+            match entry {
+                RecordEntry::Start { model, .. } => stored = Self { model, turns: vec![] },
+                // Nothing is paid for again.
+                RecordEntry::Message { message: Message::Assistant(turn) } => {
+                    stored.turns.push(Turn { usage: Usage::default(), ..turn })
+                }
+                _ => {}
+            }
+        }
+        Ok(stored)
+    }
+}
+
+impl Model for StoredTurns {
+    fn label(&self) -> String {
+        format!("a replay of {}", self.model)
+    }
+
+    fn respond(&self, conversation: &Conversation, _: &dyn Watcher) -> Result<Turn, ModelError> {
+        let taken =
+            conversation.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count();
+        let advice = "replay it with the same pull request and preset";
+        self.turns.get(taken).cloned().ok_or_else(|| {
+            ModelError::Failed(anyhow!("the stored run has no turn {} for this pass; {advice}", taken + 1))
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Step 2: decides whether a review is needed, and what it starts from. It writes nothing.
+
+use super::fetch::ReviewInput;
+use super::history;
+use super::request::ReviewRequest;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::domain::history::History;
+use crate::domain::reuse::{ReviewKeys, StoredRun, find_stored_run};
+use crate::domain::run_row::{Delivery, RunRow};
+use crate::domain::summary::Summary;
+use anyhow::Result;
+
+pub enum Plan {
+    /// This head was reviewed here in the same way.
+    Reuse(Box<FinishedRun>),
+    /// A marker on the forge shows that another machine has done so.
+    ReviewedElsewhere {
+        run: String,
+    },
+    Run(Box<RunPlan>),
+}
+
+pub struct RunPlan {
+    pub start: Start,
+    pub history: History,
+    /// This review's number among the finished ones of its pull request.
+    pub generation: u32,
+}
+
+pub enum Start {
+    Fresh,
+    /// Goes on with a run that was cut short.
+    Resume(RunFolder),
+    /// The same patch was reviewed before. Its findings move to this head's lines, and no pass runs.
+    Rebase(Box<FinishedRun>),
+}
+
+pub struct FinishedRun {
+    pub row: RunRow,
+    pub folder: RunFolder,
+    pub summary: Summary,
+}
+
+/// `runs` are the pull request's, oldest first. It refuses a review that could not be delivered.
+pub fn plan(
+    request: &ReviewRequest,
+    input: &ReviewInput,
+    keys: &ReviewKeys,
+    runs: &[RunRow],
+) -> Result<Plan> {
+    let head = &input.fetched.subject.pr.head_sha;
+    let forge = request.source.remote().zip(input.login.as_deref());
+    let history = history::load(&input.fetched.subject, runs, forge)?;
+    let is_on_disk = |row: &RunRow| RunFolder::of_row(row).is_some();
+
+    let stored = find_stored_run(keys, head, request.force, runs, is_on_disk);
+    let start = match stored {
+        StoredRun::Finished(row) => {
+            let folder = RunFolder::open(&row.folder)?;
+            let finished = Box::new(FinishedRun { row: row.clone(), summary: folder.summary()?, folder });
+            let is_outdated = row.delivery != Delivery::Done && history.overtakes(&finished.summary);
+            if finished.summary.head == *head
+                && finished.summary.selection == request.selection
+                && !is_outdated
+            {
+                tracing::debug!(run = row.id, "plan: reuse");
+                return Ok(Plan::Reuse(finished));
+            }
+            Start::Rebase(finished)
+        }
+        StoredRun::Unfinished(row) => Start::Resume(RunFolder::open(&row.folder)?),
+        StoredRun::None => Start::Fresh,
+    };
+
+    let must_run_passes = !matches!(start, Start::Rebase(_));
+    if must_run_passes
+        && !request.force
+        && let Some((remote, login)) = forge
+    {
+        for run in remote.forge.runs_marked_at(&remote.pull, login, head)? {
+            let is_stored_here = runs.iter().any(|row| row.id == run && is_on_disk(row));
+            if keys.match_run_id(&run) && !is_stored_here {
+                return Ok(Plan::ReviewedElsewhere { run });
+            }
+        }
+    }
+
+    let generation = runs.iter().rev().find_map(|row| row.generation).unwrap_or(0) + 1;
+    tracing::debug!(
+        generation,
+        must_run_passes,
+        earlier_findings = history.findings.len(),
+        ?keys,
+        "plan: run"
+    );
+    let plan = RunPlan { start, history, generation };
+    if request.delivery.is_due()
+        && !plan.was_delivered_before(request)
+        && let Some((remote, login)) = forge
+    {
+        remote.forge.check_can_deliver(&remote.pull, login, request.delivery == Delivery::DueAppending)?;
+    }
+    Ok(Plan::Run(plan.into()))
+}
+
+impl RunPlan {
+    pub fn asks_a_model(&self, request: &ReviewRequest) -> bool {
+        !matches!(self.start, Start::Rebase(_)) && !request.is_by_program()
+    }
+
+    /// After a mere rebase, what reached the forge is not sent again.
+    fn was_delivered_before(&self, request: &ReviewRequest) -> bool {
+        let Start::Rebase(earlier) = &self.start else { return false };
+        earlier.row.delivery == Delivery::Done && earlier.summary.selection == request.selection
+    }
+
+    /// What is to become of the draft, now that the run has ended.
+    pub fn delivery(&self, request: &ReviewRequest, summary: &Summary) -> Delivery {
+        if summary.verdict.is_none() {
+            Delivery::NotWanted
+        } else if summary.published || self.was_delivered_before(request) {
+            Delivery::Done
+        } else {
+            request.delivery
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What the operator asks for.
+
+use super::presets::PassSpec;
+use crate::app::meter::Meter;
+use crate::app::source::Source;
+use crate::config::Budget;
+use crate::domain::ledger::Selection;
+use crate::domain::run_row::Delivery;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub struct ReviewRequest {
+    pub source: Source,
+    pub preset: String,
+    /// In the order in which they run.
+    pub passes: Vec<PassSpec>,
+    pub budget: Budget,
+    /// The sweep's meter, whose budget binds this review too.
+    pub within: Option<Arc<Meter>>,
+    pub selection: Selection,
+    pub language: Option<String>,
+    /// The run's folder, where the operator names one.
+    pub out: Option<PathBuf>,
+    /// What is to become of the draft.
+    pub delivery: Delivery,
+    pub dry_run: bool,
+    pub force: bool,
+    pub include_closed: bool,
+    /// For `host eval`: it knows no other run, and none will know it.
+    pub is_isolated: bool,
+}
+
+impl ReviewRequest {
+    /// Whether the operator's program stands in for every model.
+    pub fn is_by_program(&self) -> bool {
+        self.passes.iter().all(|spec| spec.program().is_some())
+    }
+}

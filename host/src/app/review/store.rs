@@ -1,0 +1,117 @@
+//! Keeps a review: its folder, its reports, and its row in the database.
+
+use super::plan::Start;
+use super::request::ReviewRequest;
+use crate::adapters::store::database::Database;
+use crate::adapters::store::origin::RunOrigin;
+use crate::adapters::store::run_folder::{RECORD, RunFolder};
+use crate::adapters::store::run_lock::RunLock;
+use crate::adapters::wasm::GuestRuntime;
+use crate::app::source::Fetched;
+use crate::domain::events::Observer;
+use crate::domain::outgoing::OutgoingReview;
+use crate::domain::reuse::ReviewKeys;
+use crate::domain::run_row::{Delivery, RunRow};
+use crate::domain::summary::Summary;
+use crate::domain::verdict::Status;
+use crate::report;
+use crate::util::error::{describe, refusal};
+use crate::util::files;
+use anyhow::Result;
+use std::path::Path;
+
+const MARKDOWN_FILE: &str = "report.md";
+pub const HTML_FILE: &str = "report.html";
+
+/// The summary goes last, so a folder that has one has the rest.
+pub fn write_review(summary: &Summary, draft: Option<&OutgoingReview>, folder: &RunFolder) -> Result<()> {
+    if let Some(draft) = draft {
+        folder.write_outgoing(draft)?;
+    }
+    files::write(&folder.path.join(MARKDOWN_FILE), report::report_markdown(summary))?;
+    let events = folder.events().unwrap_or_default();
+    files::write(&folder.path.join(HTML_FILE), report::report_html(summary, &events)?)?;
+    folder.write_summary(summary)
+}
+
+/// The store, for one request.
+pub struct RunStore<'a> {
+    pub database: &'a Database,
+    pub state: &'a Path,
+    /// A run's manifest notes its interface and its fuel.
+    pub runtime: &'a GuestRuntime,
+    pub request: &'a ReviewRequest,
+    pub keys: &'a ReviewKeys,
+}
+
+impl RunStore<'_> {
+    pub fn open_folder(
+        &self,
+        start: &Start,
+        fetched: &Fetched,
+        observer: &dyn Observer,
+    ) -> Result<RunFolder> {
+        let folder = if let Start::Resume(unfinished) = start {
+            observer.phase(&format!("resuming run {}", unfinished.id));
+            self.copy_to_out(unfinished.clone())?
+        } else {
+            let id = format!("{}-{}", RunFolder::new_id(), self.keys.run_id_suffix());
+            let path = self.request.out.clone().unwrap_or_else(|| self.state.join("runs").join(&id));
+            self.create(id, &path)?
+        };
+        RunOrigin::write(&folder, &fetched.subject.pr, fetched.code.clone())?;
+        Ok(folder)
+    }
+
+    /// The run's copy in `--out`, or the run itself where no other folder is named.
+    pub fn copy_to_out(&self, run: RunFolder) -> Result<RunFolder> {
+        let Some(out) = &self.request.out else { return Ok(run) };
+        if out.canonicalize().ok() == run.path.canonicalize().ok() {
+            return Ok(run);
+        }
+        let copy = self.create(run.id.clone(), out)?;
+        if run.path.join(RECORD).exists() {
+            run.copy_to(&copy.path, &[])?;
+        }
+        Ok(copy)
+    }
+
+    /// An earlier run at `path` is moved aside.
+    fn create(&self, id: String, path: &Path) -> Result<RunFolder> {
+        if RunFolder::is_at(path) {
+            let earlier = RunFolder::open(path)?;
+            if RunLock::is_alive(self.state, &earlier.id) {
+                return Err(refusal(
+                    format!("a run is still writing in {}", path.display()),
+                    "give --out another folder",
+                ));
+            }
+            let from = earlier.path.clone();
+            self.database.note_move(&earlier.move_aside()?, &from)?;
+        }
+        RunFolder::create(id, path, self.runtime)
+    }
+
+    pub fn begin(&self, started: &Summary, folder: &RunFolder) -> Result<()> {
+        folder.write_summary(started)?;
+        self.index(started, folder, Delivery::NotWanted)
+    }
+
+    /// After the host's own failure, such as a full disk. The record is there to resume from.
+    pub fn give_up(&self, started: &Summary, error: &anyhow::Error, folder: &RunFolder) -> Summary {
+        let broken = Summary { status: Status::Incomplete, reason: Some(describe(error)), ..started.clone() };
+        // The disk may not take these either.
+        let _ = write_review(&broken, None, folder);
+        let _ = self.index(&broken, folder, Delivery::NotWanted);
+        broken
+    }
+
+    pub fn index(&self, summary: &Summary, folder: &RunFolder, delivery: Delivery) -> Result<()> {
+        if self.request.is_isolated {
+            return Ok(());
+        }
+        let ReviewKeys { pull, recipe, patch, settings } = self.keys.clone();
+        let row = RunRow::of(summary, &folder.id, &folder.path);
+        self.database.note(&RunRow { pull, recipe, patch, settings_key: settings, delivery, ..row })
+    }
+}

@@ -1,0 +1,130 @@
+//! Where a pull request comes from: a forge, a range of commits, or a recording.
+
+use super::sitl;
+use crate::adapters::forge::{FetchedPull, Forge, Pull};
+use crate::adapters::git::repository::Repository;
+use crate::adapters::git::submodules::{self, TargetBranch};
+use crate::adapters::git::{Git, Subject, Tree, parse_id};
+use crate::adapters::recording;
+use crate::adapters::sandbox::Tools;
+use crate::adapters::store::origin::CodeLocation;
+use crate::config::Settings;
+use crate::domain::anchor::ListedFile;
+use crate::domain::events::Observer;
+use crate::util::error::Hint;
+use anyhow::Context;
+use anyhow::Result;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub enum Source {
+    Forge(Box<Remote>),
+    Range { folder: PathBuf, base: String, head: String },
+    Recording(PathBuf),
+}
+
+/// A pull request on a forge.
+pub struct Remote {
+    pub forge: Arc<dyn Forge>,
+    pub pull: Pull,
+}
+
+pub struct Fetched {
+    pub subject: Subject,
+    /// The forge's own patches.
+    pub listed: Vec<ListedFile>,
+    pub code: CodeLocation,
+    /// The tip of the target branch. A recording has none.
+    pub target: Option<TargetBranch>,
+}
+
+impl Fetched {
+    /// Makes an earlier head readable, if it can still be had.
+    pub fn add_previous(&mut self, head: &str, git: &Git) {
+        self.subject.snapshot.previous = self.tree_of(head, git).ok();
+    }
+
+    fn tree_of(&self, commit: &str, git: &Git) -> Result<Tree> {
+        let target = self.target.as_ref().context("a recording holds no history")?;
+        let commit = parse_id(commit)?;
+        if let Some(remote) = &target.remote {
+            target.repository.fetch_commit(remote, commit, &|| git.interrupt.is_set())?;
+        }
+        target.repository.objects()?.tree_of(commit)
+    }
+}
+
+impl Source {
+    pub fn on_forge(forge: Arc<dyn Forge>, repository: &str, number: u64) -> Result<Self> {
+        let pull = forge.pull(repository, number)?;
+        Ok(Self::Forge(Box::new(Remote { forge, pull })))
+    }
+
+    /// Its `owner/name`, as far as that is known before it is fetched.
+    pub fn repository(&self, tools: &Tools) -> Option<String> {
+        match self {
+            Self::Forge(remote) => Some(remote.pull.pr.repository.clone()),
+            Self::Range { folder, .. } => {
+                let (_host, name) = Repository::discover(tools, folder).ok()?.origin()?;
+                Some(name)
+            }
+            Self::Recording(folder) => recording::repository_in(folder),
+        }
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        match self {
+            Self::Forge(remote) => Some(remote),
+            _ => None,
+        }
+    }
+
+    /// As programs see it: with its SITL targets, and its submodules where the operator turned them on.
+    pub fn fetch_for_programs(
+        &self,
+        git: &Git,
+        settings: &Settings,
+        observer: &dyn Observer,
+    ) -> Result<Fetched> {
+        let mut fetched = self.fetch(git)?;
+        let Subject { pr, snapshot } = &mut fetched.subject;
+        if let Some(profile) = settings.profile(&pr.repository) {
+            pr.sitl_targets = sitl::targets(profile);
+        }
+        if settings.repo(&pr.repository).submodules
+            && let Some(target) = &fetched.target
+        {
+            *snapshot = submodules::graft(snapshot, target, git, &|text| observer.warn(text))?;
+        }
+        Ok(fetched)
+    }
+
+    pub fn fetch(&self, git: &Git) -> Result<Fetched> {
+        match self {
+            Self::Forge(remote) => {
+                let FetchedPull { subject, listed, repository, target_tip } =
+                    remote.forge.fetch(&remote.pull, git)?;
+                let code = CodeLocation::Git(repository.git_dir().into());
+                let remote = Some(remote.forge.git_remote(&remote.pull.pr.repository));
+                let target = TargetBranch { repository, commit: target_tip, remote };
+                Ok(Fetched { subject, listed, code, target: Some(target) })
+            }
+            Self::Range { folder, base, head } => {
+                let repository = Repository::discover(&git.tools, folder)
+                    .hint("a range is read from the git repository around the working folder")?;
+                let subject = repository.range(base, head)?;
+                let target = TargetBranch { commit: repository.resolve(base)?, repository, remote: None };
+                Ok(Fetched {
+                    subject,
+                    listed: vec![],
+                    code: CodeLocation::Git(folder.clone()),
+                    target: Some(target),
+                })
+            }
+            Self::Recording(folder) => {
+                let code = CodeLocation::Recording(std::path::absolute(folder)?);
+                Ok(Fetched { subject: recording::load(folder)?, listed: vec![], code, target: None })
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The operator's config.toml. Nothing in a pull request is ever read as a setting.
+
+mod extensions;
+mod limits;
+mod panel;
+mod sitl;
+mod unattended;
+
+pub use extensions::{ExtensionSettings, FunctionSettings};
+pub use limits::{Budget, Limits, Machine};
+pub use panel::{Author, PassSettings, Price, Tier, TierSettings};
+pub use sitl::{Harness, Profile};
+pub use unattended::{HookSettings, SweepSettings};
+
+use crate::domain::locator;
+use crate::util::error::{Hint, refusal};
+use crate::util::text;
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct Settings {
+    /// The settings file's folder, which its paths are relative to.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    #[serde(skip)]
+    pub file: PathBuf,
+    pub limits: Limits,
+    pub budget: Budget,
+    pub machine: Machine,
+    pub repos: BTreeMap<String, RepoSettings>,
+    pub sitl: BTreeMap<String, Profile>,
+    pub extensions: BTreeMap<String, ExtensionSettings>,
+    pub models: BTreeMap<Tier, TierSettings>,
+    pub passes: BTreeMap<String, PassSettings>,
+    pub presets: BTreeMap<String, Vec<String>>,
+    pub authors: BTreeMap<String, Author>,
+    pub prices: BTreeMap<String, Price>,
+    pub sweep: SweepSettings,
+    pub hook: HookSettings,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct RepoSettings {
+    pub rules: Option<PathBuf>,
+    pub submodules: bool,
+    pub sitl: Option<String>,
+    pub preset: Option<String>,
+    pub language: Option<String>,
+    /// Whether a sweep leaves drafts here.
+    pub deliver: bool,
+}
+
+impl Settings {
+    pub fn load(path: &Path) -> Result<Self> {
+        let parse = |text: &str| -> Result<Self> {
+            let mut settings: Self = toml::from_str(text).hint("docs/settings.md lists every setting")?;
+            settings.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+            settings.file = std::path::absolute(path)?;
+            settings.validate()?;
+            Ok(settings)
+        };
+        parse(&text::read_typed(path, MAX_FILE_BYTES)?).with_context(|| format!("in {}", path.display()))
+    }
+
+    fn validate(&mut self) -> Result<()> {
+        for (name, profile) in &mut self.sitl {
+            profile.validate(name, &self.folder)?;
+        }
+        for (name, repo) in &self.repos {
+            if let Some(profile) = repo.sitl.as_ref().filter(|profile| !self.sitl.contains_key(*profile)) {
+                return Err(refusal(
+                    format!("[repos.{name:?}] names the profile {profile:?}, which is not there"),
+                    format!("add [sitl.{profile}]"),
+                ));
+            }
+            if !locator::is_repository(name) && name != "*" {
+                return Err(refusal(
+                    format!("[repos.{name:?}] names no repository"),
+                    r#"write [repos."owner/name"]"#,
+                ));
+            }
+            if self.repos.keys().any(|other| other != name && other.eq_ignore_ascii_case(name)) {
+                return Err(refusal(
+                    format!("[repos] holds {name} twice"),
+                    "GitHub's names ignore case; keep one",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `FILE:LINE: ` of the first line that holds `key`, to start a message.
+    pub fn place_of(&self, key: &str) -> String {
+        let text = text::read_typed(&self.file, MAX_FILE_BYTES).unwrap_or_default();
+        let line = text.lines().position(|line| line.contains(key));
+        line.map(|index| format!("{}:{}: ", self.file.display(), index + 1)).unwrap_or_default()
+    }
+
+    /// A tier that is not set takes the next heavier one that is.
+    pub fn tier(&self, tier: Tier) -> TierSettings {
+        match self.models.range(tier..).next() {
+            Some((_, settings)) => settings.clone(),
+            None => TierSettings::default(),
+        }
+    }
+
+    pub fn price(&self, model: &str) -> Option<Price> {
+        self.prices.get(model).copied().or_else(|| Price::built_in(model))
+    }
+
+    pub fn notes_on(&self, author: &str) -> Option<&str> {
+        self.authors
+            .iter()
+            .find(|(login, _)| login.eq_ignore_ascii_case(author))
+            .map(|(_, author)| author.notes.as_str())
+    }
+
+    pub fn profile(&self, repository: &str) -> Option<&Profile> {
+        self.sitl.get(&self.repo(repository).sitl?)
+    }
+
+    /// The repository's own table, else the one named `*`.
+    pub fn repo(&self, repository: &str) -> RepoSettings {
+        let own =
+            self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(repository)).map(|(_, repo)| repo);
+        own.or(self.repos.get("*")).cloned().unwrap_or_default()
+    }
+}

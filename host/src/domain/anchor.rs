@@ -1,0 +1,62 @@
+//! Where GitHub will take a comment. Its own patches decide, since they can differ from ours.
+
+use super::diff::{self, Row};
+use super::draft::Finding;
+use super::pull_request::{ChangedFile, LineRange, Revision};
+use serde::{Deserialize, Serialize};
+
+/// A changed file as GitHub lists it.
+#[derive(Clone, Debug, Deserialize)]
+pub struct ListedFile {
+    pub filename: String,
+    pub previous_filename: Option<String>,
+    pub patch: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Side {
+    Left,
+    Right,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub path: String,
+    /// None: on the whole file.
+    pub lines: Option<(Side, LineRange)>,
+}
+
+pub fn anchor(finding: &Finding, ours: &ChangedFile, listed: &[ListedFile]) -> Anchor {
+    let by_name = listed.iter().find(|file| file.filename == ours.path);
+    let by_old_name = || listed.iter().find(|file| file.previous_filename.as_ref() == Some(&ours.path));
+    let Some(theirs) = by_name.or_else(by_old_name) else {
+        return Anchor { path: ours.path.clone(), lines: None };
+    };
+    // The two sides may have paired renamed files differently, and then the numbers mean another file.
+    let their_path = theirs.previous_filename.as_ref().filter(|_| finding.at == Revision::Base);
+    let same_file = their_path.unwrap_or(&theirs.filename) == ours.path_at(finding.at);
+    let lines = finding.lines.zip(theirs.patch.as_deref()).filter(|_| same_file);
+    Anchor {
+        path: theirs.filename.clone(),
+        lines: lines.and_then(|(lines, patch)| in_hunk(lines, finding.at, patch)),
+    }
+}
+
+fn in_hunk(lines: LineRange, at: Revision, patch: &str) -> Option<(Side, LineRange)> {
+    let number = |row: &Row| if at == Revision::Base { row.old } else { row.new };
+    let covered: Vec<Row> = diff::rows(patch)
+        .filter(|row| number(row).is_some_and(|n| (lines.first..=lines.last).contains(&n)))
+        .collect();
+    let (first, last) = (covered.first()?, covered.last()?);
+    if first.hunk != last.hunk || number(first) != Some(lines.first) || number(last) != Some(lines.last) {
+        return None;
+    }
+    // Only deleted lines are on the left; unchanged ones go by their number at the head.
+    let deleted: Vec<u32> =
+        covered.iter().filter(|row| row.new.is_none()).filter_map(|row| row.old).collect();
+    match deleted.first().zip(deleted.last()) {
+        Some((&first, &last)) => Some((Side::Left, LineRange { first, last })),
+        None => Some((Side::Right, LineRange { first: first.new?, last: last.new? })),
+    }
+}

@@ -1,0 +1,155 @@
+//! The ledger of findings: each has one id, the passes that raised it, and one outcome.
+
+mod entry;
+mod rulings;
+#[cfg(test)]
+mod tests;
+
+pub use entry::{LedgerEntry, Outcome, RulingRecord};
+
+use super::draft::{Draft, Finding, Judgement, Ruling, Severity};
+use super::pass::Role;
+use super::proof::{Evidence, MAX_RECEIPTS};
+use super::pull_request::ReviewedCode;
+use super::receipt::Receipt;
+use crate::util::text;
+use rulings::{apply_judgement, merge_duplicate};
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+
+const MINOR_DELIVERED: usize = 3;
+
+/// Which live findings go into the pending review.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Selection {
+    MajorOnly,
+    #[default]
+    Usual,
+    Full,
+}
+
+/// The pass whose draft is being entered.
+pub struct Contributor<'a> {
+    pub name: &'a str,
+    pub role: Role,
+    /// The operator's program, where one stood in for the model.
+    pub program: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Ledger {
+    pub findings: Vec<LedgerEntry>,
+}
+
+impl Ledger {
+    pub fn live(&self) -> impl Iterator<Item = &LedgerEntry> {
+        self.findings.iter().filter(|entry| entry.outcome.is_live())
+    }
+
+    /// Enters a pass's judgements, then its new findings.
+    pub fn enter(&mut self, pass: &Contributor, draft: &Draft, code: &dyn ReviewedCode) {
+        // Duplicates go last, so that they join the finding as this pass left it.
+        let mut judgements: Vec<_> = draft.judgements.iter().collect();
+        judgements.sort_by_key(|judgement| judgement.ruling == Ruling::Duplicate);
+        for judgement in judgements {
+            self.judge(pass, judgement, code);
+        }
+        if pass.role != Role::Tailor {
+            for finding in &draft.findings {
+                self.raise(pass, finding, code);
+            }
+        }
+    }
+
+    fn judge(&mut self, pass: &Contributor, judgement: &Judgement, code: &dyn ReviewedCode) {
+        let is_judged = |entry: &&mut LedgerEntry| entry.id == judgement.id && entry.outcome.is_live();
+        let Some(entry) = self.findings.iter_mut().find(is_judged) else { return };
+        if apply_judgement(entry, pass, judgement) {
+            entry.take_excerpt(code);
+        }
+        if entry.outcome != Outcome::Duplicate {
+            return;
+        }
+        let duplicate = entry.clone();
+        if let Some(kept) = self.findings.iter_mut().find(|kept| Some(&kept.id) == judgement.same_as.as_ref())
+        {
+            merge_duplicate(kept, &duplicate);
+        }
+    }
+
+    fn raise(&mut self, pass: &Contributor, finding: &Finding, code: &dyn ReviewedCode) {
+        let head = &code.pr().head_sha;
+        let hash = text::digest([head, &finding.place(), &finding.title, &finding.body]);
+        let mut raised = LedgerEntry::new(format!("f-{}", &hash[..8]), finding.clone(), head);
+        raised.sources = vec![pass.name.into()];
+        raised.program = pass.program.clone();
+        raised.take_excerpt(code);
+
+        let known = self.findings.iter_mut().find(|entry| {
+            let is_repeat = entry.is_repeated_by(finding) && entry.outcome != Outcome::Resolved;
+            // An earlier finding stands for one repeat from each pass; a second is another defect.
+            let has_had_its_repeat = entry.earlier && entry.sources.iter().any(|source| source == pass.name);
+            (is_repeat || entry.id == raised.id) && !has_had_its_repeat
+        });
+        match known {
+            Some(kept) => merge_duplicate(kept, &raised),
+            None => self.findings.push(raised),
+        }
+    }
+
+    /// Gives an outcome to each earlier finding that no pass judged, which only a program may leave so.
+    /// `program` is the operator's program that made this review, if one did.
+    pub fn settle_unjudged(&mut self, program: Option<&str>) {
+        for entry in &mut self.findings {
+            if !entry.earlier || entry.outcome != Outcome::Raised {
+                continue;
+            }
+            let (outcome, ruling, reason) = if entry.sources.len() > 1 {
+                (Outcome::StillOpen, Ruling::StillOpen, "It was raised again.")
+            } else if program.is_some() && entry.program.as_deref() == program {
+                (Outcome::Resolved, Ruling::Resolved, "The program no longer raises it.")
+            } else {
+                (Outcome::StillOpen, Ruling::StillOpen, "No pass judged it, so it stands.")
+            };
+            entry.outcome = outcome;
+            entry.rulings.push(RulingRecord {
+                pass: "host".into(),
+                ruling,
+                reason: reason.into(),
+                same_as: None,
+                before: None,
+                by_notes: false,
+            });
+        }
+    }
+
+    /// Ranks the findings, and settles which are VERIFIED and which go into the pending review.
+    pub fn close(mut self, receipts: &[Receipt], selection: Selection) -> Vec<LedgerEntry> {
+        for entry in &mut self.findings {
+            let evidence = Evidence::new(&entry.finding.evidence, receipts);
+            let kept = evidence.receipts.iter().take(MAX_RECEIPTS);
+            entry.finding.evidence = kept.map(|receipt| receipt.id.clone()).collect();
+            entry.verified = evidence.proof.is_some();
+        }
+
+        self.findings.sort_by_key(|entry| {
+            let support = (entry.sources.len(), entry.finding.confidence);
+            (!entry.outcome.is_live(), entry.finding.severity, !entry.verified, Reverse(support))
+        });
+
+        let mut room_for_minor = match selection {
+            Selection::MajorOnly => 0,
+            Selection::Usual => MINOR_DELIVERED,
+            Selection::Full => usize::MAX,
+        };
+        for entry in &mut self.findings {
+            let is_minor = entry.finding.severity > Severity::P2;
+            entry.in_draft = entry.outcome.is_live() && !entry.posted && (!is_minor || room_for_minor > 0);
+            if entry.in_draft && is_minor {
+                room_for_minor -= 1;
+            }
+        }
+        self.findings
+    }
+}

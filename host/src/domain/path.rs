@@ -1,0 +1,41 @@
+//! Paths in a repository's tree.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub const MAX_PATH_BYTES: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileMode {
+    File,
+    Executable,
+    Symlink,
+    Submodule,
+}
+
+impl FileMode {
+    pub fn is_file(self) -> bool {
+        matches!(self, Self::File | Self::Executable)
+    }
+}
+
+/// The path as a tree spells it. Nothing here touches the disk, so this is a courtesy, not the guard.
+pub fn clean_path(path: &str) -> Result<String, String> {
+    let outside = || "it leads out of the repository; give a path from the repository's root".to_owned();
+    if path.len() > MAX_PATH_BYTES {
+        return Err("the path is too long".into());
+    }
+    if path.starts_with('/') && path != "/" {
+        return Err(outside());
+    }
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop().ok_or_else(outside)?,
+            name => parts.push(name),
+        }
+    }
+    Ok(parts.join("/"))
+}

@@ -1,0 +1,150 @@
+//! A pull request and its changed files.
+//!
+//! The types here mirror wit/review.wit, and serialise to the JSON form of its values.
+
+use super::draft::OpenFinding;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Revision {
+    Head,
+    Base,
+    Previous,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineRange {
+    pub first: u32,
+    pub last: u32,
+}
+
+impl std::fmt::Display for LineRange {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.first == self.last {
+            true => write!(out, "{}", self.first),
+            false => write!(out, "{}-{}", self.first, self.last),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Added,
+    Modified,
+    Removed,
+    Renamed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileKind {
+    Text,
+    Binary,
+    Symlink,
+    Submodule,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct ChangedFile {
+    pub path: String,
+    pub previous_path: Option<String>,
+    pub change: Change,
+    pub kind: FileKind,
+    pub additions: u32,
+    pub deletions: u32,
+    pub patch: String,
+}
+
+impl ChangedFile {
+    pub fn path_at(&self, at: Revision) -> &str {
+        self.previous_path.as_deref().filter(|_| at == Revision::Base).unwrap_or(&self.path)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Commit {
+    pub sha: String,
+    pub author: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct Comment {
+    pub id: String,
+    pub reply_to: Option<String>,
+    pub author: String,
+    pub created_at: String,
+    pub body: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub name: String,
+    pub state: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
+pub struct PullRequest {
+    /// A recording's version, which is no part of the interface.
+    #[serde(skip_serializing)]
+    pub format: Option<u32>,
+    pub repository: String,
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub author: String,
+    pub state: String,
+    pub labels: Vec<String>,
+    pub base_branch: String,
+    pub base_sha: String,
+    pub head_branch: String,
+    pub head_sha: String,
+    pub from_fork: bool,
+    pub sitl_targets: Vec<String>,
+    pub files: Vec<ChangedFile>,
+    pub commits: Vec<Commit>,
+    pub discussion: Vec<Comment>,
+    pub checks: Vec<Check>,
+    pub open_findings: Vec<OpenFinding>,
+}
+
+impl PullRequest {
+    /// The changed file at this path, or the one that was renamed from it.
+    pub fn file(&self, path: &str) -> Option<&ChangedFile> {
+        match self.files.binary_search_by(|file| file.path.as_str().cmp(path)) {
+            Ok(index) => Some(&self.files[index]),
+            Err(_) => self.files.iter().find(|file| file.previous_path.as_deref() == Some(path)),
+        }
+    }
+}
+
+/// `owner/repo#N`, or the title where there is no number.
+pub fn pull_name(repository: &str, number: u64, title: &str) -> String {
+    if number == 0 { title.into() } else { format!("{repository}#{number}") }
+}
+
+/// A value's name in the interface, such as `timed-out`.
+pub fn wit_name(case: impl Serialize) -> String {
+    serde_json::to_value(case).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+/// That name for a reader, such as `still open`.
+pub fn in_words(case: impl Serialize) -> String {
+    wit_name(case).replace('_', " ")
+}
+
+/// A pull request with its code, for the rules that look at the lines of a finding.
+pub trait ReviewedCode {
+    fn pr(&self) -> &PullRequest;
+    /// None where there is no such text file.
+    fn text(&self, path: &str, at: Revision) -> Option<String>;
+}

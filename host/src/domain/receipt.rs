@@ -1,0 +1,74 @@
+//! The host's own account of one `run-sitl` call.
+
+use super::pull_request::{Revision, wit_name};
+use crate::util::text;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SitlOutcome {
+    Passed,
+    Failed,
+    BuildFailed,
+    TimedOut,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: String,
+    pub target: String,
+    pub at: Revision,
+    pub commit: String,
+    pub patch: Option<String>,
+    /// A hash of each file as the patch left it: those of the test harness, and the others.
+    pub test_edits: BTreeMap<String, String>,
+    pub code_edits: BTreeMap<String, String>,
+    /// Without `test-paths` a fix cannot be told from an edit to the test.
+    pub has_test_paths: bool,
+    /// A build script can rewrite anything, so a patch to one is no fix.
+    pub edits_build: bool,
+    pub pr_changes_harness: bool,
+    pub commands: Vec<Vec<String>>,
+    pub outcome: SitlOutcome,
+    /// Only tests that ran to their end within the limits are in these two.
+    pub passed_tests: Vec<String>,
+    pub failed_tests: Vec<String>,
+    pub log: String,
+    pub seconds: f64,
+}
+
+impl Receipt {
+    pub fn tests(&self) -> BTreeSet<&String> {
+        self.passed_tests.iter().chain(&self.failed_tests).collect()
+    }
+
+    /// One line in the host's words. `code` sets off a name.
+    pub fn statement(&self, code: impl Fn(&str) -> String) -> String {
+        let list = |tests: &[String], verb: &str| {
+            (!tests.is_empty()).then(|| {
+                format!("{} {verb}", tests.iter().map(|test| code(test)).collect::<Vec<_>>().join(", "))
+            })
+        };
+        let tests: Vec<_> = list(&self.failed_tests, "failed")
+            .into_iter()
+            .chain(list(&self.passed_tests, "passed"))
+            .collect();
+        let result = match self.outcome {
+            SitlOutcome::BuildFailed => "the build failed, which proves nothing".into(),
+            SitlOutcome::TimedOut => "it timed out, which proves nothing".into(),
+            SitlOutcome::Failed if self.failed_tests.is_empty() => {
+                "the tests did not finish, which proves nothing".into()
+            }
+            SitlOutcome::Passed if tests.is_empty() => "it built, and no test ran".into(),
+            _ => tests.join("; "),
+        };
+        let patched = match (&self.patch, self.code_edits.is_empty()) {
+            (None, _) => "",
+            (_, true) => ", with the reviewer's patch to the tests",
+            (_, false) => ", with the reviewer's patch to the code",
+        };
+        let (at, commit) = (wit_name(self.at), code(text::short_sha(&self.commit)));
+        format!("{}: {} at the {at} ({commit}){patched}: {result}.", code(&self.id), code(&self.target))
+    }
+}

@@ -1,0 +1,90 @@
+//! Small values that the unit tests of several rules start from.
+
+use super::draft::{Finding, Severity};
+use super::pull_request::{Change, ChangedFile, FileKind, LineRange, PullRequest, ReviewedCode, Revision};
+use super::receipt::{Receipt, SitlOutcome};
+use std::collections::BTreeMap;
+
+/// A pull request that changes a.c and b.c. Each has this text at every revision.
+pub struct SampleCode {
+    pub pr: PullRequest,
+    pub text: String,
+}
+
+impl SampleCode {
+    pub fn at(head: &str) -> Self {
+        let file = |path: &str| ChangedFile {
+            path: path.into(),
+            previous_path: None,
+            change: Change::Modified,
+            kind: FileKind::Text,
+            additions: 1,
+            deletions: 1,
+            patch: "@@ -1 +1 @@\n-old\n+new\n".into(),
+        };
+        let pr = PullRequest {
+            head_sha: head.into(),
+            files: vec![file("a.c"), file("b.c")],
+            ..Default::default()
+        };
+        Self { pr, text: (1..=40).map(|number| format!("line {number}\n")).collect() }
+    }
+}
+
+impl ReviewedCode for SampleCode {
+    fn pr(&self) -> &PullRequest {
+        &self.pr
+    }
+
+    fn text(&self, _: &str, _: Revision) -> Option<String> {
+        Some(self.text.clone())
+    }
+}
+
+/// On line 5 of a.c.
+pub fn finding(severity: Severity, title: &str) -> Finding {
+    Finding {
+        severity,
+        confidence: None,
+        path: "a.c".into(),
+        at: Revision::Head,
+        lines: Some(LineRange { first: 5, last: 5 }),
+        quote: None,
+        title: title.into(),
+        body: "Why.".into(),
+        suggestion: None,
+        evidence: vec![],
+    }
+}
+
+pub fn passing_at_base() -> Receipt {
+    Receipt {
+        id: "r-passes".into(),
+        target: "sim".into(),
+        at: Revision::Base,
+        commit: "abc".into(),
+        patch: None,
+        test_edits: BTreeMap::new(),
+        code_edits: BTreeMap::new(),
+        has_test_paths: true,
+        edits_build: false,
+        pr_changes_harness: false,
+        commands: vec![],
+        outcome: SitlOutcome::Passed,
+        passed_tests: vec!["wraps".into()],
+        failed_tests: vec![],
+        log: String::new(),
+        seconds: 1.0,
+    }
+}
+
+pub fn failing_at_head() -> Receipt {
+    Receipt {
+        id: "r-fails".into(),
+        at: Revision::Head,
+        outcome: SitlOutcome::Failed,
+        passed_tests: vec![],
+        failed_tests: vec!["wraps".into()],
+        ..passing_at_base()
+    }
+}

@@ -1,7 +1,0 @@
-//! Scores reviews against labelled recordings.
-
-mod labels;
-mod score;
-
-pub use labels::{Case, find_cases};
-pub use score::{Scores, score};

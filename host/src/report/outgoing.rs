@@ -1,0 +1,111 @@
+//! The review as the forge will show it. All that a model wrote goes through `inert`.
+
+use super::{rulings, wording};
+use crate::domain::anchor::{self, Anchor, ListedFile};
+use crate::domain::inert;
+use crate::domain::ledger::{LedgerEntry, Outcome};
+use crate::domain::marker::RULINGS_ID;
+use crate::domain::outgoing::{MAX_TEXT, OutgoingComment, OutgoingReview};
+use crate::domain::proof::Evidence;
+use crate::domain::pull_request::PullRequest;
+use crate::domain::summary::Summary;
+use crate::util::text;
+
+const LISTED_FILES: usize = 30;
+
+pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[ListedFile]) -> OutgoingReview {
+    let home = format!("{server}/{}", summary.repository);
+    let first_file = || Anchor {
+        path: listed
+            .first()
+            .map(|file| file.filename.clone())
+            .or(pr.files.first().map(|file| file.path.clone()))
+            .unwrap_or_default(),
+        lines: None,
+    };
+    let comment = |entry: &LedgerEntry| OutgoingComment {
+        id: entry.id.clone(),
+        // A later push may have taken an earlier finding's file out of the diff.
+        anchor: pr
+            .file(&entry.finding.path)
+            .map_or_else(first_file, |file| anchor::anchor(&entry.finding, file, listed)),
+        on_lines: comment(summary, entry, &home, true),
+        on_file: comment(summary, entry, &home, false),
+    };
+    // A reply would publish at once, and the browser's submit box overwrites the body.
+    let rulings = rulings::comment(summary).map(|text| text + &signature(summary));
+    let rulings = rulings.map(|text| OutgoingComment {
+        id: RULINGS_ID.into(),
+        anchor: first_file(),
+        on_lines: text.clone(),
+        on_file: text,
+    });
+    let comments = summary.findings.iter().filter(|entry| entry.in_draft).map(comment).chain(rulings);
+    OutgoingReview {
+        format: OutgoingReview::FORMAT,
+        run: summary.run.clone(),
+        server: server.into(),
+        repository: summary.repository.clone(),
+        number: summary.number,
+        head: summary.head.clone(),
+        body: body(summary, &home),
+        comments: comments.filter(|_| !pr.files.is_empty()).collect(),
+    }
+}
+
+fn body(summary: &Summary, home: &str) -> String {
+    let findings = wording::findings(summary);
+    let before = format!(
+        "**Draftbox's advice: {}.** {findings}; {}.",
+        wording::verdict(summary),
+        wording::coverage(summary)
+    );
+    let skipped = wording::not_reviewed(summary);
+    let mut after = String::from(if skipped.is_empty() { "" } else { "**Not reviewed**\n\n" });
+    for file in skipped.iter().take(LISTED_FILES) {
+        after += &format!(
+            "- {} ({})\n",
+            inert::code_span(&text::shorten(&file.path, 200)),
+            file.reason.as_deref().unwrap_or_default()
+        );
+    }
+    if skipped.len() > LISTED_FILES {
+        after += &format!("- and {} more\n", skipped.len() - LISTED_FILES);
+    }
+    around(&before, &summary.summary, &format!("{after}\n{}", signature(summary)), home)
+}
+
+fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool) -> String {
+    let finding = &entry.finding;
+    let evidence = Evidence::new(&finding.evidence, &summary.receipts);
+    let mut before =
+        format!("**{} · {}** · {}", finding.severity, evidence.label(), inert::line(&finding.title));
+    if entry.outcome == Outcome::Disputed {
+        before += " (disputed)";
+    }
+    if !is_on_lines {
+        let path = inert::code_span(&text::shorten(&finding.path, 1000));
+        before += &wording::lines(finding)
+            .map_or(format!("\n\nIn {path}:"), |lines| format!("\n\n{lines} in {path}:"));
+    }
+    let suggestion = match &finding.suggestion {
+        Some(code) if is_on_lines => inert::code_block("suggestion", code) + "\n\n",
+        Some(code) => format!("Suggested in their place:\n\n{}\n\n", inert::code_block("", code)),
+        None => String::new(),
+    };
+    around(&before, &finding.body, &(suggestion + &evidence.markdown() + &signature(summary)), home)
+}
+
+/// The model's text is the part that gives way to the size limit.
+fn around(before: &str, text: &str, after: &str, home: &str) -> String {
+    let room = MAX_TEXT.saturating_sub(before.chars().count() + after.chars().count() + 4);
+    format!(
+        "{before}\n\n{}\n\n{}",
+        inert::markdown_within(text, Some(home), room).trim_end(),
+        after.trim_start()
+    )
+}
+
+fn signature(summary: &Summary) -> String {
+    format!("_Draftbox. Written by {}._", inert::line(&summary.written_by))
+}

@@ -1,0 +1,138 @@
+//! Writes that a crash, a full disk or a second process cannot leave half done.
+
+use super::error::refusal;
+use super::text;
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+const MAX_JSON_BYTES: u64 = 512 << 20;
+
+/// Replaces the file in one step, and is on disk when it returns.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let replace = || -> Result<()> {
+        let mut fresh = fresh(0o666).tempfile_in(parent(path)?)?;
+        fresh.write_all(bytes.as_ref())?;
+        fresh.as_file().sync_data()?;
+        Ok(fresh.into_temp_path().persist(path)?)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Reads a JSON object whose `format` is at most `newest`.
+pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    let read = || -> Result<T> {
+        let value: Value = serde_json::from_slice(&text::read_limited(File::open(path)?, MAX_JSON_BYTES)?)?;
+        check_format(value["format"].as_u64().context("it states no format")?, newest)?;
+        Ok(serde_json::from_value(value)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn check_format(found: u64, newest: u32) -> Result<()> {
+    if found > newest.into() {
+        let problem =
+            format!("its format {found} is newer than format {newest}, the newest that this host reads");
+        return Err(refusal(problem, "upgrade Draftbox"));
+    }
+    Ok(())
+}
+
+/// Waits for a kernel lock, which ends with the returned file or with its holder.
+pub fn lock(path: &Path) -> Result<File> {
+    let file = open_lock(path)?;
+    file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+    Ok(file)
+}
+
+pub fn lock_shared(path: &Path) -> Result<File> {
+    let file = open_lock(path)?;
+    file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
+    Ok(file)
+}
+
+/// None while someone else holds the lock.
+pub fn try_lock(path: &Path) -> Result<Option<File>> {
+    let file = open_lock(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+    }
+}
+
+/// Whether a living process holds the lock. It makes no file.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
+}
+
+fn open_lock(path: &Path) -> Result<File> {
+    parent(path)?;
+    File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Has `build` fill a fresh folder, which then becomes `folder`. One process builds; the rest wait.
+pub fn build_once(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    let _only_builder = lock(&folder.with_added_extension("lock"))?;
+    if folder.exists() {
+        return Ok(());
+    }
+    make_whole(folder, build)
+}
+
+/// Makes a folder that is new or empty. It appears whole, or not at all.
+pub fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(refusal(format!("{} is not empty", folder.display()), "name a new folder"));
+    }
+    let fresh = fresh(0o777).tempdir_in(parent(folder)?)?;
+    build(fresh.path())?;
+    fs::rename(fresh.path(), folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
+/// The umask narrows `mode`, as for any other file.
+fn fresh(mode: u32) -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".fresh-").permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    builder
+}
+
+pub fn make_folder(folder: &Path) -> Result<&Path> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+fn parent(path: &Path) -> Result<&Path> {
+    make_folder(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
+}
+
+/// Opens a plain file under an untrusted folder. No link leads out of it, and no pipe can block.
+pub fn open_within(folder: &cap_std::fs::Dir, path: impl AsRef<Path>) -> Result<File> {
+    use cap_std::fs::{OpenOptions, OpenOptionsExt};
+    let path = path.as_ref();
+    let opened = folder.open_with(path, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK));
+    let file = opened.with_context(|| format!("cannot open {}", path.display()))?.into_std();
+    anyhow::ensure!(file.metadata()?.is_file(), "{} is not a plain file", path.display());
+    Ok(file)
+}
+
+/// The paths in a folder. One that cannot be read has none.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else { return vec![] };
+    entries.flatten().map(|entry| entry.path()).collect()
+}

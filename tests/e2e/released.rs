@@ -1,0 +1,199 @@
+//! What a released Draftbox stored must open whole. tests/fixtures/README.md describes the files.
+
+use crate::fake::github::FakeGitHub;
+use crate::fake::http::{Response, Server};
+use crate::fake::model::FakeModel;
+use crate::scene::{REPOSITORY, Scene, files_holding, first_asked, saving, script, sixty_lines};
+use crate::support::{Run, TestEnv};
+use serde_json::{Value, json};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/589f787");
+/// Where the state folder was when the fixtures were made.
+const STATE_THEN: &str = "/tmp/released/state/draftbox";
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(FIXTURES).join(name)
+}
+
+fn pending_review_then() -> Value {
+    serde_json::from_slice(&fs::read(fixture("pending-review.json")).unwrap()).unwrap()
+}
+
+/// The ids of the finished run, on pull request 17, and of the unfinished one, on 18.
+fn run_ids() -> [String; 2] {
+    let runs = fs::read_dir(fixture("state/runs")).unwrap();
+    let mut ids: Vec<_> = runs.map(|run| run.unwrap().file_name().into_string().unwrap()).collect();
+    ids.sort();
+    ids.try_into().unwrap()
+}
+
+/// The same commits on a new fake GitHub, and an empty state folder.
+fn same_pull_request() -> Scene {
+    let (github, mut env) = (FakeGitHub::start(), TestEnv::new());
+    github.connect(&mut env);
+    let repo = github.repo(REPOSITORY);
+    let commits = File::open(fixture("repository.fast-export")).unwrap();
+    repo.command().args(["fast-import", "--quiet"]).stdin(commits).exits(0);
+    repo.git(&["checkout", "-q", "-f", "--detach", "change"]);
+    let pull = github.open(REPOSITORY, 17, &repo.git(&["rev-parse", "HEAD"]));
+    assert_eq!(pull.head(), pending_review_then()["head"]);
+    Scene { github, env, repo, pull }
+}
+
+/// With the stored state too. Only the fake's port and the folder's own path are changed in it.
+fn same_machine() -> Scene {
+    let scene = same_pull_request();
+    let state = scene.env.home(".local/state/draftbox");
+    fs::create_dir_all(state.parent().unwrap()).unwrap();
+    Command::new("cp").args(["-r", "--no-preserve=mode"]).args([&fixture("state"), &state]).exits(0);
+
+    let database = rusqlite::Connection::open(state.join("draftbox.db")).unwrap();
+    let server_then = pending_review_then()["server"].as_str().unwrap().to_owned();
+    for (then, now) in [(server_then.as_str(), scene.github.url()), (STATE_THEN, state.to_str().unwrap())] {
+        for file in files_holding(&state.join("runs"), then) {
+            fs::write(&file, fs::read_to_string(&file).unwrap().replace(then, now)).unwrap();
+        }
+        let moved = "UPDATE runs SET folder = replace(folder, ?1, ?2), pull = replace(pull, ?1, ?2), \
+            facts = replace(facts, ?1, ?2)";
+        database.execute(moved, [then, now]).unwrap();
+    }
+    scene
+}
+
+/// The command that made the stored runs. No model answers it.
+fn same_review(scene: &Scene, url: &str) -> Command {
+    scene.env.host(&[
+        "review",
+        url,
+        "--model",
+        "local/fake",
+        "--preset",
+        "quick",
+        "--language",
+        "Deutsch",
+        "--json",
+    ])
+}
+
+/// Puts the stored pending review on the fake, markers included.
+fn restore_pending_review(scene: &Scene) {
+    let review = pending_review_then();
+    scene.pull.start_draft(review["body"].as_str().unwrap());
+    for comment in review["comments"].as_array().unwrap() {
+        let line = comment["line"].as_u64().unwrap() as u32;
+        scene.pull.add_comment(comment["path"].as_str().unwrap(), line, comment["body"].as_str().unwrap());
+    }
+}
+
+#[test]
+fn its_runs_are_listed_and_shown_with_its_database_or_without() {
+    let (scene, [finished, unfinished]) = (same_machine(), run_ids());
+    for _ in 0..2 {
+        let listed = scene.env.host(&["runs", "list", "--json"]).exits(0).json();
+        let states: Vec<_> =
+            listed.as_array().unwrap().iter().map(|run| [&run["run"], &run["state"]]).collect();
+        assert_eq!(json!(states), json!([[unfinished, "incomplete"], [finished, "complete"]]));
+        scene.env.host(&["runs", "show", &finished]).exits(0).says("Request changes").says("gps.c:43: Wraps");
+        scene.env.host(&["board"]).exits(0);
+        fs::remove_file(scene.env.home(".local/state/draftbox/draftbox.db")).unwrap();
+    }
+}
+
+#[test]
+fn its_programs_replay_to_the_same_bytes() {
+    let (scene, [finished, _]) = (same_machine(), run_ids());
+    // The program prints a hash map's order and the time, so this pins the random stream and the clock.
+    scene.env.host(&["replay", &finished]).exits(0).says("byte-identical");
+    scene.env.host(&["replay", &finished, "--from-source"]).exits(0).says("byte-identical");
+}
+
+#[test]
+fn its_component_runs_on_its_recording_and_gets_the_same_answers() {
+    let record = fixture("state/runs").join(&run_ids()[0]).join("record/primary");
+    let (component, recording) = (record.join("001.wasm"), fixture("recording"));
+    let now = TestEnv::new().host(&["run", "--json"]).args([component, recording]).exits(0).json();
+
+    let log = fs::read_to_string(record.join("log.ndjson")).unwrap();
+    let entries: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let then = |kind: &str| entries.iter().find(|entry| entry["entry"] == kind).unwrap();
+    assert_eq!((&now["output"], &now["draft"]), (&then("ran")["ran"]["output"], &then("saved")["draft"]));
+}
+
+#[test]
+fn its_finished_review_is_reused_unless_a_setting_now_shapes_the_review() {
+    let (scene, [finished, _]) = (same_machine(), run_ids());
+    let reused = same_review(&scene, &scene.pull.url()).exits(0).json();
+    assert_eq!(
+        (&reused["reused_from"], &reused["findings"][0]["title"]),
+        (&json!(finished), &json!("Wraps"))
+    );
+
+    for settings in [
+        "repos.'*'.sitl = 'it'\nsitl.it.build = ['true']",
+        "extensions.search.gate = 'allow'",
+        "models.heavy.effort = 'high'",
+        "limits.turns = 9",
+    ] {
+        scene.env.configure(settings);
+        same_review(&scene, &scene.pull.url()).exits(2).says("cannot reach").never_says("is reused");
+    }
+}
+
+#[test]
+fn its_unfinished_review_resumes_with_its_conversation_and_draft() {
+    let (scene, [_, unfinished]) = (same_machine(), run_ids());
+    let pull = scene.github.open(REPOSITORY, 18, &scene.pull.head());
+    let requests = Arc::new(Mutex::new(Vec::<Value>::new()));
+    let seen = requests.clone();
+    let model = Server::start(move |request| {
+        seen.lock().unwrap().push(serde_json::from_slice(&request.body).unwrap());
+        let done = json!({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]});
+        Response::bytes(200, "text/event-stream", format!("data: {done}\n\n"))
+    });
+
+    let summary = same_review(&scene, &pull.url()).env("LOCAL_MODEL_URL", &model.url).exits(0).json();
+    assert_eq!(summary["run"], unfinished);
+    assert_eq!(pull.pending().comment("Kept").line, Some(43));
+    let [request] = &requests.lock().unwrap()[..] else { panic!("only the last turn was missing") };
+    let roles: Vec<_> =
+        request["messages"].as_array().unwrap().iter().map(|message| &message["role"]).collect();
+    assert_eq!(roles, ["system", "user", "assistant", "tool"]);
+}
+
+#[test]
+fn its_draft_is_delivered_with_the_same_text_and_markers() {
+    let (scene, [finished, _]) = (same_machine(), run_ids());
+    scene.deliver(&finished).exits(0);
+    let pending = scene.pull.pending();
+    let comments =
+        pending.comments.iter().map(|it| json!({"path": it.path, "line": it.line, "body": it.body}));
+    let then = pending_review_then();
+    assert_eq!((&json!(pending.body), &Value::from_iter(comments)), (&then["body"], &then["comments"]));
+}
+
+#[test]
+fn its_markers_tell_a_machine_with_no_state_what_was_reviewed() {
+    let scene = same_pull_request();
+    restore_pending_review(&scene);
+    assert_eq!(same_review(&scene, &scene.pull.url()).exits(0).json()["reused_from"], run_ids()[0]);
+
+    scene.env.configure("limits.turns = 9");
+    same_review(&scene, &scene.pull.url()).exits(2).says("cannot reach");
+    scene.review(&saving("Replaced.", &[])).exits(0);
+    assert_eq!(scene.github.writes(), ["delete-pending", "create-pending"]);
+}
+
+#[test]
+fn its_submitted_findings_are_followed_up() {
+    let scene = same_pull_request();
+    restore_pending_review(&scene);
+    scene.pull.submit("");
+    scene.pull.push(&scene.repo.write("gps.c", sixty_lines(&[2, 4, 43])).commit("Again"));
+    let model = FakeModel::start(script(&[]));
+    scene.by_panel(&model).exits(0);
+    assert!(first_asked(&model, "validate").first.contains("P1 gps.c:43 (from earlier)\nWraps"));
+}
