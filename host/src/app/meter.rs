@@ -97,7 +97,9 @@ impl Meter {
 
     /// Returns the run's tokens so far.
     pub fn spend(&self, usage: Usage, usd: f64) -> u64 {
-        self.within.iter().for_each(|sweep| _ = sweep.spend(usage, usd));
+        if let Some(sweep) = &self.within {
+            sweep.spend(usage, usd);
+        }
         let mut readings = self.readings.lock().unwrap();
         readings.usage += usage;
         readings.usd += usd;
@@ -114,9 +116,10 @@ impl Meter {
             None
         } else if is_past(readings.started, self.budget.minutes) {
             Some(Stop::Minutes)
+        } else if readings.waiters == 0 && is_past(readings.progressed, self.budget.stall_minutes) {
+            Some(Stop::Stalled)
         } else {
-            (readings.waiters == 0 && is_past(readings.progressed, self.budget.stall_minutes))
-                .then_some(Stop::Stalled)
+            None
         };
         readings.stop = readings.stop.or(now).or_else(|| self.within.as_ref()?.stop());
         readings.stop
@@ -128,10 +131,14 @@ impl Meter {
             let readings = self.readings.lock().unwrap();
             (readings.usage.total(), readings.usd)
         };
-        let dollars = self.budget.usd.is_some_and(|budget| usd >= budget).then_some(Stop::Dollars);
-        self.stop()
-            .or((tokens >= self.budget.tokens).then_some(Stop::Tokens))
-            .or(dollars)
-            .or_else(|| self.within.as_ref()?.stop_before_request())
+        if let Some(stop) = self.stop() {
+            Some(stop)
+        } else if tokens >= self.budget.tokens {
+            Some(Stop::Tokens)
+        } else if self.budget.usd.is_some_and(|budget| usd >= budget) {
+            Some(Stop::Dollars)
+        } else {
+            self.within.as_ref()?.stop_before_request()
+        }
     }
 }

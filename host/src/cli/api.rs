@@ -22,8 +22,11 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         gates.iter().map(|(name, gate)| json!({"name": name, "gate": gate})).collect();
     session.show(&json!({"functions": functions, "wit": wit}), || {
         let width = gates.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-        let lines = gates.iter().map(|(name, gate)| format!("{name:width$}  {gate}"));
-        lines.chain(arguments.wit.then(|| format!("\n{}", wit.trim_end()))).collect::<Vec<_>>().join("\n")
+        let mut lines: Vec<_> = gates.iter().map(|(name, gate)| format!("{name:width$}  {gate}")).collect();
+        if arguments.wit {
+            lines.push(format!("\n{}", wit.trim_end()));
+        }
+        lines.join("\n")
     })?;
     Ok(0)
 }
@@ -38,11 +41,9 @@ fn gate(session: &Session, function: &Function) -> String {
         )
     });
     match session.extensions.functions.get(&function.id()) {
-        Some(extension_function) if extension_function.settings.allow_only.is_empty() => {
-            wit_name(extension_function.gate)
-        }
-        Some(extension_function) => {
-            format!("allow for {}, else ask", json!(extension_function.settings.allow_only))
+        Some(added) if added.settings.allow_only.is_empty() => wit_name(added.gate),
+        Some(added) => {
+            format!("allow for {}, else ask", json!(added.settings.allow_only))
         }
         None if !function.is_gated() => "allow".into(),
         None if profiles.len() == 0 => "not configured".into(),

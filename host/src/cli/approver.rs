@@ -29,10 +29,13 @@ struct AtTerminal;
 impl Approver for AtTerminal {
     fn ask(&self, question: &Question, should_stop: &dyn Fn() -> bool) -> Result<Decision> {
         let prompt = format!("\n{}Run {} once? [y/N] ", question.shown(), question.function);
-        Ok(match terminal::confirm(&prompt, should_stop) {
-            _ if should_stop() => Decision::Interrupted,
-            true => Decision::Approved,
-            false => Decision::DeniedByOperator,
+        let is_approved = terminal::confirm(&prompt, should_stop);
+        Ok(if should_stop() {
+            Decision::Interrupted
+        } else if is_approved {
+            Decision::Approved
+        } else {
+            Decision::DeniedByOperator
         })
     }
 }

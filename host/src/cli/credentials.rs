@@ -39,14 +39,18 @@ impl Session {
         let host = authority(&server.web);
         let is_operators = stated.is_some() || host == default_host;
         let public = ["GH_TOKEN", "GITHUB_TOKEN"];
-        let names = match host == PUBLIC || host.ends_with(".ghe.com") {
-            true if host == PUBLIC || is_operators => public.to_vec(),
-            false if stated.is_some() => {
-                [["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"], public].concat()
-            }
-            false if is_operators => vec!["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
+        let enterprise = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+        let names = if host == PUBLIC {
+            public.to_vec()
+        } else if !is_operators {
             // Anyone can write a URL, so a host that the operator did not name gets only its own login.
-            _ => vec![],
+            vec![]
+        } else if host.ends_with(".ghe.com") {
+            public.to_vec()
+        } else if stated.is_some() {
+            [enterprise, public].concat()
+        } else {
+            enterprise.to_vec()
         };
         let token = match names.iter().find_map(|name| self.environment.secret(name).transpose()) {
             Some(token) => Some(token?),

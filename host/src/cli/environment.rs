@@ -69,11 +69,7 @@ fn parse_dotenv(text: &str) -> Result<HashMap<String, String>> {
         if !DOTENV_KEYS.contains(&name) {
             continue;
         }
-        // `$NAME` would copy one service's key into another's variable.
-        let parsed = dotenvy::from_read_iter(line.as_bytes())
-            .next()
-            .and_then(Result::ok)
-            .filter(|_| !line.contains('$'));
+
         // The parser's own error would show the line, and so the key.
         let problem = || {
             refusal(
@@ -81,7 +77,14 @@ fn parse_dotenv(text: &str) -> Result<HashMap<String, String>> {
                 format!("write it as {name}=value, with no `$`"),
             )
         };
-        values.extend([parsed.ok_or_else(problem)?]);
+        // `$NAME` would copy one service's key into another's variable.
+        if line.contains('$') {
+            return Err(problem());
+        }
+        let Some(Ok((name, value))) = dotenvy::from_read_iter(line.as_bytes()).next() else {
+            return Err(problem());
+        };
+        values.insert(name, value);
     }
     Ok(values)
 }

@@ -128,7 +128,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
     let is_attended = !matches!(arguments.command, Command::Sweep(_));
     session.approver = approver::choose(arguments.approval_wait, is_attended, &session.state);
     let holds_caches = !matches!(arguments.command, Command::Gc(_));
-    let _caches = holds_caches.then(|| host::app::gc::hold_caches(&session.cache)).transpose()?;
+    let _caches = if holds_caches { Some(host::app::gc::hold_caches(&session.cache)?) } else { None };
     match arguments.command {
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Run(arguments) => run::run(&session, arguments),

@@ -93,7 +93,10 @@ impl Options {
             };
             let unpriced =
                 spec.writers.iter().map(ProgramWriter::label).find(|model| settings.price(model).is_none());
-            if let Some(model) = unpriced.filter(|_| budget.usd.is_some() && stand_in.is_none()) {
+            if budget.usd.is_some()
+                && stand_in.is_none()
+                && let Some(model) = unpriced
+            {
                 let advice = format!(
                     "add [prices.{model:?}] with `input` and `output`, in dollars for a million tokens"
                 );

@@ -34,10 +34,9 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
                 text::count(replayed.programs, "program")
             ),
         }];
-        lines.extend(
-            (replayed.identical && replayed.audited)
-                .then(|| "Each file that was read matches the recording.".into()),
-        );
+        if replayed.identical && replayed.audited {
+            lines.push("Each file that was read matches the recording.".into());
+        }
         lines.extend(
             replayed.skipped.iter().map(|name| format!("Skipped, since a clock or a kill ended it: {name}")),
         );

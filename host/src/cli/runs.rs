@@ -51,10 +51,13 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
             let now = listed(session, &RunRow::of(&summary, &folder.id, &folder.path));
             let mut data = serde_json::to_value(&summary)?;
             data["now"] = now.clone();
-            let whole = (summary.status != Status::Running).then(|| report::summary_text(&summary));
-            let parts =
-                [Some(line(&now)), whole, summary.reason.clone(), Some(folder.path.display().to_string())];
-            session.show(&data, || parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))?;
+            let mut parts = vec![line(&now)];
+            if summary.status != Status::Running {
+                parts.push(report::summary_text(&summary));
+            }
+            parts.extend(summary.reason);
+            parts.push(folder.path.display().to_string());
+            session.show(&data, || parts.join("\n\n"))?;
         }
         Command::Stop { run } => {
             let id = session.find_run(&run)?.id;

@@ -85,7 +85,9 @@ fn unit_folder() -> Result<PathBuf> {
 fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
     let settings = &session.settings;
     let mut command = vec![std::env::current_exe()?.display().to_string()];
-    command.extend(settings.file.is_file().then(|| format!("--config={}", settings.file.display())));
+    if settings.file.is_file() {
+        command.push(format!("--config={}", settings.file.display()));
+    }
     command.extend(if what.arguments.is_empty() { vec!["sweep".into()] } else { what.arguments.clone() });
     super::Arguments::try_parse_from(&command)
         .context("the schedule's command is wrong")
@@ -107,10 +109,10 @@ fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
         env,
     )?;
     let units = unit_folder()?;
-    Ok(match what.cron {
-        true => vec![("crontab".into(), schedule.cron_line() + "\n")],
-        false => schedule.units().map(|(name, text)| (units.join(name).display().to_string(), text)).into(),
-    })
+    if what.cron {
+        return Ok(vec![("crontab".into(), schedule.cron_line() + "\n")]);
+    }
+    Ok(schedule.units().map(|(name, text)| (units.join(name).display().to_string(), text)).into())
 }
 
 fn shown(files: &[(String, String)]) -> String {

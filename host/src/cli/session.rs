@@ -132,10 +132,10 @@ impl Session {
 
     /// Reads `<run>`. A folder needs no database, so it opens on any machine.
     pub fn find_run(&self, name: &str) -> Result<RunFolder> {
-        match RunFolder::is_at(Path::new(name)) {
-            true => RunFolder::open(Path::new(name)),
-            false => Database::open(&self.state)?.find(name),
+        if RunFolder::is_at(Path::new(name)) {
+            return RunFolder::open(Path::new(name));
         }
+        Database::open(&self.state)?.find(name)
     }
 
     /// Prints a command's result, as JSON or in words.

@@ -66,15 +66,17 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
         .into_iter()
         .find(|repos| !repos.is_empty())
         .unwrap_or_default();
-    let filter = match named.is_empty() && label.is_empty() && author.is_empty() && !follow_ups {
-        true => SweepFilter {
+    let has_flags = !named.is_empty() || !label.is_empty() || !author.is_empty() || follow_ups;
+    let filter = if has_flags {
+        SweepFilter { named, labels: label, authors: author, follow_ups, repos }
+    } else {
+        SweepFilter {
             named,
             labels: listed.labels.clone(),
             authors: listed.authors.clone(),
             follow_ups: listed.follow_ups,
             repos,
-        },
-        false => SweepFilter { named, labels: label, authors: author, follow_ups, repos },
+        }
     };
     let forge = session.forge(None)?;
     let delivers =
@@ -95,7 +97,7 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
     for error in &planned.errors {
         terminal::note(&format!("error: {error}"));
     }
-    let unread = (!planned.errors.is_empty()).then_some(Status::Incomplete);
+    let unread = if planned.errors.is_empty() { None } else { Some(Status::Incomplete) };
     if plan {
         show_plan(session, &planned)?;
         return Ok(unread.map_or(0, Status::exit_code));
@@ -115,7 +117,9 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
     let done =
         Sweep { reviewer: &session.reviewer(), forge, meter, dry_run, request_for, observer: progress }
             .run(&planned.items)?;
-    if let Some(Err(error)) = (!done.is_empty()).then(|| board::write(&session.state)) {
+    if !done.is_empty()
+        && let Err(error) = board::write(&session.state)
+    {
         progress.warn(&describe(&error));
     }
     let count = |action| planned.items.iter().filter(|item| item.action == action).count();

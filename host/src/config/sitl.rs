@@ -78,7 +78,7 @@ impl Profile {
 
     pub fn build_timeout(&self) -> Duration {
         // A cold build of ArduPilot takes longer than any sensible limit on its tests.
-        let shared = self.timeout_seconds.filter(|_| self.harness == Harness::Command);
+        let shared = if self.harness == Harness::Command { self.timeout_seconds } else { None };
         Duration::from_secs(self.build_timeout_seconds.or(shared).map_or(3600, NonZeroU32::get).into())
     }
 

@@ -34,13 +34,16 @@ pub fn anchor(finding: &Finding, ours: &ChangedFile, listed: &[ListedFile]) -> A
         return Anchor { path: ours.path.clone(), lines: None };
     };
     // The two sides may have paired renamed files differently, and then the numbers mean another file.
-    let their_path = theirs.previous_filename.as_ref().filter(|_| finding.at == Revision::Base);
-    let same_file = their_path.unwrap_or(&theirs.filename) == ours.path_at(finding.at);
-    let lines = finding.lines.zip(theirs.patch.as_deref()).filter(|_| same_file);
-    Anchor {
-        path: theirs.filename.clone(),
-        lines: lines.and_then(|(lines, patch)| in_hunk(lines, finding.at, patch)),
-    }
+    let their_path = match &theirs.previous_filename {
+        Some(previous) if finding.at == Revision::Base => previous,
+        _ => &theirs.filename,
+    };
+    let is_same_file = their_path == ours.path_at(finding.at);
+    let lines = match (finding.lines, &theirs.patch) {
+        (Some(lines), Some(patch)) if is_same_file => in_hunk(lines, finding.at, patch),
+        _ => None,
+    };
+    Anchor { path: theirs.filename.clone(), lines }
 }
 
 fn in_hunk(lines: LineRange, at: Revision, patch: &str) -> Option<(Side, LineRange)> {

@@ -95,7 +95,7 @@ pub fn remote_repository(remote: &str) -> Option<(String, String)> {
     let url = Url::parse(&as_url).ok()?;
     let host = if url.scheme() == "ssh" { url.host_str()?.into() } else { authority(&url) };
     let repository = url.path().trim_matches('/').trim_end_matches(".git");
-    is_repository(repository).then(|| (host, repository.into()))
+    if is_repository(repository) { Some((host, repository.into())) } else { None }
 }
 
 pub fn is_repository(text: &str) -> bool {

@@ -86,12 +86,15 @@ pub fn parse(body: &str) -> Option<Marked<'_>> {
     let (fields, hash) = line.rsplit_once(" hash=")?;
     let field = |name: &str| {
         let value = fields.split(' ').find_map(|field| field.strip_prefix(name)?.strip_prefix('='))?;
-        can_hold(value).then(|| value.to_owned())
+        if can_hold(value) { Some(value.to_owned()) } else { None }
     };
     let comments = field("comments").and_then(|count| count.parse().ok());
     let marker =
         Marker { run: field("run")?, id: field("id")?, head: field("head")?, at: field("at")?, comments };
-    (marker.fields() == fields && can_hold(hash)).then_some(Marked { marker, text, hash })
+    if marker.fields() != fields || !can_hold(hash) {
+        return None;
+    }
+    Some(Marked { marker, text, hash })
 }
 
 #[cfg(test)]

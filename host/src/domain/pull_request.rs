@@ -21,9 +21,10 @@ pub struct LineRange {
 
 impl std::fmt::Display for LineRange {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.first == self.last {
-            true => write!(out, "{}", self.first),
-            false => write!(out, "{}-{}", self.first, self.last),
+        if self.first == self.last {
+            write!(out, "{}", self.first)
+        } else {
+            write!(out, "{}-{}", self.first, self.last)
         }
     }
 }
@@ -60,7 +61,10 @@ pub struct ChangedFile {
 
 impl ChangedFile {
     pub fn path_at(&self, at: Revision) -> &str {
-        self.previous_path.as_deref().filter(|_| at == Revision::Base).unwrap_or(&self.path)
+        match &self.previous_path {
+            Some(previous) if at == Revision::Base => previous,
+            _ => &self.path,
+        }
     }
 }
 

@@ -45,15 +45,13 @@ impl Receipt {
 
     /// One line in the host's words. `code` sets off a name.
     pub fn statement(&self, code: impl Fn(&str) -> String) -> String {
-        let list = |tests: &[String], verb: &str| {
-            (!tests.is_empty()).then(|| {
-                format!("{} {verb}", tests.iter().map(|test| code(test)).collect::<Vec<_>>().join(", "))
-            })
-        };
-        let tests: Vec<_> = list(&self.failed_tests, "failed")
-            .into_iter()
-            .chain(list(&self.passed_tests, "passed"))
-            .collect();
+        let mut tests = Vec::new();
+        for (names, verb) in [(&self.failed_tests, "failed"), (&self.passed_tests, "passed")] {
+            if !names.is_empty() {
+                let names: Vec<_> = names.iter().map(|name| code(name)).collect();
+                tests.push(format!("{} {verb}", names.join(", ")));
+            }
+        }
         let result = match self.outcome {
             SitlOutcome::BuildFailed => "the build failed, which proves nothing".into(),
             SitlOutcome::TimedOut => "it timed out, which proves nothing".into(),

@@ -104,7 +104,9 @@ fn timeline(summary: &Summary, events: &[LoggedEvent]) -> Vec<Value> {
         let percent = |seconds: f64| (100.0 * seconds / summary.seconds.max(0.001)).clamp(0.0, 100.0);
         let end = at.duration_since(summary.started_at).as_secs_f64();
         let bar = json!({"kind": kind, "left": format!("{:.2}", percent(end - seconds)), "width": format!("{:.2}", percent(*seconds))});
-        bars.entry(pass).or_default().extend((end > 0.0).then_some(bar));
+        if end > 0.0 {
+            bars.entry(pass).or_default().push(bar);
+        }
     }
     let lanes = summary.passes.iter().map(|pass| {
         let (name, usd) = (pass.name.as_str(), pass.usd.map_or("no price".into(), |usd| format!("${usd:.2}")));

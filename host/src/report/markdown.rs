@@ -56,7 +56,9 @@ pub fn report_markdown(summary: &Summary) -> String {
                 .map(|code| format!("Suggested:\n\n{}", inert::code_block("", code))),
         );
     }
-    parts.extend((!summary.dropped.is_empty()).then(|| "## Findings that fell".into()));
+    if !summary.dropped.is_empty() {
+        parts.push("## Findings that fell".into());
+    }
     for entry in &summary.dropped {
         let finding = &entry.finding;
         parts.push(format!("### {} · {}", finding.severity, inert::line(&finding.title)));

@@ -49,7 +49,7 @@ pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[Lis
         number: summary.number,
         head: summary.head.clone(),
         body: body(summary, &home),
-        comments: comments.filter(|_| !pr.files.is_empty()).collect(),
+        comments: if pr.files.is_empty() { vec![] } else { comments.collect() },
     }
 }
 

@@ -4,7 +4,7 @@ use crate::domain::coverage::{Coverage, FileCoverage};
 use crate::domain::draft::Finding;
 use crate::domain::ledger::{LedgerEntry, Outcome, RulingRecord};
 use crate::domain::pull_request::{Revision, wit_name};
-use crate::domain::summary::Summary;
+use crate::domain::summary::{CallSummary, Summary};
 use crate::domain::verdict::{Status, Verdict};
 use crate::util::text::count;
 
@@ -66,24 +66,31 @@ pub fn ruling(record: &RulingRecord, now: &Finding) -> String {
 
 /// What a reader must know before trusting the rest.
 pub fn cautions(summary: &Summary) -> Vec<String> {
-    let remaining = (!summary.remaining.is_empty()).then(|| {
-        format!("Still to run: {}. The same command goes on from here.", summary.remaining.join(", "))
-    });
-    let optional = summary.passes.iter().filter(|pass| pass.failure.is_some() && summary.verdict.is_some());
-    let unknown = summary.calls.iter().filter(|call| call.outcome_unknown && call.function.contains('.'));
-    let reused = summary.reused_from.as_ref().map(|run| format!("Reused from run {run}."));
-    let published =
-        summary.published.then(|| "An extension published it, so no pending review is left.".to_owned());
-    let notes = remaining.into_iter().chain(reused).chain(published);
-    let notes = notes.chain(optional.map(|pass| format!("The optional pass {} failed.", pass.name)));
-    notes
-        .chain(unknown.map(|call| {
-            format!(
-                "A call to {} was cut short. Its outcome is unknown, and it was not repeated.",
-                call.function
-            )
-        }))
-        .collect()
+    let mut cautions = Vec::new();
+    if !summary.remaining.is_empty() {
+        let passes = summary.remaining.join(", ");
+        cautions.push(format!("Still to run: {passes}. The same command goes on from here."));
+    }
+    if let Some(run) = &summary.reused_from {
+        cautions.push(format!("Reused from run {run}."));
+    }
+    if summary.published {
+        cautions.push("An extension published it, so no pending review is left.".into());
+    }
+    for pass in &summary.passes {
+        if pass.failure.is_some() && summary.verdict.is_some() {
+            cautions.push(format!("The optional pass {} failed.", pass.name));
+        }
+    }
+    for CallSummary { function, outcome_unknown, .. } in &summary.calls {
+        let is_extension = function.contains('.');
+        if *outcome_unknown && is_extension {
+            cautions.push(format!(
+                "A call to {function} was cut short. Its outcome is unknown, and it was not repeated."
+            ));
+        }
+    }
+    cautions
 }
 
 pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {

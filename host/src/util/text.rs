@@ -56,9 +56,10 @@ pub fn is_steering(character: char) -> bool {
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
-        match is_steering(character) && !matches!(character, '\n' | '\t') {
-            true => shown.extend(character.escape_unicode()),
-            false => shown.push(character),
+        if is_steering(character) && !matches!(character, '\n' | '\t') {
+            shown.extend(character.escape_unicode());
+        } else {
+            shown.push(character);
         }
     }
     shown
@@ -68,11 +69,12 @@ pub fn printable(text: &str) -> String {
 pub fn printable_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for character in json.chars() {
-        match is_steering(character) && character != '\n' {
-            true => {
-                shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")))
+        if is_steering(character) && character != '\n' {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                shown += &format!("\\u{unit:04x}");
             }
-            false => shown.push(character),
+        } else {
+            shown.push(character);
         }
     }
     shown
@@ -117,12 +119,15 @@ pub fn first_difference(expected: &str, actual: &str) -> Option<String> {
     let (mut before, mut after) = (expected.split_inclusive('\n'), actual.split_inclusive('\n'));
     let shown =
         |line: Option<&str>| line.map_or("the end".into(), |line| format!("{:?}", shorten(line, 200)));
-    (1..)
-        .map(|number| (number, before.next(), after.next()))
-        .find(|(_, a, b)| a != b || a.is_none())
-        .and_then(|(number, a, b)| {
-            (a != b).then(|| format!("line {number} was {}, and is now {}", shown(a), shown(b)))
-        })
+    let mut number = 0;
+    loop {
+        number += 1;
+        match (before.next(), after.next()) {
+            (None, None) => return None,
+            (was, is) if was == is => {}
+            (was, is) => return Some(format!("line {number} was {}, and is now {}", shown(was), shown(is))),
+        }
+    }
 }
 
 #[cfg(test)]

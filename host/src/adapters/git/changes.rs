@@ -63,9 +63,11 @@ fn compare(
     let old = before.map(|(_, entry)| entry);
     // Text that takes a binary file's place is shown whole.
     let (old_text, new_text) = (content(old)?, content(after)?);
-    let texts = new_text
-        .filter(|_| after.is_some() || old_text.is_some())
-        .map(|new| (old_text.unwrap_or_default(), new));
+    let is_removed_binary = after.is_none() && old_text.is_none();
+    let texts = match new_text {
+        Some(new) if !is_removed_binary => Some((old_text.unwrap_or_default(), new)),
+        _ => None,
+    };
     let kind = match after.or(old).map(|entry| entry.mode) {
         Some(FileMode::Symlink) => FileKind::Symlink,
         Some(FileMode::Submodule) => FileKind::Submodule,

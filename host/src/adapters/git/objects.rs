@@ -100,7 +100,7 @@ impl Blobs for GitObjects {
             bytes.truncate(length);
         }
         self.idle.lock().unwrap().push(handle);
-        Ok((size <= limit).then_some(bytes))
+        Ok(if size <= limit { Some(bytes) } else { None })
     }
 }
 

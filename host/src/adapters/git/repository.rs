@@ -113,7 +113,7 @@ impl Repository {
         git.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]);
         git.args(["--", REMOTE_ALIAS]);
         let exit = Job::new(git.args(refspecs), FETCH_TIMEOUT)
-            .run_watched(&mut |_, _| should_stop().then(|| "stopped".into()))?;
+            .run_watched(&mut |_, _| if should_stop() { Some("stopped".into()) } else { None })?;
         exit.into_text().map(drop).map_err(|error| {
             let mut cause = describe(&error);
             if let Some((_, token)) = remote.login() {

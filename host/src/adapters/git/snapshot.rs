@@ -57,10 +57,10 @@ impl Snapshot {
         };
         let Some(entry) = tree.get(&path).or_else(|| tree.link_above(&path)) else {
             let entries = tree.entries_of(&path, MAX_LISTED_ENTRIES);
-            return Ok(Err(match entries.is_empty() {
-                true => ReadError::NotFound(tree.nearest(&path)),
-                false => ReadError::Folder(entries),
-            }));
+            if entries.is_empty() {
+                return Ok(Err(ReadError::NotFound(tree.nearest(&path))));
+            }
+            return Ok(Err(ReadError::Folder(entries)));
         };
         if entry.mode == FileMode::Submodule {
             return Ok(Err(ReadError::Submodule(entry.id.to_string())));

@@ -64,8 +64,11 @@ impl Tree {
         let below = self.entries.range(prefix.clone()..).map_while(|(path, _)| path.strip_prefix(&prefix));
         let mut names: Vec<&str> = below.filter_map(|rest| rest.split_inclusive('/').next()).collect();
         names.dedup();
-        let left_out = (names.len() > limit).then(|| format!("({} more)", names.len() - limit));
-        names.into_iter().take(limit).map(str::to_owned).chain(left_out).collect()
+        let mut listed: Vec<_> = names.iter().take(limit).map(|name| name.to_string()).collect();
+        if names.len() > limit {
+            listed.push(format!("({} more)", names.len() - limit));
+        }
+        listed
     }
 
     /// Paths with the same file name if there are any, else those whose name is closest.

@@ -133,7 +133,9 @@ impl TurnReader for Reader {
     }
 
     fn finish(self: Box<Self>) -> Result<Turn, Failure> {
-        let ending = self.ending.filter(|_| self.stopped).ok_or_else(Failure::unfinished_stream)?;
+        let (Some(ending), true) = (self.ending, self.stopped) else {
+            return Err(Failure::unfinished_stream());
+        };
         // An echoed call would need a result, so an unfinished turn is kept only up to its first.
         let can_echo = |block: &Block| {
             ending == Ending::Finished || block.is("text") || (block.closed && !block.is("tool_use"))

@@ -15,9 +15,12 @@ const MAX_CALLS: usize = 1000;
 pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     let is_claude = choice.provider == Provider::OpenRouter && choice.name.starts_with("anthropic/");
     // A plain string is the one form that every local chat template takes.
-    let content = |parts: &[String], shared: usize| match is_claude {
-        true => Value::from(wire::cached_text_blocks(parts, shared)),
-        false => wire::spoken_parts(parts).join("\n\n").into(),
+    let content = |parts: &[String], shared: usize| {
+        if is_claude {
+            Value::from(wire::cached_text_blocks(parts, shared))
+        } else {
+            wire::spoken_parts(parts).join("\n\n").into()
+        }
     };
     let system = content(std::slice::from_ref(&conversation.system), 1);
     let mut messages = vec![json!({"role": "system", "content": system})];

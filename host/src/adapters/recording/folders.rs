@@ -21,7 +21,7 @@ struct InMemory {
 impl Blobs for InMemory {
     fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
         let bytes = self.blobs.get(&id).context("the recording lacks a file")?;
-        Ok((bytes.len() as u64 <= limit).then(|| bytes.clone()))
+        Ok(if bytes.len() as u64 <= limit { Some(bytes.clone()) } else { None })
     }
 }
 

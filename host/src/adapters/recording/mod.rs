@@ -69,9 +69,8 @@ fn read_pr(folder: &Dir) -> Result<PullRequest> {
 }
 
 fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| match error.is_eof() {
-        true => anyhow::anyhow!("it is cut off: {error}"),
-        false => error.into(),
+    serde_json::from_str(text).map_err(|error| {
+        if error.is_eof() { anyhow::anyhow!("it is cut off: {error}") } else { error.into() }
     })
 }
 

@@ -175,9 +175,9 @@ impl Jail<'_> {
 
         let mut limits =
             vec![(libc::RLIMIT_CORE, 0), (libc::RLIMIT_FSIZE, u64::from(profile.disk_megabytes) << 20)];
-        limits.extend(
-            self.cgroups.is_empty().then_some((libc::RLIMIT_DATA, u64::from(profile.memory_megabytes) << 20)),
-        );
+        if self.cgroups.is_empty() {
+            limits.push((libc::RLIMIT_DATA, u64::from(profile.memory_megabytes) << 20));
+        }
         child::limit(&mut bwrap, limits);
         let calls = call_filter(self.cgroups.is_empty())?;
         // SAFETY: the closure makes system calls and nothing else.
@@ -212,6 +212,9 @@ fn call_filter(has_no_cgroup: bool) -> Result<BpfProgram> {
         SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, libc::AF_VSOCK as u64)?;
     let vsock = (libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?]);
     // System V memory belongs to no process, so the watchdog cannot count it.
-    let uncounted = [libc::SYS_shmget, libc::SYS_msgget].into_iter().filter(|_| has_no_cgroup);
-    child::refusing(uncounted.map(|call| (call, vec![])).chain([vsock]).collect())
+    let mut refused = std::collections::BTreeMap::from([vsock]);
+    if has_no_cgroup {
+        refused.extend([(libc::SYS_shmget, vec![]), (libc::SYS_msgget, vec![])]);
+    }
+    child::refusing(refused)
 }

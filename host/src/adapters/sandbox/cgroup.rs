@@ -64,7 +64,10 @@ impl<'a> Cgroups<'a> {
         if has_counted("memory.events", "oom_kill ") || has_counted("memory.oom_control", "oom_kill ") {
             return Some(format!("{} MB of memory", self.profile.memory_megabytes));
         }
-        has_counted("pids.events", "max ").then(|| format!("{} processes", self.profile.processes))
+        if has_counted("pids.events", "max ") {
+            return Some(format!("{} processes", self.profile.processes));
+        }
+        None
     }
 }
 

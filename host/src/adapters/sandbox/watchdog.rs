@@ -68,7 +68,11 @@ impl<'a> Watchdog<'a> {
 
     fn over_disk(&self, more: u64) -> Option<String> {
         let limit = self.jail.profile.disk_megabytes;
-        (self.disk_at_most + more > u64::from(limit) << 20).then(|| format!("{limit} MB of disk"))
+        if self.disk_at_most + more > u64::from(limit) << 20 {
+            Some(format!("{limit} MB of disk"))
+        } else {
+            None
+        }
     }
 }
 

@@ -39,7 +39,10 @@ impl ReviewedHeads {
                 [pull, head, at] => (pull, head, at.parse().map_err(|_| wrong())?),
                 _ => return Err(wrong()),
             };
-            let head = parse_id(head).ok().filter(|_| pull.contains('#')).ok_or_else(wrong)?;
+            if !pull.contains('#') {
+                return Err(wrong());
+            }
+            let head = parse_id(head).map_err(|_| wrong())?;
             heads.by_pull.entry(pull.to_lowercase()).or_default().push((head.to_string(), at));
         }
         Ok(heads)

@@ -89,8 +89,9 @@ impl Symbols<'_> {
             for tag in tags {
                 innermost[tag.first_line.min(tag.last_line) as usize..=tag.last_line as usize]
                     .fill(Some(tag));
-                lines_at_head
-                    .extend((at == Revision::Head).then(|| (tag.qualified_name(language), tag.line)));
+                if at == Revision::Head {
+                    lines_at_head.insert(tag.qualified_name(language), tag.line);
+                }
             }
             let changed = diff::rows(&file.patch).filter(|row| row.old.is_none() || row.new.is_none());
             let lines = changed.filter_map(|row| if at == Revision::Head { row.new } else { row.old });

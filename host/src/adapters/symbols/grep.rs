@@ -31,10 +31,11 @@ impl Symbols<'_> {
             (first, total)
         };
         let counted = self.corpus.scan(at, |path, id, text| {
-            paths
-                .is_match(path.as_bytes())
-                .then(|| (path, id, matches(path, text, 0).1))
-                .filter(|(.., count)| *count > 0)
+            if !paths.is_match(path.as_bytes()) {
+                return None;
+            }
+            let (_, count) = matches(path, text, 0);
+            if count > 0 { Some((path, id, count)) } else { None }
         })?;
         let mut lines = Vec::new();
         for (path, id, _) in &counted {

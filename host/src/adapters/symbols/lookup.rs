@@ -95,12 +95,12 @@ impl<'a> Symbols<'a> {
     ) -> Option<FileHits<'a>> {
         let mut uses = Some(query.hits(text)).filter(|hits| !hits.is_empty())?;
         let holds_qualifiers = query.may_be_in(path, text);
-        let (mut language, mut tags) = (
-            Language::of(path).filter(|_| started.elapsed() < MAX_LOOKUP_TIME && !self.is_closed()),
-            Vec::new(),
-        );
-        if let Some(known) =
-            language.filter(|&known| holds_qualifiers && uses.iter().any(|hit| may_define(known, text, hit)))
+        let may_parse = started.elapsed() < MAX_LOOKUP_TIME && !self.is_closed();
+        let mut language = if may_parse { Language::of(path) } else { None };
+        let mut tags = Vec::new();
+        if let Some(known) = language
+            && holds_qualifiers
+            && uses.iter().any(|hit| may_define(known, text, hit))
         {
             match self.tags.tags(id, known, text) {
                 Some(all) => tags.extend(all.iter().filter(|tag| tag.name == query.name).cloned()),

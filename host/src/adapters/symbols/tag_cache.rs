@@ -35,7 +35,10 @@ impl TagCache {
         // A file that is half written does not parse, and so is made again.
         let stored = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let tags = stored.or_else(|| {
-            let tags = tags::is_parsable(text).then(|| tags::parse(language, text))??;
+            if !tags::is_parsable(text) {
+                return None;
+            }
+            let tags = tags::parse(language, text)?;
             let _ =
                 fs::create_dir_all(&self.folder).and_then(|()| fs::write(&path, serde_json::to_vec(&tags)?));
             Some(tags)

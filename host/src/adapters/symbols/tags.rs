@@ -88,7 +88,7 @@ pub fn is_parsable(text: &[u8]) -> bool {
 
 /// None where the parser ran out of time.
 pub fn parse(language: Language, text: &[u8]) -> Option<Vec<Tag>> {
-    let plain = language.is_c_family().then(|| c_family::without_stray_macros(text));
+    let plain = if language.is_c_family() { Some(c_family::without_stray_macros(text)) } else { None };
     let (text, started) = (plain.as_deref().unwrap_or(text), Instant::now());
     let mut parser = Parser::new();
     parser.set_language(&language.grammar()).ok()?;

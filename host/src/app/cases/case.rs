@@ -68,7 +68,10 @@ impl Case {
         let expected =
             text::read_typed(&self.expected_file, MAX_EXPECTED_BYTES).hint("--update writes it")?;
         let patch = diff::unified(format!("{}\n", expected.trim_end()).as_bytes(), actual.as_bytes()).text;
-        Ok((!patch.is_empty()).then(|| format!("- {}, + actual:\n{patch}", self.expected_file.display())))
+        if patch.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(format!("- {}, + actual:\n{patch}", self.expected_file.display())))
     }
 }
 
@@ -79,7 +82,9 @@ fn check_findings(expected: &[Expected], found: &[Finding]) -> Option<String> {
         return None;
     }
     let mut lines = vec!["- expected, + actual:".to_owned()];
-    lines.extend(expected.is_empty().then(|| "- no findings".into()));
+    if expected.is_empty() {
+        lines.push("- no findings".into());
+    }
     lines.extend(missing.iter().map(|wanted| {
         let line = wanted.line.map(|line| format!(":{line}")).unwrap_or_default();
         format!(
@@ -91,7 +96,9 @@ fn check_findings(expected: &[Expected], found: &[Finding]) -> Option<String> {
     lines.extend(
         found.iter().map(|finding| format!("+ {} {} {}", finding.severity, finding.place(), finding.title)),
     );
-    lines.extend(found.is_empty().then(|| "+ no findings".into()));
+    if found.is_empty() {
+        lines.push("+ no findings".into());
+    }
     Some(lines.join("\n"))
 }
 

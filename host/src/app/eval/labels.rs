@@ -81,9 +81,9 @@ impl LabelledCase {
 
 impl Defect {
     pub fn is_at(&self, finding: &Finding) -> bool {
-        let (first, last) = match self.base_line.filter(|_| finding.at == Revision::Base) {
-            Some(line) => (line, line),
-            None => (self.line, self.last_line.unwrap_or(self.line)),
+        let (first, last) = match self.base_line {
+            Some(line) if finding.at == Revision::Base => (line, line),
+            _ => (self.line, self.last_line.unwrap_or(self.line)),
         };
         let lines = finding.lines.filter(|lines| {
             finding.path == self.path && lines.last.saturating_sub(lines.first) < WIDEST_FINDING

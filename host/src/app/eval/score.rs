@@ -76,8 +76,11 @@ pub fn score(cases: &[(&LabelledCase, Vec<Summary>)]) -> Scores {
         f1: spread(|found, false_alarms, missed| 2.0 * found / (2.0 * found + false_alarms + missed)),
         tokens: total(|pass| pass.usage.total()) / reviews,
         turns: total(|pass| pass.turns.into()) / reviews,
-        compiled_at_first_try: (first_tries > 0.0)
-            .then(|| total(|pass| pass.first_tries_compiled.into()) / first_tries),
+        compiled_at_first_try: if first_tries > 0.0 {
+            Some(total(|pass| pass.first_tries_compiled.into()) / first_tries)
+        } else {
+            None
+        },
         matches,
     }
 }

@@ -95,11 +95,14 @@ fn in_brief(pr: &PullRequest) -> Value {
 
 fn made_inert(draft: &Draft) -> Draft {
     let mut draft = Draft { summary: inert::markdown(&draft.summary, None), ..draft.clone() };
-    draft.judgements.iter_mut().for_each(|ruled| ruled.reason = inert::markdown(&ruled.reason, None));
-    for finding in
-        draft.findings.iter_mut().chain(draft.judgements.iter_mut().flat_map(|ruled| &mut ruled.replacement))
-    {
-        (finding.title, finding.body) = (inert::line(&finding.title), inert::markdown(&finding.body, None));
+    let mut findings: Vec<_> = draft.findings.iter_mut().collect();
+    for judgement in &mut draft.judgements {
+        judgement.reason = inert::markdown(&judgement.reason, None);
+        findings.extend(&mut judgement.replacement);
+    }
+    for finding in findings {
+        finding.title = inert::line(&finding.title);
+        finding.body = inert::markdown(&finding.body, None);
     }
     draft
 }

@@ -103,8 +103,8 @@ impl HostApi<'_> {
         let (mut unjudged, mut problems) = (open.clone(), Vec::new());
         let ended: Vec<_> = judgements
             .iter()
-            .filter(|ruled| !ruled.ruling.keeps_alive())
-            .map(|ruled| ruled.id.clone())
+            .filter(|judgement| !judgement.ruling.keeps_alive())
+            .map(|judgement| judgement.id.clone())
             .collect();
         for judgement in judgements {
             let mut found = self.check_evidence(&judgement.evidence);
@@ -161,7 +161,7 @@ fn claims_proof(text: &str) -> Option<String> {
     let mut words = prose.split(|c: char| !c.is_alphanumeric() && c != '_');
     let advice =
         "only the host marks a finding VERIFIED; drop the word, and cite receipts with .evidence(..)";
-    words.any(|word| word == "VERIFIED").then(|| advice.into())
+    if words.any(|word| word == "VERIFIED") { Some(advice.into()) } else { None }
 }
 
 /// Brings the finding to a changed file's present path, and to lines that exist.

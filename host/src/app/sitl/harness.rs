@@ -43,7 +43,7 @@ pub fn has_test_paths(profile: &Profile) -> bool {
 
 /// Whether a file is under `test-paths`, or is one that the test command names.
 pub fn holds(profile: &Profile, path: &str) -> bool {
-    let own = (profile.harness == Harness::Ardupilot).then_some(ardupilot::FOLDER);
+    let own = if profile.harness == Harness::Ardupilot { Some(ardupilot::FOLDER) } else { None };
     let mut folders = profile.test_paths.iter().map(String::as_str).chain(own);
     folders.any(|folder| std::path::Path::new(path).starts_with(folder))
         || names(&profile.test, path)

@@ -62,14 +62,15 @@ fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, String> {
             }
             files.push(FilePatch { old, new, hunks: vec![] });
             is_in_hunk = false;
-        } else if let Some(file) = files.last_mut().filter(|_| line.starts_with("@@")) {
+        } else if line.starts_with("@@")
+            && let Some(file) = files.last_mut()
+        {
             let start = line.split([' ', ',']).find_map(|word| word.strip_prefix('-')?.parse().ok());
             file.hunks.push((start.unwrap_or(0), vec![]));
             is_in_hunk = true;
         } else if line.starts_with("diff ") {
             is_in_hunk = false;
-        } else if let Some((_, rows)) =
-            files.last_mut().and_then(|file| file.hunks.last_mut()).filter(|_| is_in_hunk)
+        } else if is_in_hunk && let Some((_, rows)) = files.last_mut().and_then(|file| file.hunks.last_mut())
         {
             if !line.is_empty() && !line.starts_with([' ', '+', '-', '\\']) {
                 return Err(format!(

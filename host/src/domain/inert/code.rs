@@ -52,7 +52,10 @@ pub fn spans_and_prose(line: &str) -> Vec<NodeValue> {
     let closers: Vec<_> = runs.iter().rev().map(|run| next_of_length.insert(run.len(), run)).collect();
     let (mut parts, mut done) = (Vec::new(), 0);
     for (opener, closer) in runs.iter().zip(closers.into_iter().rev()) {
-        let Some(closer) = closer.filter(|_| opener.start >= done) else { continue };
+        let Some(closer) = closer else { continue };
+        if opener.start < done {
+            continue;
+        }
         let code = &line[opener.end..closer.start];
         let unpadded = code.strip_prefix(' ').and_then(|rest| rest.strip_suffix(' '));
         parts.push(NodeValue::Text(line[done..opener.start].to_owned().into()));

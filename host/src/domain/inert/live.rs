@@ -72,7 +72,7 @@ pub fn live_words(text: &str) -> impl Iterator<Item = Range<usize>> {
         let from_word = piece.trim_start_matches(['(', '[', '"', '\'']);
         let word = from_word.trim_end().trim_end_matches(['.', ',', ';', ':', '!', '?', ')', ']', '"', '\'']);
         let start = end - from_word.len();
-        is_live_word(word).then_some(start..start + word.len())
+        if is_live_word(word) { Some(start..start + word.len()) } else { None }
     })
 }
 

@@ -101,8 +101,11 @@ fn options() -> Options<'static> {
 }
 
 fn parse<'a>(arena: &'a Arena<'a>, text: &str) -> Option<Node<'a>> {
-    let short = text.chars().nth(MAX_PARSED_CHARACTERS).is_none();
-    short.then(|| comrak::parse_document(arena, text, &options())).filter(|root| live::is_shallow(root))
+    if text.chars().count() > MAX_PARSED_CHARACTERS {
+        return None;
+    }
+    let root = comrak::parse_document(arena, text, &options());
+    if live::is_shallow(root) { Some(root) } else { None }
 }
 
 /// Rewrites the tree and formats it, then trusts only what a second parse finds in the result.
@@ -111,7 +114,7 @@ fn render<'a>(arena: &'a Arena<'a>, root: Node<'a>, home: Option<&str>) -> Optio
     let mut output = String::new();
     comrak::format_commonmark(root, &options(), &mut output).ok()?;
     output.truncate(output.trim_end_matches('\n').len());
-    is_inert(&output, home).then_some(output)
+    if is_inert(&output, home) { Some(output) } else { None }
 }
 
 fn is_inert(output: &str, home: Option<&str>) -> bool {

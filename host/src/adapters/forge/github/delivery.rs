@@ -90,7 +90,9 @@ impl<'a> DeliveryAttempt<'a> {
                 Ok(()) if self.progress.review.is_some() && self.missing().is_empty() => break,
                 outcome => outcome.err(),
             };
-            if std::mem::replace(&mut arrived, self.progress.arrived.len()) < arrived {
+            let has_progressed = self.progress.arrived.len() > arrived;
+            arrived = self.progress.arrived.len();
+            if has_progressed {
                 backoff = Backoff::default();
             }
             if let Some(failure) = failure {
@@ -123,12 +125,13 @@ impl<'a> DeliveryAttempt<'a> {
             || !published.is_empty()
             || submitted.iter().any(|review| review.run().as_ref() == Some(run));
         let arrived = std::mem::take(&mut self.progress.arrived);
-        self.progress
-            .submitted
-            .extend(published.into_iter().chain(arrived.into_iter().filter(|_| known.is_some())));
+        self.progress.submitted.extend(published);
+        if known.is_some() {
+            self.progress.submitted.extend(arrived);
+        }
         self.progress.whole =
             was_submitted && (self.progress.whole || !self.has_begun || self.missing().is_empty());
-        self.progress.review = known.map(|review| review.id).filter(|_| self.progress.whole);
+        self.progress.review = if self.progress.whole { known.map(|review| review.id) } else { None };
         if self.has_begun { self.store() } else { Ok(()) }
     }
 

@@ -37,7 +37,10 @@ impl Failure {
     pub fn of(status: u16, headers: &HeaderMap, message: String) -> Self {
         let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<u64>().ok();
         let until_reset = || {
-            let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
+            if number("x-ratelimit-remaining") != Some(0) {
+                return None;
+            }
+            let reset = number("x-ratelimit-reset")?;
             Some(reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()))
         };
         let stated = number("retry-after").or_else(until_reset).map(|wait| Duration::from_secs(wait.max(1)));

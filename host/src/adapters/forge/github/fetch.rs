@@ -70,17 +70,20 @@ fn fetch_commits(
         return Ok(pull.recorded_base);
     }
     let mut refspecs = Vec::new();
-    refspecs.extend((!has_head).then(|| format!("+refs/pull/{number}/head:refs/tips/pull-{number}")));
-    refspecs.extend(is_open.then(|| format!("+refs/heads/{base_branch}:{tip}")));
+    if !has_head {
+        refspecs.push(format!("+refs/pull/{number}/head:refs/tips/pull-{number}"));
+    }
+    if is_open {
+        refspecs.push(format!("+refs/heads/{base_branch}:{tip}"));
+    }
     if !refspecs.is_empty() {
         repository.fetch(remote, &refspecs, should_stop)?;
     }
     // Around a push, the ref and the API can name different heads.
     repository.fetch_commit(remote, head, should_stop)?;
-    match is_open {
-        true => repository.resolve(&tip),
-        false => {
-            repository.fetch_commit(remote, pull.recorded_base, should_stop).map(|()| pull.recorded_base)
-        }
+    if is_open {
+        return repository.resolve(&tip);
     }
+    repository.fetch_commit(remote, pull.recorded_base, should_stop)?;
+    Ok(pull.recorded_base)
 }

@@ -50,7 +50,8 @@ const CLOSED: [Outcome; 3] = [Outcome::Resolved, Outcome::Refuted, Outcome::Dupl
 fn closed_in(comment: &str) -> impl Iterator<Item = String> {
     comment.lines().filter_map(|line| {
         let (id, rest) = line.strip_prefix("- `")?.split_once("` **")?;
-        CLOSED.iter().any(|outcome| rest.starts_with(&outcome.to_string())).then(|| id.to_owned())
+        let is_closed = CLOSED.iter().any(|outcome| rest.starts_with(&outcome.to_string()));
+        if is_closed { Some(id.to_owned()) } else { None }
     })
 }
 

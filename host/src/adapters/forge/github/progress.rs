@@ -34,7 +34,10 @@ impl DeliveryProgress {
     }
 
     fn load(path: &Path) -> Result<Option<Self>> {
-        path.exists().then(|| files::read_json(path, FORMAT)).transpose()
+        if !path.exists() {
+            return Ok(None);
+        }
+        files::read_json(path, FORMAT).map(Some)
     }
 }
 

@@ -161,9 +161,9 @@ impl GitHub {
                 progress.review.is_none_or(|id| id == pending.review.id) && progress.arrived.is_subset(&ids)
             }))
         };
-        match ids.len() == expected || was_cut_short()? {
-            true => Ok(run),
-            false => Err(conflict("a comment is missing from it")),
+        if ids.len() != expected && !was_cut_short()? {
+            return Err(conflict("a comment is missing from it"));
         }
+        Ok(run)
     }
 }

@@ -100,31 +100,29 @@ pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interfac
 impl ExtensionFunction {
     fn validate(&mut self, function: &Function, is_built_in: bool, is_twice: bool) -> Result<()> {
         let (table, given) = (&self.table, &mut self.settings);
-        let fault = if is_twice {
-            Some(("another function of this extension has its name".into(), "rename one".into()))
-        } else if !matches!(&function.result, Some(WitType::Result(_, Some(error))) if **error == WitType::String)
-        {
-            Some((
-                "it does not return `result<T, string>`".into(),
-                "a failure or a denial arrives as the error".into(),
-            ))
-        } else if given.command.is_empty() != is_built_in {
-            Some(match is_built_in {
-                true => ("it is built in, and takes no `command`".into(), format!("drop that from {table}")),
-                false => ("it has no settings".into(), format!("add {table}, with a `command`")),
-            })
-        } else if !given.allow_only.is_empty() && self.gate != Policy::Allow {
-            Some((
+        if is_twice {
+            return Err(refusal("another function of this extension has its name", "rename one"));
+        }
+        if !matches!(&function.result, Some(WitType::Result(_, Some(error))) if **error == WitType::String) {
+            return Err(refusal(
+                "it does not return `result<T, string>`",
+                "a failure or a denial arrives as the error",
+            ));
+        }
+        if is_built_in && !given.command.is_empty() {
+            return Err(refusal("it is built in, and takes no `command`", format!("drop that from {table}")));
+        }
+        if !is_built_in && given.command.is_empty() {
+            return Err(refusal("it has no settings", format!("add {table}, with a `command`")));
+        }
+        if !given.allow_only.is_empty() && self.gate != Policy::Allow {
+            return Err(refusal(
                 format!("{table} has `allow-only`, which narrows `allow`"),
-                "add `gate = \"allow\"`".into(),
-            ))
-        } else if given.publishes && !given.side_effects {
-            Some((format!("{table} publishes, which is a side effect"), "drop `side-effects`".to_owned()))
-        } else {
-            None::<(String, String)>
-        };
-        if let Some((problem, advice)) = fault {
-            return Err(refusal(problem, advice));
+                "add `gate = \"allow\"`",
+            ));
+        }
+        if given.publishes && !given.side_effects {
+            return Err(refusal(format!("{table} publishes, which is a side effect"), "drop `side-effects`"));
         }
         for (argument, listed) in &mut given.allow_only {
             let found = function.parameters.iter().find(|(name, _)| name == argument);

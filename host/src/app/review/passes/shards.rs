@@ -42,27 +42,34 @@ pub fn split<'a>(subject: &'a Subject, limits: &Limits) -> Shards<'a> {
             Some("generated")
         } else if size > limits.prompt_characters {
             Some("budget: its diff is over `prompt-characters`")
+        } else if needs_new_part && shards.parts.len() == limits.shards.get() as usize {
+            Some("budget: the diff is over `shards`")
         } else {
-            (needs_new_part && shards.parts.len() == limits.shards.get() as usize)
-                .then_some("budget: the diff is over `shards`")
+            None
         };
-        shards.skip_reasons.extend(
-            left_out.or(is_generated.then_some("generated")).map(|reason| (file.path.as_str(), reason)),
-        );
-        if left_out.is_none() {
-            shards.parts.extend(needs_new_part.then(Vec::new));
-            used = if needs_new_part { size } else { used + size };
-            shards.parts.last_mut().into_iter().for_each(|part| part.push(file));
+        if let Some(reason) = left_out {
+            shards.skip_reasons.insert(&file.path, reason);
+            continue;
         }
+        if is_generated {
+            shards.skip_reasons.insert(&file.path, "generated");
+        }
+        if needs_new_part {
+            shards.parts.push(vec![]);
+            used = 0;
+        }
+        used += size;
+        shards.parts.last_mut().expect("there is always a part").push(file);
     }
     shards
 }
 
 fn says_generated(subject: &Subject, file: &ChangedFile, at: Revision) -> bool {
     let is_there = subject.snapshot.tree(at).is_ok_and(|tree| tree.get(file.path_at(at)).is_some());
-    let Some(Ok(Ok(content))) = is_there.then(|| subject.snapshot.read(file.path_at(at), at)) else {
+    if !is_there {
         return false;
-    };
+    }
+    let Ok(Ok(content)) = subject.snapshot.read(file.path_at(at), at) else { return false };
     let start = text::start_of(&content, 400).to_lowercase();
     start.contains("@generated") || (start.contains("generated") && start.contains("do not edit"))
 }
