@@ -60,7 +60,8 @@ pub struct RepoSettings {
 impl Settings {
     pub fn load(path: &Path) -> Result<Self> {
         let parse = |text: &str| -> Result<Self> {
-            let mut settings: Self = toml::from_str(text).hint("docs/settings.md lists every setting")?;
+            let mut settings: Self =
+                toml::from_str(text).hint("examples/config.toml and docs/settings.md list every setting")?;
             settings.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
             settings.file = std::path::absolute(path)?;
             settings.validate()?;

@@ -1,4 +1,5 @@
-//! A forge is a service that hosts pull requests. The rest of the host knows one only through [`Forge`].
+//! A forge is a service that hosts pull requests. The rest of the host reaches one only through [`Forge`].
+//! docs/architecture.md lists what outside this folder still assumes GitHub.
 //!
 //! The trait has no method that submits, approves, merges or comments.
 
@@ -71,7 +72,7 @@ pub trait Forge: Send + Sync {
 /// A pull request as a forge lists it.
 #[derive(Clone, Debug)]
 pub struct Pull {
-    /// Without files, commits, discussion or checks.
+    /// Without files, commits, discussion or checks. Its `state` is `open`, `closed` or `merged`.
     pub pr: PullRequest,
     pub url: String,
     /// The forge's own, which survives a rename of the repository.
@@ -81,7 +82,7 @@ pub struct Pull {
 }
 
 pub struct FetchedPull {
-    /// Its head is newer than the one asked for if a push came meanwhile.
+    /// A check that passed has the state `success`. Its head is newer than the one asked for if a push came meanwhile.
     pub subject: Subject,
     /// The forge's own patches, which decide where a comment may go.
     pub listed: Vec<ListedFile>,

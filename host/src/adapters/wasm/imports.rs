@@ -24,8 +24,8 @@ pub fn link(
         if wasi::is_allowed(import) {
             continue;
         }
-        let offered: Vec<_> =
-            interface.functions.iter().filter(|function| function.import == import).collect();
+        let known = interface.functions.iter().chain(&interface.earlier_functions);
+        let offered: Vec<_> = known.filter(|function| function.import == import).collect();
         let (ComponentItem::ComponentInstance(instance), false) = (item.ty, offered.is_empty()) else {
             foreign.push(text::shorten(import, 100));
             continue;

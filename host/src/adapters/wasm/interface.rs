@@ -1,5 +1,6 @@
 //! The functions that a guest may import: the five, and those in the operator's WIT files.
 
+use super::wit::VERSIONS;
 use super::wit_type::WitType;
 use crate::domain::functions;
 use crate::util::error::refusal;
@@ -7,7 +8,7 @@ use crate::util::text;
 use anyhow::{Result, anyhow};
 use wit_bindgen_core::wit_parser::{InterfaceId, Resolve, Span, Type, UnresolvedPackageGroup, WorldId};
 
-pub const CORE_WIT: &str = include_str!("../../../../wit/review.wit");
+pub const CORE_WIT: &str = VERSIONS[VERSIONS.len() - 1].wit;
 
 /// An extension's WIT.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -17,6 +18,7 @@ pub struct WitFile {
     pub text: String,
 }
 
+/// One function of a WIT interface, with its types.
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: String,
@@ -49,6 +51,8 @@ impl Function {
 
 pub struct Interface {
     pub functions: Vec<Function>,
+    /// Those of earlier WIT versions, which components that were built then still import.
+    pub(super) earlier_functions: Vec<Function>,
     pub files: Vec<WitFile>,
     pub(super) resolve: Resolve,
     pub(super) world: WorldId,
@@ -58,6 +62,16 @@ pub struct Interface {
 impl Interface {
     pub fn load(files: Vec<WitFile>) -> Result<Self> {
         let mut resolve = Resolve::default();
+        let mut earlier_functions = Vec::new();
+        // Loaded, they also serve an extension's WIT that uses their types.
+        for version in &VERSIONS[..VERSIONS.len() - 1] {
+            let package = resolve.push_source(version.import, version.wit)?;
+            earlier_functions.extend(functions_of(
+                &resolve,
+                resolve.packages[package].interfaces["api"],
+                None,
+            )?);
+        }
         let core = resolve.push_source("review.wit", CORE_WIT)?;
         let mut interfaces: Vec<_> =
             resolve.packages[core].interfaces.values().map(|&id| (id, None)).collect();
@@ -99,7 +113,7 @@ impl Interface {
             .push_source("host.wit", &format!("package draftbox:host; world guest {{ {imports} }}"))?;
         let world = resolve.select_world(&[package], None)?;
         let extensions = interfaces[1..].iter().map(|&(id, _)| id).collect();
-        Ok(Self { functions, files, resolve, world, extensions })
+        Ok(Self { functions, earlier_functions, files, resolve, world, extensions })
     }
 
     pub(super) fn digest(&self) -> String {

@@ -81,7 +81,7 @@ fn review_to_publish(api: &HostApi, call_id: &str) -> Result<Value, &'static str
     if api.backends.publication().is_some_and(|call| call.id != call_id) {
         return Err("the review is published already");
     }
-    let preview = api.scope.preview.ok_or("only the last pass of a review on GitHub can publish it")?;
+    let preview = api.scope.preview.ok_or("only the last pass of a review on a forge can publish it")?;
     Ok(preview(api.draft.as_ref().ok_or("save the draft first")?))
 }
 

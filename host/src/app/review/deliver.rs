@@ -1,4 +1,4 @@
-//! Step 5: sends a stored draft to its forge. A draft that is due and not yet sent waits in the outbox.
+//! Step 6: sends a stored draft to its forge. A draft that is due and not yet sent waits in the outbox.
 
 use super::store;
 use crate::adapters::forge::Forge;

@@ -1,4 +1,4 @@
-//! A review from end to end: fetch, plan, passes, finalize, deliver. Each step has a file of its name.
+//! A review from end to end: fetch, plan, passes, finalize, store, deliver. Each step has a file of its name.
 
 pub mod deliver;
 mod fetch;

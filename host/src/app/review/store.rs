@@ -1,4 +1,4 @@
-//! Keeps a review: its folder, its reports, and its row in the database.
+//! Step 5: keeps a review: its folder, its reports, and its row in the database.
 
 use super::plan::Start;
 use super::request::ReviewRequest;

@@ -12,7 +12,13 @@ use wasmtime::component::Linker;
 pub struct WitVersion {
     /// The name under which a component imports it.
     pub import: &'static str,
+    pub wit: &'static str,
     pub link: fn(&mut Linker<State>) -> wasmtime::Result<()>,
 }
 
-pub const VERSIONS: [WitVersion; 1] = [WitVersion { import: "draftbox:review/api@0.1.0", link: v0_1::link }];
+/// Oldest first. The SDK is built for the last.
+pub const VERSIONS: [WitVersion; 1] = [WitVersion {
+    import: "draftbox:review/api@0.1.0",
+    wit: include_str!("../../../../../wit/review.wit"),
+    link: v0_1::link,
+}];

@@ -1,6 +1,6 @@
 //! One pass: the model writes programs until it stops, and what it leaves is its saved draft.
 
-use super::programs::Programs;
+use super::programs::ProgramRunner;
 use super::resume::resume;
 use super::stored::StoredTurns;
 use super::{prompt, tally};
@@ -98,7 +98,7 @@ pub struct PassRunner<'a> {
 struct Pass<'a> {
     runner: PassRunner<'a>,
     backends: &'a Backends<'a>,
-    programs: Programs<'a>,
+    programs: ProgramRunner<'a>,
     conversation: Conversation,
 }
 
@@ -109,7 +109,8 @@ impl<'a> PassRunner<'a> {
         let record_folder = self.folder.pass(&name);
         let record = RecordWriter::open(&record_folder)?;
         let resumed = resume(&RecordReader::entries_in(&record_folder)?);
-        let mut programs = Programs::new(&name, self.runtime, HostApi::new(backends, input.scope), record);
+        let mut programs =
+            ProgramRunner::new(&name, self.runtime, HostApi::new(backends, input.scope), record);
         programs.count = resumed.programs;
         programs.api.draft = resumed.draft;
         let conversation = Conversation { system: resumed.system, messages: resumed.messages };

@@ -20,7 +20,7 @@ use std::time::Instant;
 /// Past these, a program's calls are still recorded, but no longer shown one by one.
 const SHOWN_CALLS: usize = 40;
 
-pub struct Programs<'a> {
+pub struct ProgramRunner<'a> {
     pub pass: String,
     runtime: &'a GuestRuntime,
     pub api: HostApi<'a>,
@@ -36,7 +36,7 @@ pub struct ProgramReply {
     pub failed: bool,
 }
 
-impl<'a> Programs<'a> {
+impl<'a> ProgramRunner<'a> {
     pub fn new(pass: &str, runtime: &'a GuestRuntime, api: HostApi<'a>, record: RecordWriter) -> Self {
         Self { pass: pass.into(), runtime, api, record, count: 0, calls: 0, draft_note: None }
     }
@@ -137,7 +137,7 @@ impl<'a> Programs<'a> {
     }
 }
 
-impl HostFunctions for Programs<'_> {
+impl HostFunctions for ProgramRunner<'_> {
     fn get_pr(&mut self) -> Result<PullRequest> {
         self.announce(GET_PR, &json!({}));
         let pr = self.api.get_pr()?;
