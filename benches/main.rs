@@ -1,6 +1,7 @@
 //! Benchmarks of the real binary, each beside its baseline: `cargo bench -- NAME`.
 
 mod cases;
+mod cost;
 #[path = "../tests/e2e/fake/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod fake;
@@ -17,10 +18,15 @@ mod support;
 mod sweep;
 mod symbols;
 
+use host::adapters::symbols::{PARSE_COMMAND, serve_parser};
+
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["cases"] => cases::run(),
+        // The lookups that run in this process start it again as their parser.
+        [PARSE_COMMAND] => serve_parser(std::io::stdin().lock(), std::io::stdout().lock()).unwrap(),
+        ["cost", repository] => cost::run(repository),
         ["panel"] => panel::run(),
         ["startup"] => startup::run(&support::TestEnv::new()),
         ["sweep"] => sweep::run(),
@@ -34,6 +40,8 @@ fn main() {
             startup::run(&support::TestEnv::new());
             scale::run();
         }
-        _ => eprintln!("usage: cargo bench -- cases | panel | startup | sweep | symbols REPOSITORY..."),
+        _ => eprintln!(
+            "usage: cargo bench -- cases | cost REPOSITORY | panel | startup | sweep | symbols REPOSITORY..."
+        ),
     }
 }

@@ -106,7 +106,7 @@ pub fn run(env: &TestEnv) {
         "lookups.rs",
         TestEnv::program(
             r#"for name in ["update", "init", "main"] { find_definition(name)?; find_base_definition(name)?; }
-        save_draft_review(Draft::new("Done."))?;"#,
+        save_draft_review(Draft::new("Done.").reviewed_all())?;"#,
         ),
     );
     let mut review = env.host(&["review", "HEAD~1..HEAD", "--program", "../lookups.rs"]);

@@ -77,6 +77,12 @@ jobs:
           fail-on-cache-miss: true
       - run: rustup target add wasm32-wasip2
         working-directory: ${{ runner.temp }}
+      - name: Install the jail
+        # Ubuntu 24.04 lets no unconfined program make a user namespace, which bubblewrap needs. The runner is thrown away.
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Review
         env:
           GH_TOKEN: ${{ secrets.DRAFTBOX_TOKEN }}
@@ -94,6 +100,11 @@ jobs:
           head=$(printf '%040d' 0)
           if [[ $status == [06] ]]; then head=$(jq -r .head summary.json); fi
           echo "$PR $head $(date -u +%FT%TZ)" >"head-$JOB.txt"
+          # Only the host's own lines start like this. They may quote a server, so the runner takes no command from them.
+          resume=$(openssl rand -hex 16)
+          echo "::stop-commands::$resume"
+          grep -E '^(error|hint): ' review.log || true
+          echo "::$resume::"
           exit "$status"
       - if: always()
         uses: actions/upload-artifact@v4

@@ -32,7 +32,7 @@ fn every_kind_of_comment_lands_in_one_pending_review() {
         ON_FILE,
         r#"Finding::new(Severity::P2, "gps.c", 40..=45, "A range", "Why.")"#,
         r#"Finding::new(Severity::P2, "gps.c", 4, "A deleted line", "Why.").at_base()"#,
-        r#"Finding::new(Severity::P3, "gps.c", 4..=5, "A fix", "Why.").suggestion("\tint a<b> = @c;\nint d;")"#,
+        r#"Finding::new(Severity::P3, "gps.c", 4..=5, "A fix", "Why.").suggestion("\tint a; // <b> @c\nint d;")"#,
         r#"Finding::new(Severity::Nit, "gps.c", 44, "Drifted", "Why.").quote("int old46;")"#,
     ];
     let finished = scene.review(&saving("Six problems.", &findings)).exits(0);
@@ -46,7 +46,7 @@ fn every_kind_of_comment_lands_in_one_pending_review() {
     assert_eq!(place(review.comment("A deleted line")), ("LEFT", None, Some(4)));
     assert_eq!(place(review.comment("Drifted")), ("RIGHT", None, Some(46)));
     assert_eq!(review.comment("No test covers this").line, None);
-    let fix = review.comment("```suggestion\n\tint a<b> = @c;\nint d;\n```");
+    let fix = review.comment("```suggestion\n\tint a; // <b> @c\nint d;\n```");
     assert_eq!(place(fix), ("RIGHT", Some(4), Some(5)));
     finished.says("Timeout wraps").says(&scene.pull.url());
 }

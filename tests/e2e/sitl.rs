@@ -251,3 +251,21 @@ fn a_long_build_counts_against_the_budget_alone() {
     build(1000);
     scene.review_again(&statements).args(["--budget-minutes", "0.03"]).exits(4);
 }
+
+#[test]
+fn proof_from_before_a_rebase_names_the_commit_on_which_it_ran() {
+    let (scene, climb) = (regression(), request("full-climb", &[]));
+    let model = model_running(&saving(
+        "One.",
+        &[&citing("No limit", &[climb.clone(), format!("{climb}.at_base()")])],
+    ));
+    scene.by_panel(&model).args(["--preset", "quick", "--dry-run"]).exits(0);
+    let proven = scene.pull.head();
+    scene.pull.push(&scene.repo.commit("The same patch at another commit"));
+    scene.by_panel(&model).args(["--preset", "quick"]).exits(0).says("is reused");
+    let body = scene.pull.pending().comment("No limit").body.clone();
+    assert!(
+        body.contains(&format!("VERIFIED at {}", &proven[..10])) && body.contains("has not run on"),
+        "{body}"
+    );
+}

@@ -3,11 +3,11 @@
 use crate::fake::http::{Response, Server};
 use crate::fake::model::{FakeModel, Reply, TOKENS_PER_TURN};
 use host::adapters::llm::{
-    Conversation, Ending, MAX_ATTEMPTS, Message, Model, ModelChoice, ModelError, Provider, ToolResult, Turn,
+    BuiltIn, Conversation, Ending, Message, Model, ModelChoice, ModelError, Provider, ToolResult, Turn,
     Watcher, connect,
 };
+use host::config::ProviderSettings;
 use host::domain::usage::Usage;
-use host::util::secret::Secret;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -29,14 +29,16 @@ impl Watcher for Watch {
         self.retries.lock().unwrap().push((cause.into(), wait));
     }
 
+    fn mended(&self, _: &str, _: &str) {}
+
     fn should_stop(&self) -> bool {
         self.stop_when.is_some_and(|condition| condition(self))
     }
 }
 
-fn for_each_provider(test: impl Fn(Provider) + Sync) {
+fn for_each_provider(test: impl Fn(BuiltIn) + Sync) {
     std::thread::scope(|scope| {
-        for provider in Provider::ALL {
+        for provider in BuiltIn::ALL {
             let test = &test;
             std::thread::Builder::new()
                 .name(provider.name().into())
@@ -46,17 +48,20 @@ fn for_each_provider(test: impl Fn(Provider) + Sync) {
     });
 }
 
-fn choice(provider: Provider, url: &str) -> ModelChoice {
+fn choice(provider: BuiltIn, url: &str) -> ModelChoice {
+    let variable = |name: &str| {
+        if name == provider.url_variable() { Some(url.to_owned()) } else { FakeModel::key(provider.name()) }
+    };
+    let settings = ProviderSettings { retry_seconds: Some(1), ..Default::default() };
     ModelChoice {
-        provider,
+        provider: Provider::new(provider.name(), &settings, &variable).unwrap(),
         name: provider.default_model().unwrap_or("small").into(),
         effort: None,
-        base_url: url.parse().unwrap(),
-        key: FakeModel::key(provider.name()).map(|key| Secret::new(&key, "the test").unwrap()),
+        memory: Arc::default(),
     }
 }
 
-fn faked(provider: Provider, replies: Vec<Reply>) -> (FakeModel, Box<dyn Model>) {
+fn faked(provider: BuiltIn, replies: Vec<Reply>) -> (FakeModel, Box<dyn Model>) {
     let fake = FakeModel::replying(replies);
     let model = connect(choice(provider, &fake.base_url(provider.name())));
     (fake, model)
@@ -64,7 +69,7 @@ fn faked(provider: Provider, replies: Vec<Reply>) -> (FakeModel, Box<dyn Model>)
 
 fn opening(parts: &[&str]) -> Conversation {
     let parts = parts.iter().map(|part| part.to_string()).collect();
-    Conversation { system: "Review.".into(), messages: vec![Message::User(parts)] }
+    Conversation { system: "Review.".into(), messages: vec![Message::User(parts)], has_long_pauses: false }
 }
 
 fn ask(model: &dyn Model) -> Result<Turn, ModelError> {
@@ -96,7 +101,7 @@ fn sources(turn: &Turn) -> Vec<&str> {
 #[track_caller]
 fn failure(result: Result<Turn, ModelError>) -> String {
     match result {
-        Err(ModelError::Failed(error)) => host::util::error::describe(&error),
+        Err(ModelError::Failed(error) | ModelError::TooLong(error)) => host::util::error::describe(&error),
         other => panic!("expected a failure, got {other:?}"),
     }
 }
@@ -117,7 +122,10 @@ fn a_conversation_is_echoed_exactly() {
         assert_eq!(sources(&turns[0]), [program]);
         assert_eq!(sources(&turns[1]), ["a", "b"]);
         assert_eq!((turns[2].text.as_str(), &turns[2].ending), ("Done.", &Ending::Finished));
-        assert_eq!(turns[0].usage, Usage { input: 100, cache_read: 700, cache_write: 150, output: 50 });
+        assert_eq!(
+            turns[0].usage,
+            Usage { input: 100, cache_read: 700, cache_write: 150, output: 50, cache_write_hour: 0 }
+        );
         let mut spent = Usage::default();
         turns.iter().for_each(|turn| spent += turn.usage);
         assert_eq!(spent.total(), 4 * TOKENS_PER_TURN);
@@ -158,7 +166,7 @@ fn requests_carry_effort_and_ask_for_caching() {
         let fake = FakeModel::replying(vec![]);
         let url = fake.base_url(provider.name());
         let model = connect(ModelChoice { effort: Some("high".into()), ..choice(provider, &url) });
-        for parts in [["a", "b", "c", "one"], ["a", "b", "c", "two"], ["a", "b", "x", "one"]] {
+        for parts in [["a", "b", "c", "one"], ["a", "b", "c", "two"], ["x", "b", "c", "one"]] {
             advance(&*model, &mut opening(&parts));
         }
         let asked = fake.asked();
@@ -168,13 +176,19 @@ fn requests_carry_effort_and_ask_for_caching() {
             blocks.as_array().unwrap().iter().map(|block| block["cache_control"].is_object()).collect()
         };
         let (system, first) = match provider {
-            Provider::Anthropic => (&body["system"], &body["messages"][0]),
-            Provider::OpenRouter => (&body["messages"][0]["content"], &body["messages"][1]),
-            Provider::OpenAi => {
+            BuiltIn::Anthropic => (&body["system"], &body["messages"][0]),
+            BuiltIn::OpenRouter => (&body["messages"][0]["content"], &body["messages"][1]),
+            BuiltIn::OpenAi => {
                 let key = |request: usize| asked[request].body["prompt_cache_key"].as_str().unwrap();
+                let parts = body["input"][0]["content"].as_array().unwrap().iter();
+                assert!(
+                    parts
+                        .map(|part| part["prompt_cache_breakpoint"].is_object())
+                        .eq([true, false, true, false])
+                );
                 return assert!(key(0) == key(1) && key(0) != key(2));
             }
-            Provider::Local => return assert!(!body.to_string().contains("cache")),
+            BuiltIn::Local => return assert!(!body.to_string().contains("cache")),
         };
         assert_eq!((marks(system), marks(&first["content"])), (vec![true], vec![true, false, true, false]));
         assert_eq!(body["cache_control"]["type"], "ephemeral");
@@ -233,18 +247,18 @@ fn passing_failures_are_retried_with_the_same_request() {
 #[test]
 fn lasting_failures_end_as_exhausted_or_failed() {
     for_each_provider(|provider| {
-        for (reply, is_exhausted, requests) in [
-            (Reply::Quota, true, 1),
-            (Reply::Status(429), true, MAX_ATTEMPTS),
-            (Reply::Status(529), true, MAX_ATTEMPTS),
-            (Reply::Status(500), false, MAX_ATTEMPTS),
-            (Reply::Status(400), false, 1),
-            (Reply::Status(403), false, 1),
+        for (reply, is_exhausted, is_retried) in [
+            (Reply::Quota, true, false),
+            (Reply::Status(429), true, true),
+            (Reply::Status(529), true, true),
+            (Reply::Status(500), false, true),
+            (Reply::Status(400), false, false),
+            (Reply::Status(403), false, false),
         ] {
             let (fake, model) = faked(provider, vec![reply.clone(); 20]);
             let error = ask(&*model).unwrap_err();
             assert_eq!(matches!(error, ModelError::Exhausted(_)), is_exhausted, "{reply:?}: {error:?}");
-            assert_eq!(fake.asked().len(), requests as usize, "{reply:?}");
+            assert_eq!(fake.asked().len() > 1, is_retried, "{reply:?}");
         }
     });
 }
@@ -262,7 +276,7 @@ fn retry_headers_are_obeyed_within_a_cap() {
         let server = Server::start(move |_| Response::json(status, &json!({})).with_header(header, value));
         let watch =
             Watch { stop_when: Some(|watch| !watch.retries.lock().unwrap().is_empty()), ..Watch::default() };
-        let result = connect(choice(Provider::OpenAi, &server.url)).respond(&opening(&["Go."]), &watch);
+        let result = connect(choice(BuiltIn::OpenAi, &server.url)).respond(&opening(&["Go."]), &watch);
         assert_eq!(matches!(result, Err(ModelError::Stopped)), wait.is_some(), "{header}: {value}");
         assert_eq!(watch.retries.lock().unwrap().first().map(|(_, wait)| wait.as_secs()), wait, "{value}");
     }
@@ -283,7 +297,7 @@ fn a_hanging_stream_can_be_stopped() {
 fn a_server_that_never_answers_can_be_left() {
     static POLLS: AtomicUsize = AtomicUsize::new(0);
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let model = connect(choice(Provider::Local, &format!("http://{}", listener.local_addr().unwrap())));
+    let model = connect(choice(BuiltIn::Local, &format!("http://{}", listener.local_addr().unwrap())));
     let watch = Watch { stop_when: Some(|_| POLLS.fetch_add(1, SeqCst) > 3), ..Watch::default() };
     assert!(matches!(model.respond(&opening(&["Go."]), &watch), Err(ModelError::Stopped)));
 }
@@ -309,7 +323,7 @@ fn errors_are_short_and_hide_the_key() {
         Response::bytes(500, "text/plain", body.clone()).with_header("retry-after", 0)
     });
     let watch = Watch::default();
-    let error = failure(connect(choice(Provider::OpenAi, &server.url)).respond(&opening(&["Go."]), &watch));
+    let error = failure(connect(choice(BuiltIn::OpenAi, &server.url)).respond(&opening(&["Go."]), &watch));
     for text in [&error, &watch.retries.lock().unwrap()[0].0] {
         assert!(text.contains("[redacted]") && !text.contains("sk-") && !text.contains('\u{1b}'), "{text}");
         assert!(text.len() < 600);
@@ -324,7 +338,7 @@ fn common_mistakes_come_with_a_hint() {
     for_each_provider(|provider| {
         let (_fake, model) = faked(provider, vec![Reply::Status(401), Reply::Status(404)]);
         let bad_key = failure(ask(&*model));
-        assert!(bad_key.contains(provider.key_variable().unwrap_or("no key")) && !bad_key.contains("sk-"));
+        assert!(bad_key.contains(provider.key_variable()) && !bad_key.contains("sk-"));
         assert!(failure(ask(&*model)).contains("hint: check the name given in --model"));
         let at = |url: &str| failure(ask(&*connect(choice(provider, url))));
         assert!(at(&too_long.url).contains("larger context"));
@@ -347,7 +361,7 @@ fn a_redirect_is_not_followed() {
         let target = elsewhere.url.clone();
         let server =
             Server::start(move |_| Response::json(status, &json!({})).with_header("location", &target));
-        assert!(failure(ask(&*connect(choice(Provider::Anthropic, &server.url)))).contains("not followed"));
+        assert!(failure(ask(&*connect(choice(BuiltIn::Anthropic, &server.url)))).contains("not followed"));
     }
     assert_eq!(visits.load(SeqCst), 0);
 }
@@ -355,7 +369,7 @@ fn a_redirect_is_not_followed() {
 #[test]
 fn an_endless_turn_is_cut_at_the_stated_limit() {
     let server = Server::start(|_| Response::Hang(vec![b':'; 65 << 20]));
-    assert!(failure(ask(&*connect(choice(Provider::Local, &server.url)))).contains("limit of 64 MiB"));
+    assert!(failure(ask(&*connect(choice(BuiltIn::Local, &server.url)))).contains("limit of 64 MiB"));
 }
 
 #[test]
@@ -363,7 +377,7 @@ fn a_local_address_may_be_typed_in_any_usual_way() {
     let fake = FakeModel::replying(vec![]);
     for ending in ["", "/", "/v1", "/v1/", "/v1/chat/completions", "/chat/completions/"] {
         let url = fake.base_url("local").replace("/v1", ending);
-        assert_eq!(ask(&*connect(choice(Provider::Local, &url))).unwrap().text, "Done.");
+        assert_eq!(ask(&*connect(choice(BuiltIn::Local, &url))).unwrap().text, "Done.");
     }
 }
 
@@ -378,7 +392,7 @@ fn a_local_servers_quirks_are_tolerated() {
         piece(json!({"name": "run_program", "arguments": "\"b\"}"})),
         json!({"choices": [{"delta": {}, "finish_reason": "stop"}]}),
     ]);
-    let model = connect(choice(Provider::Local, &server.url));
+    let model = connect(choice(BuiltIn::Local, &server.url));
     let mut conversation = opening(&["Go."]);
     let turns = [(); 2].map(|()| advance(&*model, &mut conversation));
     assert_eq!(sources(&turns[0]), ["a", "b"]);
@@ -395,8 +409,81 @@ fn a_prompt_that_a_local_server_silently_cut_is_an_error() {
     let server = streaming(&[
         json!({"choices": [{"delta": {"content": "Fine."}, "finish_reason": "stop"}], "usage": usage}),
     ]);
-    let model = connect(choice(Provider::Local, &server.url));
+    let model = connect(choice(BuiltIn::Local, &server.url));
     let respond = |words: usize| model.respond(&opening(&[&"word ".repeat(words)]), &Watch::default());
     assert!(failure(respond(20_000)).contains("OLLAMA_CONTEXT_LENGTH"));
     assert_eq!(respond(4_000).unwrap().text, "Fine.");
+}
+
+#[test]
+fn a_conversation_whose_oldest_messages_were_dropped_is_too_long() {
+    let counts = Mutex::new(vec![1400, 5000, 3000]);
+    let server = Server::start(move |_| {
+        let usage = json!({"prompt_tokens": counts.lock().unwrap().pop(), "completion_tokens": 1});
+        let event =
+            json!({"choices": [{"delta": {"content": "Hm."}, "finish_reason": "stop"}], "usage": usage});
+        Response::bytes(200, "text/event-stream", format!("data: {event}\n\n"))
+    });
+    let model = connect(choice(BuiltIn::Local, &server.url));
+    let mut conversation = opening(&[&"word ".repeat(2500)]);
+    advance(&*model, &mut conversation);
+    advance(&*model, &mut conversation);
+    assert!(matches!(model.respond(&conversation, &Watch::default()), Err(ModelError::TooLong(_))));
+}
+
+#[test]
+fn a_short_retry_after_does_not_use_up_the_retries() {
+    let (fake, _) = faked(BuiltIn::Anthropic, vec![Reply::Status(429); 3]);
+    let (mut patient, watch) = (choice(BuiltIn::Anthropic, &fake.base_url("anthropic")), Watch::default());
+    patient.provider.retry_time = Duration::from_secs(90);
+    connect(patient).respond(&opening(&["Go."]), &watch).unwrap();
+    let waits: Vec<_> = watch.retries.lock().unwrap().iter().map(|(_, wait)| wait.as_millis()).collect();
+    assert!(waits[0] > 150 && waits[1] > waits[0] && waits[2] > waits[1], "{waits:?}");
+}
+
+#[test]
+fn each_providers_words_for_a_refusal_lead_to_the_right_next_step() {
+    for (status, message, next_step) in [
+        (400, "You have reached your specified workspace API usage limits.", "falls back"),
+        (403, "Key limit exceeded (total limit)", "falls back"),
+        (403, "This model requires moderation, and your input was flagged", "falls back"),
+        (
+            402,
+            "This request would exceed your available credits given your current in-flight requests",
+            "succeeds",
+        ),
+        (
+            402,
+            "This request requires more credits, or fewer max_tokens. You requested up to 32000 tokens, but can only afford 9000",
+            "succeeds",
+        ),
+        (402, "This request requires more credits, or fewer max_tokens. You can only afford 0", "falls back"),
+        (429, "Request too large for this model on tokens per min", "shortens"),
+        (400, "The input token count (9) exceeds the maximum number of tokens allowed (8)", "shortens"),
+    ] {
+        let refusals = if next_step == "succeeds" { 1 } else { 9 };
+        let (_fake, model) = faked(BuiltIn::OpenRouter, vec![Reply::Error(status, message.into()); refusals]);
+        let taken = match ask(&*model) {
+            Ok(_) => "succeeds",
+            Err(ModelError::Exhausted(_)) => "falls back",
+            Err(ModelError::TooLong(_)) => "shortens",
+            Err(_) => "fails",
+        };
+        assert_eq!(taken, next_step, "{message}");
+    }
+}
+
+#[test]
+fn a_block_keeps_the_fields_that_unknown_deltas_bring() {
+    let delta = |delta: Value| json!({"type": "content_block_delta", "index": 0, "delta": delta});
+    let server = streaming(&[
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "Hi."}}),
+        delta(json!({"type": "seal_delta", "seal": "a"})),
+        delta(json!({"type": "seal_delta", "seal": "b"})),
+        delta(json!({"type": "citations_delta", "citation": {"at": 1}})),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}),
+        json!({"type": "message_stop"}),
+    ]);
+    let turn = ask(&*connect(choice(BuiltIn::Anthropic, &server.url))).unwrap();
+    assert_eq!(turn.raw, json!([{"type": "text", "text": "Hi.", "seal": "ab", "citations": [{"at": 1}]}]));
 }

@@ -1,6 +1,7 @@
 //! Drops caches and old runs. What a live run or an undelivered draft needs stays.
 
 use super::sitl;
+use crate::adapters::git;
 use crate::adapters::sandbox::Tools;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::run_lock::{RunLock, lock_pull};
@@ -31,6 +32,8 @@ pub struct Collected {
 struct Candidate {
     path: PathBuf,
     is_cache: bool,
+    /// Left by a killed process, so it goes at any age.
+    is_litter: bool,
     bytes: u64,
     touched: SystemTime,
 }
@@ -56,14 +59,26 @@ pub fn collect(request: &GcRequest, cache: &Path, state: &Path, tools: &Tools) -
     // Caches that cannot go now do not count, or runs would go in their place.
     if !caches_in_use {
         candidates.extend(candidates_in(cache, &CACHES, true));
+        let repositories = files::entries(&cache.join("git"));
+        for path in repositories.iter().flat_map(|repository| git::cache::litter_in(repository)) {
+            let litter = Candidate { is_litter: true, ..measure(path, true) };
+            if let Some(holder) = candidates.iter_mut().find(|holder| litter.path.starts_with(&holder.path)) {
+                holder.bytes = holder.bytes.saturating_sub(litter.bytes);
+            }
+            candidates.push(litter);
+        }
     }
     let mut pulls = HashMap::new();
     if let Ok((rows, _)) = &index {
         candidates.extend(candidates_in(state, &RECORDS, false));
         pulls.extend(rows.iter().map(|row| (&row.id, &row.pull)));
     }
-    let is_old = |candidate: &Candidate| candidate.touched.elapsed().is_ok_and(|age| age >= request.max_age);
-    candidates.sort_by_cached_key(|candidate| (!is_old(candidate), !candidate.is_cache, candidate.touched));
+    let is_old = |candidate: &Candidate| {
+        candidate.is_litter || candidate.touched.elapsed().is_ok_and(|age| age >= request.max_age)
+    };
+    candidates.sort_by_cached_key(|candidate| {
+        (!is_old(candidate), !candidate.is_litter, !candidate.is_cache, candidate.touched)
+    });
 
     let kept_bytes = candidates.iter().map(|candidate| candidate.bytes).sum();
     let mut collected = Collected { kept_bytes, caches_in_use, ..Default::default() };
@@ -98,14 +113,15 @@ fn candidates_in(root: &Path, folders: &[&str], is_cache: bool) -> Vec<Candidate
     paths.map(|path| measure(path, is_cache)).collect()
 }
 
-/// Renamed first, so that a removal which is cut short leaves nothing that looks whole.
 fn discard(tools: &Tools, path: &Path) -> Result<()> {
-    if !path.is_dir() {
-        return Ok(fs::remove_file(path)?);
+    if path.is_dir() {
+        return sitl::remove(tools, &files::retire(path)?);
     }
-    let doomed = path.with_file_name(format!(".dropped-{:x}", fastrand::u64(..)));
-    fs::rename(path, &doomed)?;
-    sitl::remove(tools, &doomed)
+    // Litter may have gone with the folder that held it.
+    if path.symlink_metadata().is_ok() {
+        fs::remove_file(path)?;
+    }
+    Ok(())
 }
 
 fn measure(path: PathBuf, is_cache: bool) -> Candidate {
@@ -120,5 +136,5 @@ fn measure(path: PathBuf, is_cache: bool) -> Candidate {
             touched = touched.max(modified);
         }
     }
-    Candidate { path, is_cache, bytes, touched }
+    Candidate { is_litter: is_cache && files::is_unfinished(&path), path, is_cache, bytes, touched }
 }

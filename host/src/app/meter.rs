@@ -15,6 +15,8 @@ pub enum Stop {
     Dollars,
     Stalled,
     Interrupted,
+    /// Another pass met a fault of the machine.
+    Halted,
 }
 
 impl std::fmt::Display for Stop {
@@ -25,6 +27,7 @@ impl std::fmt::Display for Stop {
             Self::Dollars => "its budget of dollars is spent (--budget-usd)",
             Self::Stalled => "nothing happened for too long (--stall-minutes)",
             Self::Interrupted => "it was interrupted",
+            Self::Halted => "the host failed in another pass",
         })
     }
 }
@@ -73,6 +76,10 @@ impl Meter {
 
     pub fn progressed(&self) {
         self.readings.lock().unwrap().progressed = Instant::now();
+    }
+
+    pub fn halt(&self) {
+        self.readings.lock().unwrap().stop.get_or_insert(Stop::Halted);
     }
 
     /// Stops the clocks while a person decides. Callers take turns.

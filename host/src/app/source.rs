@@ -112,6 +112,7 @@ impl Source {
             Self::Range { folder, base, head } => {
                 let repository = Repository::discover(&git.tools, folder)
                     .hint("a range is read from the git repository around the working folder")?;
+                let repository = repository.completed_for(base, head, git)?;
                 let subject = repository.range(base, head)?;
                 let target = TargetBranch { commit: repository.resolve(base)?, repository, remote: None };
                 Ok(Fetched {

@@ -1,60 +1,141 @@
 //! `host doctor`: tries each part, and gives a remedy for each that fails.
 
 use super::Session;
+use super::models::ModelPicker;
 use anyhow::{Result, ensure};
+use host::adapters::forge::TokenRejected;
 use host::adapters::git::repository;
 use host::adapters::sandbox::compiler;
+use host::adapters::store::damage;
 use host::adapters::store::database::Database;
 use host::adapters::wasm::Program;
 use host::config::{Profile, Tier};
-use host::util::error::{Hint, describe};
+use host::util::error::{Hint, describe, refusal};
+use host::util::{cache_file, files};
 use serde::Serialize;
+
+const MIN_FREE_BYTES: u64 = 32 << 20;
+const CHECKED_RUNS: usize = 200;
+const SHOWN_DAMAGE: usize = 5;
 
 #[derive(Serialize)]
 struct Check {
     name: &'static str,
     ok: bool,
+    /// `ok`, or the way in which it is not.
+    state: &'static str,
     /// Whether even a review of a recording, by a program, needs it.
     required: bool,
     detail: String,
 }
 
-pub fn run(session: &Session) -> Result<u8> {
-    let check = |name, required, result: Result<String>| Check {
+/// In place of a state: the check is required.
+const FAILED: &str = "FAILED";
+
+fn check(name: &'static str, failed_state: &'static str, result: Result<String>) -> Check {
+    Check {
         name,
-        required,
         ok: result.is_ok(),
+        state: if result.is_ok() { "ok" } else { failed_state },
+        required: failed_state == FAILED,
         detail: result.unwrap_or_else(|error| describe(&error)),
-    };
+    }
+}
+
+pub fn run(session: &Session) -> Result<u8> {
+    // Before the trial, which would mend some of it.
+    let cache = check("cache", "damaged", cache(session));
     let checks = [
-        check("compiler jail", true, compiler::check().map(|()| "Landlock is enforced".into())),
-        check("toolchain", true, toolchain(session)),
-        check("git", true, repository::version(&session.tools).hint("install git 2.31 or later")),
-        check("state", true, Database::open(&session.state).map(|_| session.state.display().to_string())),
-        check("SITL jail", !session.settings.sitl.is_empty(), sitl_jail(session)),
-        check("token", false, token(session)),
+        check("compiler jail", FAILED, compiler::check().map(|()| "Landlock is enforced".into())),
+        check("toolchain", FAILED, toolchain(session)),
+        check("git", FAILED, repository::version(&session.tools).hint("install git 2.31 or later")),
+        check("state", FAILED, Database::open(&session.state).map(|_| session.state.display().to_string())),
         check(
-            "model",
-            false,
-            session
-                .main_model(session.settings.tier(Tier::Heavy).model.as_deref(), None)
-                .map(|model| format!("{} (not asked, so its key is untested)", model.label())),
+            "SITL jail",
+            if session.settings.sitl.is_empty() { "missing" } else { FAILED },
+            sitl_jail(session),
         ),
+        token(session),
+        check("model", "missing", model(session)),
+        check("disk", FAILED, disk(session)),
+        cache,
+        check("runs", "damaged", runs(session)),
     ];
     session.show(&checks, || {
-        let line = |check: &Check| {
-            let mark = if check.ok {
-                "ok"
-            } else if check.required {
-                "FAILED"
-            } else {
-                "missing"
-            };
-            format!("{mark:8}{:15}{}", check.name, check.detail.replace('\n', &format!("\n{:23}", "")))
-        };
-        checks.iter().map(line).collect::<Vec<_>>().join("\n")
+        let mut lines = String::new();
+        for Check { name, state, detail, .. } in &checks {
+            lines += &format!("{state:10}{name:15}{}\n", detail.replace('\n', &format!("\n{:25}", "")));
+        }
+        lines + &conclusion(&checks)
     })?;
     Ok(checks.iter().any(|check| check.required && !check.ok).into())
+}
+
+fn conclusion(checks: &[Check]) -> String {
+    let failed: Vec<_> =
+        checks.iter().filter(|check| check.required && !check.ok).map(|check| check.name).collect();
+    let state_of = |name| checks.iter().find(|check| check.name == name).map_or("", |check| check.state);
+    if !failed.is_empty() {
+        return format!("A review cannot run until this is mended: {}.", failed.join(", "));
+    }
+    if state_of("model") != "ok" {
+        return "A review cannot run without a model, unless it has --program.".into();
+    }
+    match state_of("token") {
+        "ok" => "A review can run.".into(),
+        "missing" => "A review can run, but without a token it cannot be delivered: pass --dry-run.".into(),
+        _ => {
+            "A review of a pull request cannot run with this token. A local range or a recording can.".into()
+        }
+    }
+}
+
+fn model(session: &Session) -> Result<String> {
+    let model =
+        ModelPicker::new(session).main_model(session.settings.tier(Tier::Heavy).model.as_deref(), None)?;
+    Ok(format!("{} (not asked, so its key is untested)", model.label()))
+}
+
+fn disk(session: &Session) -> Result<String> {
+    let mut least = u64::MAX;
+    for folder in [&session.cache, &session.state] {
+        let free = files::free_bytes(folder)?;
+        if free < MIN_FREE_BYTES {
+            return Err(refusal(
+                format!("the disk of {} is full: {} MB are free", folder.display(), free >> 20),
+                "make room on it; `host gc` drops caches and old runs",
+            ));
+        }
+        least = least.min(free);
+    }
+    Ok(format!("{} MB are free", least >> 20))
+}
+
+fn cache(session: &Session) -> Result<String> {
+    let mut damaged = session.git.damaged_caches();
+    for kind in ["programs", "symbols", "github"] {
+        damaged.extend(cache_file::damaged_under(&session.cache.join(kind)));
+    }
+    let paths = damaged.iter().map(|path| path.display().to_string());
+    none_of(paths.collect(), "nothing need be done: a review rebuilds each when it meets it")
+}
+
+fn runs(session: &Session) -> Result<String> {
+    let rows = Database::open(&session.state).and_then(|database| database.all()).unwrap_or_default();
+    let damaged = rows
+        .iter()
+        .rev()
+        .take(CHECKED_RUNS)
+        .filter_map(|row| Some(format!("run {}: {:#}", row.id, damage::damage_of(row)?)));
+    none_of(damaged.collect(), "the next review of its pull request sets it aside, and starts afresh")
+}
+
+fn none_of(mut damaged: Vec<String>, advice: &str) -> Result<String> {
+    if damaged.is_empty() {
+        return Ok("nothing is damaged".into());
+    }
+    damaged.truncate(SHOWN_DAMAGE);
+    Err(refusal(damaged.join("\n"), advice))
 }
 
 fn toolchain(session: &Session) -> Result<String> {
@@ -77,7 +158,16 @@ fn sitl_jail(session: &Session) -> Result<String> {
     Ok(format!("bubblewrap works; memory and processes are limited by {limits}"))
 }
 
-fn token(session: &Session) -> Result<String> {
-    let forge = session.forge(None)?;
-    Ok(format!("{} on {}", forge.current_user()?, forge.address()))
+fn token(session: &Session) -> Check {
+    let forge = match session.forge(None) {
+        Ok(forge) => forge,
+        Err(error) => return check("token", "unusable", Err(error)),
+    };
+    let user = forge.current_user().map(|user| format!("{user} on {}", forge.address()));
+    let state = match &user {
+        _ if !forge.has_token() => "missing",
+        Err(error) if error.is::<TokenRejected>() => "rejected",
+        _ => "unusable",
+    };
+    check("token", state, user)
 }

@@ -2,7 +2,7 @@
 
 use super::terminal;
 use anyhow::{Context, Result};
-use host::adapters::git::repository;
+use host::adapters::git::clone;
 use host::adapters::sandbox::Tools;
 use host::util::error::refusal;
 use host::util::secret::Secret;
@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 
 /// No address is among them, so a `.env` cannot send a key anywhere.
 #[rustfmt::skip]
-const DOTENV_KEYS: [&str; 8] = [
+const DOTENV_KEYS: [&str; 9] = [
     "GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
-    "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "MODEL",
+    "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "LOCAL_MODEL_KEY", "MODEL",
 ];
 const MAX_DOTENV_BYTES: u64 = 1 << 20;
 
@@ -23,13 +23,14 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn read(tools: &Tools) -> Result<Self> {
+    /// `named` holds the variables that the settings take providers' keys from.
+    pub fn read(tools: &Tools, named: &[&str]) -> Result<Self> {
         let path = Path::new(".env");
         // A Python environment is often a folder of this name.
         if !path.is_file() {
             return Ok(Self { dotenv: HashMap::new() });
         }
-        let doubt = match repository::is_tracked(tools, &std::env::current_dir()?, ".env") {
+        let doubt = match clone::is_tracked(tools, &std::env::current_dir()?, ".env") {
             Ok(false) => None,
             Ok(true) => Some("git tracks it and so others can write it".to_owned()),
             Err(error) => Some(format!("git cannot tell whether it is tracked: {error:#}")),
@@ -38,7 +39,7 @@ impl Environment {
             terminal::note(&format!("warning: .env is ignored, since {doubt}"));
             return Ok(Self { dotenv: HashMap::new() });
         }
-        Ok(Self { dotenv: parse_dotenv(&text::read_typed(path, MAX_DOTENV_BYTES)?)? })
+        Ok(Self { dotenv: parse_dotenv(&text::read_typed(path, MAX_DOTENV_BYTES)?, named)? })
     }
 
     /// A real variable wins. An empty one counts as unset, as CI sets it for a missing secret.
@@ -53,7 +54,7 @@ impl Environment {
 }
 
 /// Only the lines that matter are parsed, since the file is often shared with other programs.
-fn parse_dotenv(text: &str) -> Result<HashMap<String, String>> {
+fn parse_dotenv(text: &str, named: &[&str]) -> Result<HashMap<String, String>> {
     let mut values = HashMap::new();
     for (line, number) in text.lines().map(str::trim).zip(1..) {
         let is_separator = |c: char| c == '=' || c == ':' || c.is_whitespace();
@@ -66,7 +67,7 @@ fn parse_dotenv(text: &str) -> Result<HashMap<String, String>> {
         {
             terminal::note(&format!("warning: {name} in .env is ignored; set it as a real variable"));
         }
-        if !DOTENV_KEYS.contains(&name) {
+        if !DOTENV_KEYS.contains(&name) && !named.contains(&name) {
             continue;
         }
 

@@ -1,10 +1,12 @@
-//! The log that `-v` and `RUST_LOG` turn on.
+//! The log that `-v` and `RUST_LOG` turn on, and the adapters' warnings.
 
 use super::terminal;
 use std::io::{self, Write};
+use tracing::{Level, Metadata};
 use tracing_subscriber::filter::{EnvFilter, LevelFilter, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
 
 pub fn start(verbosity: u8) {
     let level = if verbosity > 1 { LevelFilter::TRACE } else { LevelFilter::DEBUG };
@@ -13,17 +15,25 @@ pub fn start(verbosity: u8) {
         wanted = wanted.add_directive(level.into());
     }
     // Libraries are left out, whatever RUST_LOG says: an HTTP library logs headers, and so tokens.
-    let only_ours = filter_fn(|line| line.target().starts_with("host::"));
-    let lines = tracing_subscriber::fmt::layer().with_writer(|| LogWriter);
-    tracing_subscriber::registry().with(only_ours).with(wanted).with(lines).init();
+    let is_ours = |line: &Metadata| line.target().starts_with("host::");
+    let is_logged = filter_fn(move |line| is_ours(line) && *line.level() > Level::WARN);
+    let log = fmt::layer().with_writer(|| LogWriter("")).with_filter(is_logged).with_filter(wanted);
+    // A warning is for the person, such as that a cache was rebuilt, so it always shows.
+    let is_warning = filter_fn(move |line| is_ours(line) && *line.level() == Level::WARN);
+    let warnings = fmt::layer()
+        .without_time()
+        .with_level(false)
+        .with_target(false)
+        .with_writer(|| LogWriter("warning: "));
+    tracing_subscriber::registry().with(log).with(warnings.with_filter(is_warning)).init();
 }
 
 /// Gets one whole line at a time. As a note, it loses its control sequences and waits for a question's answer.
-struct LogWriter;
+struct LogWriter(&'static str);
 
 impl Write for LogWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        terminal::note(String::from_utf8_lossy(line).trim_end());
+        terminal::note(&format!("{}{}", self.0, String::from_utf8_lossy(line).trim()));
         Ok(line.len())
     }
 

@@ -26,6 +26,7 @@ mod test;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use host::adapters::symbols::{PARSE_COMMAND, serve_parser};
 use host::adapters::wasm::{self, PRECOMPILE_COMMAND};
 use host::util::error::describe;
 use session::Session;
@@ -104,12 +105,16 @@ enum Command {
 pub fn main() -> ExitCode {
     let status = match std::env::args_os().nth(1) {
         Some(first) if first == PRECOMPILE_COMMAND => precompile(),
+        Some(first) if first == PARSE_COMMAND => {
+            serve_parser(std::io::stdin().lock(), std::io::stdout().lock()).map(|()| 0)
+        }
         _ => match Arguments::try_parse() {
             Ok(arguments) => dispatch(arguments),
-            Err(error) => {
+            Err(error) if error.use_stderr() => {
                 let _ = error.print();
-                Ok(if error.use_stderr() { REFUSED } else { 0 })
+                Ok(REFUSED)
             }
+            Err(help) => terminal::check_written(help.print()).map(|()| 0),
         },
     };
     terminal::clear_status();
@@ -147,7 +152,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "host", &mut script);
-            terminal::print(&String::from_utf8_lossy(&script));
+            terminal::print(&String::from_utf8_lossy(&script))?;
             Ok(0)
         }
         Command::Doctor => doctor::run(&session),

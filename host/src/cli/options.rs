@@ -1,6 +1,7 @@
 //! The flags that say how to review, which `review`, `sweep` and `eval` share.
 
 use super::Session;
+use super::models::ModelPicker;
 use anyhow::Result;
 use host::adapters::wasm::Program;
 use host::app::review;
@@ -16,9 +17,12 @@ use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// anthropic, openai, openrouter or local, then the model's name; or replay/RUN, for a past run's turns
+    /// anthropic, openai, openrouter, local or a provider of your own, then the model's name; or replay/RUN, for a past run's turns
     #[arg(long, value_name = "PROVIDER/NAME", conflicts_with = "program")]
     model: Option<String>,
+    /// How hard every pass's model thinks [default: the settings', else the model's own]
+    #[arg(long, value_name = "LEVEL", conflicts_with = "program", value_parser = ["none", "minimal", "low", "medium", "high", "xhigh", "max"])]
+    effort: Option<String>,
     /// quick, standard, deep, or one of your own [default: the repository's, else standard; with --program, quick]
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
@@ -43,7 +47,7 @@ pub struct Options {
     /// Ask no model after this many dollars
     #[arg(long, value_name = "N", value_parser = amount)]
     budget_usd: Option<f64>,
-    /// Stop when nothing has happened for this many minutes [default: 15]
+    /// Stop when nothing has happened for this many minutes [default: 15, or a slow server's own limit]
     #[arg(long, value_name = "N", value_parser = amount)]
     stall_minutes: Option<f64>,
 }
@@ -63,7 +67,7 @@ impl Options {
     }
 
     /// A review that delivers nothing. `budget` is its own.
-    pub fn request(&self, session: &Session, source: Source, budget: Budget) -> Result<ReviewRequest> {
+    pub fn request(&self, session: &Session, source: Source, mut budget: Budget) -> Result<ReviewRequest> {
         let settings = &session.settings;
         let repo = settings.repo(&source.repository(&session.tools).unwrap_or_default());
         let preset = self
@@ -82,15 +86,28 @@ impl Options {
                 _ => None,
             };
         let mut passes = review::passes_of(settings, &preset)?;
+        let mut picker = ModelPicker::new(session);
+        let has_own_stall_limit =
+            budget.stall_minutes != Budget::default().stall_minutes || self.stall_minutes.is_some();
         for spec in &mut passes {
+            spec.effort = self.effort.clone().or(spec.effort.take());
             spec.writers = match &stand_in {
                 Some(writer) => vec![writer.clone()],
-                None => session
+                None => picker
                     .models_for(spec, self.model.as_deref())?
                     .into_iter()
                     .map(ProgramWriter::Model)
                     .collect(),
             };
+            for writer in &spec.writers {
+                // A slow server may also fall silent in the middle of a turn, while it gathers a whole call.
+                if let ProgramWriter::Model(model) = writer
+                    && !has_own_stall_limit
+                {
+                    budget.stall_minutes =
+                        budget.stall_minutes.max(model.allowed_silence().as_secs_f64() / 60.0);
+                }
+            }
             let unpriced =
                 spec.writers.iter().map(ProgramWriter::label).find(|model| settings.price(model).is_none());
             if budget.usd.is_some()
@@ -136,7 +153,8 @@ impl Options {
 pub fn duration(typed: &str) -> Result<Duration, &'static str> {
     let time = match typed.trim().parse::<f64>() {
         Ok(minutes) => Duration::try_from_secs_f64(minutes * 60.0).ok(),
-        Err(_) => humantime::parse_duration(typed).ok(),
+        // To humantime, `30M` is thirty months.
+        Err(_) => humantime::parse_duration(&typed.to_lowercase()).ok(),
     };
     time.ok_or("give a time such as 90s, 30m, 2h or 7d")
 }

@@ -40,6 +40,9 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let mut api = HostApi::new(&backends, PassScope::default());
     let ran = session.runtime.run(&compiled, 1, &mut api)?;
 
+    for remark in &api.draft_remarks {
+        terminal::note(&format!("warning: in the draft, {remark}"));
+    }
     let (draft, receipts) = (api.draft, backends.gates.journal.receipts());
     if backends.gates.journal.folder.exists() {
         terminal::note(&format!(
@@ -54,7 +57,11 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
                 .filter(|output| !output.is_empty());
             output
                 .into_iter()
-                .chain(draft.as_ref().map(|draft| report::draft_text(draft, &receipts)))
+                .chain(
+                    draft
+                        .as_ref()
+                        .map(|draft| report::draft_text(draft, &receipts, &fetched.subject.pr.head_sha)),
+                )
                 .collect::<Vec<_>>()
                 .join("\n\n")
         },

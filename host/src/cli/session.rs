@@ -18,11 +18,16 @@ use host::app::source::Source;
 use host::config::Settings;
 use host::domain::locator::{self, Locator};
 use host::domain::question::Approver;
+use host::domain::verdict::Status;
 use host::util::error::refusal;
-use host::util::wait::Interrupt;
+use host::util::wait::{self, Interrupt};
 use serde::Serialize;
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const STOP_GRACE: Duration = Duration::from_millis(1600);
 
 pub struct Session {
     pub settings: Settings,
@@ -52,7 +57,8 @@ impl Session {
             None => Settings::default(),
         };
         let tools = Tools::new(|name| std::env::var_os(name));
-        let environment = Environment::read(&tools)?;
+        let key_variables = settings.providers.values().flat_map(|provider| provider.variables());
+        let environment = Environment::read(&tools, &Vec::from_iter(key_variables.map(String::as_str)))?;
         let cache = private_folder("XDG_CACHE_HOME", ".cache")?;
         let state = private_folder("XDG_STATE_HOME", ".local/state")?;
         let interrupt = Interrupt::default();
@@ -102,11 +108,23 @@ impl Session {
     }
 
     /// The first SIGINT or SIGTERM asks for a stop at a safe point, and a second ends the process.
+    /// So does a step that takes too long to reach such a point: what is stored survives a kill.
     pub fn catch_signals(&self) -> Result<()> {
         for signal in [libc::SIGINT, libc::SIGTERM] {
             signal_hook::flag::register_conditional_default(signal, self.interrupt.flag())?;
             signal_hook::flag::register(signal, self.interrupt.flag())?;
         }
+        let interrupt = self.interrupt.clone();
+        std::thread::spawn(move || {
+            let _stopped = wait::sleep(Duration::MAX, || interrupt.is_set());
+            std::thread::sleep(STOP_GRACE);
+            terminal::clear_status();
+            // Not through `note`, whose lock a stuck thread may hold.
+            let _ =
+                writeln!(std::io::stderr(), "error: it was interrupted; the same command goes on from here");
+            // SAFETY: it ends the process at once, while other threads are still at work.
+            unsafe { libc::_exit(Status::Incomplete.exit_code().into()) }
+        });
         Ok(())
     }
 
@@ -143,8 +161,7 @@ impl Session {
         if self.json {
             return terminal::print_json(data);
         }
-        terminal::print(&words());
-        Ok(())
+        terminal::print(&words())
     }
 }
 

@@ -1,5 +1,6 @@
 //! All output goes through here, and loses its control sequences. Data goes to stdout, the rest to stderr.
 
+use anyhow::Context;
 use host::util::text;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -35,10 +36,21 @@ pub fn clear_status() {
     }
 }
 
-/// A closed pipe is the reader's choice, and no reason to drop a run.
-pub fn print(text: &str) {
+pub fn print(text: &str) -> anyhow::Result<()> {
+    write_out(&text::printable(text))
+}
+
+fn write_out(text: &str) -> anyhow::Result<()> {
     clear_status();
-    let _ = writeln!(std::io::stdout(), "{}", text::printable(text));
+    check_written(writeln!(std::io::stdout(), "{text}"))
+}
+
+/// A closed pipe is the reader's choice. Any other failure has lost output.
+pub fn check_written(written: std::io::Result<()>) -> anyhow::Result<()> {
+    match written.and_then(|()| std::io::stdout().flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write the output"),
+    }
 }
 
 pub fn note(text: &str) {
@@ -76,7 +88,5 @@ pub fn confirm(prompt: &str, should_stop: &dyn Fn() -> bool) -> bool {
 }
 
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
-    clear_status();
-    let _ = writeln!(std::io::stdout(), "{}", text::printable_json(&serde_json::to_string_pretty(value)?));
-    Ok(())
+    write_out(&text::printable_json(&serde_json::to_string_pretty(value)?))
 }

@@ -3,12 +3,14 @@
 mod extensions;
 mod limits;
 mod panel;
+mod providers;
 mod sitl;
 mod unattended;
 
 pub use extensions::{ExtensionSettings, FunctionSettings};
 pub use limits::{Budget, Limits, Machine};
 pub use panel::{Author, PassSettings, Price, Tier, TierSettings};
+pub use providers::{Protocol, ProviderSettings};
 pub use sitl::{Harness, Profile};
 pub use unattended::{HookSettings, SweepSettings};
 
@@ -36,6 +38,7 @@ pub struct Settings {
     pub repos: BTreeMap<String, RepoSettings>,
     pub sitl: BTreeMap<String, Profile>,
     pub extensions: BTreeMap<String, ExtensionSettings>,
+    pub providers: BTreeMap<String, ProviderSettings>,
     pub models: BTreeMap<Tier, TierSettings>,
     pub passes: BTreeMap<String, PassSettings>,
     pub presets: BTreeMap<String, Vec<String>>,
@@ -71,6 +74,9 @@ impl Settings {
     }
 
     fn validate(&mut self) -> Result<()> {
+        for (name, provider) in &self.providers {
+            provider.validate(name)?;
+        }
         for (name, profile) in &mut self.sitl {
             profile.validate(name, &self.folder)?;
         }

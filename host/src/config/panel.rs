@@ -64,7 +64,9 @@ impl Price {
     pub fn of(&self, usage: Usage) -> f64 {
         let cached = |price: Option<f64>, tokens: u64| price.unwrap_or(self.input) * tokens as f64;
         let plain = self.input * usage.input as f64 + self.output * usage.output as f64;
-        (plain + cached(self.cache_read, usage.cache_read) + cached(self.cache_write, usage.cache_write))
-            / 1e6
+        let for_an_hour = usage.cache_write_hour.min(usage.cache_write);
+        let written = cached(self.cache_write, usage.cache_write - for_an_hour)
+            + cached(Some(2.0 * self.input), for_an_hour);
+        (plain + cached(self.cache_read, usage.cache_read) + written) / 1e6
     }
 }

@@ -40,10 +40,26 @@ pub fn anchor(finding: &Finding, ours: &ChangedFile, listed: &[ListedFile]) -> A
     };
     let is_same_file = their_path == ours.path_at(finding.at);
     let lines = match (finding.lines, &theirs.patch) {
-        (Some(lines), Some(patch)) if is_same_file => in_hunk(lines, finding.at, patch),
+        (Some(lines), Some(patch))
+            if is_same_file && has_same_rows(lines, finding.at, patch, &ours.patch) =>
+        {
+            in_hunk(lines, finding.at, patch)
+        }
         _ => None,
     };
     Anchor { path: theirs.filename.clone(), lines }
+}
+
+/// In a stack of pull requests GitHub may compare with an older base, whose numbers mean other lines.
+fn has_same_rows(lines: LineRange, at: Revision, theirs: &str, ours: &str) -> bool {
+    if at != Revision::Base {
+        return true;
+    }
+    let first_row = |patch| diff::rows(patch).find(|row| row.old == Some(lines.first));
+    match (first_row(theirs), first_row(ours)) {
+        (Some(theirs), Some(ours)) => theirs.text.get(1..) == ours.text.get(1..),
+        _ => true,
+    }
 }
 
 fn in_hunk(lines: LineRange, at: Revision, patch: &str) -> Option<(Side, LineRange)> {
@@ -61,5 +77,28 @@ fn in_hunk(lines: LineRange, at: Revision, patch: &str) -> Option<(Side, LineRan
     match deleted.first().zip(deleted.last()) {
         Some((&first, &last)) => Some((Side::Left, LineRange { first, last })),
         None => Some((Side::Right, LineRange { first: first.new?, last: last.new? })),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::draft::Severity;
+    use crate::domain::samples::{SampleCode, finding};
+
+    #[test]
+    fn a_deleted_line_is_anchored_only_where_the_forge_shows_the_same_line() {
+        let ours = SampleCode::at("head").pr.files.remove(0);
+        let deleted = Finding {
+            at: Revision::Base,
+            lines: Some(LineRange { first: 1, last: 1 }),
+            ..finding(Severity::P2, "Gone")
+        };
+        let lines = |patch: &str| {
+            let listed =
+                ListedFile { filename: "a.c".into(), previous_filename: None, patch: Some(patch.into()) };
+            anchor(&deleted, &ours, &[listed]).lines
+        };
+        assert!(lines(&ours.patch).is_some() && lines("@@ -1 +1 @@\n-older\n+new\n").is_none());
     }
 }

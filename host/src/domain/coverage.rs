@@ -1,15 +1,17 @@
 //! An account of each changed file.
 
+use super::held_back::HeldBack;
 use super::ledger::LedgerEntry;
 use super::pull_request::PullRequest;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileCoverage {
     pub path: String,
     pub state: Coverage,
-    /// Why it was not reviewed.
+    /// Why it was not read whole. A file with findings may have one too.
     pub reason: Option<String>,
 }
 
@@ -21,31 +23,62 @@ pub enum Coverage {
     NotReviewed,
 }
 
-/// `reviewed` holds the files that a pass was given and named. `skip_reasons` holds what was known beforehand
-/// to keep a file from the passes, and `otherwise` is the reason for every other file that was not reviewed.
+/// The parts of each file's diff that a finding pass was given and named.
+#[derive(Clone, Default)]
+pub struct ReadParts(HashMap<String, (Vec<Range<usize>>, usize)>);
+
+impl ReadParts {
+    pub fn add(&mut self, path: &str, part: Range<usize>, whole_length: usize) {
+        self.0.entry(path.into()).or_insert((vec![], whole_length)).0.push(part);
+    }
+
+    pub fn has_a_whole_file(&self) -> bool {
+        self.0.keys().any(|path| self.is_whole(path))
+    }
+
+    fn is_whole(&self, path: &str) -> bool {
+        let Some((parts, whole_length)) = self.0.get(path) else { return false };
+        let mut parts = parts.clone();
+        parts.sort_by_key(|part| part.start);
+        let mut read_to = 0;
+        for part in parts {
+            if part.start <= read_to {
+                read_to = read_to.max(part.end);
+            }
+        }
+        read_to == *whole_length
+    }
+}
+
+/// `otherwise` is the reason for each file that was neither read nor held back.
 pub fn account(
     pr: &PullRequest,
     findings: &[LedgerEntry],
-    reviewed: &HashSet<String>,
-    skip_reasons: &HashMap<&str, &str>,
+    read: &ReadParts,
+    held_back: &HashMap<&str, HeldBack>,
     otherwise: &str,
 ) -> Vec<FileCoverage> {
     // A finding that is only carried over says nothing of what the file holds now.
-    let is_of_this_head = |entry: &&LedgerEntry| !entry.earlier || reviewed.contains(&entry.finding.path);
+    let is_of_this_head = |entry: &&LedgerEntry| !entry.earlier || read.is_whole(&entry.finding.path);
     let flagged: HashSet<_> =
         findings.iter().filter(is_of_this_head).map(|entry| &entry.finding.path).collect();
-
     let mut coverage = Vec::new();
     for file in &pr.files {
-        let (state, reason) = if flagged.contains(&file.path) {
-            (Coverage::HasFindings, None)
-        } else if reviewed.contains(&file.path) {
-            (Coverage::ReviewedClean, None)
+        let reason = if read.is_whole(&file.path) {
+            None
+        } else if read.0.contains_key(&file.path) {
+            Some("only a part of its diff was read")
         } else {
-            let reason = skip_reasons.get(file.path.as_str()).unwrap_or(&otherwise);
-            (Coverage::NotReviewed, Some(reason.to_string()))
+            Some(held_back.get(file.path.as_str()).map_or(otherwise, |why| why.reason()))
         };
-        coverage.push(FileCoverage { path: file.path.clone(), state, reason });
+        let state = if flagged.contains(&file.path) {
+            Coverage::HasFindings
+        } else if reason.is_none() {
+            Coverage::ReviewedClean
+        } else {
+            Coverage::NotReviewed
+        };
+        coverage.push(FileCoverage { path: file.path.clone(), state, reason: reason.map(Into::into) });
     }
     coverage
 }
@@ -57,9 +90,12 @@ mod tests {
     use crate::domain::samples::{SampleCode, finding};
 
     fn states(findings: &[LedgerEntry], reviewed: &[&str]) -> Vec<(Coverage, Option<String>)> {
-        let reviewed = reviewed.iter().map(|path| path.to_string()).collect();
-        let skipped = HashMap::from([("b.c", "generated")]);
-        let files = account(&SampleCode::at("head").pr, findings, &reviewed, &skipped, "unnamed");
+        let mut read = ReadParts::default();
+        for path in reviewed {
+            read.add(path, 0..9, 9);
+        }
+        let held_back = HashMap::from([("b.c", HeldBack::Generated)]);
+        let files = account(&SampleCode::at("head").pr, findings, &read, &held_back, "unnamed");
         files.into_iter().map(|file| (file.state, file.reason)).collect()
     }
 
@@ -68,6 +104,16 @@ mod tests {
         let unread = |reason: &str| (Coverage::NotReviewed, Some(reason.to_owned()));
         assert_eq!(states(&[], &[]), [unread("unnamed"), unread("generated")]);
         assert_eq!(states(&[], &["a.c"]), [(Coverage::ReviewedClean, None), unread("generated")]);
+    }
+
+    #[test]
+    fn a_split_file_is_read_only_when_its_parts_leave_no_gap() {
+        let mut read = ReadParts::default();
+        read.add("a.c", 6..9, 9);
+        read.add("a.c", 0..4, 9);
+        assert!(!read.has_a_whole_file());
+        read.add("a.c", 2..6, 9);
+        assert!(read.has_a_whole_file());
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use super::pull_request::{Comment, LineRange, Revision, wit_name};
 use serde::{Deserialize, Serialize};
 
+const NEAR_LINES: u32 = 10;
+
 /// The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -53,6 +55,15 @@ impl Ruling {
 }
 
 impl Finding {
+    /// In the same file, and within a few lines where both have lines.
+    pub fn is_near(&self, other: &Self) -> bool {
+        let is_close = match (self.lines, other.lines) {
+            (Some(own), Some(others)) => own.first.abs_diff(others.first) <= NEAR_LINES,
+            _ => true,
+        };
+        self.path == other.path && is_close
+    }
+
     pub fn place(&self) -> String {
         let lines = self.lines.map(|lines| format!(":{lines}")).unwrap_or_default();
         format!("{}{lines}{}", self.path, if self.at == Revision::Base { " (base)" } else { "" })

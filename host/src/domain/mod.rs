@@ -1,6 +1,7 @@
 //! The data of a review and the rules about it. Nothing here reads a file or the network.
 
 pub mod anchor;
+pub mod content;
 pub mod coverage;
 pub mod diff;
 pub mod draft;
@@ -8,6 +9,7 @@ pub mod events;
 pub mod excerpt;
 pub mod functions;
 pub mod gate;
+pub mod held_back;
 pub mod history;
 pub mod inert;
 pub mod ledger;
@@ -25,6 +27,8 @@ pub mod reuse;
 pub mod run_row;
 #[cfg(test)]
 mod samples;
+pub mod shown_diff;
+pub mod suggestion;
 pub mod summary;
 pub mod sweep;
 pub mod symbol;

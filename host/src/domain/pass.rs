@@ -16,6 +16,13 @@ pub enum Role {
     Tailor,
 }
 
+impl Role {
+    /// Such a pass checks nothing, so it may not raise, drop, move or prove a finding.
+    pub fn only_words(self) -> bool {
+        matches!(self, Self::Reconcile | Self::Tailor)
+    }
+}
+
 /// How much of the pull request a pass can read.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]

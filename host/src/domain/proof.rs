@@ -32,6 +32,12 @@ impl<'a> Evidence<'a> {
         }
         Self { receipts, proof }
     }
+
+    /// The head on which the proof's test failed.
+    pub fn proven_at(&self) -> Option<&'a str> {
+        self.proof.as_ref()?;
+        Some(&self.receipts[0].commit)
+    }
 }
 
 fn find_proof(receipts: &[&Receipt]) -> Option<Proof> {

@@ -2,6 +2,7 @@
 //!
 //! The types here mirror wit/review.wit, and serialise to the JSON form of its values.
 
+use super::content::ChangeFacts;
 use super::draft::OpenFinding;
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,8 @@ pub struct ChangedFile {
     pub additions: u32,
     pub deletions: u32,
     pub patch: String,
+    #[serde(skip)]
+    pub facts: ChangeFacts,
 }
 
 impl ChangedFile {

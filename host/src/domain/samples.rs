@@ -21,6 +21,7 @@ impl SampleCode {
             additions: 1,
             deletions: 1,
             patch: "@@ -1 +1 @@\n-old\n+new\n".into(),
+            facts: Default::default(),
         };
         let pr = PullRequest {
             head_sha: head.into(),

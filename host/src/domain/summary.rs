@@ -1,6 +1,6 @@
 //! summary.json: all that a review came to.
 
-use super::coverage::FileCoverage;
+use super::coverage::{Coverage, FileCoverage};
 use super::gate::{Decision, GatedCall};
 use super::ledger::{LedgerEntry, Selection};
 use super::pass::PassSummary;
@@ -38,7 +38,7 @@ pub struct Summary {
     pub selection: Selection,
     pub started_at: jiff::Timestamp,
     pub seconds: f64,
-    /// Absent unless the review reached its end.
+    /// Absent unless the review reached its end, and had something to read.
     pub verdict: Option<Verdict>,
     pub summary: String,
     /// The live ones, gravest first.
@@ -108,11 +108,19 @@ impl std::fmt::Display for CallSummary {
 impl Summary {
     pub const FORMAT: u32 = 1;
 
-    /// Takes the closed ledger's findings, and works out the verdict from them.
+    /// Takes the closed ledger's findings.
     pub fn set_findings(&mut self, all: Vec<LedgerEntry>) {
         (self.findings, self.dropped) = all.into_iter().partition(|entry| entry.outcome.is_live());
+    }
+
+    /// From the status, the findings and the coverage.
+    pub fn set_verdict(&mut self) {
         let severities = self.findings.iter().map(|entry| entry.finding.severity);
-        self.verdict = Verdict::of(self.status, severities);
+        self.verdict = if self.has_read_nothing() { None } else { Verdict::of(self.status, severities) };
+    }
+
+    pub fn has_read_nothing(&self) -> bool {
+        self.coverage.iter().all(|file| file.state == Coverage::NotReviewed)
     }
 
     pub fn all_findings(&self) -> impl Iterator<Item = &LedgerEntry> {

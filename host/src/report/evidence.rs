@@ -9,12 +9,17 @@ const SHOWN_LOG_CHARACTERS: usize = 600;
 const SHOWN_PATCHES: usize = 2;
 
 impl<'a> Evidence<'a> {
-    pub fn label(&self) -> &'static str {
-        if self.proof.is_some() { "VERIFIED" } else { "UNCONFIRMED" }
+    /// Proof from before a rebase names the commit on which it ran.
+    pub fn label(&self, head: &str) -> String {
+        match self.proven_at() {
+            None => "UNCONFIRMED".into(),
+            Some(commit) if commit == head => "VERIFIED".into(),
+            Some(commit) => format!("VERIFIED at {}", text::short_sha(commit)),
+        }
     }
 
     /// None where nothing is cited. `code` sets off a name.
-    pub fn conclusion(&self, code: impl Fn(&str) -> String) -> Option<String> {
+    pub fn conclusion(&self, head: &str, code: impl Fn(&str) -> String) -> Option<String> {
         let shown = match &self.proof {
             Some(Proof { test, by_fix: false, .. }) => {
                 format!("Draftbox ran {}: it fails at the head, and passes at the base.", code(test))
@@ -34,11 +39,19 @@ impl<'a> Evidence<'a> {
         };
         let is_patched =
             self.proof.as_ref().is_some_and(|proof| !proof.by_fix) && self.receipts[0].patch.is_some();
-        Some(shown + if is_patched { " Both runs had the patch below." } else { "" } + doubt)
+        let stale = match self.proven_at() {
+            Some(commit) if commit != head => format!(
+                " The head was {} then. The test has not run on {}.",
+                code(text::short_sha(commit)),
+                code(text::short_sha(head))
+            ),
+            _ => String::new(),
+        };
+        Some(shown + &stale + if is_patched { " Both runs had the patch below." } else { "" } + doubt)
     }
 
-    pub fn markdown(&self) -> String {
-        let Some(mut shown) = self.conclusion(inert::code_span) else { return String::new() };
+    pub fn markdown(&self, head: &str) -> String {
+        let Some(mut shown) = self.conclusion(head, inert::code_span) else { return String::new() };
         shown += "\n\n";
         shown.extend(
             self.receipts

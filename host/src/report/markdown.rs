@@ -10,7 +10,7 @@ use crate::util::text::short_sha;
 pub fn report_markdown(summary: &Summary) -> String {
     let prose = |text: &str| inert::markdown(text, None).trim_end().to_owned();
     let mut parts = vec![
-        format!("# {}: {}", wording::verdict(summary), inert::line(&summary.name())),
+        format!("# {}: {}", wording::headline(summary), inert::line(&summary.name())),
         format!(
             "Head {}. Written by {}. {}.",
             inert::code_span(short_sha(&summary.head)),
@@ -39,7 +39,7 @@ pub fn report_markdown(summary: &Summary) -> String {
         parts.push(format!(
             "## {} · {} · {}",
             finding.severity,
-            evidence.label(),
+            evidence.label(&summary.head),
             inert::line(&finding.title)
         ));
         parts.push(format!(
@@ -48,7 +48,7 @@ pub fn report_markdown(summary: &Summary) -> String {
             entry.id,
             wording::standing(entry)
         ));
-        parts.extend([prose(&finding.body), evidence.markdown(), rulings(entry)]);
+        parts.extend([prose(&finding.body), evidence.markdown(&summary.head), rulings(entry)]);
         parts.extend(
             finding
                 .suggestion

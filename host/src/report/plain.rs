@@ -12,13 +12,13 @@ const SHOWN_CHARACTERS: usize = 2000;
 const SHOWN_FILES: usize = 10;
 
 pub fn summary_text(summary: &Summary) -> String {
-    let mut parts = vec![format!("{}: {}", wording::verdict(summary), text::one_line(&summary.name()))];
+    let mut parts = vec![format!("{}: {}", wording::headline(summary), text::one_line(&summary.name()))];
     parts.push(indented(&text::shorten(&summary.summary, SHOWN_CHARACTERS)));
     parts.extend(
         summary
             .findings
             .iter()
-            .map(|entry| finding_text(&entry.finding, &summary.receipts, SHOWN_CHARACTERS)),
+            .map(|entry| finding_text(&entry.finding, &summary.receipts, &summary.head, SHOWN_CHARACTERS)),
     );
     let mut ending = vec![format!(
         "{}; {}; {}.",
@@ -42,9 +42,9 @@ pub fn summary_text(summary: &Summary) -> String {
     parts.join("\n\n")
 }
 
-pub fn draft_text(draft: &Draft, receipts: &[Receipt]) -> String {
+pub fn draft_text(draft: &Draft, receipts: &[Receipt], head: &str) -> String {
     let mut parts = vec![format!("Draft:\n{}", indented(&draft.summary))];
-    parts.extend(draft.findings.iter().map(|finding| finding_text(finding, receipts, usize::MAX)));
+    parts.extend(draft.findings.iter().map(|finding| finding_text(finding, receipts, head, usize::MAX)));
     parts.extend(
         draft
             .judgements
@@ -54,11 +54,11 @@ pub fn draft_text(draft: &Draft, receipts: &[Receipt]) -> String {
     parts.join("\n\n")
 }
 
-fn finding_text(finding: &Finding, receipts: &[Receipt], room: usize) -> String {
+fn finding_text(finding: &Finding, receipts: &[Receipt], head: &str, room: usize) -> String {
     let evidence = Evidence::new(&finding.evidence, receipts);
     let statements = evidence.receipts.iter().map(|receipt| receipt.statement(str::to_owned));
     let proof: String = evidence
-        .conclusion(str::to_owned)
+        .conclusion(head, str::to_owned)
         .into_iter()
         .chain(statements)
         .chain(
@@ -75,7 +75,7 @@ fn finding_text(finding: &Finding, receipts: &[Receipt], room: usize) -> String 
     format!(
         "{} {} {}: {}\n{body}{proof}",
         finding.severity,
-        evidence.label(),
+        evidence.label(head),
         text::one_line(&finding.place()),
         finding.title
     )

@@ -1,6 +1,6 @@
 //! The host's own sentences, which every form of the report shares.
 
-use crate::domain::coverage::{Coverage, FileCoverage};
+use crate::domain::coverage::FileCoverage;
 use crate::domain::draft::Finding;
 use crate::domain::ledger::{LedgerEntry, Outcome, RulingRecord};
 use crate::domain::pull_request::{Revision, wit_name};
@@ -8,11 +8,20 @@ use crate::domain::summary::{CallSummary, Summary};
 use crate::domain::verdict::{Status, Verdict};
 use crate::util::text::count;
 
+/// The verdict, with how much of the change it rests on where that is not all.
+pub fn headline(summary: &Summary) -> String {
+    if summary.verdict.is_none() || not_reviewed(summary).is_empty() {
+        return verdict(summary).into();
+    }
+    format!("{} ({})", verdict(summary), coverage(summary))
+}
+
 pub fn verdict(summary: &Summary) -> &'static str {
     match (summary.verdict, summary.status) {
         (Some(Verdict::RequestChanges), _) => "Request changes",
         (Some(Verdict::Comment), _) => "Comment",
         (Some(Verdict::NoFindings), _) => "No findings",
+        (None, Status::Complete) => "Nothing to review",
         (None, Status::BudgetSpent) => "No verdict: budget spent",
         (None, Status::Denied) => "No verdict: stopped at a gate",
         (None, Status::Stalled) => "No verdict: stalled",
@@ -94,7 +103,7 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
 }
 
 pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
-    summary.coverage.iter().filter(|file| file.state == Coverage::NotReviewed).collect()
+    summary.coverage.iter().filter(|file| file.reason.is_some()).collect()
 }
 
 pub fn coverage(summary: &Summary) -> String {

@@ -1,6 +1,6 @@
 //! Writes that a crash, a full disk or a second process cannot leave half done.
 
-use super::error::refusal;
+use super::error::{Hint, refusal};
 use super::text;
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -11,6 +11,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 const MAX_JSON_BYTES: u64 = 512 << 20;
+/// Starts the name of what is still being written, or removed. Only a kill leaves one behind.
+pub const UNFINISHED_PREFIX: &str = ".fresh-";
 
 /// Replaces the file in one step, and is on disk when it returns.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
@@ -41,9 +43,50 @@ pub fn check_format(found: u64, newest: u32) -> Result<()> {
     if found > newest.into() {
         let problem =
             format!("its format {found} is newer than format {newest}, the newest that this host reads");
-        return Err(refusal(problem, "upgrade Draftbox"));
+        return Err(NewerFormat(problem)).hint("upgrade Draftbox");
     }
     Ok(())
+}
+
+#[derive(Debug)]
+struct NewerFormat(String);
+
+impl std::error::Error for NewerFormat {}
+
+impl std::fmt::Display for NewerFormat {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// Whether a failed read means that the file is damaged or lost. A later release's file is not, nor a locked one.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    let is_the_systems =
+        error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() != std::io::ErrorKind::NotFound);
+    !error.is::<NewerFormat>() && !is_the_systems
+}
+
+pub fn is_unfinished(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED_PREFIX))
+}
+
+/// Moves a folder to a name that nothing reads, so that a removal which is cut short leaves nothing that looks whole.
+pub fn retire(folder: &Path) -> Result<PathBuf> {
+    let retired = folder.with_file_name(format!("{UNFINISHED_PREFIX}{:x}", fastrand::u64(..)));
+    fs::rename(folder, &retired).with_context(|| format!("cannot remove {}", folder.display()))?;
+    Ok(retired)
+}
+
+/// The bytes that this user may still write on the disk that holds `folder`.
+pub fn free_bytes(folder: &Path) -> Result<u64> {
+    let folder = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
+    // SAFETY: the structure holds only integers, and the call fills it for an open descriptor.
+    let (result, disk) = unsafe {
+        let mut disk: libc::statvfs = std::mem::zeroed();
+        (libc::fstatvfs(std::os::fd::AsRawFd::as_raw_fd(&folder), &mut disk), disk)
+    };
+    anyhow::ensure!(result == 0, std::io::Error::last_os_error());
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
 /// Waits for a kernel lock, which ends with the returned file or with its holder.
@@ -108,7 +151,7 @@ pub fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Res
 /// The umask narrows `mode`, as for any other file.
 fn fresh(mode: u32) -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".fresh-").permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    builder.prefix(UNFINISHED_PREFIX).permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
     builder
 }
 

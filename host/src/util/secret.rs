@@ -47,11 +47,16 @@ pub fn is_loopback(url: &Url) -> bool {
 
 /// Parses the address of a server that will be sent a secret.
 pub fn server_url(text: &str, origin: &str) -> Result<Url> {
+    server_url_or_http(text, origin, false)
+}
+
+/// As [`server_url`], but the operator may allow plain http beyond loopback.
+pub fn server_url_or_http(text: &str, origin: &str, allows_http: bool) -> Result<Url> {
     let url = Url::parse(text.trim()).with_context(|| format!("{origin} is not a URL"))?;
     if !url.username().is_empty() || url.password().is_some() {
         return Err(refusal(format!("{origin} holds a login"), "give the key in its own variable"));
     }
-    if url.scheme() == "https" || (url.scheme() == "http" && is_loopback(&url)) {
+    if url.scheme() == "https" || (url.scheme() == "http" && (allows_http || is_loopback(&url))) {
         return Ok(url);
     }
     Err(refusal(format!("{origin} is {url}, which is not https"), "plain http is accepted only on loopback"))

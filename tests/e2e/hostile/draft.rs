@@ -31,7 +31,7 @@ fn images_html_links_and_mentions_arrive_inert() {
     let scene =
         Scene::new(|base| base.write(path, sixty_lines(&[])), |head| head.write(path, sixty_lines(&[1])));
     let body = format!("{BAIT}\n\n`<b> @kept`\n\n```suggestion\nsmuggled\n```\n\n```\nleft open");
-    let escape = format!("```\n{BAIT}");
+    let escape = format!("/*\n```\n{BAIT} */");
     let on_line =
         format!("Finding::new(Severity::P1, {path:?}, 1, {BAIT:?}, {body:?}).suggestion({escape:?})");
     let off_diff = format!(r#"Finding::new(Severity::P2, {path:?}, 30, {BAIT:?}, {body:?})"#);

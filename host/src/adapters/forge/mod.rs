@@ -31,6 +31,8 @@ pub trait Forge: Send + Sync {
 
     fn git_remote(&self, repository: &str) -> GitRemote;
 
+    fn has_token(&self) -> bool;
+
     /// The login of the person who holds the token.
     fn current_user(&self) -> Result<String>;
 
@@ -106,5 +108,15 @@ impl std::error::Error for PendingReviewConflict {}
 impl std::fmt::Display for PendingReviewConflict {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(&self.0)
+    }
+}
+
+/// The context of an error from `current_user`, where the forge does not know the token.
+#[derive(Debug)]
+pub struct TokenRejected;
+
+impl std::fmt::Display for TokenRejected {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("the token is rejected")
     }
 }

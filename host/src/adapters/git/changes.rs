@@ -1,8 +1,9 @@
 //! Compares two trees. No git is run, so the pull request's .gitattributes can hide nothing.
 
 use super::objects::Blobs;
-use super::snapshot::{MAX_TEXT_BYTES, is_binary};
+use super::snapshot::MAX_TEXT_BYTES;
 use super::tree::{Tree, TreeEntry};
+use crate::domain::content::{self, ChangeFacts, FileSide};
 use crate::domain::diff;
 use crate::domain::path::FileMode;
 use crate::domain::pull_request::{Change, ChangedFile, FileKind};
@@ -51,18 +52,25 @@ fn compare(
     after: Option<TreeEntry>,
     blobs: &dyn Blobs,
 ) -> Result<ChangedFile> {
-    let content = |entry: Option<TreeEntry>| match entry {
-        None => Ok(Some(Vec::new())),
-        Some(TreeEntry { mode: FileMode::Submodule, id }) => {
-            Ok(Some(format!("Subproject commit {id}\n").into_bytes()))
-        }
-        Some(entry) => {
-            blobs.read_up_to(entry.id, MAX_TEXT_BYTES).map(|bytes| bytes.filter(|bytes| !is_binary(bytes)))
-        }
+    let read = |entry: TreeEntry| -> Result<FileSide> {
+        let bytes = match entry.mode {
+            FileMode::Submodule => Some(format!("Subproject commit {}\n", entry.id).into_bytes()),
+            _ => blobs.read_up_to(entry.id, MAX_TEXT_BYTES)?,
+        };
+        Ok(FileSide { mode: entry.mode, bytes })
+    };
+    let text_of = |path: &str, side: Option<FileSide>| match side {
+        Some(side) => content::as_text(path, side.bytes?),
+        None => Some(Vec::new()),
     };
     let old = before.map(|(_, entry)| entry);
-    // Text that takes a binary file's place is shown whole.
-    let (old_text, new_text) = (content(old)?, content(after)?);
+    let (old_side, new_side) = (old.map(read).transpose()?, after.map(read).transpose()?);
+    let mut facts = ChangeFacts::of(old_side.as_ref(), new_side.as_ref());
+    let old_text = text_of(before.map_or(path, |(old_path, _)| old_path), old_side);
+    let new_text = text_of(path, new_side);
+    if old_text.is_none() && new_text.is_some() && after.is_some() {
+        facts.notes.push("it was not text before, so all of it shows as added".into());
+    }
     let is_removed_binary = after.is_none() && old_text.is_none();
     let texts = match new_text {
         Some(new) if !is_removed_binary => Some((old_text.unwrap_or_default(), new)),
@@ -84,7 +92,16 @@ fn compare(
     };
     let diff::Patch { text, additions, deletions } =
         texts.map(|(old, new)| diff::unified(&old, &new)).unwrap_or_default();
-    Ok(ChangedFile { path: path.into(), previous_path, change, kind, additions, deletions, patch: text })
+    Ok(ChangedFile {
+        path: path.into(),
+        previous_path,
+        change,
+        kind,
+        additions,
+        deletions,
+        patch: text,
+        facts,
+    })
 }
 
 /// Pairs added files with the removed ones that they came from: equal ones first, then those that

@@ -1,15 +1,17 @@
 //! Reads git's object store.
 
 use super::ObjectId;
+use super::cache::DAMAGE_MARK;
 use super::snapshot::Snapshot;
 use super::tree::{self, Tree, TreeEntry};
 use crate::domain::path::{FileMode, MAX_PATH_BYTES};
 use crate::domain::pull_request::Commit;
+use crate::util::error::Hint;
 use crate::util::text;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use gix_object::tree::EntryKind;
 use gix_object::{CommitRef, Find, FindHeader, TreeRef};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 const SHA1: gix_hash::Kind = gix_hash::Kind::Sha1;
@@ -27,20 +29,64 @@ pub trait Blobs: Send + Sync {
 }
 
 pub struct GitObjects {
+    /// Searched in order.
+    stores: Vec<ObjectStore>,
+    /// The host's cache among them, if there is one.
+    cache: Option<PathBuf>,
+}
+
+struct ObjectStore {
     store: Arc<gix_odb::Store>,
     /// A handle serves one thread at a time, and is worth keeping for its delta cache.
     idle: Mutex<Vec<gix_odb::Handle>>,
 }
 
 impl GitObjects {
-    pub fn open(objects: &Path) -> Result<Self> {
-        let options = gix_odb::store::init::Options {
-            alloc_limit_bytes: Some(MAX_BLOB_BYTES as usize),
-            ..Default::default()
-        };
-        let handle = gix_odb::at_opts(objects, SHA1, None, options);
-        let handle = handle.with_context(|| format!("cannot open {}", objects.display()))?;
-        Ok(Self { store: handle.store(), idle: Mutex::default() })
+    pub fn open(folders: &[PathBuf], cache: Option<PathBuf>) -> Result<Self> {
+        let mut stores = Vec::new();
+        for folder in folders {
+            let options = gix_odb::store::init::Options {
+                alloc_limit_bytes: Some(MAX_BLOB_BYTES as usize),
+                ..Default::default()
+            };
+            let handle = gix_odb::at_opts(folder, SHA1, None, options)
+                .with_context(|| format!("cannot open {}", folder.display()))?;
+            stores.push(ObjectStore { store: handle.store(), idle: Mutex::default() });
+        }
+        Ok(Self { stores, cache })
+    }
+
+    pub fn has(&self, id: ObjectId) -> bool {
+        self.find(id, 0).is_ok()
+    }
+
+    fn find(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
+        for ObjectStore { store, idle } in &self.stores {
+            let kept = idle.lock().unwrap().pop();
+            let handle = kept.unwrap_or_else(|| {
+                let cache =
+                    || Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES)) as _;
+                store.to_cache_arc().with_pack_cache(cache)
+            });
+            let size = handle.try_header(&id).map_err(unreadable(id))?.map(|header| header.size);
+            let mut content = None;
+            if size.is_some_and(|size| size <= limit) {
+                let mut bytes = Vec::new();
+                let length = handle
+                    .try_find(&id, &mut bytes)
+                    .map_err(unreadable(id))?
+                    .context("a git object has vanished")?
+                    .data
+                    .len();
+                bytes.truncate(length);
+                content = Some(bytes);
+            }
+            idle.lock().unwrap().push(handle);
+            if size.is_some() {
+                return Ok(content);
+            }
+        }
+        bail!("git object {id} is missing")
     }
 
     pub fn commit(&self, id: ObjectId) -> Result<Commit> {
@@ -86,21 +132,12 @@ impl GitObjects {
 
 impl Blobs for GitObjects {
     fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
-        let idle = self.idle.lock().unwrap().pop();
-        let handle = idle.unwrap_or_else(|| {
-            let cache = || Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES)) as _;
-            self.store.to_cache_arc().with_pack_cache(cache)
-        });
-        let missing = || format!("git object {id} is missing; a shallow or partial clone lacks some");
-        let size = handle.try_header(&id).map_err(unreadable(id))?.with_context(missing)?.size;
-        let mut bytes = Vec::new();
-        if size <= limit {
-            let length =
-                handle.try_find(&id, &mut bytes).map_err(unreadable(id))?.with_context(missing)?.data.len();
-            bytes.truncate(length);
-        }
-        self.idle.lock().unwrap().push(handle);
-        Ok(if size <= limit { Some(bytes) } else { None })
+        let found = self.find(id, limit);
+        let (Err(_), Some(cache)) = (&found, &self.cache) else { return found };
+        let _ = std::fs::write(cache.join(DAMAGE_MARK), "");
+        found
+            .with_context(|| format!("the cache's {} is damaged", cache.display()))
+            .hint("run the command again, and it is rebuilt")
     }
 }
 

@@ -3,6 +3,7 @@
 use super::changes;
 use super::objects::Blobs;
 use super::tree::Tree;
+use crate::domain::content;
 use crate::domain::functions::ReadError;
 use crate::domain::path::{FileMode, clean_path};
 use crate::domain::pull_request::{LineRange, PullRequest, ReviewedCode, Revision};
@@ -71,18 +72,12 @@ impl Snapshot {
                 MAX_TEXT_BYTES >> 20
             ))));
         };
-        let text = String::from_utf8_lossy(&bytes).into_owned();
-        Ok(match entry.mode {
-            FileMode::Symlink => Err(ReadError::Symlink(text)),
-            _ if is_binary(&bytes) => Err(ReadError::Binary),
-            _ => Ok(text),
-        })
+        if entry.mode == FileMode::Symlink {
+            return Ok(Err(ReadError::Symlink(String::from_utf8_lossy(&bytes).into())));
+        }
+        let Some(text) = content::as_text(&path, bytes) else { return Ok(Err(ReadError::Binary)) };
+        Ok(Ok(String::from_utf8_lossy(&text).into()))
     }
-}
-
-/// Git's rule.
-pub fn is_binary(bytes: &[u8]) -> bool {
-    bytes[..bytes.len().min(8000)].contains(&0)
 }
 
 /// The lines of `text` in the range, with their line ends.
@@ -99,6 +94,8 @@ impl ReviewedCode for Subject {
     }
 
     fn text(&self, path: &str, at: Revision) -> Option<String> {
+        // For a path that is not there, `read` would search the tree for near ones.
+        self.snapshot.tree(at).ok()?.get(path)?;
         self.snapshot.read(path, at).ok()?.ok()
     }
 }

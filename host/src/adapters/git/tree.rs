@@ -53,6 +53,13 @@ impl Tree {
         self.entries.iter().map(|(path, entry)| (path.as_str(), *entry))
     }
 
+    /// The first symlink that this path is or goes through, with the length of its own path.
+    pub fn first_symlink(&self, path: &str) -> Option<(usize, TreeEntry)> {
+        let ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        ends.filter_map(|end| Some((end, self.get(&path[..end])?)))
+            .find(|(_, entry)| entry.mode == FileMode::Symlink)
+    }
+
     /// The symlink or submodule that this path goes through.
     pub fn link_above(&self, path: &str) -> Option<TreeEntry> {
         path.match_indices('/')

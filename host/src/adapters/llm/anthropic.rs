@@ -8,21 +8,15 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 
-const API_VERSION: &str = "2026-10-21";
+pub const API_VERSION: &str = "2026-10-21";
 const MAX_OUTPUT_TOKENS: u32 = 64_000;
-
-/// The SDK sends the key as a bearer token and the docs as `x-api-key`. A gateway may read either.
-pub fn headers(choice: &ModelChoice) -> Vec<(&'static str, String)> {
-    let key = choice.key.iter().map(|key| ("x-api-key", key.expose().to_owned()));
-    key.chain([("anthropic-version", API_VERSION.to_owned())]).collect()
-}
 
 pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     let shared = wire::shared_prefix(conversation).len();
     let messages = conversation.messages.iter().enumerate().map(|(index, message)| match message {
         Message::User(parts) => {
             let shared = if index == 0 { shared } else { 0 };
-            json!({"role": "user", "content": wire::cached_text_blocks(parts, shared)})
+            json!({"role": "user", "content": wire::cached_text_blocks(conversation, parts, shared)})
         }
         Message::Assistant(turn) => json!({"role": "assistant", "content": turn.raw}),
         Message::Results(results) => {
@@ -33,9 +27,9 @@ pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
         "model": choice.name,
         "max_tokens": MAX_OUTPUT_TOKENS,
         "stream": true,
-        "cache_control": wire::cache_control(),
+        "cache_control": wire::cache_control(conversation),
         "tools": [{"name": tool::NAME, "description": tool::DESCRIPTION, "input_schema": tool::schema()}],
-        "system": wire::cached_text_blocks(std::slice::from_ref(&conversation.system), 1),
+        "system": wire::cached_text_blocks(conversation, std::slice::from_ref(&conversation.system), 1),
         "messages": Value::from_iter(messages),
     });
     if let Some(effort) = &choice.effort {
@@ -70,7 +64,15 @@ impl Block {
             "text_delta" => "text",
             "thinking_delta" => "thinking",
             "signature_delta" => "signature",
-            _ => return,
+            "citations_delta" => {
+                return wire::merge_unknown(&mut self.fields, "citations", &json!([delta["citation"]]));
+            }
+            _ => {
+                for (name, piece) in wire::fields_except(delta, &["type"]) {
+                    wire::merge_unknown(&mut self.fields, name, piece);
+                }
+                return;
+            }
         };
         wire::append(&mut self.fields, field, text_of(&delta[field]));
     }
@@ -103,6 +105,9 @@ impl Reader {
             ("output_tokens", &mut self.usage.output),
         ] {
             *count = usage[name].as_u64().unwrap_or(*count);
+        }
+        if let Some(count) = usage["cache_creation"]["ephemeral_1h_input_tokens"].as_u64() {
+            self.usage.cache_write_hour = count;
         }
     }
 }

@@ -2,22 +2,24 @@
 
 use super::failure::{Cause, Failure};
 use super::wire::{self, NO_REPLY, Step, TurnReader, is_blank, items_of, never_blank, text_of};
-use super::{Conversation, Ending, Message, ModelChoice, Provider, Turn, tool};
+use super::{BuiltIn, Conversation, Ending, Message, ModelChoice, Provider, Turn, tool};
 use crate::domain::usage::Usage;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use std::collections::HashSet;
 
 const TYPICAL_BYTES_PER_TOKEN: u64 = 4;
-const MAX_BYTES_PER_TOKEN: u64 = 6;
+/// Without a limit, OpenRouter holds back credit for the model's longest answer.
+const OPENROUTER_OUTPUT_TOKENS: u32 = 32_000;
 const MAX_CALLS: usize = 1000;
 
 pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
-    let is_claude = choice.provider == Provider::OpenRouter && choice.name.starts_with("anthropic/");
+    let is_openrouter = choice.provider.built_in == Some(BuiltIn::OpenRouter);
+    let is_claude = is_openrouter && choice.name.starts_with("anthropic/");
     // A plain string is the one form that every local chat template takes.
     let content = |parts: &[String], shared: usize| {
         if is_claude {
-            Value::from(wire::cached_text_blocks(parts, shared))
+            Value::from(wire::cached_text_blocks(conversation, parts, shared))
         } else {
             wire::spoken_parts(parts).join("\n\n").into()
         }
@@ -46,12 +48,15 @@ pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
         "messages": messages,
     });
     if is_claude {
-        body["cache_control"] = wire::cache_control();
+        body["cache_control"] = wire::cache_control(conversation);
     }
-    match (&choice.effort, choice.provider) {
-        (Some(effort), Provider::OpenRouter) => body["reasoning"] = json!({"effort": effort}),
-        (Some(effort), _) => body["reasoning_effort"] = json!(effort),
-        (None, _) => {}
+    if is_openrouter {
+        body["max_tokens"] = OPENROUTER_OUTPUT_TOKENS.into();
+    }
+    match &choice.effort {
+        Some(effort) if is_openrouter => body["reasoning"] = json!({"effort": effort}),
+        Some(effort) => body["reasoning_effort"] = json!(effort),
+        None => {}
     }
     body
 }
@@ -62,6 +67,8 @@ struct Call {
     id: String,
     name: String,
     arguments: String,
+    /// Fields that the host does not know, such as Gemini's signature of its thoughts.
+    unknown: Map<String, Value>,
 }
 
 impl Call {
@@ -77,6 +84,12 @@ impl Call {
     }
 
     fn extend(&mut self, piece: &Value) {
+        for (name, value) in wire::fields_except(piece, &["index", "id", "type", "function"]) {
+            wire::merge_unknown(&mut self.unknown, name, value);
+        }
+        for (name, value) in wire::fields_except(&piece["function"], &["name", "arguments"]) {
+            wire::merge_unknown(&mut self.unknown, "function", &json!({name: value}));
+        }
         for (own, given) in [(&mut self.id, &piece["id"]), (&mut self.name, &piece["function"]["name"])] {
             if own.is_empty() {
                 own.push_str(text_of(given));
@@ -92,13 +105,14 @@ impl Call {
 
 #[derive(Default)]
 pub struct Reader {
-    is_local: bool,
+    is_lenient: bool,
     position: usize,
     prompt_bytes: u64,
     text: String,
     refusal: String,
-    /// A local server's plain-text reasoning, under the name that it used.
+    /// Plain-text reasoning, under the name that the server used.
     reasoning: Map<String, Value>,
+    unknown: Map<String, Value>,
     reasoning_details: Vec<Map<String, Value>>,
     calls: Vec<Call>,
     finish_reason: Option<String>,
@@ -107,21 +121,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(provider: Provider, conversation: &Conversation) -> Self {
-        // Without reasoning, which chat templates may drop.
-        let size = |message: &Message| match message {
-            Message::User(parts) => parts.iter().map(String::len).sum(),
-            Message::Assistant(turn) => {
-                turn.text.len()
-                    + turn.calls.iter().flat_map(|call| &call.source).map(String::len).sum::<usize>()
-            }
-            Message::Results(results) => results.iter().map(|result| result.text.len()).sum(),
-        };
+    pub fn new(provider: &Provider, conversation: &Conversation) -> Self {
         Self {
-            is_local: provider == Provider::Local,
+            is_lenient: provider.may_be_self_hosted(),
             position: conversation.messages.len(),
-            prompt_bytes: (conversation.system.len() + conversation.messages.iter().map(size).sum::<usize>())
-                as u64,
+            prompt_bytes: conversation.size() as u64,
             ..Self::default()
         }
     }
@@ -164,12 +168,14 @@ impl Reader {
     fn ending(&self) -> Result<Ending, Failure> {
         // Local servers may leave out either sign of the end.
         let signs = [self.done, self.finish_reason.is_some()];
-        if signs == [false, false] || (signs != [true, true] && !self.is_local) {
+        if signs == [false, false] || (signs != [true, true] && !self.is_lenient) {
             return Err(Failure::unfinished_stream());
         }
         Ok(match self.finish_reason.as_deref() {
             _ if !self.refusal.is_empty() => Ending::Refused(self.refusal.clone()),
-            Some(reason @ ("content_filter" | "refusal")) => Ending::Refused(reason.into()),
+            Some(reason) if reason == "refusal" || reason.starts_with("content_filter") => {
+                Ending::Refused(reason.into())
+            }
             Some(reason @ ("length" | "max_tokens" | "model_length")) => Ending::CutOff(reason.into()),
             Some(reason @ ("error" | "abort")) => {
                 return Err(Failure::transient(format!("the server ended the turn with `{reason}`")));
@@ -188,19 +194,6 @@ impl Reader {
             + self.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
         let tokens = |bytes: u64| bytes.div_ceil(TYPICAL_BYTES_PER_TOKEN);
         Usage { input: tokens(self.prompt_bytes), output: tokens(written as u64), ..Usage::default() }
-    }
-
-    /// Ollama cuts a long prompt to its context without a word. The sign is a count that sits at a
-    /// power of two and is far too small for the text.
-    fn check_prompt_was_whole(&self) -> Result<(), Failure> {
-        let read = Usage { output: 0, ..self.usage }.total();
-        let fills_a_context = (11..=20).any(|power| read.abs_diff(1 << power) <= 8);
-        if self.is_local && fills_a_context && self.prompt_bytes / MAX_BYTES_PER_TOKEN > read {
-            let text =
-                format!("the server read only {read} tokens of a prompt of {} bytes", self.prompt_bytes);
-            return Err(Failure::fatal(Cause::ContextOverflow, text));
-        }
-        Ok(())
     }
 }
 
@@ -229,9 +222,21 @@ impl TurnReader for Reader {
         self.text.push_str(text_of(&delta["content"]));
         self.refusal.push_str(text_of(&delta["refusal"]));
         for name in ["reasoning", "reasoning_content"] {
-            if self.is_local && !text_of(&delta[name]).is_empty() {
+            if self.is_lenient && !text_of(&delta[name]).is_empty() {
                 wire::append(&mut self.reasoning, name, text_of(&delta[name]));
             }
+        }
+        let known = [
+            "role",
+            "content",
+            "refusal",
+            "reasoning",
+            "reasoning_content",
+            "reasoning_details",
+            "tool_calls",
+        ];
+        for (name, piece) in wire::fields_except(delta, &known) {
+            wire::merge_unknown(&mut self.unknown, name, piece);
         }
         for piece in items_of(&delta["reasoning_details"]).iter().filter_map(Value::as_object) {
             self.add_reasoning_piece(piece);
@@ -246,7 +251,7 @@ impl TurnReader for Reader {
 
     fn finish(self: Box<Self>) -> Result<Turn, Failure> {
         let ending = self.ending()?;
-        self.check_prompt_was_whole()?;
+
         let usage = self.usage();
         let mut raw = json!({"role": "assistant", "content": self.text});
         let (mut calls, mut echoes, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
@@ -262,9 +267,15 @@ impl TurnReader for Reader {
                 // Servers parse the history's arguments, and fail on any that are not an object.
                 let arguments = if arguments.is_object() { &call.arguments } else { "{}" };
                 let function = json!({"name": call.name, "arguments": arguments});
-                echoes.push(json!({"id": call.id, "type": "function", "function": function}));
+                let mut echo = call.unknown;
+                for (name, value) in
+                    [("id", json!(call.id)), ("type", json!("function")), ("function", function)]
+                {
+                    wire::merge_unknown(&mut echo, name, &value);
+                }
+                echoes.push(Value::Object(echo));
             }
-            for (name, text) in self.reasoning {
+            for (name, text) in self.reasoning.into_iter().chain(self.unknown) {
                 raw[name] = text;
             }
             if !self.reasoning_details.is_empty() {
@@ -272,7 +283,7 @@ impl TurnReader for Reader {
             }
         }
         if is_blank(&self.text) {
-            raw["content"] = match (echoes.is_empty(), self.is_local) {
+            raw["content"] = match (echoes.is_empty(), self.is_lenient) {
                 (true, _) => NO_REPLY.into(),
                 // Chat templates treat content as a string.
                 (false, true) => "".into(),

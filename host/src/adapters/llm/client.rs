@@ -1,34 +1,29 @@
-//! Joins a wire protocol to the transport, and retries.
+//! Joins a wire protocol to the transport. It mends a refused request, and retries a failed one.
 
+use super::failure::{Cause, Failure};
+use super::memory::CacheWriter;
+use super::parameters::Parameters;
 use super::transport::Transport;
 use super::wire::TurnReader;
 use super::{
-    Conversation, Model, ModelChoice, ModelError, Provider, Turn, Watcher, anthropic, chat, responses,
+    Conversation, Model, ModelChoice, ModelError, Turn, Watcher, anthropic, chat, responses, truncation,
 };
+use crate::config::Protocol;
 use crate::util::wait::{Stopped, sleep};
 use anyhow::Result;
 use bytes::Bytes;
 use serde_json::Value;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
-pub const MAX_ATTEMPTS: u32 = 6;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
+const MAX_BACK_OFF: Duration = Duration::from_secs(15);
+/// For a wait that the server asks for.
 const MAX_WAIT: Duration = Duration::from_secs(60);
-const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
-/// A server on a CPU is silent for as long as it reads the prompt.
-const LOCAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// Sends nothing until the first `respond`.
 pub fn connect(choice: ModelChoice) -> Box<dyn Model> {
-    let mut headers = Vec::new();
-    if let Some(key) = &choice.key {
-        headers.push(("authorization", format!("Bearer {}", key.expose())));
-    }
-    if choice.provider == Provider::Anthropic {
-        headers.extend(anthropic::headers(&choice));
-    }
-    let idle_timeout = if choice.provider == Provider::Local { LOCAL_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
-    let transport = Transport::new(choice.provider.endpoint(&choice.base_url), headers, idle_timeout);
+    let transport = Transport::new(choice.provider.endpoint.clone(), choice.provider.silence_limit);
     Box::new(Client { choice, transport })
 }
 
@@ -37,48 +32,134 @@ struct Client {
     transport: Transport,
 }
 
-impl Client {
-    fn request(&self, conversation: &Conversation) -> Value {
-        match self.choice.provider {
-            Provider::Anthropic => anthropic::request(&self.choice, conversation),
-            Provider::OpenAi => responses::request(&self.choice, conversation),
-            Provider::OpenRouter | Provider::Local => chat::request(&self.choice, conversation),
-        }
-    }
-
-    fn reader(&self, conversation: &Conversation) -> Box<dyn TurnReader> {
-        match self.choice.provider {
-            Provider::Anthropic => Box::<anthropic::Reader>::default(),
-            Provider::OpenAi => Box::<responses::Reader>::default(),
-            provider => Box::new(chat::Reader::new(provider, conversation)),
-        }
-    }
-}
-
 impl Model for Client {
     fn label(&self) -> String {
-        format!("{}/{}", self.choice.provider.name(), self.choice.name)
+        format!("{}/{}", self.choice.provider.name, self.choice.name)
+    }
+
+    fn allowed_silence(&self) -> Duration {
+        let provider = &self.choice.provider;
+        if provider.may_be_self_hosted() { provider.silence_limit } else { Duration::ZERO }
     }
 
     fn respond(&self, conversation: &Conversation, watcher: &dyn Watcher) -> Result<Turn, ModelError> {
-        let body = Bytes::from(self.request(conversation).to_string());
-        let mut attempts = 0;
+        let ModelChoice { memory, provider, .. } = &self.choice;
+        if memory.is_known_too_long(conversation) {
+            let known = Failure::fatal(Cause::ContextOverflow, "it has refused a prompt of this length");
+            return Err(known.into_error(&self.choice, 1));
+        }
+        let cache_writer = memory.wait_for_cache(conversation, || watcher.should_stop());
+        let watcher =
+            &CacheWatcher { watcher, writer: cache_writer.map_err(|Stopped| ModelError::Stopped)?.into() };
+        let (mut failures, mut failing_since) = (0, None);
         loop {
-            attempts += 1;
-            tracing::debug!(model = self.label(), attempts, bytes = body.len(), "asking the model");
-            let failure = match self.transport.stream(&body, self.reader(conversation), watcher) {
+            let parameters = memory.parameters.lock().unwrap().clone();
+            let body = self.body(conversation, &parameters);
+            let failure = match self.attempt(conversation, &parameters, &body, watcher) {
                 Ok(turn) => return Ok(turn),
-                Err(failure) if failure.retry && attempts < MAX_ATTEMPTS => failure,
-                Err(failure) => return Err(failure.into_error(&self.choice, attempts)),
+                Err(failure) => failure,
             };
-            let wait = failure.retry_after.unwrap_or_else(|| back_off(attempts)).min(MAX_WAIT);
-            watcher.retrying(&failure.summary(&self.choice), wait);
+            if let Some(change) = self.mend(&failure, &parameters, &body) {
+                watcher.mended(&failure.summary(provider), &change);
+                continue;
+            }
+            failures += 1;
+            if !failure.retry
+                || failing_since.get_or_insert_with(Instant::now).elapsed() >= provider.retry_time
+            {
+                if failure.cause == Cause::ContextOverflow {
+                    memory.note_too_long(conversation);
+                }
+                return Err(failure.into_error(&self.choice, failures));
+            }
+            let wait = back_off(failures).max(failure.retry_after.unwrap_or_default()).min(MAX_WAIT);
+            watcher.retrying(&failure.summary(provider), wait);
             sleep(wait, || watcher.should_stop()).map_err(|Stopped| ModelError::Stopped)?;
         }
     }
 }
 
+impl Client {
+    fn body(&self, conversation: &Conversation, parameters: &Parameters) -> Value {
+        let choice = &ModelChoice { effort: parameters.effort(&self.choice.effort), ..self.choice.clone() };
+        let mut body = match choice.provider.protocol {
+            Protocol::Anthropic => anthropic::request(choice, conversation),
+            Protocol::Responses => responses::request(choice, conversation),
+            Protocol::Chat => chat::request(choice, conversation),
+        };
+        parameters.apply(&mut body);
+        body
+    }
+
+    fn attempt(
+        &self,
+        conversation: &Conversation,
+        parameters: &Parameters,
+        body: &Value,
+        watcher: &dyn Watcher,
+    ) -> Result<Turn, Failure> {
+        let provider = &self.choice.provider;
+        let mut headers = Vec::new();
+        let reader: Box<dyn TurnReader> = match provider.protocol {
+            Protocol::Anthropic => {
+                headers.push((
+                    "anthropic-version",
+                    parameters.anthropic_version.unwrap_or(anthropic::API_VERSION),
+                ));
+                Box::<anthropic::Reader>::default()
+            }
+            Protocol::Responses => Box::<responses::Reader>::default(),
+            Protocol::Chat => Box::new(chat::Reader::new(provider, conversation)),
+        };
+        headers.extend(provider.headers.iter().map(|(name, value)| (name.as_str(), value.0.as_str())));
+        let body = Bytes::from(body.to_string());
+        tracing::debug!(model = self.label(), bytes = body.len(), "asking the model");
+        let turn = self.transport.stream(&headers, body, reader, watcher)?;
+        if provider.may_be_self_hosted() {
+            truncation::check_all_was_read(conversation, turn.usage)?;
+        }
+        Ok(turn)
+    }
+
+    /// Says what changed, if another try may now succeed.
+    fn mend(&self, failure: &Failure, used: &Parameters, sent: &Value) -> Option<String> {
+        let mut mended = used.clone();
+        let change = mended.mend(failure.complaint()?, sent, &used.effort(&self.choice.effort))?;
+        let mut shared = self.choice.memory.parameters.lock().unwrap();
+        // Where another pass has mended them meanwhile, its version is tried first.
+        if *shared == *used {
+            *shared = mended;
+        }
+        Some(change)
+    }
+}
+
+/// Lets the passes that wait for this request's prefix go, as soon as the answer begins.
+struct CacheWatcher<'a> {
+    watcher: &'a dyn Watcher,
+    writer: Mutex<Option<CacheWriter>>,
+}
+
+impl Watcher for CacheWatcher<'_> {
+    fn progressed(&self) {
+        self.writer.lock().unwrap().take();
+        self.watcher.progressed();
+    }
+
+    fn retrying(&self, cause: &str, wait: Duration) {
+        self.watcher.retrying(cause, wait);
+    }
+
+    fn mended(&self, cause: &str, change: &str) {
+        self.watcher.mended(cause, change);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.watcher.should_stop()
+    }
+}
+
 /// Jitter keeps passes that failed together from coming back together.
-fn back_off(attempts: u32) -> Duration {
-    (FIRST_WAIT * 4u32.pow(attempts - 1)).mul_f64(1.0 - fastrand::f64() / 4.0)
+fn back_off(failures: u32) -> Duration {
+    (FIRST_WAIT * 2u32.pow(failures.min(10) - 1)).min(MAX_BACK_OFF).mul_f64(1.0 - fastrand::f64() / 4.0)
 }

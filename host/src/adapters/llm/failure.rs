@@ -1,33 +1,46 @@
 //! Why one attempt failed: whether to try again, and what to tell the operator.
 
-use super::{ModelChoice, ModelError};
+use super::{ModelChoice, ModelError, Provider};
 use crate::util::error::refusal;
 use serde_json::Value;
 use std::time::Duration;
 
 const MAX_ERROR_CHARS: usize = 500;
 
-const SPEND_CAP_SIGNS: [&str; 5] = [
+const SPEND_CAP_SIGNS: [&str; 9] = [
     "spend_limit_reached",
     "insufficient_quota",
     "billing_error",
     "credit balance is too low",
-    "reached your specified api usage limits",
+    "api usage limits",
+    "key limit exceeded",
+    "budget_exceeded",
+    "budget has been exceeded",
+    "perday",
 ];
-const OVERFLOW_SIGNS: [&str; 6] = [
+const OVERFLOW_SIGNS: [&str; 12] = [
     "context_length",
     "context length",
     "context size",
     "context window",
+    "context limit",
     "prompt is too long",
+    "input is too long",
     "request_too_large",
+    "maximum model length",
+    "maximum prompt length",
+    "exceeds the maximum number of tokens",
+    "string_above_max_length",
 ];
+const FILTER_SIGNS: [&str; 6] =
+    ["content_filter", "content_policy", "cyber_policy", "invalid_prompt", "moderation", "usage policy"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Stopped,
     SpendCap,
     Capacity,
+    Filtered,
     BadKey,
     UnknownModel,
     ContextOverflow,
@@ -76,7 +89,7 @@ impl Failure {
     pub fn from_status(status: u16, body: &str) -> Self {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         let message = message_of(&parsed).unwrap_or_else(|| body.into());
-        Self::classify(status, body, format!("HTTP {status}: {message}"))
+        Self::classify(status, body, format!("HTTP {status}: {message}{}", named_parameter(&parsed)))
     }
 
     /// An error sent after status 200, which is judged by the status that it would have had.
@@ -95,7 +108,7 @@ impl Failure {
         };
         let body = error.to_string();
         let message = message_of(event).unwrap_or_else(|| body.clone());
-        Self::classify(status, &body, format!("error in the stream: {message}"))
+        Self::classify(status, &body, format!("error in the stream: {message}{}", named_parameter(event)))
     }
 
     fn classify(status: u16, body: &str, text: String) -> Self {
@@ -106,12 +119,19 @@ impl Failure {
                 Self::fatal(Cause::WrongAddress, format!("HTTP {status}: redirects are not followed"))
             }
             401 => Self::fatal(Cause::BadKey, text),
+            // OpenRouter holds credit back for requests that are under way, and frees it when they end.
+            402 if says(&["in-flight", "in_flight", "in flight"]) => {
+                Self { cause: Cause::Capacity, ..Self::transient(text) }
+            }
             _ if status == 402 || says(&SPEND_CAP_SIGNS) => Self::fatal(Cause::SpendCap, text),
+            // One request is over the limit of tokens a minute, so waiting cannot help.
+            429 if says(&["request too large"]) => Self::fatal(Cause::ContextOverflow, text),
             429 | 503 | 529 => Self { cause: Cause::Capacity, ..Self::transient(text) },
             _ if status == 413 || says(&OVERFLOW_SIGNS) => Self::fatal(Cause::ContextOverflow, text),
             _ if says(&["--jinja", "tool-call-parser", "not support tool"]) => {
                 Self::fatal(Cause::ToolsDisabled, text)
             }
+            400 | 403 | 422 if says(&FILTER_SIGNS) => Self::fatal(Cause::Filtered, text),
             408 | 409 | 500.. => Self::transient(text),
             _ if status == 404 || says(&["model_not_found", "not a valid model"]) => {
                 Self::fatal(Cause::UnknownModel, text)
@@ -121,9 +141,17 @@ impl Failure {
         }
     }
 
+    /// The server's words, where they may name a parameter that the host can change.
+    pub fn complaint(&self) -> Option<&str> {
+        match self.cause {
+            Cause::Other | Cause::ContextOverflow | Cause::SpendCap => Some(&self.text),
+            _ => None,
+        }
+    }
+
     /// One short line. The key goes before the cut, which could otherwise leave half of it.
-    pub fn summary(&self, choice: &ModelChoice) -> String {
-        let text = choice.key.as_ref().map_or_else(|| self.text.clone(), |key| key.redact(&self.text));
+    pub fn summary(&self, provider: &Provider) -> String {
+        let text = provider.secrets.iter().fold(self.text.clone(), |text, secret| secret.redact(&text));
         let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
         let line = words.take(MAX_ERROR_CHARS).collect::<Vec<_>>().join(" ");
         match line.char_indices().nth(MAX_ERROR_CHARS) {
@@ -134,43 +162,60 @@ impl Failure {
 
     pub fn into_error(self, choice: &ModelChoice, attempts: u32) -> ModelError {
         let tried = if attempts > 1 { format!(" (tried {attempts} times)") } else { String::new() };
-        let problem = format!("{}/{}: {}{tried}", choice.provider.name(), choice.name, self.summary(choice));
-        let error = match self.advice(choice) {
+        let problem =
+            format!("{}/{}: {}{tried}", choice.provider.name, choice.name, self.summary(&choice.provider));
+        let error = match self.advice(&choice.provider) {
             Some(advice) => refusal(problem, advice),
             None => anyhow::Error::msg(problem),
         };
         match self.cause {
             Cause::Stopped => ModelError::Stopped,
-            Cause::SpendCap | Cause::Capacity => ModelError::Exhausted(error),
+            Cause::SpendCap | Cause::Capacity | Cause::Filtered => ModelError::Exhausted(error),
+            Cause::ContextOverflow => ModelError::TooLong(error),
             _ => ModelError::Failed(error),
         }
     }
 
-    fn advice(&self, choice: &ModelChoice) -> Option<String> {
-        let address = choice.provider.url_variable();
-        Some(match (self.cause, choice.provider.key_variable()) {
-            (Cause::Stopped | Cause::Other, _) => return None,
-            (Cause::SpendCap, _) => "add credit or raise the spend limit, or pick another --model".into(),
-            (Cause::Capacity, _) => "try again later, or pick another --model".into(),
-            (Cause::BadKey, Some(key)) => format!("check that {key} holds a current key"),
-            (Cause::BadKey, None) => "no key is sent to a local server: start it without one".into(),
-            (Cause::UnknownModel, _) => format!("check the name given in --model or MODEL, and {address}"),
-            (Cause::ContextOverflow, Some(_)) => "pick a --model with a larger context".into(),
-            (Cause::ContextOverflow, None) => {
+    fn advice(&self, provider: &Provider) -> Option<String> {
+        let address = &provider.url_source;
+        Some(match self.cause {
+            Cause::Stopped | Cause::Other => return None,
+            Cause::SpendCap => "add credit or raise the spend limit, or pick another --model".into(),
+            Cause::Capacity => "try again later, or pick another --model".into(),
+            Cause::Filtered => "pick another --model, or name `fallbacks` in the settings".into(),
+            Cause::BadKey => match &provider.key_variable {
+                Some(key) => format!("check that {key} holds a current key"),
+                None => format!(
+                    "put the key in a variable such as {}_KEY, and name it as `key-variable` under [providers.{}]",
+                    provider.name.to_uppercase().replace('-', "_"),
+                    provider.name
+                ),
+            },
+            Cause::UnknownModel => format!("check the name given in --model or MODEL, and {address}"),
+            Cause::ContextOverflow if provider.may_be_self_hosted() => {
                 "give the server a larger context (llama-server --ctx-size, or OLLAMA_CONTEXT_LENGTH)".into()
             }
-            (Cause::DataRetention, _) => "pick a --model that the account's data retention allows".into(),
-            (Cause::ToolsDisabled, _) => {
+            Cause::ContextOverflow => "pick a --model with a larger context".into(),
+            Cause::DataRetention => "pick a --model that the account's data retention allows".into(),
+            Cause::ToolsDisabled => {
                 "use a model that calls tools; llama-server needs --jinja, and vLLM a tool parser".into()
             }
-            (Cause::Unreachable, Some(_)) => format!("check the network, and {address} if it is set"),
-            (Cause::Unreachable, None) => format!("start the server, or set {address} to where it listens"),
-            (Cause::WrongAddress, _) => format!("set {address} to the API's own address"),
+            Cause::Unreachable if provider.may_be_self_hosted() => {
+                format!("start the server, or set {address} to where it listens")
+            }
+            Cause::Unreachable => format!("check the network, and {address} if it is set"),
+            Cause::WrongAddress => format!("set {address} to the API's own address"),
         })
     }
 }
 
+fn named_parameter(body: &Value) -> String {
+    error_of(body)["param"].as_str().map(|name| format!(" (`{name}`)")).unwrap_or_default()
+}
+
 fn error_of(body: &Value) -> &Value {
+    // Gemini wraps its error in a list.
+    let body = body.get(0).unwrap_or(body);
     if body["error"].is_null() { body } else { &body["error"] }
 }
 

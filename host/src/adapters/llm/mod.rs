@@ -4,46 +4,53 @@ mod anthropic;
 mod chat;
 mod client;
 mod failure;
+mod memory;
+mod parameters;
 mod provider;
 mod responses;
 
 mod tool;
 mod transport;
+mod truncation;
 mod wire;
 
-pub use client::{MAX_ATTEMPTS, connect};
+pub use client::connect;
+pub use memory::ModelMemory;
+pub use provider::{BuiltIn, Provider};
+pub use tool::{TextCall, call_in_text};
 
 use crate::domain::usage::Usage;
-use crate::util::secret::Secret;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::sync::Arc;
 use std::time::Duration;
-use url::Url;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Provider {
-    Anthropic,
-    OpenAi,
-    OpenRouter,
-    Local,
-}
-
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ModelChoice {
     pub provider: Provider,
     /// As the provider spells it. OpenRouter's names hold a slash.
     pub name: String,
     pub effort: Option<String>,
-    pub base_url: Url,
-    pub key: Option<Secret>,
+    /// Shared by the passes of one review that ask this model.
+    pub memory: Arc<ModelMemory>,
 }
 
 /// Append-only: providers refuse a history whose earlier turns changed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Conversation {
     pub system: String,
     pub messages: Vec<Message>,
+    /// Whether a build may come between two turns, and outlast a short-lived cache.
+    pub has_long_pauses: bool,
+}
+
+impl Conversation {
+    /// In bytes of text.
+    pub fn size(&self) -> usize {
+        self.system.len() + self.messages.iter().map(Message::size).sum::<usize>()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +61,24 @@ pub enum Message {
     Assistant(Turn),
     /// One for each call of the turn before.
     Results(Vec<ToolResult>),
+}
+
+impl Message {
+    /// Without reasoning, which a server may drop.
+    pub fn texts(&self) -> Vec<&str> {
+        match self {
+            Self::User(parts) => parts.iter().map(String::as_str).collect(),
+            Self::Assistant(turn) => {
+                let programs = turn.calls.iter().flat_map(|call| &call.source);
+                programs.chain([&turn.text]).map(String::as_str).collect()
+            }
+            Self::Results(results) => results.iter().map(|result| result.text.as_str()).collect(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.texts().iter().map(|text| text.len()).sum()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,8 +116,10 @@ pub enum Ending {
 
 #[derive(Debug)]
 pub enum ModelError {
-    /// Out of quota, credit or capacity: another model may serve.
+    /// Out of quota, credit or capacity, or stopped by a content filter: another model may serve.
     Exhausted(anyhow::Error),
+    /// A shorter conversation may fit the model's context.
+    TooLong(anyhow::Error),
     Failed(anyhow::Error),
     /// The watcher asked to stop.
     Stopped,
@@ -103,6 +130,8 @@ pub trait Watcher: Sync {
     /// The model produced something. Keep-alive pings do not count.
     fn progressed(&self);
     fn retrying(&self, cause: &str, wait: Duration);
+    /// A refused request was changed, and is sent again.
+    fn mended(&self, cause: &str, change: &str);
     /// Asked several times a second, while connecting, reading and waiting to retry.
     fn should_stop(&self) -> bool;
 }
@@ -110,5 +139,9 @@ pub trait Watcher: Sync {
 pub trait Model: Send + Sync {
     /// `PROVIDER/NAME`.
     fn label(&self) -> String;
+    /// For a server that may be slow by nature, how long it may say nothing. Zero for the others.
+    fn allowed_silence(&self) -> Duration {
+        Duration::ZERO
+    }
     fn respond(&self, conversation: &Conversation, watcher: &dyn Watcher) -> Result<Turn, ModelError>;
 }

@@ -9,11 +9,18 @@ use sha2::{Digest, Sha256};
 
 pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     let mut input = Vec::new();
-    for message in &conversation.messages {
+    for (position, message) in conversation.messages.iter().enumerate() {
         match message {
             Message::User(parts) => {
-                let parts = wire::spoken_parts(parts).into_iter();
-                let content = Value::from_iter(parts.map(|text| json!({"type": "input_text", "text": text})));
+                let shared = if position == 0 { wire::shared_prefix(conversation).len() } else { 0 };
+                let mut content = Vec::new();
+                for (index, text) in wire::spoken_parts(parts).into_iter().enumerate() {
+                    content.push(json!({"type": "input_text", "text": text}));
+                    // The automatic breakpoint is at the conversation's end, which no other pass shares.
+                    if wire::ends_a_shared_prefix(parts, shared, index) {
+                        content[index]["prompt_cache_breakpoint"] = json!({"mode": "explicit"});
+                    }
+                }
                 input.push(json!({"role": "user", "content": content}));
             }
             Message::Assistant(turn) => input.extend_from_slice(items_of(&turn.raw)),
@@ -45,10 +52,10 @@ pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     body
 }
 
-/// Routes passes that share a prefix to the same cache.
+/// Routes passes that share a diff to the same cache.
 fn cache_key(conversation: &Conversation) -> String {
     let mut hash = Sha256::new();
-    for part in std::iter::once(&conversation.system).chain(wire::shared_prefix(conversation)) {
+    for part in std::iter::once(&conversation.system).chain(wire::shared_prefix(conversation).first()) {
         hash.update(part);
         hash.update([0]);
     }

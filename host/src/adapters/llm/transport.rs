@@ -9,8 +9,8 @@ use crate::util::wait::Stopped;
 use anyhow::Result;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use http::HeaderMap;
 use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response};
 use serde_json::Value;
 use sse_stream::SseByteStream;
@@ -26,26 +26,27 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub struct Transport {
     endpoint: Url,
-    headers: Vec<(&'static str, String)>,
+
     idle_timeout: Duration,
     /// Made for the first request.
     client: OnceLock<reqwest::Result<Client>>,
 }
 
 impl Transport {
-    pub fn new(endpoint: Url, headers: Vec<(&'static str, String)>, idle_timeout: Duration) -> Self {
-        Self { endpoint, headers, idle_timeout, client: OnceLock::new() }
+    pub fn new(endpoint: Url, idle_timeout: Duration) -> Self {
+        Self { endpoint, idle_timeout, client: OnceLock::new() }
     }
 
     /// Sends `body`, and hands each event of the answer to `reader`.
     pub fn stream(
         &self,
-        body: &Bytes,
+        headers: &[(&str, &str)],
+        body: Bytes,
         reader: Box<dyn TurnReader>,
         watcher: &dyn Watcher,
     ) -> Result<Turn, Failure> {
         let exchange = async {
-            let response = self.send(body.clone()).await?;
+            let response = self.send(headers, body).await?;
             self.read_turn(response, reader, watcher).await
         };
         network::block_on(exchange, || watcher.should_stop())
@@ -53,10 +54,10 @@ impl Transport {
     }
 
     #[expect(clippy::disallowed_methods, reason = "this is the one request that goes to a model")]
-    async fn send(&self, body: Bytes) -> Result<Response, Failure> {
+    async fn send(&self, headers: &[(&str, &str)], body: Bytes) -> Result<Response, Failure> {
         let client =
             self.client.get_or_init(|| network::client_builder(&[&self.endpoint], self.idle_timeout).build());
-        let mut request = client
+        let request = client
             .as_ref()
             .map_err(|error| self.network_failure(error))?
             .post(self.endpoint.clone())
@@ -64,10 +65,16 @@ impl Transport {
             .header("accept", "text/event-stream")
             // A compressor would hold events back.
             .header("accept-encoding", "identity");
-        for (name, value) in &self.headers {
-            request = request.header(*name, value);
+        // A later header takes the place of an earlier one, so the operator's own win.
+        let mut own = HeaderMap::new();
+        for (name, value) in headers {
+            let (Ok(name), Ok(value)) = (HeaderName::try_from(*name), HeaderValue::try_from(*value)) else {
+                return Err(Failure::fatal(Cause::Other, format!("the header {name} cannot be sent")));
+            };
+            own.insert(name, value);
         }
-        let response = request.body(body).send().await.map_err(|error| self.network_failure(&error))?;
+        let response =
+            request.headers(own).body(body).send().await.map_err(|error| self.network_failure(&error))?;
         tracing::debug!(
             server = self.server(),
             status = response.status().as_u16(),
@@ -209,8 +216,8 @@ mod tests {
     fn a_silent_server_times_out_and_is_worth_another_try() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
-        let transport = Transport::new(endpoint, vec![], Duration::from_millis(20));
-        let failure = network::block_on(transport.send("{}".into()), || false).unwrap().unwrap_err();
+        let transport = Transport::new(endpoint, Duration::from_millis(20));
+        let failure = network::block_on(transport.send(&[], "{}".into()), || false).unwrap().unwrap_err();
         assert!(failure.retry && format!("{failure:?}").contains("was silent"), "{failure:?}");
     }
 

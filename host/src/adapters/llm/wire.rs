@@ -56,6 +56,31 @@ pub fn append(object: &mut Map<String, Value>, key: &str, piece: &str) {
     }
 }
 
+/// Adds a stream's piece of a field that the host does not know, so that the field is echoed whole.
+pub fn merge_unknown(object: &mut Map<String, Value>, key: &str, piece: &Value) {
+    match (object.get_mut(key), piece) {
+        (_, Value::Null) => {}
+        // A label comes again in every piece, and text comes in parts.
+        (Some(known), _) if known == piece => {}
+        (Some(Value::String(text)), Value::String(more)) => text.push_str(more),
+        (Some(Value::Array(items)), Value::Array(more)) => items.extend_from_slice(more),
+        (Some(Value::Object(fields)), Value::Object(more)) => {
+            for (key, piece) in more {
+                merge_unknown(fields, key, piece);
+            }
+        }
+        _ => drop(object.insert(key.into(), piece.clone())),
+    }
+}
+
+/// An object's fields, but for those named.
+pub fn fields_except<'a>(
+    object: &'a Value,
+    known: &'a [&str],
+) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    object.as_object().into_iter().flatten().filter(|(name, _)| !known.contains(&name.as_str()))
+}
+
 /// The parts of the first message that other passes send too.
 pub fn shared_prefix(conversation: &Conversation) -> &[String] {
     match conversation.messages.first() {
@@ -69,17 +94,26 @@ pub fn spoken_parts(parts: &[String]) -> Vec<&str> {
     if spoken.is_empty() { vec![never_blank("")] } else { spoken }
 }
 
-pub fn cache_control() -> Value {
-    json!({"type": "ephemeral"})
+/// Claude keeps a prefix for five minutes, or at a higher price for an hour.
+pub fn cache_control(conversation: &Conversation) -> Value {
+    if conversation.has_long_pauses {
+        json!({"type": "ephemeral", "ttl": "1h"})
+    } else {
+        json!({"type": "ephemeral"})
+    }
 }
 
-/// Text blocks for Claude, with cache breakpoints after the first and last of the `shared` leading
-/// parts. It allows four: the system prompt and the end of the conversation take the other two.
-pub fn cached_text_blocks(parts: &[String], shared: usize) -> Vec<Value> {
+/// Whether a cache breakpoint follows part `index`: the first and the last of the `shared` leading parts have one.
+pub fn ends_a_shared_prefix(parts: &[String], shared: usize, index: usize) -> bool {
     let shared = parts.iter().take(shared).filter(|part| !is_blank(part)).count();
+    index < shared && (index == 0 || index + 1 == shared)
+}
+
+/// Text blocks for Claude. It allows four breakpoints: the system prompt and the end of the conversation take two.
+pub fn cached_text_blocks(conversation: &Conversation, parts: &[String], shared: usize) -> Vec<Value> {
     let block = |(index, text): (usize, &str)| {
-        if index < shared && (index == 0 || index + 1 == shared) {
-            json!({"type": "text", "text": text, "cache_control": cache_control()})
+        if ends_a_shared_prefix(parts, shared, index) {
+            json!({"type": "text", "text": text, "cache_control": cache_control(conversation)})
         } else {
             json!({"type": "text", "text": text})
         }
@@ -93,5 +127,5 @@ pub fn split_usage(input: &Value, input_details: &Value, output: &Value) -> Usag
     let cache_read = count(&input_details["cached_tokens"]);
     let cache_write = count(&input_details["cache_write_tokens"]);
     let input = count(input).saturating_sub(cache_read).saturating_sub(cache_write);
-    Usage { input, cache_read, cache_write, output: count(output) }
+    Usage { input, cache_read, cache_write, output: count(output), cache_write_hour: 0 }
 }

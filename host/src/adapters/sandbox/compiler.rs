@@ -1,4 +1,5 @@
-//! The jail for rustc and Cranelift. For a compiler, reading is the leak: `include_str!` and `env!`
+//! The jail for rustc, Cranelift and tree-sitter.
+//! For a compiler, reading is the leak: `include_str!` and `env!`
 //! would put the host's secrets into the program.
 
 use super::child;
@@ -26,6 +27,14 @@ const REMEDY: &str = "Draftbox needs Linux 5.13 or later with Landlock on: add `
 pub fn command(program: &Path, readable: &[PathBuf], scratch: &Path, cpu_time: Duration) -> Result<Command> {
     let files = file_rules(readable, scratch).context("the compiler jail cannot be enforced").hint(REMEDY)?;
     confined(program, Some(files), scratch, cpu_time)
+}
+
+/// As [`command`], for a program that needs no file but itself.
+pub fn command_without_files(program: &Path, cpu_time: Duration) -> Result<Command> {
+    let files = file_rules(&[program.into()], Path::new("/dev/null"))
+        .context("the compiler jail cannot be enforced")
+        .hint(REMEDY)?;
+    confined(program, Some(files), Path::new("/"), cpu_time)
 }
 
 /// As [`command`], for the host's own SDK and the operator's WIT alone. To make a library, rustc renames

@@ -13,13 +13,22 @@ impl Tools {
     #[rustfmt::skip]
     const INHERITED: &[&str] = &[
         "HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "GH_CONFIG_DIR",
-        "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO",
+        "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH",
+        "SSH_AUTH_SOCK", "GIT_SSH_COMMAND",
         "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy",
     ];
 
     pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let mut env: Vec<_> =
             Self::INHERITED.iter().filter_map(|&name| Some((name.into(), variable(name)?))).collect();
+        // Git ignores the variables by which the host's own connections learn of a private CA.
+        for (usual, gits) in [("SSL_CERT_FILE", "GIT_SSL_CAINFO"), ("SSL_CERT_DIR", "GIT_SSL_CAPATH")] {
+            if variable(gits).is_none()
+                && let Some(named) = variable(usual).and_then(|named| std::path::absolute(named).ok())
+            {
+                env.push((gits.into(), named.into()));
+            }
+        }
         let path = variable("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         let absolute = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
         env.push(("PATH".into(), std::env::join_paths(absolute).unwrap_or_default()));

@@ -1,6 +1,7 @@
 //! What outlives a process: run folders, their records, and the database.
 
 pub mod approvals;
+pub mod damage;
 pub mod database;
 pub mod gate_journal;
 pub mod origin;

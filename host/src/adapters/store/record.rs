@@ -9,10 +9,12 @@ use anyhow::{Context, Result, ensure};
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub const FORMAT: u32 = 1;
+/// Format 2 added `Restart`, `TooLong`, and the answers that passes share.
+pub const FORMAT: u32 = 2;
 const LOG: &str = "log.ndjson";
 /// A longer answer gets a file of its own, so that a repeated one is stored once.
 const MAX_INLINE_BYTES: usize = 4096;
@@ -47,6 +49,10 @@ pub enum RecordEntry {
     Abandoned {
         reason: String,
     },
+    /// The conversation outgrew the model's context. The next message opens a fresh one, for the same task.
+    Restart,
+    /// Not even a fresh conversation fits, so smaller passes do this one's work.
+    TooLong,
     /// `told` is what the model got back.
     Ran {
         compiled: bool,
@@ -59,8 +65,12 @@ pub enum RecordEntry {
 #[serde(rename_all = "snake_case")]
 pub enum RecordedAnswer {
     Value(Value),
-    /// The name of a file in answers/.
+    /// The name of a file in the pass's answers/, as format 1 kept it.
     File(String),
+    /// The name of a file beside the passes' folders, which any of them may refer to.
+    Shared(String),
+    /// An object by its fields. Each pass gets another pull request, but with the same files.
+    Fields(Vec<(String, RecordedAnswer)>),
 }
 
 pub struct RecordWriter {
@@ -79,15 +89,31 @@ impl RecordWriter {
     }
 
     pub fn add_call(&mut self, function: String, arguments: &Value, answer: &Value) -> Result<()> {
-        let bytes = serde_json::to_vec(answer)?;
-        let answer = if bytes.len() <= MAX_INLINE_BYTES {
-            RecordedAnswer::Value(answer.clone())
-        } else {
-            let name = format!("{}.json", &text::digest([&bytes])[..32]);
-            self.keep(&format!("answers/{name}"), &bytes)?;
-            RecordedAnswer::File(name)
-        };
+        let answer = self.keep_answer(answer)?;
         self.add(&RecordEntry::Call { function, arguments: arguments.clone(), answer })
+    }
+
+    fn keep_answer(&self, answer: &Value) -> Result<RecordedAnswer> {
+        if let Some(fields) = answer.as_object()
+            && fields.contains_key("files")
+        {
+            let kept = fields.iter().map(|(name, value)| Ok((name.clone(), self.keep_value(value)?)));
+            return Ok(RecordedAnswer::Fields(kept.collect::<Result<_>>()?));
+        }
+        self.keep_value(answer)
+    }
+
+    fn keep_value(&self, value: &Value) -> Result<RecordedAnswer> {
+        let bytes = serde_json::to_vec(value)?;
+        if bytes.len() <= MAX_INLINE_BYTES {
+            return Ok(RecordedAnswer::Value(value.clone()));
+        }
+        let name = format!("answer-{}.json", &text::digest([&bytes])[..32]);
+        let path = self.folder.with_file_name(&name);
+        if !fs::read(&path).is_ok_and(|kept| kept == bytes) {
+            files::write(&path, bytes)?;
+        }
+        Ok(RecordedAnswer::Shared(name))
     }
 
     pub fn keep_source(&self, number: u32, source: &str) -> Result<()> {
@@ -100,19 +126,16 @@ impl RecordWriter {
 
     fn keep(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.folder.join(name);
-        if name.starts_with("answers/")
-            && fs::metadata(&path).is_ok_and(|kept| kept.len() == bytes.len() as u64)
-        {
-            return Ok(());
-        }
-        files::make_folder(path.parent().unwrap_or(&self.folder))?;
+
         fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
 /// A record may come from someone else, so no name in it leads out of its folder.
 pub struct RecordReader {
-    folder: Dir,
+    /// The folder that holds every pass's.
+    all_passes: Dir,
+    pass: PathBuf,
     pub entries: Vec<RecordEntry>,
 }
 
@@ -127,8 +150,8 @@ pub struct RecordedProgram<'a> {
 }
 
 impl RecordReader {
-    pub fn open(folder: Dir) -> Result<Self> {
-        let mut reader = Self { folder, entries: vec![] };
+    pub fn open(all_passes: Dir, pass: &OsStr) -> Result<Self> {
+        let mut reader = Self { all_passes, pass: pass.into(), entries: vec![] };
         reader.entries = json_lines::parse(&reader.read(LOG)?).with_context(|| format!("in {LOG}"))?;
         for (index, entry) in reader.entries.iter().enumerate() {
             match entry {
@@ -141,10 +164,10 @@ impl RecordReader {
 
     /// The entries of the pass whose record is in `folder`.
     pub fn entries_in(folder: &Path) -> Result<Vec<RecordEntry>> {
-        let read = || {
-            Ok::<_, anyhow::Error>(
-                Self::open(Dir::open_ambient_dir(folder, cap_std::ambient_authority())?)?.entries,
-            )
+        let read = || -> Result<_> {
+            let (all_passes, pass) =
+                folder.parent().zip(folder.file_name()).context("it is no pass's folder")?;
+            Ok(Self::open(Dir::open_ambient_dir(all_passes, cap_std::ambient_authority())?, pass)?.entries)
         };
         read().with_context(|| format!("cannot read {}", folder.display()))
     }
@@ -173,6 +196,14 @@ impl RecordReader {
             RecordedAnswer::File(name) => {
                 Ok(serde_json::from_slice(&self.read(&format!("answers/{name}"))?)?)
             }
+            RecordedAnswer::Shared(name) => {
+                let read =
+                    || -> Result<_> { Ok(serde_json::from_slice(&self.read_beside(Path::new(name))?)?) };
+                read().with_context(|| format!("cannot read {name}"))
+            }
+            RecordedAnswer::Fields(fields) => {
+                fields.iter().map(|(name, value)| Ok((name.clone(), self.answer(value)?))).collect()
+            }
         }
     }
 
@@ -181,7 +212,10 @@ impl RecordReader {
     }
 
     fn read(&self, name: &str) -> Result<Vec<u8>> {
-        text::read_limited(files::open_within(&self.folder, name)?, MAX_FILE_BYTES)
-            .with_context(|| format!("cannot read {name}"))
+        self.read_beside(&self.pass.join(name)).with_context(|| format!("cannot read {name}"))
+    }
+
+    fn read_beside(&self, path: &Path) -> Result<Vec<u8>> {
+        text::read_limited(files::open_within(&self.all_passes, path)?, MAX_FILE_BYTES)
     }
 }

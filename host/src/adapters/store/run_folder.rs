@@ -103,13 +103,13 @@ impl RunFolder {
     /// Each pass's record, by name.
     pub fn passes(&self) -> Result<Vec<(String, RecordReader)>> {
         let mut passes = Vec::new();
-        for entry in
-            cap_std::fs::Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?.read_dir(RECORD)?
-        {
+        let all_passes =
+            cap_std::fs::Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?.open_dir(RECORD)?;
+        for entry in all_passes.entries()? {
             let entry = entry?;
             if entry.file_type()?.is_dir() {
                 let name = entry.file_name().display().to_string();
-                let record = RecordReader::open(entry.open_dir()?)
+                let record = RecordReader::open(all_passes.try_clone()?, &entry.file_name())
                     .with_context(|| format!("in the record of pass {name}"))?;
                 passes.push((name, record));
             }

@@ -12,10 +12,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 impl Symbols<'_> {
-    /// The most used first. It also leaves the head's text in memory for the lookups that follow.
-    pub fn blast_radius(&self) -> Result<Vec<TouchedDefinition>> {
-        let by_file: Vec<_> =
-            self.subject.pr.files.par_iter().map(|file| self.touched_in(file)).collect::<Result<_>>()?;
+    /// For these changed files, the most used first. It also leaves the head's text in memory for the lookups that follow.
+    pub fn blast_radius(&self, files: &[&ChangedFile]) -> Result<Vec<TouchedDefinition>> {
+        let by_file: Vec<_> = files.par_iter().map(|file| self.touched_in(file)).collect::<Result<_>>()?;
         let touched: Vec<_> = by_file.into_iter().flatten().collect();
         let names: HashMap<&[u8], ()> = touched.iter().map(|(name, _)| (name.as_bytes(), ())).collect();
         // Most words fail this test, which is far cheaper than a hash.
@@ -77,11 +76,8 @@ impl Symbols<'_> {
             let Some(entry) = tree.get(file.path_at(at)).filter(|entry| entry.mode.is_file()) else {
                 continue;
             };
-            let Some(tags) =
-                self.corpus.text(entry.id)?.and_then(|text| self.tags.tags(entry.id, language, &text))
-            else {
-                continue;
-            };
+            let Some(text) = self.corpus.text(entry.id)? else { continue };
+            let Some(tags) = self.tags.tags(entry.id, language, &text)? else { continue };
             let tags = tags.iter().filter(|tag| !tag.role.is_weak());
             let mut innermost =
                 vec![None; tags.clone().map(|tag| tag.last_line as usize + 1).max().unwrap_or(0)];

@@ -1,6 +1,7 @@
 //! The text files of a revision. They are inflated once, and kept while there is room.
 
-use crate::adapters::git::{MAX_TEXT_BYTES, ObjectId, Snapshot, is_binary};
+use crate::adapters::git::{MAX_TEXT_BYTES, ObjectId, Snapshot};
+use crate::domain::content;
 use crate::domain::pull_request::Revision;
 use anyhow::Result;
 use rayon::prelude::*;
@@ -32,7 +33,9 @@ impl<'a> Corpus<'a> {
         if let Some(kept) = slot.get() {
             return Ok(kept.as_deref().map(Cow::Borrowed));
         }
-        let mut text = self.snapshot.blobs.read_up_to(id, MAX_TEXT_BYTES)?.filter(|bytes| !is_binary(bytes));
+        let bytes = self.snapshot.blobs.read_up_to(id, MAX_TEXT_BYTES)?;
+        // A blob has no name, so its content alone decides.
+        let mut text = bytes.and_then(|bytes| content::as_text("", bytes));
         text.iter_mut().for_each(Vec::shrink_to_fit);
         let size = text.as_ref().map_or(0, Vec::len);
         if size > 0 && self.kept_bytes.fetch_add(size, Ordering::Relaxed) + size > MAX_KEPT_BYTES {

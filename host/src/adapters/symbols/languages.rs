@@ -3,7 +3,7 @@
 use super::tags::{Found, Role};
 use tree_sitter::Node;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Language {
     C,
     Cpp,

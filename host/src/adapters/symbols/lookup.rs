@@ -37,7 +37,9 @@ impl<'a> Symbols<'a> {
             Err(problem) => return Ok(Err(problem)),
         };
         let started = Instant::now();
-        let mut files = self.corpus.scan(at, |path, id, text| self.look(&query, path, id, text, started))?;
+        let files =
+            self.corpus.scan(at, |path, id, text| self.look(&query, path, id, text, started).transpose())?;
+        let mut files: Vec<_> = files.into_iter().collect::<Result<_>>()?;
         let near = self.near_paths();
         files.sort_by_cached_key(|file| {
             (
@@ -92,8 +94,11 @@ impl<'a> Symbols<'a> {
         id: ObjectId,
         text: &[u8],
         started: Instant,
-    ) -> Option<FileHits<'a>> {
-        let mut uses = Some(query.hits(text)).filter(|hits| !hits.is_empty())?;
+    ) -> Result<Option<FileHits<'a>>> {
+        let mut uses = query.hits(text);
+        if uses.is_empty() {
+            return Ok(None);
+        }
         let holds_qualifiers = query.may_be_in(path, text);
         let may_parse = started.elapsed() < MAX_LOOKUP_TIME && !self.is_closed();
         let mut language = if may_parse { Language::of(path) } else { None };
@@ -102,7 +107,7 @@ impl<'a> Symbols<'a> {
             && holds_qualifiers
             && uses.iter().any(|hit| may_define(known, text, hit))
         {
-            match self.tags.tags(id, known, text) {
+            match self.tags.tags(id, known, text)? {
                 Some(all) => tags.extend(all.iter().filter(|tag| tag.name == query.name).cloned()),
                 None => {
                     if known.is_c_family() {
@@ -120,7 +125,7 @@ impl<'a> Symbols<'a> {
         let total_uses = uses.len();
         uses.truncate(MAX_USES);
         uses.shrink_to_fit();
-        Some(FileHits { path, id, language, tags, uses, total_uses, holds_qualifiers })
+        Ok(Some(FileHits { path, id, language, tags, uses, total_uses, holds_qualifiers }))
     }
 
     /// The changed files, and every folder above one.

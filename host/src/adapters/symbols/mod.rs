@@ -4,6 +4,7 @@ mod blast;
 mod c_family;
 mod corpus;
 mod grep;
+mod jailed_parser;
 mod languages;
 mod lookup;
 mod query;
@@ -11,8 +12,13 @@ mod source;
 mod tag_cache;
 mod tags;
 
+pub use jailed_parser::{PARSE_COMMAND, serve_parser};
+
 use super::git::Subject;
+use anyhow::Result;
 use corpus::Corpus;
+use languages::Language;
+use serde::de::IgnoredAny;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tag_cache::TagCache;
@@ -33,6 +39,18 @@ impl<'a> Symbols<'a> {
             tags: TagCache::new(cache),
             closed: false.into(),
         }
+    }
+
+    /// For a text that would stand at `path`. None where the host has no parser for it.
+    pub fn syntax_errors(&self, path: &str, text: &str) -> Result<Option<usize>> {
+        if path.ends_with(".json") || path.ends_with(".ipynb") {
+            return Ok(Some(serde_json::from_str::<IgnoredAny>(text).is_err().into()));
+        }
+        if path.ends_with(".toml") {
+            return Ok(Some(toml::from_str::<IgnoredAny>(text).is_err().into()));
+        }
+        let Some(language) = Language::of(path) else { return Ok(None) };
+        Ok(self.tags.parser.parse(language, text.as_bytes())?.map(|parsed| parsed.syntax_errors))
     }
 
     /// Says that no answer is needed any more, so that a lookup under way parses nothing further.

@@ -1,10 +1,13 @@
 //! Tags by blob id, in memory and on disk, so that the next pull request pays only for what changed.
 
+use super::jailed_parser::JailedParser;
 use super::languages::Language;
-use super::tags::{self, Tag};
+use super::tags::Tag;
 use crate::adapters::git::ObjectId;
+use crate::util::cache_file;
+use anyhow::Result;
 use std::collections::HashMap;
-use std::fs;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -14,6 +17,7 @@ const FORMAT: u32 = 3;
 type Tags = Option<Arc<Vec<Tag>>>;
 
 pub struct TagCache {
+    pub parser: JailedParser,
     folder: PathBuf,
     known: Mutex<HashMap<(ObjectId, Language), Tags>>,
 }
@@ -21,28 +25,27 @@ pub struct TagCache {
 impl TagCache {
     pub fn new(cache: &Path) -> Self {
         Self {
+            parser: JailedParser::default(),
             folder: cache.join("symbols").join(format!("{FORMAT}-{}", env!("CARGO_PKG_VERSION"))),
             known: Mutex::default(),
         }
     }
 
     /// None where the file is too large or too slow to parse.
-    pub fn tags(&self, id: ObjectId, language: Language, text: &[u8]) -> Tags {
+    pub fn tags(&self, id: ObjectId, language: Language, text: &[u8]) -> Result<Tags> {
         if let Some(known) = self.known.lock().unwrap().get(&(id, language)) {
-            return known.clone();
+            return Ok(known.clone());
         }
-        let path = self.folder.join(format!("{id}-{language:?}.json"));
-        // A file that is half written does not parse, and so is made again.
-        let stored = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let tags = stored.or_else(|| {
-            if !tags::is_parsable(text) {
-                return None;
-            }
-            let tags = tags::parse(language, text)?;
-            let _ =
-                fs::create_dir_all(&self.folder).and_then(|()| fs::write(&path, serde_json::to_vec(&tags)?));
-            Some(tags)
-        });
-        self.known.lock().unwrap().entry((id, language)).or_insert(tags.map(Arc::new)).clone()
+        let name = format!("{id}-{language:?}.json");
+        let mut tags =
+            cache_file::read(&self.folder, &name).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        if tags.is_none()
+            && let Some(parsed) = self.parser.parse(language, text)?
+        {
+            // A cache that cannot be written only costs time.
+            let _ = cache_file::write(&self.folder, &name, &serde_json::to_vec(&parsed.tags)?);
+            tags = Some(parsed.tags);
+        }
+        Ok(self.known.lock().unwrap().entry((id, language)).or_insert(tags.map(Arc::new)).clone())
     }
 }

@@ -86,8 +86,14 @@ pub fn is_parsable(text: &[u8]) -> bool {
         && text.len() <= 20 * MAX_MEAN_LINE + MAX_MEAN_LINE * memchr::memchr_iter(b'\n', text).count()
 }
 
-/// None where the parser ran out of time.
-pub fn parse(language: Language, text: &[u8]) -> Option<Vec<Tag>> {
+#[derive(Serialize, Deserialize)]
+pub struct Parsed {
+    pub tags: Vec<Tag>,
+    pub syntax_errors: usize,
+}
+
+/// Only the jailed child calls this. None where the parser ran out of time.
+pub fn parse(language: Language, text: &[u8]) -> Option<Parsed> {
     let plain = if language.is_c_family() { Some(c_family::without_stray_macros(text)) } else { None };
     let (text, started) = (plain.as_deref().unwrap_or(text), Instant::now());
     let mut parser = Parser::new();
@@ -101,7 +107,9 @@ pub fn parse(language: Language, text: &[u8]) -> Option<Vec<Tag>> {
 
     let mut walk = Walk { language, text, tags: vec![], scope: vec![] };
     let (mut cursor, mut above) = (tree.walk(), Vec::<Level>::new());
+    let mut syntax_errors = 0;
     loop {
+        syntax_errors += usize::from(cursor.node().is_error() || cursor.node().is_missing());
         let level = walk.visit(cursor.node(), above.last().copied().unwrap_or_default());
         if above.len() < MAX_DEPTH && cursor.goto_first_child() {
             above.push(level);
@@ -112,7 +120,9 @@ pub fn parse(language: Language, text: &[u8]) -> Option<Vec<Tag>> {
                 if language.is_c_family() && tree.root_node().has_error() {
                     c_family::add_missed(text, &mut walk.tags);
                 }
-                return Some(walk.tags);
+                // A missing token can be a hidden node, which the walk does not visit.
+                let syntax_errors = syntax_errors.max(tree.root_node().has_error().into());
+                return Some(Parsed { tags: walk.tags, syntax_errors });
             }
         }
     }

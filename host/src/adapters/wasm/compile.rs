@@ -2,11 +2,12 @@
 
 use super::interface::Interface;
 use super::rustc::Toolchain;
-use super::{imports, sdk};
+use super::{imports, sdk, trial};
 use crate::adapters::sandbox::child::Job;
 use crate::adapters::sandbox::{Tools, compiler};
 use crate::config::Limits;
-use crate::util::{files, text};
+use crate::util::error::{refusal, tells_of_a_full_disk};
+use crate::util::{cache_file, files, text};
 use anyhow::{Context, Result};
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -91,26 +92,66 @@ impl GuestRuntime {
 
     /// The outer error is the host's own; the inner one is for the program's writer.
     pub fn compile(&self, program: &Program) -> Result<Result<Compiled, String>> {
-        let (component, unsaved) = match program {
-            Program::Component(bytes) => (bytes.clone(), None),
+        let (component, native) = match self.build(program)? {
+            Ok(built) => built,
+            Err(errors) => {
+                if matches!(program, Program::Source(_)) {
+                    self.rule_out_the_machine(&errors)?;
+                }
+                return Ok(Err(errors));
+            }
+        };
+        let linked = imports::link(&self.engine, &native, &self.interface);
+        Ok(linked.map(|linked| Compiled { component, linked }))
+    }
+
+    /// A failure that points at no line of the program may be the machine's, and a model cannot mend that.
+    fn rule_out_the_machine(&self, errors: &str) -> Result<()> {
+        if errors.contains("--> main.rs:") {
+            return Ok(());
+        }
+        let cause = if tells_of_a_full_disk(errors) {
+            errors.to_owned()
+        } else {
+            match self.with_default_limits()?.build(&trial::program())? {
+                Ok(_) => return Ok(()),
+                Err(cause) => cause,
+            }
+        };
+        let problem =
+            format!("this machine cannot compile any program, in {}: {cause}", self.cache.display());
+        Err(refusal(problem, "check that disk's free space and `ulimit -a`; `host doctor` tries each part"))
+    }
+
+    /// The operator's limits are for the model's programs, and may be too tight for any.
+    pub(super) fn with_default_limits(&self) -> Result<Self> {
+        Self::new(Interface::load(self.interface.files.clone())?, Limits::default(), &self.tools, &self.cache)
+    }
+
+    /// The component, and its native code.
+    pub(super) fn build(&self, program: &Program) -> Result<Result<(Vec<u8>, Component), String>> {
+        let component = match program {
+            Program::Component(bytes) => bytes.clone(),
             Program::Source(source) => {
-                let cached = self
-                    .cache
-                    .join("programs")
-                    .join(text::digest([source, &sdk::version(&self.interface)]) + ".wasm");
-                match fs::read(&cached) {
-                    Ok(component) => (component, None),
-                    Err(_) => match self.component_of(source)? {
-                        Ok(component) => (component, Some(cached)),
+                let name = text::digest([source, &sdk::version(&self.interface)]) + ".wasm";
+                match cache_file::read(&self.programs(), &name) {
+                    Some(component) => component,
+                    None => match self.component_of(source)? {
+                        Ok(component) => {
+                            cache_file::write(&self.programs(), &name, &component)?;
+                            component
+                        }
                         Err(errors) => return Ok(Err(errors)),
                     },
                 }
             }
         };
-        tracing::debug!(bytes = component.len(), is_new = unsaved.is_some(), "component");
-        let native = saving_meanwhile(unsaved.as_deref(), &component, || self.native_code_of(&component))?;
-        let linked = native.and_then(|native| imports::link(&self.engine, &native, &self.interface));
-        Ok(linked.map(|linked| Compiled { component, linked }))
+        tracing::debug!(bytes = component.len(), "component");
+        Ok(self.native_code_of(&component)?.map(|native| (component, native)))
+    }
+
+    fn programs(&self) -> PathBuf {
+        self.cache.join("programs")
     }
 
     fn timeout(&self) -> Duration {
@@ -118,8 +159,10 @@ impl GuestRuntime {
     }
 
     fn scratch(&self) -> Result<tempfile::TempDir> {
-        let programs = self.cache.join("programs");
-        let made = tempfile::Builder::new().prefix(".fresh-").tempdir_in(files::make_folder(&programs)?);
+        let programs = self.programs();
+        let made = tempfile::Builder::new()
+            .prefix(files::UNFINISHED_PREFIX)
+            .tempdir_in(files::make_folder(&programs)?);
         made.with_context(|| format!("cannot write in {}", programs.display()))
     }
 
@@ -160,11 +203,12 @@ impl GuestRuntime {
 
     fn native_code_of(&self, component: &[u8]) -> Result<Result<Component, String>> {
         let engine = self.engine_hash();
-        let cached =
-            self.cache.join("programs").join(text::digest([component, &engine.to_le_bytes()]) + ".native");
-        // SAFETY: only this function writes such files, whole, in the host's own cache. Their
-        // content is always this engine's own output; nothing precompiled is taken from outside.
-        if let Ok(native) = unsafe { Component::deserialize_file(&self.engine, &cached) } {
+        let name = text::digest([component, &engine.to_le_bytes()]) + ".native";
+        // SAFETY: only this function writes such entries, in the host's own cache, and their checksum holds.
+        // Their content is always this engine's own output; nothing precompiled is taken from outside.
+        if let Some(cached) = cache_file::read(&self.programs(), &name)
+            && let Ok(native) = unsafe { Component::deserialize(&self.engine, cached) }
+        {
             return Ok(Ok(native));
         }
         let (scratch, host) = (self.scratch()?, PathBuf::from("/proc/self/exe"));
@@ -175,20 +219,10 @@ impl GuestRuntime {
         if !exit.succeeded() {
             return Ok(Err(format!("the component cannot be compiled: {:#}", exit.into_text().unwrap_err())));
         }
+        cache_file::write(&self.programs(), &name, &exit.stdout)?;
         // SAFETY: this engine has just made it.
-        saving_meanwhile(Some(&cached), &exit.stdout, || {
-            Ok(Ok(unsafe { Component::deserialize(&self.engine, &exit.stdout) }?))
-        })
+        Ok(Ok(unsafe { Component::deserialize(&self.engine, &exit.stdout) }?))
     }
-}
-
-/// Waits for the disk while `work` runs.
-fn saving_meanwhile<T>(path: Option<&Path>, bytes: &[u8], work: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::thread::scope(|scope| {
-        let saving = scope.spawn(|| path.map_or(Ok(()), |path| files::write(path, bytes)));
-        let done = work();
-        saving.join().expect("a write does not panic").and(done)
-    })
 }
 
 pub fn precompile(component: &[u8]) -> Result<Vec<u8>> {

@@ -4,6 +4,7 @@ mod compile;
 mod host_calls;
 mod imports;
 mod interface;
+mod memory;
 mod output;
 mod run;
 mod rustc;

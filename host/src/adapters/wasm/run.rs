@@ -2,6 +2,7 @@
 
 use super::compile::{Compiled, GuestRuntime};
 use super::host_calls::{HostCall, HostCaller, HostFunctions, MAX_ARGUMENT_BYTES};
+use super::memory::GuestMemory;
 use super::output::Output;
 use super::wasi::Wasi;
 use crate::domain::functions;
@@ -12,11 +13,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
-use wasmtime::{Store, StoreLimits, StoreLimitsBuilder, Trap, UpdateDeadline};
+use wasmtime::{Store, Trap, UpdateDeadline};
 use wasmtime_wasi::{I32Exit, WasiCtxView, WasiView};
 
 pub(super) const GUEST_STACK_BYTES: usize = 1 << 20;
-const MAX_MEMORY_BYTES: usize = 512 << 20;
+
 const STOPPED: &str = "the run was stopped";
 const OUT_OF_TIME: &str = "it ran out of time";
 
@@ -36,7 +37,7 @@ impl ProgramOutcome {
 
 pub(super) struct State {
     wasi: Wasi,
-    limits: StoreLimits,
+    memory: GuestMemory,
     pub host: HostCaller,
 }
 
@@ -55,12 +56,15 @@ impl AsMut<Wasi> for State {
 impl GuestRuntime {
     pub fn run(&self, program: &Compiled, seed: u64, host: &mut dyn HostFunctions) -> Result<ProgramOutcome> {
         let (sender, calls) = channel();
-        let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY_BYTES).table_elements(100_000);
-        let limits = limits.memories(1).tables(8).instances(16).build();
+
         let output = Output::default();
-        let state = State { wasi: Wasi::new(seed, &output), limits, host: HostCaller::new(sender) };
+        let state = State {
+            wasi: Wasi::new(seed, &output),
+            memory: GuestMemory::new(),
+            host: HostCaller::new(sender),
+        };
         let mut store = Store::new(&self.engine, state);
-        store.limiter(|state| &mut state.limits);
+        store.limiter(|state| &mut state.memory);
         store.set_fuel(self.limits.fuel.get())?;
         store.set_hostcall_fuel(MAX_ARGUMENT_BYTES);
         store.set_max_component_handles(1000);
@@ -80,14 +84,16 @@ impl GuestRuntime {
         // A plain thread: wasmtime-wasi's blocking calls would panic inside an async task.
         let guest = std::thread::Builder::new()
             .stack_size(8 * GUEST_STACK_BYTES)
-            .spawn(move || start(&linked, &mut store))?;
+            .spawn(move || (start(&linked, &mut store), store.data().memory.check()))
+            .context("cannot start a thread for a program")?;
         let served = self.serve(&calls, host);
         ended.store(true, Ordering::SeqCst);
         while !matches!(calls.try_recv(), Err(std::sync::mpsc::TryRecvError::Disconnected)) {
             self.engine.increment_epoch();
             std::thread::sleep(Duration::from_millis(1));
         }
-        let result = guest.join().map_err(|_| anyhow!("the sandbox's thread failed"))?;
+        let (result, memory) = guest.join().map_err(|_| anyhow!("the sandbox's thread failed"))?;
+        memory?;
         let failure = served?.or_else(|| result.err().and_then(|error| failure_of(&error)));
         Ok(ProgramOutcome { output: output.into_text(), failure })
     }
@@ -121,7 +127,8 @@ impl GuestRuntime {
 }
 
 fn start(linked: &wasmtime::component::InstancePre<State>, store: &mut Store<State>) -> wasmtime::Result<()> {
-    let instance = linked.instantiate(&mut *store)?;
+    let instance =
+        linked.instantiate(&mut *store).inspect_err(|error| store.data_mut().memory.note(error))?;
     let command = instance.get_export_index(&mut *store, None, "wasi:cli/run@0.2.0");
     let Some(run) = command.and_then(|command| instance.get_export_index(&mut *store, Some(&command), "run"))
     else {

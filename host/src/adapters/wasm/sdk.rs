@@ -2,7 +2,7 @@
 
 use super::interface::Interface;
 use super::rustc::Toolchain;
-use crate::util::{files, text};
+use crate::util::{cache_file, files, text};
 use anyhow::{Context, Result, anyhow};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,8 @@ use std::time::Duration;
 use wit_bindgen_core::{Files, WorldGenerator};
 use wit_bindgen_rust::{Opts, to_rust_ident};
 
+const LIBRARY: &str = "libdraftbox.rlib";
+const CHECKSUM: &str = "libdraftbox.crc";
 const BUILD_TIMEOUT: Duration = Duration::from_secs(300);
 const SOURCES: [(&str, &str); 6] = [
     ("lib.rs", include_str!("../../../sdk/lib.rs")),
@@ -28,17 +30,34 @@ pub fn version(interface: &Interface) -> String {
 
 /// The folder that holds `libdraftbox.rlib`.
 pub fn built(interface: &Interface, toolchain: &Toolchain, cache: &Path) -> Result<PathBuf> {
-    let folder = cache.join("sdk").join(&text::digest([&version(interface), &toolchain.version])[..20]);
+    let folder =
+        cache.join("sdk").join(&text::digest([&version(interface), &toolchain.version, CHECKSUM])[..20]);
+    if folder.exists() && is_damaged(&folder) {
+        let _only_builder = files::lock(&folder.with_added_extension("lock"))?;
+        // Another process may have rebuilt it meanwhile.
+        if folder.exists() && is_damaged(&folder) {
+            tracing::warn!("the cache's {} was damaged, and is rebuilt", folder.display());
+            fs::remove_dir_all(files::retire(&folder)?)?;
+        }
+    }
     files::build_once(&folder, |fresh| {
         for (name, source) in SOURCES {
             fs::write(fresh.join(name), source)?;
         }
         fs::write(fresh.join("bindings.rs"), bindings(interface)?)?;
         let arguments = ["lib.rs", "--crate-type=rlib", "--crate-name=draftbox", "-Copt-level=1"];
-        toolchain.build_sdk(&arguments, fresh, BUILD_TIMEOUT)?.map_err(|errors| anyhow!(errors))
+        toolchain.build_sdk(&arguments, fresh, BUILD_TIMEOUT)?.map_err(|errors| anyhow!(errors))?;
+        Ok(fs::write(fresh.join(CHECKSUM), cache_file::checksum(&fs::read(fresh.join(LIBRARY))?))?)
     })
     .context("cannot build the SDK")?;
     Ok(folder)
+}
+
+fn is_damaged(folder: &Path) -> bool {
+    match (fs::read(folder.join(LIBRARY)), fs::read(folder.join(CHECKSUM))) {
+        (Ok(library), Ok(checksum)) => checksum != cache_file::checksum(&library),
+        _ => true,
+    }
 }
 
 impl Interface {

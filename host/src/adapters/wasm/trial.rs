@@ -1,16 +1,17 @@
 //! Proves that this toolchain makes programs that this host can run, before a model's time is spent.
 
-use super::compile::{GuestRuntime, Program};
+use super::compile::{Compiled, GuestRuntime, Program};
 use super::host_calls::HostFunctions;
-use super::interface::{Function, Interface};
-use crate::config::Limits;
+use super::imports;
+use super::interface::Function;
+
 use crate::domain::draft::Draft;
 use crate::domain::functions::{LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun};
 use crate::domain::pull_request::PullRequest;
 use crate::domain::symbol::Symbol;
 use crate::util::error::Hint;
 use crate::util::{files, text};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 /// It links what ordinary programs import: the SDK, output, random, both clocks and exit.
@@ -32,6 +33,11 @@ const REMEDY: &str = "no model was asked. Draftbox is tested with Rust 1.95: run
     --target wasm32-wasip2` and set RUSTUP_TOOLCHAIN=1.95, or upgrade Draftbox";
 
 const NO_CALL: &str = "the trial program makes no call";
+
+/// New source each time, so that no cache can answer for the compiler.
+pub(super) fn program() -> Program {
+    Program::Source(format!("{SOURCE}// {}", fastrand::u64(..)))
+}
 
 struct NoCalls;
 
@@ -62,10 +68,13 @@ impl HostFunctions for NoCalls {
 }
 
 impl GuestRuntime {
-    /// Runs the trial, unless it has passed with this toolchain, SDK, runtime and kernel.
+    /// Runs the trial, unless it has passed with this toolchain, SDK, runtime, kernel and limits on memory.
     pub fn ensure_trial_passed(&self) -> Result<()> {
         let kernel = procfs::sys::kernel::Version::current().ok();
-        let machine = text::digest([format!("{kernel:?} {}", self.engine_hash())]);
+        let limits = procfs::process::Process::myself().and_then(|host| host.limits()).ok();
+        let memory =
+            limits.map(|limits| (limits.max_address_space.soft_limit, limits.max_data_size.soft_limit));
+        let machine = text::digest([format!("{kernel:?} {memory:?} {}", self.engine_hash())]);
         // The SDK's folder is named after the toolchain and the SDK.
         let passed = self.sdk().hint(REMEDY)?.1.join(format!("trial-{}", &machine[..16]));
         if !passed.exists() {
@@ -76,28 +85,23 @@ impl GuestRuntime {
     }
 
     pub fn run_trial(&self) -> Result<()> {
-        // The operator's limits are for the model's programs, and may be too tight for any.
-        let runtime = Self::new(
-            Interface::load(self.interface.files.clone())?,
-            Limits::default(),
-            &self.tools,
-            &self.cache,
-        )?;
-        // New source each time, so that no cache can answer for the compiler.
-        let program = Program::Source(format!("{SOURCE}// {}", fastrand::u64(..)));
-        let attempt = || {
-            let compiled = runtime.compile(&program)?.map_err(|errors| anyhow!(errors))?;
-            let outcome = runtime.run(&compiled, 1, &mut NoCalls)?;
-            if let Some(cause) = outcome.failure {
-                bail!(cause);
-            }
-            ensure!(
-                outcome.output == EXPECTED_OUTPUT,
-                "it printed {:?}",
-                text::shorten(&outcome.output, 200)
-            );
-            Ok(())
+        let runtime = self.with_default_limits()?;
+        let failed = |cause: String| {
+            Err(anyhow!(cause)).context("a trial program does not work with this Rust toolchain").hint(REMEDY)
         };
-        attempt().context("a trial program does not work with this Rust toolchain").hint(REMEDY)
+        let linked = runtime.build(&program())?.and_then(|(component, native)| {
+            Ok(Compiled { component, linked: imports::link(&runtime.engine, &native, &runtime.interface)? })
+        });
+        let outcome = match linked {
+            Ok(compiled) => runtime.run(&compiled, 1, &mut NoCalls)?,
+            Err(errors) => return failed(errors),
+        };
+        match outcome.failure {
+            Some(cause) => failed(cause),
+            None if outcome.output != EXPECTED_OUTPUT => {
+                failed(format!("it printed {:?}", text::shorten(&outcome.output, 200)))
+            }
+            None => Ok(()),
+        }
     }
 }

@@ -6,6 +6,7 @@ pub mod extensions;
 mod find_definition;
 mod gates;
 mod get_pr;
+mod placement;
 pub mod read_file;
 mod run_sitl;
 mod save_draft_review;
@@ -40,7 +41,10 @@ pub struct PassScope<'a> {
     pub earlier: Vec<String>,
     /// The ids of the findings that a person rejected.
     pub dismissed: Vec<String>,
-    pub may_skip_earlier: bool,
+    /// The operator's program need not judge earlier findings.
+    pub is_by_program: bool,
+    /// Its role is to word findings, so it runs no tests.
+    pub only_words: bool,
 }
 
 /// The host's side of one pass.
@@ -49,6 +53,8 @@ pub struct HostApi<'a> {
     scope: PassScope<'a>,
     /// The last draft that passed the checks, with their corrections.
     pub draft: Option<Draft>,
+    /// What the writer should know about that draft, though it is saved.
+    pub draft_remarks: Vec<String>,
     /// The running program, as `PASS/NUMBER`.
     program: String,
     /// How many gated calls that program has made.
@@ -63,6 +69,7 @@ impl<'a> HostApi<'a> {
             backends,
             scope,
             draft: None,
+            draft_remarks: vec![],
             program: "program".into(),
             gated_calls: 0,
             recorded_receipts: vec![],
@@ -109,6 +116,9 @@ impl HostFunctions for HostApi<'_> {
     fn run_sitl(&mut self, request: SitlRequest) -> Result<Result<SitlRun, SitlError>> {
         if self.scope.diff_only {
             return Ok(Err(SitlError::Denied(WITHHELD.into())));
+        }
+        if self.scope.only_words {
+            return Ok(Err(SitlError::Denied("this pass only words findings".into())));
         }
         run_sitl::answer(self, request)
     }

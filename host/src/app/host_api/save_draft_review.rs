@@ -1,12 +1,13 @@
 //! `save-draft-review`: corrects what has one sure correction, and lists every other problem.
 
 use super::HostApi;
-use crate::adapters::git::Subject;
+use super::placement::place;
 use crate::domain::draft::{Draft, Finding, Judgement, Ruling};
 use crate::domain::inert;
 use crate::domain::path::clean_path;
 use crate::domain::proof::MAX_RECEIPTS;
-use crate::domain::pull_request::{Change, LineRange, Revision};
+use crate::domain::pull_request::{LineRange, Revision};
+use crate::domain::suggestion::Suggestion;
 use crate::util::text;
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -17,7 +18,6 @@ const MAX_TITLE_CHARACTERS: usize = 300;
 /// A suggestion is never cut, so it must fit a comment with room to spare.
 const MAX_SUGGESTION_CHARACTERS: usize = 20_000;
 const MAX_PATCHES: usize = 2;
-const MAX_QUOTE_LINES: usize = 200;
 
 impl HostApi<'_> {
     pub(super) fn check_and_save(&mut self, mut draft: Draft) -> Result<Result<(), Vec<String>>> {
@@ -30,17 +30,24 @@ impl HostApi<'_> {
         {
             return Ok(Err(vec!["the review is published, so its draft cannot change".into()]));
         }
-        let mut problems = Vec::new();
+        let (mut problems, mut remarks) = (Vec::new(), Vec::new());
+        if self.scope.only_words && !draft.findings.is_empty() {
+            draft.findings.clear();
+            remarks.push("this pass only merges and words findings, so its new ones are left out".into());
+        }
         if draft.summary.trim().is_empty() {
             problems.push("the summary is empty; say in a sentence or two what you found".into());
         }
         problems.extend(claims_proof(&draft.summary).map(|problem| format!("the summary: {problem}")));
         for (finding, number) in draft.findings.iter_mut().zip(1..) {
             let name = format!("finding {number} ({})", text::shorten(&finding.title, 60));
-            problems
-                .extend(self.check_finding(finding)?.into_iter().map(|problem| format!("{name}: {problem}")));
+            problems.extend(
+                self.check_finding(finding, &mut remarks)?
+                    .into_iter()
+                    .map(|problem| format!("{name}: {problem}")),
+            );
         }
-        problems.extend(self.check_judgements(&mut draft.judgements)?);
+        problems.extend(self.check_judgements(&mut draft.judgements, &mut remarks)?);
         if !problems.is_empty() {
             return Ok(Err(problems));
         }
@@ -48,11 +55,19 @@ impl HostApi<'_> {
             |path: &String| Some(self.backends.subject.pr.file(&clean_path(path).ok()?)?.path.clone());
         draft.reviewed =
             draft.reviewed.iter().filter_map(changed).collect::<BTreeSet<_>>().into_iter().collect();
+        if draft.reviewed.is_empty() && draft.findings.is_empty() && draft.judgements.is_empty() {
+            remarks.push(
+                "it names no file as reviewed, so none counts as read; add .reviewed_all() if you read them"
+                    .into(),
+            );
+        }
         self.draft = Some(draft);
+        self.draft_remarks = remarks;
         Ok(Ok(()))
     }
 
-    fn check_finding(&self, finding: &mut Finding) -> Result<Vec<String>> {
+    fn check_finding(&self, finding: &mut Finding, remarks: &mut Vec<String>) -> Result<Vec<String>> {
+        let given_lines = finding.lines;
         let mut problems = Vec::from_iter(place(finding, self.backends.subject)?.err());
         finding.title = text::one_line(&finding.title);
         if finding.title.is_empty() || finding.title.chars().count() > MAX_TITLE_CHARACTERS {
@@ -75,7 +90,43 @@ impl HostApi<'_> {
             }
         }
         problems.extend(self.check_evidence(&finding.evidence));
+        // A pass that only words findings cannot change a suggestion, so there is none to check.
+        if problems.is_empty() && !self.scope.only_words {
+            remarks.extend(self.settle_suggestion(finding, given_lines)?);
+        }
         Ok(problems)
+    }
+
+    /// Mends the suggestion, or moves it into the body as plain code and says why.
+    fn settle_suggestion(
+        &self,
+        finding: &mut Finding,
+        given_lines: Option<LineRange>,
+    ) -> Result<Option<String>> {
+        let (Some(code), Some(lines), Some(given_lines)) =
+            (finding.suggestion.take(), finding.lines, given_lines)
+        else {
+            return Ok(None);
+        };
+        let Ok(file) = self.backends.subject.snapshot.read(&finding.path, Revision::Head)? else {
+            return Ok(None);
+        };
+        let suggestion =
+            Suggestion { file: &file, lines, given_lines, quote: finding.quote.as_deref(), code: &code };
+        match suggestion.checked(&|text| self.backends.symbols.syntax_errors(&finding.path, text))? {
+            Ok(mended) => {
+                finding.suggestion = Some(mended);
+                Ok(None)
+            }
+            Err(doubt) => {
+                finding.body +=
+                    &format!("\n\nSuggested, to be fitted in by hand:\n\n{}", inert::code_block("", &code));
+                Ok(Some(format!(
+                    "the suggestion for {} {doubt}, so it is shown as plain code; to mend that, save the draft again with whole lines that replace exactly the finding's range",
+                    finding.place()
+                )))
+            }
+        }
     }
 
     fn check_evidence(&self, cited: &[String]) -> Vec<String> {
@@ -98,9 +149,24 @@ impl HostApi<'_> {
             .collect()
     }
 
-    fn check_judgements(&self, judgements: &mut [Judgement]) -> Result<Vec<String>> {
+    fn check_judgements(
+        &self,
+        judgements: &mut [Judgement],
+        remarks: &mut Vec<String>,
+    ) -> Result<Vec<String>> {
         let open: BTreeSet<_> = self.scope.open_findings.iter().map(|open| open.id.as_str()).collect();
         let (mut unjudged, mut problems) = (open.clone(), Vec::new());
+        for judgement in judgements.iter_mut() {
+            let is_a_check =
+                !matches!(judgement.ruling, Ruling::Confirmed | Ruling::Adjusted | Ruling::Duplicate);
+            if self.scope.only_words && is_a_check {
+                judgement.ruling = Ruling::Confirmed;
+                remarks.push(format!(
+                    "this pass only merges and words findings, so {} stands",
+                    text::shorten(&judgement.id, 40)
+                ));
+            }
+        }
         let ended: Vec<_> = judgements
             .iter()
             .filter(|judgement| !judgement.ruling.keeps_alive())
@@ -119,7 +185,9 @@ impl HostApi<'_> {
             }
             found.extend(claims_proof(&judgement.reason));
             match (judgement.ruling, &mut judgement.replacement) {
-                (Ruling::Adjusted, Some(replacement)) => found.extend(self.check_finding(replacement)?),
+                (Ruling::Adjusted, Some(replacement)) => {
+                    found.extend(self.check_finding(replacement, remarks)?)
+                }
                 (Ruling::Adjusted, None) => found.push("use Judgement::adjusted(id, finding, reason)".into()),
                 (_, replacement) => *replacement = None,
             }
@@ -146,7 +214,7 @@ impl HostApi<'_> {
             problems.extend(found.into_iter().map(|problem| format!("the judgement of {name}: {problem}")));
         }
         unjudged.retain(|id| {
-            !(self.scope.may_skip_earlier && self.scope.earlier.iter().any(|earlier| earlier == id))
+            !(self.scope.is_by_program && self.scope.earlier.iter().any(|earlier| earlier == id))
         });
         problems.extend(
             unjudged.into_iter().map(|id| format!("open finding {id} is not judged; add a Judgement for it")),
@@ -162,64 +230,4 @@ fn claims_proof(text: &str) -> Option<String> {
     let advice =
         "only the host marks a finding VERIFIED; drop the word, and cite receipts with .evidence(..)";
     if words.any(|word| word == "VERIFIED") { Some(advice.into()) } else { None }
-}
-
-/// Brings the finding to a changed file's present path, and to lines that exist.
-fn place(finding: &mut Finding, subject: &Subject) -> Result<Result<(), String>> {
-    let Some(file) = clean_path(&finding.path).ok().and_then(|path| subject.pr.file(&path)) else {
-        let near = text::nearest(&finding.path, subject.pr.files.iter().map(|file| file.path.as_str()));
-        return Ok(Err(format!(
-            "the pull request does not change {}; anchor the finding on the change that causes it, and name \
-             the other file in the body (changed files include {})",
-            text::shorten(&finding.path, 200),
-            near.join(", ")
-        )));
-    };
-    finding.path = file.path.clone();
-    match (file.change, finding.at) {
-        (_, Revision::Previous) => return Ok(Err("give its lines at the head or the base".into())),
-        (Change::Added, Revision::Base) => return Ok(Err("the file is new, so drop .at_base()".into())),
-        (Change::Removed, _) => finding.at = Revision::Base,
-        _ => {}
-    }
-    let Some(lines) = finding.lines else { return Ok(Ok(())) };
-    let Ok(content) = subject.snapshot.read(file.path_at(finding.at), finding.at)? else {
-        finding.lines = None;
-        return Ok(Ok(()));
-    };
-    let content: Vec<_> = content.lines().map(str::trim).collect();
-    let quoted = finding.quote.as_deref().map(str::trim).filter(|quote| !quote.is_empty());
-    let lines = match quoted.map(|quote| follow_quote(quote, lines, &content)) {
-        Some(Ok(moved)) => moved,
-        Some(Err(problem)) => return Ok(Err(problem)),
-        None => lines,
-    };
-    if lines.first == 0 || lines.first > lines.last || lines.last as usize > content.len() {
-        return Ok(Err(format!(
-            "{} has lines 1-{}, and {lines} is not a range of them",
-            file.path,
-            content.len()
-        )));
-    }
-    finding.lines = Some(lines);
-    Ok(Ok(()))
-}
-
-/// The lines as given if they hold the quote, else the nearest that do.
-fn follow_quote(quote: &str, lines: LineRange, content: &[&str]) -> Result<LineRange, String> {
-    let quote: Vec<_> = quote.lines().map(str::trim).take(MAX_QUOTE_LINES).collect();
-    let holds_quote = |window: &[&str]| window.iter().zip(&quote).all(|(line, quoted)| line.contains(quoted));
-    let starts = content.windows(quote.len()).zip(1u32..).filter(|(window, _)| holds_quote(window));
-    let length = quote.len() as u32 - 1;
-    let distance = |first: u32| {
-        if first <= lines.last && first + length >= lines.first { 0 } else { first.abs_diff(lines.first) }
-    };
-    match starts.map(|(_, first)| first).min_by_key(|&first| distance(first)) {
-        Some(first) if distance(first) == 0 && lines.last - lines.first.min(lines.last) != length => Ok(lines),
-        Some(first) => {
-            let span = lines.last.saturating_sub(lines.first).max(length);
-            Ok(LineRange { first, last: first.saturating_add(span) })
-        }
-        None => Err("its quote is not in that file; copy the code exactly, without line numbers or diff signs, or drop .quote(..)".into()),
-    }
 }

@@ -34,7 +34,7 @@ fn snapshot_of(RunOrigin { pr, code, .. }: &RunOrigin, git: &Git) -> Result<Snap
             let repository = if is_in_cache {
                 Repository::at(&git.tools, folder)
             } else {
-                Repository::discover(&git.tools, folder)?
+                Repository::discover(&git.tools, folder)?.completed_for(&pr.base_sha, &pr.head_sha, git)?
             };
             repository.snapshot(parse_id(&pr.base_sha)?, parse_id(&pr.head_sha)?)
         }

@@ -2,8 +2,8 @@
 
 use super::request::ReviewRequest;
 use super::rules;
-use crate::adapters::git::Git;
-use crate::app::source::{Fetched, Remote};
+use crate::adapters::git::{Git, clone};
+use crate::app::source::{Fetched, Remote, Source};
 use crate::config::Settings;
 use crate::domain::events::Observer;
 use crate::domain::pull_request::PullRequest;
@@ -41,6 +41,14 @@ pub fn fetch(
     }
     observer.phase("reading the pull request");
     let fetched = request.source.fetch_for_programs(git, settings, observer)?;
-    let rules = rules::read(settings, &fetched)?;
+    if let Source::Range { folder, .. } = &request.source
+        && fetched.subject.pr.files.is_empty()
+        && clone::has_uncommitted_work(&git.tools, folder)
+    {
+        observer.warn(
+            "the range changes nothing, but the work tree has uncommitted work; commit it to review it",
+        );
+    }
+    let rules = rules::read(settings, &fetched, observer)?;
     Ok(ReviewInput { fetched, rules, login })
 }

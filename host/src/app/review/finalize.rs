@@ -66,21 +66,25 @@ impl<'a> Finalizer<'a> {
         summary.blast_radius = panel.blast_radius.clone();
 
         summary.set_findings(state.ledger.close(&summary.receipts, summary.selection));
-        if summary.verdict.is_some() {
+        if summary.status == Status::Complete {
             summary.generation = Some(self.plan.generation);
         }
         let otherwise = match summary.status {
             Status::Complete => "no pass named it",
+            _ if state.passes.iter().all(|pass| pass.failure.is_none()) => "no pass named it",
             Status::BudgetSpent => "budget",
             _ => "its pass did not finish",
         };
         let pr = &self.fetched.subject.pr;
         summary.coverage =
-            coverage::account(pr, &summary.findings, &state.reviewed, &panel.shards.skip_reasons, otherwise);
+            coverage::account(pr, &summary.findings, &state.read, &panel.shards.held_back, otherwise);
+        summary.set_verdict();
 
         if !state.passes.is_empty() {
             summary.written_by =
                 written_by(self.request, state.passes.iter().map(|pass| pass.model.clone()).collect());
+        } else if summary.status == Status::Complete {
+            summary.written_by = "the host; no model took part".into();
         }
         for pass in &state.passes {
             summary.usage += pass.usage;
@@ -140,6 +144,7 @@ impl<'a> Finalizer<'a> {
             ..earlier.clone()
         };
         summary.set_findings(ledger.close(&summary.receipts, summary.selection));
+        summary.set_verdict();
         summary
     }
 

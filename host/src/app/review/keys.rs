@@ -95,7 +95,7 @@ fn changed_settings(
         }
     }
     for spec in request.passes.iter().filter(|spec| spec.program().is_none()) {
-        if let Some(effort) = settings.tier(spec.tier).effort {
+        if let Some(effort) = spec.effort.clone() {
             changed.insert(format!("effort.{}", spec.name), effort.into());
         }
     }

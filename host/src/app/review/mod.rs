@@ -76,7 +76,9 @@ impl Reviewer<'_> {
         let store =
             RunStore { database: &database, state: self.state, runtime: self.runtime, request, keys: &keys };
 
-        match plan::plan(request, &input, &keys, &database.runs_of(&keys.pull)?)? {
+        let runs = database.runs_of(&keys.pull)?;
+        let set_aside = store.set_damaged_aside(&runs, observer)?;
+        match plan::plan(request, &input, &keys, &runs, &set_aside)? {
             Plan::Reuse(finished) => self.reuse(request, *finished, &store, observer),
             Plan::ReviewedElsewhere { run } => {
                 Ok(Reviewed::Elsewhere { run, head: input.fetched.subject.pr.head_sha })
@@ -180,7 +182,8 @@ impl Reviewer<'_> {
             "this head was reviewed by run {}, which is reused; --force reviews it again",
             row.id
         ));
-        let must_deliver = request.delivery.is_due() && row.delivery != Delivery::Done;
+        let must_deliver =
+            request.delivery.is_due() && row.delivery != Delivery::Done && summary.verdict.is_some();
         if must_deliver && let Some(remote) = request.source.remote() {
             store.database.set_delivery(&row.id, request.delivery)?;
             summary =

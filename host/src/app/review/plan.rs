@@ -8,6 +8,7 @@ use crate::domain::history::History;
 use crate::domain::reuse::{ReviewKeys, StoredRun, find_stored_run};
 use crate::domain::run_row::{Delivery, RunRow};
 use crate::domain::summary::Summary;
+use crate::domain::verdict::Status;
 use anyhow::Result;
 
 pub enum Plan {
@@ -41,19 +42,23 @@ pub struct FinishedRun {
     pub summary: Summary,
 }
 
-/// `runs` are the pull request's, oldest first. It refuses a review that could not be delivered.
+/// `runs` are the pull request's, oldest first, and `set_aside` names those just found damaged.
+/// It refuses a review that could not be delivered.
 pub fn plan(
     request: &ReviewRequest,
     input: &ReviewInput,
     keys: &ReviewKeys,
     runs: &[RunRow],
+    set_aside: &[String],
 ) -> Result<Plan> {
     let head = &input.fetched.subject.pr.head_sha;
     let forge = request.source.remote().zip(input.login.as_deref());
     let history = history::load(&input.fetched.subject, runs, forge)?;
     let is_on_disk = |row: &RunRow| RunFolder::of_row(row).is_some();
 
-    let stored = find_stored_run(keys, head, request.force, runs, is_on_disk);
+    let is_usable =
+        |row: &RunRow| RunFolder::of_row(row).is_some_and(|folder| !has_empty_verdict(row, &folder));
+    let stored = find_stored_run(keys, head, request.force, runs, is_usable);
     let start = match stored {
         StoredRun::Finished(row) => {
             let folder = RunFolder::open(&row.folder)?;
@@ -78,7 +83,8 @@ pub fn plan(
         && let Some((remote, login)) = forge
     {
         for run in remote.forge.runs_marked_at(&remote.pull, login, head)? {
-            let is_stored_here = runs.iter().any(|row| row.id == run && is_on_disk(row));
+            let is_stored_here =
+                set_aside.contains(&run) || runs.iter().any(|row| row.id == run && is_on_disk(row));
             if keys.match_run_id(&run) && !is_stored_here {
                 return Ok(Plan::ReviewedElsewhere { run });
             }
@@ -103,6 +109,11 @@ pub fn plan(
     Ok(Plan::Run(plan.into()))
 }
 
+/// An earlier release gave a verdict even where it had read nothing.
+fn has_empty_verdict(row: &RunRow, folder: &RunFolder) -> bool {
+    row.verdict.is_some() && folder.summary().is_ok_and(|summary| summary.has_read_nothing())
+}
+
 impl RunPlan {
     pub fn asks_a_model(&self, request: &ReviewRequest) -> bool {
         !matches!(self.start, Start::Rebase(_)) && !request.is_by_program()
@@ -116,8 +127,11 @@ impl RunPlan {
 
     /// What is to become of the draft, now that the run has ended.
     pub fn delivery(&self, request: &ReviewRequest, summary: &Summary) -> Delivery {
-        if summary.verdict.is_none() {
+        if summary.status != Status::Complete {
             Delivery::NotWanted
+        } else if summary.verdict.is_none() {
+            // There was nothing to review, so there is nothing left to send.
+            Delivery::Done
         } else if summary.published || self.was_delivered_before(request) {
             Delivery::Done
         } else {

@@ -36,6 +36,8 @@ pub struct PassSpec {
     pub name: String,
     pub role: Role,
     pub tier: Tier,
+    /// The tier's, unless the caller sets another.
+    pub effort: Option<String>,
     pub view: PassView,
     pub other_provider: bool,
     /// Whether the review is complete without it.
@@ -105,12 +107,14 @@ fn spec(settings: &Settings, name: &str) -> Result<PassSpec> {
         return Err(refusal(format!("{name:?} cannot name a pass"), "use letters, digits, - and _"));
     }
     let role = role.or(built_in.map(|&(_, role, ..)| role)).unwrap_or(Role::Find);
+    let tier = model.or(built_in.map(|&(_, _, tier, _)| tier)).unwrap_or(Tier::Medium);
     Ok(PassSpec {
         name: name.into(),
         role,
-        tier: model.or(built_in.map(|&(_, _, tier, _)| tier)).unwrap_or(Tier::Medium),
+        tier,
+        effort: settings.tier(tier).effort,
         view: view.unwrap_or(if name == "cold" { PassView::Diff } else { PassView::Everything }),
-        other_provider: other_provider.unwrap_or(name == "cold"),
+        other_provider: other_provider.unwrap_or(false),
         optional: optional.unwrap_or(role == Role::Tailor),
         prompt,
         writers: vec![],

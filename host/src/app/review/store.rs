@@ -2,6 +2,7 @@
 
 use super::plan::Start;
 use super::request::ReviewRequest;
+use crate::adapters::store::damage;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::origin::RunOrigin;
 use crate::adapters::store::run_folder::{RECORD, RunFolder};
@@ -45,6 +46,26 @@ pub struct RunStore<'a> {
 }
 
 impl RunStore<'_> {
+    /// Sets aside those of this pull request's runs that are damaged, and returns their ids.
+    pub fn set_damaged_aside(&self, runs: &[RunRow], observer: &dyn Observer) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for (row, number) in runs.iter().zip(1..) {
+            // Of the unfinished ones, only the last is ever read again.
+            if !row.is_finished() && number < runs.len() {
+                continue;
+            }
+            let Some(damage) = damage::damage_of(row) else { continue };
+            let aside = damage::set_aside(row)?;
+            observer.warn(&format!(
+                "run {} is damaged, and is set aside in {}: {damage:#}",
+                row.id,
+                aside.path.display()
+            ));
+            ids.push(row.id.clone());
+        }
+        Ok(ids)
+    }
+
     pub fn open_folder(
         &self,
         start: &Start,
@@ -79,7 +100,12 @@ impl RunStore<'_> {
     /// An earlier run at `path` is moved aside.
     fn create(&self, id: String, path: &Path) -> Result<RunFolder> {
         if RunFolder::is_at(path) {
-            let earlier = RunFolder::open(path)?;
+            let earlier = match RunFolder::open(path) {
+                Err(error) if files::is_damage(&error) => {
+                    RunFolder { id: format!("damaged-{}", RunFolder::new_id()), path: path.into() }
+                }
+                opened => opened?,
+            };
             if RunLock::is_alive(self.state, &earlier.id) {
                 return Err(refusal(
                     format!("a run is still writing in {}", path.display()),

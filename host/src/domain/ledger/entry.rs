@@ -5,8 +5,6 @@ use crate::domain::excerpt::Excerpt;
 use crate::domain::pull_request::{Comment, ReviewedCode, in_words};
 use serde::{Deserialize, Serialize};
 
-const NEAR_LINES: u32 = 10;
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -120,10 +118,7 @@ impl LedgerEntry {
         if !self.earlier {
             return own.lines == other.lines && own.at == other.at && own.body == other.body;
         }
-        match (own.lines, other.lines) {
-            (Some(then), Some(now)) => then.first.abs_diff(now.first) <= NEAR_LINES,
-            _ => true,
-        }
+        own.is_near(other)
     }
 
     /// Brings it to the head of `code`. Lines that are gone leave it on its file.

@@ -55,7 +55,7 @@ impl Ledger {
         for judgement in judgements {
             self.judge(pass, judgement, code);
         }
-        if pass.role != Role::Tailor {
+        if !pass.role.only_words() {
             for finding in &draft.findings {
                 self.raise(pass, finding, code);
             }
@@ -63,6 +63,14 @@ impl Ledger {
     }
 
     fn judge(&mut self, pass: &Contributor, judgement: &Judgement, code: &dyn ReviewedCode) {
+        // Merging into a finding that has fallen would drop this one.
+        let stays = |id: &String| self.live().any(|kept| kept.id == *id);
+        if pass.role.only_words()
+            && judgement.ruling == Ruling::Duplicate
+            && !judgement.same_as.as_ref().is_some_and(stays)
+        {
+            return;
+        }
         let is_judged = |entry: &&mut LedgerEntry| entry.id == judgement.id && entry.outcome.is_live();
         let Some(entry) = self.findings.iter_mut().find(is_judged) else { return };
         if apply_judgement(entry, pass, judgement) {
@@ -75,6 +83,9 @@ impl Ledger {
         if let Some(kept) = self.findings.iter_mut().find(|kept| Some(&kept.id) == judgement.same_as.as_ref())
         {
             merge_duplicate(kept, &duplicate);
+            if pass.role.only_words() {
+                kept.finding.severity = kept.finding.severity.min(duplicate.finding.severity);
+            }
         }
     }
 

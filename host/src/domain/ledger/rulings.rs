@@ -10,25 +10,33 @@ pub fn apply_judgement(entry: &mut LedgerEntry, pass: &Contributor, judgement: &
     let before = entry.finding.clone();
     let was_disputed = entry.outcome == Outcome::Disputed;
 
-    if pass.role == Role::Tailor {
-        let Some(reworded) = tailored(&before, judgement) else { return false };
-        entry.finding = reworded;
-    } else {
-        entry.outcome = next_outcome(entry, judgement);
-        if let Some(replacement) = &judgement.replacement {
-            entry.finding = Finding { evidence: before.evidence.clone(), ..replacement.clone() };
+    match pass.role {
+        Role::Tailor => {
+            let Some(softened) = tailored(&before, judgement) else { return false };
+            entry.finding = softened;
+        }
+        Role::Reconcile => match (judgement.ruling, &judgement.replacement) {
+            (Ruling::Duplicate, _) => entry.outcome = Outcome::Duplicate,
+            (Ruling::Adjusted, Some(wanted)) => entry.finding = reworded(&before, wanted),
+            _ => return false,
+        },
+        Role::Find | Role::Validate => {
+            entry.outcome = next_outcome(entry, judgement);
+            if let Some(replacement) = &judgement.replacement {
+                entry.finding = Finding { evidence: before.evidence.clone(), ..replacement.clone() };
+            }
         }
     }
-
-    // Only a refutation ends a disputed blocker, and a pass that words findings does not check them.
-    if before.severity.is_blocker() && (was_disputed || pass.role == Role::Reconcile) {
+    // Only a refutation ends a disputed blocker.
+    if before.severity.is_blocker() && was_disputed {
         entry.finding.severity = entry.finding.severity.min(Severity::P1);
     }
     let is_changed = entry.finding != before;
-
-    entry.cite(&judgement.evidence);
-    if let Some(replacement) = &judgement.replacement {
-        entry.cite(&replacement.evidence);
+    if !pass.role.only_words() {
+        entry.cite(&judgement.evidence);
+        if let Some(replacement) = &judgement.replacement {
+            entry.cite(&replacement.evidence);
+        }
     }
     entry.rulings.push(RulingRecord {
         pass: pass.name.into(),
@@ -47,12 +55,11 @@ fn tailored(finding: &Finding, judgement: &Judgement) -> Option<Finding> {
         return None;
     }
     let wanted = judgement.replacement.as_ref()?;
-    Some(Finding {
-        severity: wanted.severity.max(finding.severity),
-        title: wanted.title.clone(),
-        body: wanted.body.clone(),
-        ..finding.clone()
-    })
+    Some(Finding { severity: wanted.severity.max(finding.severity), ..reworded(finding, wanted) })
+}
+
+fn reworded(finding: &Finding, wanted: &Finding) -> Finding {
+    Finding { title: wanted.title.clone(), body: wanted.body.clone(), ..finding.clone() }
 }
 
 fn next_outcome(entry: &LedgerEntry, judgement: &Judgement) -> Outcome {

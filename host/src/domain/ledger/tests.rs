@@ -71,7 +71,43 @@ fn a_validator_may_lower_a_blocker_and_the_entry_keeps_what_it_was() {
 fn rewording_cannot_lower_a_blocker() {
     let mut ledger = holding(&[finding(P0, "Wraps")]);
     judge(&mut ledger, Role::Reconcile, 0, Ruling::Adjusted, Some(finding(Nit, "Wraps")));
-    assert_eq!(first(&ledger), (Outcome::Adjusted, P1));
+    assert_eq!(first(&ledger), (Outcome::Raised, P0));
+}
+
+#[test]
+fn reconcile_changes_only_the_words_and_raises_nothing() {
+    let mut ledger = holding(&[finding(P0, "Wraps")]);
+    judge(&mut ledger, Role::Validate, 0, Ruling::Confirmed, None);
+    for ruling in [Ruling::Refuted, Ruling::Resolved, Ruling::Disputed, Ruling::Partial] {
+        judge(&mut ledger, Role::Reconcile, 0, ruling, None);
+    }
+    let other = Finding {
+        path: "b.c".into(),
+        suggestion: Some("x".into()),
+        evidence: vec!["r-fails".into()],
+        ..finding(P1, "Clearer")
+    };
+    judge(&mut ledger, Role::Reconcile, 0, Ruling::Adjusted, Some(other));
+    enter(
+        &mut ledger,
+        "reconcile",
+        Role::Reconcile,
+        Draft { findings: vec![finding(P0, "New")], ..Draft::default() },
+    );
+    let all: Vec<_> = ledger.findings.iter().map(|entry| (entry.outcome, entry.finding.clone())).collect();
+    assert_eq!(all, [(Outcome::Confirmed, finding(P0, "Clearer"))]);
+}
+
+#[test]
+fn reconcile_cannot_merge_a_finding_away() {
+    let mut ledger = holding(&[finding(Nit, "Taste"), finding(P2, "Leaks")]);
+    judge(&mut ledger, Role::Reconcile, 1, Ruling::Duplicate, None);
+    assert_eq!(first(&ledger).1, P2);
+
+    let mut ledger = holding(&[finding(Nit, "Rejected"), finding(P0, "Wraps")]);
+    ledger.findings[0].outcome = Outcome::Dismissed;
+    judge(&mut ledger, Role::Reconcile, 1, Ruling::Duplicate, None);
+    assert_eq!(ledger.live().count(), 1);
 }
 
 #[test]

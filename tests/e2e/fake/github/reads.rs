@@ -104,9 +104,9 @@ fn in_pull(
             page.iter().map(shapes::commit).collect()
         }),
         ["comments"] => {
-            let submitted = pull.reviews.iter().filter(|review| !review.is_pending());
+            // Reports differ on whether the caller's pending comments are listed. The harder case is that they are.
             let mut all: Vec<_> =
-                submitted.flat_map(|review| shapes::review_comments(repo, pull, review)).collect();
+                visible().flat_map(|review| shapes::review_comments(repo, pull, review)).collect();
             all.sort_by_key(|comment| comment["id"].as_u64());
             query.list(&all)
         }

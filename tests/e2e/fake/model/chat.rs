@@ -68,12 +68,16 @@ impl Chat {
 impl Wire for Chat {
     fn read(&self, _: &Request, body: &Value) -> Checked<History> {
         let (own_fields, effort): (&[&str], _) = match self {
-            Self::OpenRouter => (&["reasoning", "cache_control"], &body["reasoning"]["effort"]),
+            Self::OpenRouter => (&["reasoning", "cache_control", "max_tokens"], &body["reasoning"]["effort"]),
             Self::Local => (&["reasoning_effort"], &body["reasoning_effort"]),
         };
         only_fields(
             body,
             &[&["model", "stream", "stream_options", "messages", "tools"], own_fields].concat(),
+        )?;
+        require(
+            *self == Self::Local || body["max_tokens"].is_u64(),
+            "without max_tokens, all credit is held back",
         )?;
         require(body["stream_options"]["include_usage"] == true, "usage must be asked for")?;
         let tool = rules::the_tool(body)?;
@@ -95,6 +99,9 @@ impl Wire for Chat {
         deltas.insert(0, json!({"role": "assistant", "content": ""}));
         deltas.extend(pieces(&plan.text).iter().map(|piece| json!({"content": piece})));
         let mut whole = json!({"role": "assistant", "content": plan.text, field: reasoning});
+        // Servers add fields of their own, and want them back.
+        deltas.push(json!({"vendor_state": {"turn": plan.serial}}));
+        whole["vendor_state"] = json!({"turn": plan.serial});
         if plan.text.trim().is_empty() {
             whole["content"] = if *self == Self::Local { "".into() } else { Value::Null };
         }
@@ -103,6 +110,7 @@ impl Wire for Chat {
             let spelled = |arguments: &str| {
                 json!({
                     "id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments},
+                    "extra_content": {"google": {"thought_signature": format!("signed-{}", call.id)}},
                 })
             };
             let rest =

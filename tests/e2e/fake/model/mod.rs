@@ -1,6 +1,7 @@
 //! One server that speaks every model protocol, and refuses what the real services refuse.
 
 mod anthropic;
+pub mod cache;
 mod chat;
 mod history;
 mod responses;
@@ -54,6 +55,8 @@ pub enum Reply {
     Refusal,
     /// Asks for a retry after 1 ms. A 401 quotes the key, as real ones do.
     Status(u16),
+    /// A refusal in these words.
+    Error(u16, String),
     /// The provider's spend cap.
     Quota,
     /// Starts a turn, then reports overload. Like the next two, it costs a real back-off of 250 ms
@@ -140,6 +143,34 @@ impl FakeModel {
         let log = Arc::new(Log::default());
         let server_log = log.clone();
         Self { server: Server::start(move |request| serve(request, &server_log, &script)), log }
+    }
+
+    /// As `provider`'s service, behind a gateway that takes any address and lets in what `admits` does.
+    pub fn behind_gateway(
+        provider: &'static str,
+        admits: impl Fn(&Request) -> bool + Send + Sync + 'static,
+        script: impl Fn(&Asked) -> Reply + Send + Sync + 'static,
+    ) -> Self {
+        let log = Arc::new(Log::default());
+        let server_log = log.clone();
+        let server = Server::start(move |request| {
+            let Service { base, route, wire, .. } = service(provider);
+            if !admits(request) {
+                return Response::json(401, &wire.error(401, "The gateway does not admit this request"));
+            }
+            let mut passed = Request { path: format!("{base}{route}"), ..request.clone() };
+            passed.headers.retain(|(name, _)| name != "authorization" && name != "x-api-key");
+            passed.headers.extend(Self::key(provider).map(|key| match provider {
+                "anthropic" => ("x-api-key".into(), key),
+                _ => ("authorization".into(), format!("Bearer {key}")),
+            }));
+            serve(&passed, &server_log, &script)
+        });
+        Self { server, log }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.server.url
     }
 
     /// Replies in request order, then says "Done." for ever.
@@ -230,6 +261,7 @@ fn answer(wire: &dyn Wire, asked: &Asked, history: &History, reply: &Reply) -> R
             };
             Response::json(*status, &wire.error(*status, &message)).with_header("retry-after-ms", 1)
         }
+        Reply::Error(status, message) => Response::json(*status, &wire.error(*status, message)),
         Reply::Quota => wire.spend_cap(),
         Reply::ErrorInStream => stream(start() + &wire.overload_event()),
         Reply::CutStream => stream(start()),

@@ -14,6 +14,7 @@ pub fn check_key(request: &Request, provider: &str) -> Checked {
     let bearer = request.header("authorization").map(|value| value.strip_prefix("Bearer ").unwrap_or(""));
     let named = request.header("x-api-key");
     require(named.is_none() || provider == "anthropic", "only Anthropic takes x-api-key")?;
+    require(provider != "anthropic" || bearer.is_none(), "Anthropic takes its key in x-api-key alone")?;
     let given: Vec<_> = bearer.into_iter().chain(named).collect();
     match FakeModel::key(provider) {
         Some(key) => {
@@ -71,7 +72,10 @@ pub fn content(value: &Value, part_type: &str) -> Checked<String> {
         return text(value, "content");
     }
     let part = |part: &Value| {
-        only_fields(part, &["type", "text", "cache_control"])?;
+        only_fields(
+            part,
+            &["type", "text", if part_type == "text" { "cache_control" } else { "prompt_cache_breakpoint" }],
+        )?;
         require(part["type"] == part_type, "a content part has the wrong type")?;
         text(&part["text"], "a content part")
     };

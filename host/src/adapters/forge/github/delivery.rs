@@ -116,7 +116,7 @@ impl<'a> DeliveryAttempt<'a> {
         }
         let mut published = BTreeSet::new();
         if !submitted.is_empty() {
-            let comments = self.github.submitted_comments_by(&self.pull, &self.login)?;
+            let comments = self.github.submitted_comments(&self.pull, &self.login, reviews)?;
             published.extend(comments.iter().filter_map(|comment| comment.id_in(run)));
             // An earlier draft with the same finding may have been submitted since this one was written.
             self.progress.submitted.extend(comments.iter().filter_map(|comment| comment.finding_id()));
@@ -221,9 +221,7 @@ impl<'a> DeliveryAttempt<'a> {
                 return Ok(self.store()?);
             }
             Ok(false) => "it gives no reason".to_owned(),
-            Err(Failure::Refused { status: 422, message }) if message.contains("too quickly") => {
-                return Err(Failure::Unsure(format!("GitHub answered 422: {message}")));
-            }
+
             Err(Failure::Refused { status: 422, message }) => message,
             Err(failure) => return Err(failure),
         };

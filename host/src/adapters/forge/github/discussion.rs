@@ -7,12 +7,14 @@ use crate::adapters::forge::Pull;
 use crate::domain::pull_request::{Check, Comment};
 use anyhow::Result;
 use serde::Deserialize;
+use std::collections::HashSet;
 
 /// A comment on the conversation, a comment on the code, or a review's summary.
 #[derive(Deserialize)]
 struct Remark {
     id: u64,
     in_reply_to_id: Option<u64>,
+    pull_request_review_id: Option<u64>,
     user: Option<User>,
     body: Option<String>,
     created_at: Option<String>,
@@ -48,11 +50,14 @@ impl GitHub {
     /// Oldest first. A pending review is private, so it is left out.
     pub(super) fn discussion(&self, pull: &Pull) -> Result<Vec<Comment>> {
         let conversation = pull.in_repository(&format!("issues/{}/comments", pull.pr.number));
-        let mut remarks: Vec<Remark> = Vec::new();
-        for path in [conversation, pull.route("comments"), pull.route("reviews")] {
-            remarks.extend(self.list(&path)?);
-        }
-        let public = remarks.into_iter().filter(|remark| remark.state.as_deref() != Some("PENDING"));
+        let mut remarks: Vec<Remark> = self.list(&conversation)?;
+        remarks.extend(self.list(&pull.route("comments"))?);
+        let mut reviews: Vec<Remark> = self.list(&pull.route("reviews"))?;
+        reviews.retain(|review| review.state.as_deref() != Some("PENDING"));
+        // The list of comments may hold the caller's pending ones, which only their review tells apart.
+        let submitted: HashSet<_> = reviews.iter().map(|review| review.id).collect();
+        remarks.retain(|remark| remark.pull_request_review_id.is_none_or(|id| submitted.contains(&id)));
+        let public = remarks.into_iter().chain(reviews);
         let mut comments: Vec<_> = public
             .filter_map(|remark| {
                 Some(Comment {

@@ -20,6 +20,8 @@ pub enum Failure {
     /// No answer, or a server error. A write may have taken effect.
     Unsure(String),
     RateLimited(Duration),
+    /// A limit on new content, which GitHub reports as a bad request and with no time.
+    TooQuick(String),
     Refused {
         status: u16,
         message: String,
@@ -47,6 +49,10 @@ impl Failure {
         let is_limit = stated.is_some() || status == 429 || message.to_lowercase().contains("rate limit");
         match status {
             403 | 429 if is_limit => Self::RateLimited(stated.unwrap_or(UNSTATED_WAIT)),
+            422 if message.contains("too quickly") || message.ends_with(": abuse") => match stated {
+                Some(wait) => Self::RateLimited(wait),
+                None => Self::TooQuick(format!("GitHub answered 422: {message}")),
+            },
             408 | 500.. => Self::Unsure(format!("GitHub answered {status}: {message}")),
             _ => Self::Refused { status, message },
         }
@@ -55,6 +61,7 @@ impl Failure {
     pub fn into_error(self) -> anyhow::Error {
         match self {
             Self::Unsure(cause) => refusal(cause, "check the network and GitHub's status, then try again"),
+            Self::TooQuick(cause) => refusal(cause, "GitHub limits new comments; try again within the hour"),
             Self::RateLimited(wait) => refusal(
                 format!("GitHub's rate limit holds for {} more", minutes(wait)),
                 "try again then; without a token, GitHub allows only 60 requests an hour",
@@ -86,8 +93,9 @@ fn minutes(wait: Duration) -> String {
 /// The messages in an error's body. `errors` holds strings on some routes, and objects on others.
 pub fn messages(body: &Value) -> String {
     let details = body["errors"].as_array().into_iter().flatten();
-    let all =
-        std::iter::once(body).chain(details).filter_map(|item| item.as_str().or(item["message"].as_str()));
+    let all = std::iter::once(body)
+        .chain(details)
+        .filter_map(|item| item.as_str().or(item["message"].as_str()).or(item["code"].as_str()));
     all.collect::<Vec<_>>().join(": ")
 }
 
@@ -104,6 +112,7 @@ impl Backoff {
         let wait = match failure {
             Failure::Unsure(_) => FIRST_BACK_OFF * 2u32.pow(self.retries),
             Failure::RateLimited(wait) => wait,
+            Failure::TooQuick(_) => Duration::from_secs(4u64.pow(self.retries)),
             _ => return Err(failure),
         };
         self.waited = self.waited.saturating_add(wait);

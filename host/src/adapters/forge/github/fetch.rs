@@ -4,7 +4,7 @@ use super::GitHub;
 use crate::adapters::forge::{FetchedPull, Forge, Pull};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Git, GitRemote, ObjectId, parse_id};
-use crate::domain::pull_request::PullRequest;
+use crate::domain::pull_request::{Check, Comment, PullRequest};
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::{Result, anyhow};
@@ -32,24 +32,52 @@ impl GitHub {
 
     fn fetch_once(&self, pull: &Pull, git: &Git) -> Result<FetchedPull> {
         let remote = self.git_remote(&pull.pr.repository);
-        let repository = git.cached(&remote)?;
-        let head = parse_id(&pull.pr.head_sha)?;
         let is_pointless = AtomicBool::new(false);
         let should_stop = || is_pointless.load(Ordering::Relaxed) || self.interrupt.is_set();
-        let (pr, target_tip) = std::thread::scope(|scope| {
-            let commits = scope.spawn(|| fetch_commits(&repository, &remote, pull, head, &should_stop));
-            let pr = self.with_remarks(pull);
-            is_pointless.store(pr.is_err(), Ordering::Relaxed);
-            (pr, commits.join().unwrap_or_else(|_| Err(anyhow!("the fetch broke off"))))
+        let read_code = |repository: &Repository| self.read_code(repository, &remote, pull, &should_stop);
+        let (remarks, code) = std::thread::scope(|scope| {
+            let code = scope.spawn(|| git.with_cached(&remote, &should_stop, read_code));
+            let remarks = self.remarks(pull);
+            is_pointless.store(remarks.is_err(), Ordering::Relaxed);
+            (remarks, code.join().unwrap_or_else(|_| Err(anyhow!("the fetch broke off"))))
         });
-        let (pr, target_tip) = (pr?, target_tip?);
-        let subject = repository.subject(pr, target_tip, head)?;
-        let listed = self.listed_files(pull, &subject.pr)?;
-        Ok(FetchedPull { subject, listed, repository, target_tip })
+        let ((discussion, checks), mut fetched) = (remarks?, code?);
+        (fetched.subject.pr.discussion, fetched.subject.pr.checks) = (discussion, checks);
+        fetched.listed = self.listed_files(pull, &fetched.subject.pr)?;
+        Ok(fetched)
     }
 
-    fn with_remarks(&self, pull: &Pull) -> Result<PullRequest> {
-        Ok(PullRequest { discussion: self.discussion(pull)?, checks: self.checks(pull)?, ..pull.pr.clone() })
+    /// Three commits are enough: the head, the merge base, and the target branch's tip.
+    fn read_code(
+        &self,
+        repository: &Repository,
+        remote: &GitRemote,
+        pull: &Pull,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<FetchedPull> {
+        let head = parse_id(&pull.pr.head_sha)?;
+        let target_tip = fetch_commits(repository, remote, pull, head, should_stop)?;
+        let compared = if repository.is_shallow() {
+            self.merge_base_and_commits(pull, target_tip, head).ok()
+        } else {
+            None
+        };
+        let subject = match compared {
+            Some((base, commits)) => {
+                repository.fetch_commit(remote, base, should_stop)?;
+                repository.subject_from(PullRequest { commits, ..pull.pr.clone() }, base, head)?
+            }
+            // Where GitHub cannot compare the two, git can, with their history.
+            None => {
+                repository.fetch_history(remote, head, should_stop)?;
+                repository.subject(pull.pr.clone(), target_tip, head)?
+            }
+        };
+        Ok(FetchedPull { subject, listed: vec![], repository: repository.clone(), target_tip })
+    }
+
+    fn remarks(&self, pull: &Pull) -> Result<(Vec<Comment>, Vec<Check>)> {
+        Ok((self.discussion(pull)?, self.checks(pull)?))
     }
 }
 

@@ -1,5 +1,6 @@
 //! GitHub and GitHub Enterprise: reading a pull request, and delivering a pending review.
 
+mod compare;
 mod delivery;
 mod discussion;
 mod etags;
@@ -83,6 +84,10 @@ impl Forge for GitHub {
 
     fn git_remote(&self, repository: &str) -> GitRemote {
         GitRemote::new(self.server.git_url(repository), "x-access-token", self.token.clone())
+    }
+
+    fn has_token(&self) -> bool {
+        self.token.is_some()
     }
 
     fn current_user(&self) -> Result<String> {

@@ -30,10 +30,25 @@ impl Entry {
     }
 }
 
+fn is_diff_unavailable(failure: &Failure) -> bool {
+    match failure {
+        Failure::Refused { status, .. } => *status == 422,
+        Failure::Unsure(message) => message.contains("diff is"),
+        _ => false,
+    }
+}
+
 impl GitHub {
     pub(super) fn listed_files(&self, pull: &Pull, ours: &PullRequest) -> Result<Vec<ListedFile>> {
         let path = pull.route("files");
-        let mut entries: Vec<Entry> = self.list(&path)?;
+        let mut entries: Vec<Entry> = match self.pages::<Vec<Entry>>(&path) {
+            Ok(pages) => pages.into_iter().flatten().collect(),
+            Err(failure) if is_diff_unavailable(&failure) => {
+                tracing::warn!("GitHub cannot make this diff, so each comment will be on its whole file");
+                return Ok(vec![]);
+            }
+            Err(failure) => return Err(failure.into_error().context(format!("cannot read {path}"))),
+        };
         let mut requests = 0;
         for size in SMALLER_PAGES {
             for (index, page) in entries.chunks_mut(size).enumerate() {

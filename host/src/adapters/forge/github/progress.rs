@@ -3,6 +3,7 @@
 
 use super::GitHub;
 use crate::adapters::forge::Pull;
+use crate::util::error::Hint;
 use crate::util::{files, text, wait};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -37,7 +38,9 @@ impl DeliveryProgress {
         if !path.exists() {
             return Ok(None);
         }
-        files::read_json(path, FORMAT).map(Some)
+        files::read_json(path, FORMAT)
+            .map(Some)
+            .hint("if that file is damaged, move it aside: delivery then goes by what GitHub holds")
     }
 }
 

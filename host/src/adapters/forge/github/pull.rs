@@ -3,7 +3,7 @@
 use super::GitHub;
 use super::failure::Failure;
 use super::server::under;
-use crate::adapters::forge::Pull;
+use crate::adapters::forge::{Pull, TokenRejected};
 use crate::adapters::git::parse_id;
 use crate::domain::pull_request::PullRequest;
 use crate::util::error::refusal;
@@ -71,11 +71,6 @@ struct Repository {
     full_name: String,
 }
 
-#[derive(Deserialize)]
-struct Comparison {
-    status: String,
-}
-
 impl GitHub {
     pub(super) fn read_user(&self) -> Result<String> {
         let unfit = |problem: &str| {
@@ -90,6 +85,9 @@ impl GitHub {
             Ok(user) => Ok(user.login),
             Err(Failure::Refused { status: 403, message }) => {
                 Err(unfit(&format!("{bot} (GitHub answered 403: {message})")))
+            }
+            Err(failure @ Failure::Refused { status: 401, .. }) => {
+                Err(failure.into_error().context(TokenRejected))
             }
             Err(failure) => Err(failure.into_error().context("cannot tell whose token this is")),
         }
@@ -147,20 +145,5 @@ impl GitHub {
             ..Default::default()
         };
         Ok(Pull { pr, url, id: answer.id, recorded_base: parse_id(&base.sha)? })
-    }
-
-    /// Whether the commit is one of the pull request's. Its list of commits stops at 250, so this compares.
-    pub(super) fn is_part_of(&self, pull: &Pull, commit: &str) -> Result<bool> {
-        let leads_to = |tip: &str| match self.page::<Comparison>(
-            &pull.in_repository(&format!("compare/{commit}...{tip}")),
-            1,
-            1,
-        ) {
-            Ok(comparison) => Ok(matches!(comparison.status.as_str(), "ahead" | "identical")),
-            Err(Failure::Refused { status: 404, .. }) => Ok(false),
-            Err(failure) => Err(failure.into_error()),
-        };
-        let head = &pull.pr.head_sha;
-        Ok(commit == head || (leads_to(head)? && !leads_to(&pull.recorded_base.to_string())?))
     }
 }

@@ -41,6 +41,7 @@ impl Review {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReviewComment {
     id: u64,
+    pull_request_review_id: Option<u64>,
     user: Option<Author>,
     path: String,
     body: String,
@@ -102,7 +103,9 @@ impl GitHub {
             .filter_map(|review| review.body.clone())
             .collect();
         if reviews.iter().any(|review| !review.is_pending()) {
-            bodies.extend(self.submitted_comments_by(pull, login)?.into_iter().map(|comment| comment.body));
+            bodies.extend(
+                self.submitted_comments(pull, login, &reviews)?.into_iter().map(|comment| comment.body),
+            );
         }
         if let Some(Pending { review, comments }) = self.pending(pull, &reviews)? {
             let is_whole = |body: &String| {
@@ -124,9 +127,18 @@ impl GitHub {
         Ok(reviews)
     }
 
-    pub(super) fn submitted_comments_by(&self, pull: &Pull, login: &str) -> Result<Vec<ReviewComment>> {
+    /// Reports differ on whether this list holds the caller's pending comments, so each must name a submitted review.
+    pub(super) fn submitted_comments(
+        &self,
+        pull: &Pull,
+        login: &str,
+        reviews: &[Review],
+    ) -> Result<Vec<ReviewComment>> {
         let mut comments: Vec<ReviewComment> = self.list(&pull.route("comments"))?;
-        comments.retain(|comment| is_by(&comment.user, login));
+        let is_submitted = |id| reviews.iter().any(|review| review.id == id && !review.is_pending());
+        comments.retain(|comment| {
+            is_by(&comment.user, login) && comment.pull_request_review_id.is_none_or(is_submitted)
+        });
         Ok(comments)
     }
 

@@ -72,6 +72,11 @@ impl GitHub {
             Some("RATE_LIMITED" | "RATE_LIMIT") => 429,
             Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
             Some("UNPROCESSABLE" | "NOT_FOUND") => 422,
+            _ if message.to_lowercase().contains("rate limit")
+                || answer.headers.contains_key("retry-after") =>
+            {
+                429
+            }
             _ => return Err(Failure::Unsure(format!("GitHub answered: {message}"))),
         };
         Err(Failure::of(status, &answer.headers, message))

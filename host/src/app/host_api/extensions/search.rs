@@ -1,11 +1,13 @@
 //! The built-in `search` extension.
 
 use crate::adapters::git::parse_id;
+use crate::adapters::git::submodules::TargetBranch;
 use crate::app::host_api::backends::Backends;
 use crate::domain::path::clean_path;
 use crate::domain::pull_request::Revision;
+use crate::util::error::describe;
 use crate::util::text;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -41,9 +43,16 @@ fn regex(pattern: &str) -> Result<Regex> {
 }
 
 fn history(backends: &Backends, path: &str) -> Result<Value> {
-    let repository = &backends.target.context("a recording holds no history")?.repository;
+    let TargetBranch { repository, remote, .. } = backends.target.context("a recording holds no history")?;
     let path = Some(clean_path(path).map_err(|problem| anyhow!(problem))?).filter(|path| !path.is_empty());
     let path = path.context("give a file or a folder")?;
+    if let Some(remote) = remote {
+        let head = parse_id(&backends.subject.pr.head_sha)?;
+        if let Err(error) = repository.fetch_history(remote, head, &|| backends.meter.stop().is_some()) {
+            backends.observer.warn(&describe(&error));
+            bail!("the host could not fetch the history, and has told the operator why");
+        }
+    }
     let listed = repository.query(&[
         "rev-list",
         &format!("--max-count={MAX_COMMITS}"),

@@ -1,21 +1,26 @@
 //! Divides a pass's work into jobs, and says what each is shown. A job is one conversation with a model.
 
-use super::{Panel, PanelState, prompt, shards};
+use super::{Panel, PanelState, prompt};
 use crate::app::host_api::PassScope;
 use crate::app::review::presets::PassSpec;
 use crate::domain::ledger::{Ledger, LedgerEntry, Outcome};
 use crate::domain::pass::{PassView, Role};
 use crate::domain::pull_request::{ChangedFile, FileKind};
+use crate::domain::shown_diff::{DiffPart, pack};
 
 /// More than this would not each get a careful look from one validator.
 const FINDINGS_A_VALIDATOR: usize = 25;
+/// A model that cannot take a first message of this size cannot review.
+const MIN_ROOM: usize = 2000;
 
 pub struct PassJob<'a> {
     /// The pass's name, with a number where it has several jobs.
     pub name: String,
     pub spec: &'a PassSpec,
-    /// The files whose diffs are in its first message.
-    pub files: Vec<&'a ChangedFile>,
+    /// The diffs in its first message.
+    pub parts: Vec<DiffPart<'a>>,
+    /// About how many characters that message may hold.
+    pub room: usize,
     /// The findings that it must judge.
     pub open: Vec<LedgerEntry>,
 }
@@ -31,7 +36,8 @@ impl PassJob<'_> {
             open_findings: self.open.iter().map(LedgerEntry::as_open).collect(),
             earlier: ids_where(|entry| entry.earlier),
             dismissed: ids_where(|entry| entry.outcome == Outcome::Dismissed),
-            may_skip_earlier: self.spec.program().is_some(),
+            is_by_program: self.spec.program().is_some(),
+            only_words: self.spec.role.only_words(),
         }
     }
 }
@@ -43,25 +49,14 @@ impl<'a> Panel<'a> {
         finders: &[&'a PassSpec],
         mut earlier: Vec<LedgerEntry>,
     ) -> Vec<PassJob<'a>> {
-        let changed = &self.runner.backends.subject.pr.files;
-        let whole = [changed.iter().filter(|file| file.kind != FileKind::Binary).collect()];
+        let has_lines = |file: &&ChangedFile| file.kind != FileKind::Binary && !file.facts.is_lfs_pointer;
+        let changed = self.runner.backends.subject.pr.files.iter();
+        let for_a_program = [changed.filter(has_lines).map(DiffPart::without_text).collect()];
         let mut jobs = Vec::new();
         for spec in finders {
-            // A program has every diff from get-pr.
-            let parts = if spec.program().is_some() { &whole[..] } else { &self.shards.parts };
-            for (files, number) in parts.iter().zip(1..) {
-                let is_last = number == parts.len();
-                let is_here = |entry: &mut LedgerEntry| {
-                    is_last || files.iter().any(|file| file.path == entry.finding.path)
-                };
-                let open = earlier.extract_if(.., is_here).collect();
-                jobs.push(PassJob {
-                    name: numbered(&spec.name, number, parts.len()),
-                    spec,
-                    files: files.clone(),
-                    open,
-                });
-            }
+            let groups = if spec.program().is_some() { &for_a_program[..] } else { &self.shards.groups };
+            let own = jobs_over(spec, groups, std::mem::take(&mut earlier), self.full_room());
+            jobs.extend(named(&spec.name, own));
         }
         jobs
     }
@@ -72,51 +67,87 @@ impl<'a> Panel<'a> {
             open.retain(|entry| !entry.finding.severity.is_blocker() && !entry.posted);
         }
         open.sort_by(|a, b| a.finding.path.cmp(&b.finding.path));
-        let groups = open.chunks(if spec.role == Role::Validate { FINDINGS_A_VALIDATOR } else { usize::MAX });
-        let count = groups.len();
-        let mut jobs = Vec::new();
-        for (group, number) in groups.zip(1..) {
-            let name = numbered(&spec.name, number, count);
-            jobs.push(PassJob { name, spec, files: self.diffs_for(group), open: group.to_vec() });
+        let each = if spec.role == Role::Validate { FINDINGS_A_VALIDATOR } else { usize::MAX };
+        named(&spec.name, self.jobs_judging(spec, &open, each, self.full_room()))
+    }
+
+    /// The same work in jobs of half the size, for a model that refused this one as too long.
+    /// Empty where they would be too small to be of use.
+    pub(super) fn smaller_jobs(&self, job: &PassJob<'a>, before: &PanelState) -> Vec<PassJob<'a>> {
+        let refused: usize = self.first_message(job, before).iter().map(String::len).sum();
+        let room = job.room.min(refused) / 2;
+        if room < MIN_ROOM {
+            return vec![];
+        }
+        let mut jobs = if job.spec.role == Role::Find {
+            let groups = pack(job.parts.iter().flat_map(|part| part.split(room)), room);
+            jobs_over(job.spec, &groups, job.open.clone(), room)
+        } else {
+            self.jobs_judging(job.spec, &job.open, job.open.len().div_ceil(2), room)
+        };
+        for (smaller, number) in jobs.iter_mut().zip(1..) {
+            smaller.name = format!("{}.{number}", job.name);
         }
         jobs
     }
 
-    /// The whole diff where it is one shard, since that is cached already. Else the files that the findings are on.
-    fn diffs_for(&self, findings: &[LedgerEntry]) -> Vec<&'a ChangedFile> {
-        if let [whole] = &self.shards.parts[..] {
+    fn full_room(&self) -> usize {
+        self.runner.settings.limits.prompt_characters
+    }
+
+    fn jobs_judging(
+        &self,
+        spec: &'a PassSpec,
+        open: &[LedgerEntry],
+        each: usize,
+        room: usize,
+    ) -> Vec<PassJob<'a>> {
+        let job = |group: &[LedgerEntry]| PassJob {
+            name: String::new(),
+            spec,
+            parts: self.diffs_for(group, room),
+            room,
+            open: group.to_vec(),
+        };
+        open.chunks(each).map(job).collect()
+    }
+
+    /// The whole diff where it is one shard, since that is cached already. Else the parts that the findings are on.
+    fn diffs_for(&self, findings: &[LedgerEntry], mut room: usize) -> Vec<DiffPart<'a>> {
+        if let [whole] = &self.shards.groups[..]
+            && room == self.full_room()
+        {
             return whole.clone();
         }
-        let mut room = self.runner.settings.limits.prompt_characters;
-        let mut files = Vec::new();
-        for &file in self.shards.parts.iter().flatten() {
-            let size = shards::size_of(file);
-            if size <= room && findings.iter().any(|entry| entry.finding.path == file.path) {
-                room -= size;
-                files.push(file);
+        let mut parts = Vec::new();
+        for part in self.shards.groups.iter().flatten() {
+            if part.size() <= room && findings.iter().any(|entry| is_in(entry, part)) {
+                room -= part.size();
+                parts.push(part.clone());
             }
         }
-        files
+        parts
     }
 
     /// What passes share comes first, so that a provider caches it once.
     pub(super) fn first_message(&self, job: &PassJob, before: &PanelState) -> Vec<String> {
-        let mut parts = vec![prompt::diff(&job.files)];
+        let pr = &self.runner.backends.subject.pr;
+        let not_shown = prompt::not_shown(pr, &job.parts, &self.shards.held_back, job.room);
+        let mut parts = vec![prompt::diff(&job.parts) + &not_shown];
         let mut task = job.spec.prompt.clone();
-        if job.spec.role == Role::Find && self.shards.parts.len() > 1 {
+        if job.spec.role == Role::Find && (self.shards.groups.len() > 1 || job.room < self.full_room()) {
             task += "The diff above is one part of a larger one. Other passes have the rest; review only these files.\n";
         }
         if job.spec.role == Role::Tailor {
             task += &format!("\n# The notes\n{}\n", self.notes_on_author().unwrap_or_default());
         }
         if job.spec.view == PassView::Everything {
-            parts.push(self.context.clone());
+            parts.push(prompt::pull_request(pr, job.room) + &self.context);
             let is_known =
                 |entry: &&LedgerEntry| entry.earlier && job.open.iter().all(|open| open.id != entry.id);
             task += &prompt::known(before.ledger.findings.iter().filter(is_known));
         }
-        task +=
-            &prompt::open_findings(&job.open, &before.summary, self.runner.settings.limits.prompt_characters);
+        task += &prompt::open_findings(&job.open, &before.summary, job.room);
         if let Some(language) = &self.request.language {
             task += &format!(
                 "\nWrite the summary, the findings and your reasons in this language: {language}.\n"
@@ -127,6 +158,41 @@ impl<'a> Panel<'a> {
     }
 }
 
-fn numbered(name: &str, number: usize, of: usize) -> String {
-    if of == 1 { name.into() } else { format!("{name}.{number}") }
+/// A finding job for each group. Each open finding goes to the first that has its lines, else to the last.
+fn jobs_over<'a>(
+    spec: &'a PassSpec,
+    groups: &[Vec<DiffPart<'a>>],
+    mut open: Vec<LedgerEntry>,
+    room: usize,
+) -> Vec<PassJob<'a>> {
+    let mut jobs = Vec::new();
+    for (parts, number) in groups.iter().zip(1..) {
+        let is_here =
+            |entry: &mut LedgerEntry| number == groups.len() || parts.iter().any(|part| is_in(entry, part));
+        let open = open.extract_if(.., is_here).collect();
+        jobs.push(PassJob { name: String::new(), spec, parts: parts.clone(), room, open });
+    }
+    jobs
+}
+
+fn is_in(entry: &LedgerEntry, part: &DiffPart) -> bool {
+    if entry.finding.path != part.file.path {
+        return false;
+    }
+    match entry.finding.lines {
+        Some(lines) if !part.is_whole() => {
+            let number = format!("{} ", lines.first);
+            part.text().lines().any(|row| row.starts_with(&number))
+        }
+        _ => true,
+    }
+}
+
+/// A lone job has the pass's name. Several are numbered.
+fn named<'a>(pass: &str, mut jobs: Vec<PassJob<'a>>) -> Vec<PassJob<'a>> {
+    let is_alone = jobs.len() == 1;
+    for (job, number) in jobs.iter_mut().zip(1..) {
+        job.name = if is_alone { pass.into() } else { format!("{pass}.{number}") };
+    }
+    jobs
 }

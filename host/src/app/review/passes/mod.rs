@@ -1,18 +1,22 @@
 //! Step 3: runs the panel. The finding passes run side by side, then each judging pass in turn.
 
+mod conversation;
 mod jobs;
 mod pass;
 mod programs;
 mod prompt;
+mod restart;
 mod resume;
 mod shards;
 mod stored;
 mod tally;
+mod watcher;
 
 pub use pass::{PassFailure, PassRunner, ProgramWriter};
 
 use super::request::ReviewRequest;
 use crate::app::host_api::{PassScope, extensions};
+use crate::domain::coverage::ReadParts;
 use crate::domain::draft::Draft;
 use crate::domain::history::History;
 use crate::domain::ledger::{Contributor, Ledger};
@@ -39,7 +43,7 @@ pub struct Panel<'a> {
     request: &'a ReviewRequest,
     pub shards: Shards<'a>,
     pub blast_radius: Vec<TouchedDefinition>,
-    /// The part of the first message that is the same for each pass that sees everything.
+    /// What each pass that sees everything is told, beside the pull request itself.
     context: String,
 }
 
@@ -48,8 +52,7 @@ pub struct Panel<'a> {
 pub struct PanelState {
     pub ledger: Ledger,
     pub summary: String,
-    /// The files that a finding pass was given and named.
-    pub reviewed: HashSet<String>,
+    pub read: ReadParts,
     pub passes: Vec<PassSummary>,
     /// The first pass that failed, and that the review needs.
     pub failed: Option<FailedPass>,
@@ -67,16 +70,16 @@ impl<'a> Panel<'a> {
         let PassRunner { backends, settings, runtime, .. } = runner;
         let pr = &backends.subject.pr;
         backends.observer.phase(&format!("reviewing {}: {}", text::count(pr.files.len(), "file"), pr.title));
-        let mut blast_radius = backends.symbols.blast_radius()?;
+        let shards = Shards::split(backends.subject, &settings.limits);
+        let mut blast_radius = backends.symbols.blast_radius(&shards.whole_files())?;
         blast_radius.truncate(MAX_TOUCHED_DEFINITIONS);
         let context = [
-            prompt::pull_request(pr, settings.limits.prompt_characters),
             prompt::blast_radius(&blast_radius),
             rules.into(),
             prompt::sitl(pr, settings),
             extensions::reference(&runtime.interface)?,
         ];
-        let shards = shards::split(backends.subject, &settings.limits);
+
         Ok(Self { runner, request, shards, blast_radius, context: context.concat() })
     }
 
@@ -109,15 +112,22 @@ impl<'a> Panel<'a> {
         let specs = self.request.passes.iter().filter(|spec| spec.role != Role::Tailor || has_notes);
         let (finders, judges): (Vec<_>, Vec<_>) = specs.partition(|spec| spec.role == Role::Find);
 
-        if judges.is_empty() {
-            // The first pass then rules on what earlier reviews found.
-            let earlier = state.ledger.live().cloned().collect();
-            self.run_stage(self.finding_jobs(&finders, earlier), preview, &mut state)?;
-        } else {
-            self.run_stage(self.finding_jobs(&finders, vec![]), None, &mut state)?;
+        // With no validator, the first pass rules on what earlier reviews found.
+        let has_validator = judges.iter().any(|spec| spec.role == Role::Validate);
+        let earlier = if has_validator { vec![] } else { state.ledger.live().cloned().collect() };
+        let jobs = self.finding_jobs(&finders, earlier);
+        if jobs.is_empty() {
+            return Ok(self.settled(state));
+        }
+        self.run_stage(jobs, if judges.is_empty() { preview } else { None }, &mut state)?;
+        if state.failed.is_none() && self.is_left_unread(&state) {
+            // Resumed, they would only hand in the same drafts again.
+            for pass in &state.passes {
+                self.runner.abandon(&pass.name, "it read no file")?;
+            }
         }
         for (spec, number) in judges.iter().zip(1..) {
-            if state.failed.is_some() {
+            if state.failed.is_some() || self.is_left_unread(&state) {
                 break;
             }
             let preview = if number == judges.len() { preview } else { None };
@@ -129,21 +139,24 @@ impl<'a> Panel<'a> {
     /// Runs the jobs side by side, then enters their drafts in order.
     fn run_stage(
         &self,
-        jobs: Vec<PassJob>,
+        jobs: Vec<PassJob<'a>>,
         preview: Option<PanelPreview>,
         state: &mut PanelState,
     ) -> Result<()> {
         // Only a pass that has the last word alone knows the whole review, and so may publish it.
         let preview = if jobs.len() == 1 { preview } else { None };
         let at_once = self.runner.settings.machine.models.get() as usize;
-        let results = parallel::map(&jobs, at_once, |job| self.run_job(job, state, preview));
-
+        let Some(first_pass) = jobs.first().map(|job| job.spec) else { return Ok(()) };
+        let results = parallel::map(jobs, at_once, |job| {
+            // After a fault of the machine, the other passes spend no more tokens.
+            self.run_fitted(job, state, preview).inspect_err(|_| self.runner.backends.meter.halt())
+        });
+        let results: Vec<_> = results.into_iter().collect::<Result<_>>()?;
         let mut summaries: Vec<String> = Vec::new();
-        for (job, result) in jobs.iter().zip(results) {
-            let PassResult { summary, draft, failure } = result?;
+        for (job, PassResult { summary, draft, failure }) in results.into_iter().flatten() {
             if let Some(draft) = &draft {
-                self.enter(job, draft, state);
-                let writes_the_summary = job.spec.name == jobs[0].spec.name && job.spec.role != Role::Tailor;
+                self.enter(&job, draft, state);
+                let writes_the_summary = job.spec.name == first_pass.name && job.spec.role != Role::Tailor;
                 if writes_the_summary && !summaries.contains(&draft.summary) {
                     summaries.push(draft.summary.clone());
                 }
@@ -161,6 +174,47 @@ impl<'a> Panel<'a> {
             state.summary = summaries.join("\n\n");
         }
         Ok(())
+    }
+
+    /// Runs a job. Where it is too long for its model, smaller jobs do its work, and are returned after it.
+    fn run_fitted(
+        &self,
+        job: PassJob<'a>,
+        before: &PanelState,
+        preview: Option<PanelPreview>,
+    ) -> Result<Vec<(PassJob<'a>, PassResult)>> {
+        let is_too_long = |result: &PassResult| matches!(result.failure, Some(PassFailure::TooLong(_)));
+        let result = self.run_job(&job, before, preview)?;
+        if !is_too_long(&result) {
+            return Ok(vec![(job, result)]);
+        }
+        let (name, smaller_jobs) = (job.name.clone(), self.smaller_jobs(&job, before));
+        let mut results = Vec::new();
+        if smaller_jobs.is_empty() {
+            results.push((job, result));
+        } else {
+            let parts = text::count(smaller_jobs.len(), "shorter part");
+            self.runner
+                .backends
+                .observer
+                .warn(&format!("{name} is too long for its model, and goes on in {parts}"));
+            // What it spent still counts.
+            if result.summary.turns > 0 {
+                let summary = PassSummary { failure: None, ..result.summary };
+                results.push((job, PassResult { summary, draft: None, failure: None }));
+            }
+        }
+        for smaller in smaller_jobs {
+            results.extend(self.run_fitted(smaller, before, None)?);
+            if results.iter().any(|(_, result)| result.failure.is_some()) {
+                break;
+            }
+        }
+        // The operator may give the model a larger context, so the next run tries the whole again.
+        if results.iter().any(|(_, result)| is_too_long(result)) {
+            self.runner.abandon(&name, "no part was short enough")?;
+        }
+        Ok(results)
     }
 
     fn run_job(
@@ -196,12 +250,29 @@ impl<'a> Panel<'a> {
         if spec.role == Role::Find {
             let flagged = draft.findings.iter().map(|finding| &finding.path);
             let named: HashSet<_> = draft.reviewed.iter().chain(flagged).collect();
-            let given = job.files.iter().map(|file| &file.path);
-            state.reviewed.extend(given.filter(|path| named.contains(path)).cloned());
+            for part in job.parts.iter().filter(|part| named.contains(&part.file.path)) {
+                state.read.add(&part.file.path, part.range.clone(), part.whole_length());
+            }
         }
     }
 
+    /// Whether there was something to review, and no pass has read or faulted a file.
+    fn is_left_unread(&self, state: &PanelState) -> bool {
+        let has_new_finding = state.ledger.live().any(|entry| !entry.earlier);
+        self.shards.has_something_to_review() && !state.read.has_a_whole_file() && !has_new_finding
+    }
+
     fn settled(&self, mut state: PanelState) -> PanelState {
+        if state.failed.is_none() && self.is_left_unread(&state) {
+            let reason = "no changed file was read\nhint: a draft names the files that it covers with .reviewed(path) or \
+.reviewed_all(), and docs/limits.md says how large a diff may be";
+            let name = self.request.passes[0].name.clone();
+            state.failed = Some(FailedPass {
+                name,
+                failure: PassFailure::Incomplete(reason.into()),
+                left_a_draft: true,
+            });
+        }
         if state.failed.is_none() {
             state.ledger.settle_unjudged(self.request.passes[0].program().as_deref());
         }

@@ -1,10 +1,10 @@
-//! One pass: the model writes programs until it stops, and what it leaves is its saved draft.
+//! One pass: a model, its fallbacks or the operator's program do the work, and what they leave is a saved draft.
 
 use super::programs::ProgramRunner;
 use super::resume::resume;
 use super::stored::StoredTurns;
 use super::{prompt, tally};
-use crate::adapters::llm::{Conversation, Ending, Message, Model, ModelError, ToolResult, Turn, Watcher};
+use crate::adapters::llm::{Conversation, Message, Model};
 use crate::adapters::store::record::{self, RecordEntry, RecordReader, RecordWriter};
 use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::{GuestRuntime, Program};
@@ -14,19 +14,11 @@ use crate::config::Settings;
 use crate::domain::draft::Draft;
 use crate::domain::events::Event;
 use crate::domain::pass::PassSummary;
-use crate::util::error::describe;
-use crate::util::{slots, text};
+use crate::util::text;
 use anyhow::Result;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-const REMINDER: &str = "You saved no draft, so there is no review yet. Run a program that calls save_draft_review now, \
-                        even if you found nothing.";
-const CUT_OFF: &str = "Your turn was cut off, so nothing in it ran. Go on, with a shorter program.";
-const LAST_TURNS: &str = "\n[Two turns are left. Save your draft now.]";
-const MAX_CUT_OFF_TURNS: usize = 3;
-const MAX_PROGRAMS_A_TURN: usize = 16;
+use std::time::Instant;
 
 /// Who writes a pass's programs.
 #[derive(Clone)]
@@ -56,6 +48,10 @@ pub enum PassFailure {
     Stopped(Stop),
     /// Another model may serve.
     Exhausted(String),
+    /// The model declined, and another may not.
+    Refused(String),
+    /// A pass with less to read may fit the model's context.
+    TooLong(String),
     /// The provider failed; a later run goes on from here.
     Unanswered(String),
     Incomplete(String),
@@ -65,7 +61,11 @@ impl std::fmt::Display for PassFailure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Stopped(stop) => stop.fmt(out),
-            Self::Exhausted(reason) | Self::Unanswered(reason) | Self::Incomplete(reason) => reason.fmt(out),
+            Self::Exhausted(reason)
+            | Self::Refused(reason)
+            | Self::TooLong(reason)
+            | Self::Unanswered(reason)
+            | Self::Incomplete(reason) => reason.fmt(out),
         }
     }
 }
@@ -95,11 +95,13 @@ pub struct PassRunner<'a> {
     pub folder: &'a RunFolder,
 }
 
-struct Pass<'a> {
-    runner: PassRunner<'a>,
-    backends: &'a Backends<'a>,
-    programs: ProgramRunner<'a>,
-    conversation: Conversation,
+pub(super) struct Pass<'a> {
+    pub runner: PassRunner<'a>,
+    pub backends: &'a Backends<'a>,
+    pub programs: ProgramRunner<'a>,
+    pub conversation: Conversation,
+    /// The conversations that outgrew the model's context, oldest first.
+    pub earlier: Vec<Vec<Message>>,
 }
 
 impl<'a> PassRunner<'a> {
@@ -113,34 +115,15 @@ impl<'a> PassRunner<'a> {
             ProgramRunner::new(&name, self.runtime, HostApi::new(backends, input.scope), record);
         programs.count = resumed.programs;
         programs.api.draft = resumed.draft;
-        let conversation = Conversation { system: resumed.system, messages: resumed.messages };
-        let mut pass = Pass { runner: self, backends, programs, conversation };
-
-        let resumed_at = input.writers.iter().position(|writer| Some(writer.label()) == resumed.writer);
-        let mut failure = None;
-        for (index, writer) in input.writers.iter().enumerate().skip(resumed_at.unwrap_or(0)) {
-            if let Some(failure) = &failure {
-                backends.observer.warn(&format!("{name}: {failure}; falling back"));
-            }
-            backends.observer.notice(Event::PassStarted { pass: name.clone(), model: writer.label() });
-            if resumed_at != Some(index) {
-                pass.begin(writer)?;
-            }
-            failure = match writer {
-                ProgramWriter::Model(model) => pass.converse(&**model, &input.first_message)?,
-                ProgramWriter::Stored(run) => {
-                    pass.converse(&StoredTurns::of(run, &name)?, &input.first_message)?
-                }
-                ProgramWriter::Program { program, .. } => pass.run_alone(program)?,
-            };
-            if !matches!(failure, Some(PassFailure::Exhausted(_))) {
-                break;
-            }
-        }
-
-        if let Some(PassFailure::Incomplete(reason)) = &failure {
-            pass.programs.record.add(&RecordEntry::Abandoned { reason: reason.clone() })?;
-        }
+        let has_long_pauses = !backends.subject.pr.sitl_targets.is_empty();
+        let conversation =
+            Conversation { system: resumed.system, messages: resumed.messages, has_long_pauses };
+        let mut pass = Pass { runner: self, backends, programs, conversation, earlier: resumed.earlier };
+        let failure = if resumed.is_too_long {
+            Some(PassFailure::TooLong("it was too long for the model".into()))
+        } else {
+            pass.run_with_fallbacks(input.writers, resumed.writer, &input.first_message)?
+        };
         let reason = failure.as_ref().map(ToString::to_string);
         backends.observer.notice(Event::PassEnded { pass: name.clone(), failure: reason.clone() });
         let counted = tally::count(&RecordReader::entries_in(&record_folder)?, self.settings);
@@ -148,21 +131,67 @@ impl<'a> PassRunner<'a> {
             PassSummary { name, failure: reason, seconds: started.elapsed().as_secs_f64(), ..counted };
         Ok(PassResult { summary, draft: pass.programs.api.draft, failure })
     }
+
+    /// Has the next run begin this pass afresh.
+    pub fn abandon(&self, name: &str, reason: &str) -> Result<()> {
+        RecordWriter::open(&self.folder.pass(name))?.add(&RecordEntry::Abandoned { reason: reason.into() })
+    }
 }
 
-fn incomplete(reason: impl ToString) -> Option<PassFailure> {
+pub(super) fn incomplete(reason: impl ToString) -> Option<PassFailure> {
     Some(PassFailure::Incomplete(reason.to_string()))
 }
 
 impl Pass<'_> {
-    fn has_draft(&self) -> bool {
+    /// Begins with the writer that the record names. The others follow in order, and each starts afresh.
+    fn run_with_fallbacks(
+        &mut self,
+        writers: &[ProgramWriter],
+        resumed: Option<String>,
+        first_message: &[String],
+    ) -> Result<Option<PassFailure>> {
+        let (name, observer) = (self.programs.pass.clone(), self.backends.observer);
+        let resumed_at = writers.iter().position(|writer| Some(writer.label()) == resumed);
+        let mut order: Vec<_> = writers.iter().enumerate().collect();
+        order.rotate_left(resumed_at.unwrap_or(0));
+        let mut failure = None;
+        for (index, writer) in order {
+            if let Some(failure) = &failure {
+                observer.warn(&format!("{name}: {failure}; falling back"));
+            }
+            observer.notice(Event::PassStarted { pass: name.clone(), model: writer.label() });
+            if resumed_at != Some(index) {
+                self.begin(writer)?;
+            }
+            failure = match writer {
+                ProgramWriter::Model(model) => self.converse(&**model, first_message)?,
+                ProgramWriter::Stored(run) => self.converse(&StoredTurns::of(run, &name)?, first_message)?,
+                ProgramWriter::Program { program, .. } => self.run_alone(program)?,
+            };
+            if !matches!(failure, Some(PassFailure::Exhausted(_) | PassFailure::Refused(_))) {
+                break;
+            }
+        }
+        match &failure {
+            Some(PassFailure::Incomplete(reason) | PassFailure::Refused(reason)) => {
+                self.programs.record.add(&RecordEntry::Abandoned { reason: reason.clone() })?
+            }
+            Some(PassFailure::TooLong(_)) => self.programs.record.add(&RecordEntry::TooLong)?,
+            _ => {}
+        }
+        Ok(failure)
+    }
+
+    pub(super) fn has_draft(&self) -> bool {
         self.programs.api.draft.is_some()
     }
 
     fn begin(&mut self, writer: &ProgramWriter) -> Result<()> {
         let system =
             if matches!(writer, ProgramWriter::Program { .. }) { String::new() } else { prompt::system() };
-        self.conversation = Conversation { system: system.clone(), messages: vec![] };
+        self.conversation.system = system.clone();
+        self.conversation.messages.clear();
+        self.earlier.clear();
         self.programs.api.draft = None;
         self.programs.record.add(&RecordEntry::Start {
             format: record::FORMAT,
@@ -182,134 +211,5 @@ impl Pass<'_> {
             }
             _ => None,
         })
-    }
-
-    fn converse(&mut self, model: &dyn Model, first_message: &[String]) -> Result<Option<PassFailure>> {
-        loop {
-            let turn = match self.conversation.messages.last() {
-                Some(Message::Assistant(turn)) => turn.clone(),
-                last => {
-                    let next = if last.is_some() {
-                        self.ask(model)?
-                    } else {
-                        Ok(Message::User(first_message.into()))
-                    };
-                    match next {
-                        Ok(message) => self.add(message)?,
-                        Err(failure) => return Ok(Some(failure)),
-                    }
-                    continue;
-                }
-            };
-            let reply = match &turn.ending {
-                Ending::Refused(reason) => return Ok(incomplete(format!("the model refused: {reason}"))),
-                Ending::CutOff(reason) if self.times_said(CUT_OFF) >= MAX_CUT_OFF_TURNS => {
-                    return Ok(incomplete(format!("the model's turns keep being cut off: {reason}")));
-                }
-                Ending::CutOff(_) => Message::User(vec![CUT_OFF.into()]),
-                Ending::Finished if !turn.calls.is_empty() => self.run_calls(&turn)?,
-                Ending::Finished if self.has_draft() => return Ok(None),
-                Ending::Finished if self.times_said(REMINDER) > 0 => {
-                    return Ok(incomplete("the model saved no draft"));
-                }
-                Ending::Finished => Message::User(vec![REMINDER.into()]),
-            };
-            // The results of programs that were stopped are not kept, so a resumed pass runs them again.
-            if let Some(stop) = self.backends.meter.stop() {
-                return Ok(Some(PassFailure::Stopped(stop)));
-            }
-            self.add(reply)?;
-        }
-    }
-
-    fn turns(&self) -> u32 {
-        self.conversation.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count()
-            as u32
-    }
-
-    fn ask(&mut self, model: &dyn Model) -> Result<Result<Message, PassFailure>> {
-        let (meter, PassRunner { settings, state, .. }) = (self.backends.meter, self.runner);
-        if self.turns() >= settings.limits.turns.get() {
-            return Ok(Err(PassFailure::Incomplete(format!(
-                "the model was not done after {} turns",
-                self.turns()
-            ))));
-        }
-        let _slot = meter.while_waiting(|| {
-            slots::take(&state.join("locks/models"), settings.machine.models.get(), &|| {
-                meter.stop().is_none()
-            })
-        })?;
-        if let Some(stop) = meter.stop_before_request() {
-            return Ok(Err(PassFailure::Stopped(stop)));
-        }
-        let started = Instant::now();
-        let turn = match model.respond(&self.conversation, self.backends) {
-            Ok(turn) => turn,
-            Err(ModelError::Stopped) => {
-                return Ok(Err(PassFailure::Stopped(meter.stop().unwrap_or(Stop::Interrupted))));
-            }
-            Err(ModelError::Exhausted(error)) => return Ok(Err(PassFailure::Exhausted(describe(&error)))),
-            Err(ModelError::Failed(error)) => return Ok(Err(PassFailure::Unanswered(describe(&error)))),
-        };
-        self.backends.observer.notice(Event::Turn {
-            pass: self.programs.pass.clone(),
-            text: text::shorten(turn.text.trim(), 2000),
-            tokens: turn.usage.total(),
-            total_tokens: meter
-                .spend(turn.usage, settings.price(&model.label()).map_or(0.0, |price| price.of(turn.usage))),
-            seconds: started.elapsed().as_secs_f64(),
-        });
-        Ok(Ok(Message::Assistant(turn)))
-    }
-
-    fn run_calls(&mut self, turn: &Turn) -> Result<Message> {
-        let mut results = Vec::new();
-        for (index, call) in turn.calls.iter().enumerate() {
-            let (text, is_error) = match &call.source {
-                _ if index >= MAX_PROGRAMS_A_TURN => {
-                    (format!("Not run: a turn may hold {MAX_PROGRAMS_A_TURN} programs."), true)
-                }
-                Ok(source) => self
-                    .programs
-                    .run(&Program::Source(source.clone()))
-                    .map(|told| (told.text, told.failed))?,
-                Err(problem) => (problem.clone(), true),
-            };
-            results.push(ToolResult { id: call.id.clone(), text, is_error });
-        }
-        let has_two_turns_left = self.turns() + 2 == self.runner.settings.limits.turns.get();
-        if has_two_turns_left && let Some(last) = results.last_mut() {
-            last.text += LAST_TURNS;
-        }
-        Ok(Message::Results(results))
-    }
-
-    fn add(&mut self, message: Message) -> Result<()> {
-        self.programs.record.add(&RecordEntry::Message { message: message.clone() })?;
-        self.conversation.messages.push(message);
-        Ok(())
-    }
-
-    fn times_said(&self, text: &str) -> usize {
-        self.conversation
-            .messages
-            .iter()
-            .filter(|message| matches!(message, Message::User(parts) if parts == &[text]))
-            .count()
-    }
-}
-
-impl Watcher for Backends<'_> {
-    fn progressed(&self) {
-        self.meter.progressed();
-    }
-
-    fn retrying(&self, cause: &str, wait: Duration) {
-        self.observer.warn(&format!("{cause}; trying again in {:.1} s", wait.as_secs_f64()));
-    }
-
-    fn should_stop(&self) -> bool {
-        self.meter.stop().is_some()
     }
 }

@@ -19,6 +19,9 @@ use std::time::Instant;
 
 /// Past these, a program's calls are still recorded, but no longer shown one by one.
 const SHOWN_CALLS: usize = 40;
+/// A little over what the sandbox keeps of a program's output.
+const TOLD_CHARACTERS: usize = 26_000;
+const SHOWN_REMARKS: usize = 10;
 
 pub struct ProgramRunner<'a> {
     pub pass: String,
@@ -55,7 +58,6 @@ impl<'a> ProgramRunner<'a> {
         }
         self.record.add(&RecordEntry::Program { number, seed })?;
         backends.observer.notice(Event::Program { pass: self.pass.clone(), number, source });
-
         let built = self.runtime.compile(program)?;
         let compiled = built.is_ok();
         let ran = match built {
@@ -84,7 +86,7 @@ impl<'a> ProgramRunner<'a> {
     fn tell(&mut self, ran: &ProgramOutcome, compiled: bool) -> ProgramReply {
         let mut parts = Vec::new();
         if !ran.output.trim_end().is_empty() {
-            parts.push(ran.output.trim_end().to_owned());
+            parts.push(spelled_out(ran.output.trim_end()));
         }
         match &ran.failure {
             Some(errors) if !compiled => {
@@ -165,8 +167,12 @@ impl HostFunctions for ProgramRunner<'_> {
             self.draft_note = Some(format!("[The draft was refused: {problems}]"));
         } else if let Some(saved) = &self.api.draft {
             self.record.add(&RecordEntry::Saved { draft: saved.clone() })?;
-            self.draft_note =
-                Some(format!("[The draft is saved, with {}.]", text::count(saved.findings.len(), "finding")));
+            let mut note =
+                format!("[The draft is saved, with {}.]", text::count(saved.findings.len(), "finding"));
+            for remark in self.api.draft_remarks.iter().take(SHOWN_REMARKS) {
+                note += &format!("\n[But {remark}.]");
+            }
+            self.draft_note = Some(note);
         }
         Ok(answer)
     }
@@ -181,6 +187,16 @@ impl HostFunctions for ProgramRunner<'_> {
     fn should_stop(&self) -> bool {
         self.api.should_stop()
     }
+}
+
+/// Hidden characters take more room once they are spelled out.
+fn spelled_out(output: &str) -> String {
+    let spelled = text::printable(output);
+    let start = text::start_of(&spelled, TOLD_CHARACTERS);
+    if start.len() == spelled.len() {
+        return spelled;
+    }
+    format!("{start}\n[The rest was cut. Print less, or in several programs.]")
 }
 
 /// The arguments in a few words.

@@ -1,12 +1,15 @@
 //! What a model is told before its first turn.
 
 use crate::config::{Harness, Settings};
-use crate::domain::diff;
+
 use crate::domain::draft::Finding;
+use crate::domain::held_back::HeldBack;
 use crate::domain::ledger::{LedgerEntry, Outcome};
 use crate::domain::pull_request::{ChangedFile, PullRequest, wit_name};
+use crate::domain::shown_diff::DiffPart;
 use crate::domain::symbol::TouchedDefinition;
 use crate::util::text;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 pub fn system() -> String {
@@ -19,20 +22,51 @@ pub fn untrusted(text: &str) -> String {
     format!("<{tag}>\n{}\n</{tag}>\n", text.trim_end())
 }
 
-pub fn diff(files: &[&ChangedFile]) -> String {
-    let diffs: String =
-        files.iter().map(|file| format!("=== {}\n{}", heading(file), diff::numbered(&file.patch))).collect();
+pub fn diff(parts: &[DiffPart]) -> String {
+    let mut diffs = String::new();
+    for part in parts {
+        let cut = if part.is_whole() { "" } else { " [one part of this file's diff]" };
+        diffs += &format!("=== {}{cut}\n{}", heading(part.file), part.text());
+        if !diffs.ends_with('\n') {
+            diffs += "[the row goes on in the next part]\n";
+        }
+    }
     format!(
-        "# The diff\nEach row starts with its line number: at the base for `-` rows, else at the head.\n{}",
+        "# The diff\nEach row starts with its line number: at the base for `-` rows, else at the head. \
+The host spells out hidden characters, as in `\\u{{0}}`.\n{}",
         untrusted(&diffs)
     )
 }
 
-/// What was said about the pull request, and its files, in well under `room` characters.
+/// Every changed file that is not among `parts`, with the reason. Empty where there is none.
+pub fn not_shown(
+    pr: &PullRequest,
+    parts: &[DiffPart],
+    held_back: &HashMap<&str, HeldBack>,
+    room: usize,
+) -> String {
+    let shown: HashSet<_> = parts.iter().map(|part| &part.file.path).collect();
+    let mut others: Vec<_> = pr.files.iter().filter(|file| !shown.contains(&file.path)).collect();
+    if others.is_empty() {
+        return String::new();
+    }
+    let why = |file: &ChangedFile| held_back.get(file.path.as_str()).map(|why| why.reason());
+    others.sort_by_key(|file| why(file).is_none());
+    let line = |file: &ChangedFile| match why(file) {
+        Some(reason) => format!("{}: held back, {reason}", heading(file)),
+        None => format!("{}: given to another pass", heading(file)),
+    };
+    let list = lines_within(others.into_iter().map(line), room / 10, "get_pr().files");
+    format!(
+        "\n# Changes that you are not shown\nThese files changed too. Never report one as missing from the change.\n{}",
+        untrusted(&list)
+    )
+}
+
+/// What was said about the pull request, in well under `room` characters.
 pub fn pull_request(pr: &PullRequest, room: usize) -> String {
-    let list = lines_within(pr.files.iter().map(heading), room / 10, "get_pr().files");
-    let (about, files) = (untrusted(&description(pr, room / 5)), text::count(pr.files.len(), "changed file"));
-    format!("\n# The pull request\n{about}\n# {files}\n{}", untrusted(&list))
+    let files = text::count(pr.files.len(), "changed file");
+    format!("\n# The pull request\nIt has {files}.\n{}", untrusted(&description(pr, room / 5)))
 }
 
 /// Earlier findings that this pass does not judge.
@@ -170,8 +204,9 @@ fn heading(file: &ChangedFile) -> String {
         .map(|path| format!(" from {}", one_line_path(path)))
         .unwrap_or_default();
     let (change, kind) = (wit_name(file.change), wit_name(file.kind));
+    let notes: String = file.facts.notes.iter().map(|note| format!("; {note}")).collect();
     format!(
-        "{} ({change}{origin}, {kind}, +{} -{})",
+        "{} ({change}{origin}, {kind}, +{} -{}{notes})",
         one_line_path(&file.path),
         file.additions,
         file.deletions

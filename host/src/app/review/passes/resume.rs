@@ -10,6 +10,9 @@ pub struct Resumed {
     pub writer: Option<String>,
     pub system: String,
     pub messages: Vec<Message>,
+    /// The conversations that outgrew the model's context, oldest first.
+    pub earlier: Vec<Vec<Message>>,
+    pub is_too_long: bool,
     pub draft: Option<Draft>,
     /// The last program that will not run again. Those after it keep their numbers, and so their gated calls' ids.
     pub programs: u32,
@@ -34,6 +37,8 @@ pub fn resume(entries: &[RecordEntry]) -> Resumed {
                 resumed.messages.push(message.clone());
                 resumed.programs = last_program;
             }
+            RecordEntry::Restart => resumed.earlier.push(std::mem::take(&mut resumed.messages)),
+            RecordEntry::TooLong => resumed.is_too_long = true,
             RecordEntry::Program { number, .. } => last_program = last_program.max(*number),
             RecordEntry::Saved { draft } => resumed.draft = Some(draft.clone()),
             RecordEntry::Call { .. } | RecordEntry::Ran { .. } => {}

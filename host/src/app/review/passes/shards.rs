@@ -1,75 +1,66 @@
-//! Splits the diff by whole files into parts that each fit one first message.
+//! Splits the diff into shards that each fit one first message.
 
-use crate::adapters::git::Subject;
 use crate::config::Limits;
-use crate::domain::pull_request::{ChangedFile, FileKind, Revision};
-use crate::util::text;
+use crate::domain::held_back::HeldBack;
+use crate::domain::pull_request::{ChangedFile, ReviewedCode};
+use crate::domain::shown_diff::{DiffPart, pack};
 use std::collections::HashMap;
 
-#[rustfmt::skip]
-const LOCK_FILES: [&str; 6] = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "packages.lock.json", "Package.resolved"];
-const GENERATED_ENDS: [&str; 7] = [".min.js", ".min.css", ".js.map", ".pb.go", "_pb2.py", ".pb.cc", ".pb.h"];
-/// A pull request can call any new file generated, so one that is this small is shown all the same.
-const SHOWN_ANYWAY_BYTES: usize = 20_000;
-const HEADING_BYTES: usize = 60;
-
 pub struct Shards<'a> {
-    /// Never empty.
-    pub parts: Vec<Vec<&'a ChangedFile>>,
-    /// Why a file may end unreviewed, where that is known beforehand.
-    pub skip_reasons: HashMap<&'a str, &'static str>,
+    /// Empty where there is nothing to show.
+    pub groups: Vec<Vec<DiffPart<'a>>>,
+    pub held_back: HashMap<&'a str, HeldBack>,
 }
 
-pub fn size_of(file: &ChangedFile) -> usize {
-    file.patch.len() + file.path.len() + HEADING_BYTES
-}
+impl<'a> Shards<'a> {
+    pub fn split(code: &'a dyn ReviewedCode, limits: &Limits) -> Self {
+        let files = &code.pr().files;
+        let mut held_back = HashMap::new();
+        for file in files {
+            let text_at = |at| code.text(file.path_at(at), at);
+            if let Some(why) = HeldBack::of(file, limits.prompt_characters, text_at) {
+                held_back.insert(file.path.as_str(), why);
+            }
+        }
+        if held_back.len() == files.len() {
+            held_back.retain(|_, why| !why.is_authors_claim());
+        }
 
-pub fn split<'a>(subject: &'a Subject, limits: &Limits) -> Shards<'a> {
-    let (mut shards, mut used) = (Shards { parts: vec![vec![]], skip_reasons: HashMap::new() }, 0);
-    let room = limits.shard_characters.min(limits.prompt_characters);
-    for file in &subject.pr.files {
-        let (size, name) = (size_of(file), file.path.rsplit('/').next().unwrap_or_default());
-        let was_generated = says_generated(subject, file, Revision::Base);
-        let is_generated = was_generated
-            || GENERATED_ENDS.iter().any(|end| name.ends_with(end))
-            || says_generated(subject, file, Revision::Head);
-        let needs_new_part = used > 0 && used + size > room;
-        let left_out = if file.kind == FileKind::Binary {
-            Some("binary")
-        } else if name.ends_with(".lock") || LOCK_FILES.contains(&name) {
-            Some("lock file")
-        } else if was_generated || (is_generated && size > SHOWN_ANYWAY_BYTES) {
-            Some("generated")
-        } else if size > limits.prompt_characters {
-            Some("budget: its diff is over `prompt-characters`")
-        } else if needs_new_part && shards.parts.len() == limits.shards.get() as usize {
-            Some("budget: the diff is over `shards`")
-        } else {
-            None
-        };
-        if let Some(reason) = left_out {
-            shards.skip_reasons.insert(&file.path, reason);
-            continue;
+        let room = limits.shard_characters.min(limits.prompt_characters);
+        let max_shards = limits.shards.get() as usize;
+        let mut shown: Vec<_> =
+            files.iter().filter(|file| !held_back.contains_key(file.path.as_str())).collect();
+        // A huge file goes last, so that it cannot crowd out the others.
+        shown.sort_by_key(|file| file.patch.len() > limits.prompt_characters);
+        let (mut parts, mut total) = (Vec::new(), 0);
+        for &file in &shown {
+            if total > max_shards.saturating_mul(limits.prompt_characters) {
+                break;
+            }
+            let whole = DiffPart::whole(file);
+            total += whole.size();
+            if whole.size() > limits.prompt_characters {
+                parts.extend(whole.split(room));
+            } else {
+                parts.push(whole);
+            }
         }
-        if is_generated {
-            shards.skip_reasons.insert(&file.path, "generated");
+        let mut groups = pack(parts, room);
+        groups.truncate(max_shards);
+
+        held_back.extend(shown.iter().map(|file| (file.path.as_str(), HeldBack::OverShards)));
+        for part in groups.iter().flatten() {
+            held_back.remove(part.file.path.as_str());
         }
-        if needs_new_part {
-            shards.parts.push(vec![]);
-            used = 0;
-        }
-        used += size;
-        shards.parts.last_mut().expect("there is always a part").push(file);
+        Self { groups, held_back }
     }
-    shards
-}
 
-fn says_generated(subject: &Subject, file: &ChangedFile, at: Revision) -> bool {
-    let is_there = subject.snapshot.tree(at).is_ok_and(|tree| tree.get(file.path_at(at)).is_some());
-    if !is_there {
-        return false;
+    /// The files whose whole diff is in one shard.
+    pub fn whole_files(&self) -> Vec<&'a ChangedFile> {
+        self.groups.iter().flatten().filter(|part| part.is_whole()).map(|part| part.file).collect()
     }
-    let Ok(Ok(content)) = subject.snapshot.read(file.path_at(at), at) else { return false };
-    let start = text::start_of(&content, 400).to_lowercase();
-    start.contains("@generated") || (start.contains("generated") && start.contains("do not edit"))
+
+    pub fn has_something_to_review(&self) -> bool {
+        !self.groups.is_empty() || self.held_back.values().any(|why| !why.is_nothing_to_review())
+    }
 }

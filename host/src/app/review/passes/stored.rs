@@ -9,20 +9,25 @@ use anyhow::{Result, anyhow};
 pub struct StoredTurns {
     model: String,
     turns: Vec<Turn>,
+    /// Smaller passes did its work, and their turns are stored under their own names.
+    was_too_long: bool,
 }
 
 impl StoredTurns {
     pub fn of(run: &RunFolder, pass: &str) -> Result<Self> {
-        let mut stored = Self { model: String::new(), turns: vec![] };
+        let mut stored = Self { model: String::new(), turns: vec![], was_too_long: false };
         for entry in
             run.passes()?.into_iter().filter(|(name, _)| name == pass).flat_map(|(_, record)| record.entries)
         {
             match entry {
-                RecordEntry::Start { model, .. } => stored = Self { model, turns: vec![] },
+                RecordEntry::Start { model, .. } => {
+                    stored = Self { model, turns: vec![], was_too_long: false }
+                }
                 // Nothing is paid for again.
                 RecordEntry::Message { message: Message::Assistant(turn) } => {
                     stored.turns.push(Turn { usage: Usage::default(), ..turn })
                 }
+                RecordEntry::TooLong => stored.was_too_long = true,
                 _ => {}
             }
         }
@@ -36,6 +41,10 @@ impl Model for StoredTurns {
     }
 
     fn respond(&self, conversation: &Conversation, _: &dyn Watcher) -> Result<Turn, ModelError> {
+        if self.was_too_long {
+            return Err(ModelError::TooLong(anyhow!("it was too long for the model")));
+        }
+        // The stored turns run on in one conversation, wherever the model needed a fresh one.
         let taken =
             conversation.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count();
         let advice = "replay it with the same pull request and preset";

@@ -1,0 +1,99 @@
+//! The operator's own clone. Nothing here writes to it, or runs a program that its settings name.
+
+use super::objects::parse_id;
+use super::repository::{QUERY_TIMEOUT, Repository, ask_in_work_tree, git};
+use super::snapshot::Subject;
+use super::{Git, ObjectId};
+use crate::adapters::sandbox::Tools;
+use crate::adapters::sandbox::child::Job;
+use crate::domain::locator;
+use crate::domain::pull_request::PullRequest;
+use crate::util::error::Hint;
+use anyhow::{Context, Result};
+use std::path::Path;
+
+impl Repository {
+    /// A partial clone lacks files. Those that a range needs are fetched into the host's cache, from the same remote.
+    pub fn completed_for(self, base: &str, head: &str, git: &Git) -> Result<Self> {
+        let (Some(url), Ok(target), Ok(head)) = (self.promisor_url(), self.resolve(base), self.resolve(head))
+        else {
+            return Ok(self);
+        };
+        let commits = [target, head, self.merge_base(target, head)?].map(|id| id.to_string());
+        let list = ["rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=print"];
+        let listed = self.query(&[&list[..], &commits.each_ref().map(String::as_str)].concat())?;
+        let lacking: Vec<ObjectId> =
+            listed.lines().filter_map(|line| line.strip_prefix('?')).map(parse_id).collect::<Result<_>>()?;
+        let cache = git.cached_at(&format!("objects of {url}"))?;
+        cache
+            .fetch_objects(&url, &lacking, &|| git.interrupt.is_set())
+            .context("this clone is partial, and the files that it lacks cannot be fetched")
+            .hint("check that `git fetch` works here without asking for a password")?;
+        let mut completed = self;
+        completed.supplement = Some(cache.git_dir().into());
+        Ok(completed)
+    }
+
+    fn promisor_url(&self) -> Option<String> {
+        let listed =
+            self.query(&["config", "--type=bool", "--get-regexp", r"^remote\..*\.promisor$"]).ok()?;
+        let remote = listed.lines().find_map(|line| line.strip_suffix(".promisor true"))?;
+        self.query(&["config", &format!("{remote}.url")]).ok()
+    }
+
+    /// A local range, described by its newest commit.
+    pub fn range(&self, base: &str, head: &str) -> Result<Subject> {
+        let resolve = |name| {
+            self.resolve(name).hint("a range is read from the git repository around the working folder")
+        };
+        let (target, tip) = (resolve(base)?, resolve(head)?);
+        let newest = self.objects()?.commit(tip)?;
+        let (title, body) = newest.message.split_once('\n').unwrap_or((&newest.message, ""));
+        let pr = PullRequest {
+            repository: self.origin().map(|(_, repository)| repository).unwrap_or_default(),
+            title: title.into(),
+            body: body.trim().into(),
+            author: newest.author.clone(),
+            state: "open".into(),
+            base_branch: base.into(),
+            head_branch: head.into(),
+            ..Default::default()
+        };
+        self.subject(pr, target, tip)
+    }
+
+    /// The host and `owner/repo` that this clone's pull requests go to.
+    pub fn origin(&self) -> Option<(String, String)> {
+        ["upstream", "origin"].into_iter().find_map(|remote| {
+            locator::remote_repository(&self.query(&["config", &format!("remote.{remote}.url")]).ok()?)
+        })
+    }
+}
+
+/// Whether the clone around `folder`, if there is one, tracks the file `name` in it.
+pub fn is_tracked(tools: &Tools, folder: &Path, name: &str) -> Result<bool> {
+    match ask_in_work_tree(tools, folder, &["ls-files", "--", name]) {
+        Ok(listed) => Ok(!listed.is_empty()),
+        Err(error) if error.to_string().contains("fatal: not a git repository") => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// False too where git cannot tell.
+pub fn has_uncommitted_work(tools: &Tools, folder: &Path) -> bool {
+    // `git status` would run the clone's filters on each changed file, so they are all turned off.
+    let filters = ask_in_work_tree(tools, folder, &["config", "--name-only", "--get-regexp", r"^filter\."])
+        .unwrap_or_default();
+    let mut status = git(tools);
+    super::fetch::set_in_environment(
+        &mut status,
+        &Vec::from_iter(filters.lines().map(|key| (key.into(), String::new()))),
+    );
+    status.arg("-C").arg(folder).args([
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "--ignore-submodules=all",
+    ]);
+    Job::new(&mut status, QUERY_TIMEOUT).run().is_ok_and(|exit| exit.succeeded() && !exit.stdout.is_empty())
+}

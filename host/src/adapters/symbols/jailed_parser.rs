@@ -1,0 +1,110 @@
+//! Runs tree-sitter in jailed children. Its grammars are C and read a stranger's files, so they stay out of the
+//! process that holds the tokens.
+//!
+//! A child serves many files. A request is a line of JSON and then the file; the answer is a line of JSON.
+
+use super::languages::Language;
+use super::tags::{self, Parsed};
+use crate::adapters::sandbox::{child, compiler};
+use anyhow::{Context, Result, ensure};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::sync::Mutex;
+use std::time::Duration;
+
+/// The hidden command that runs [`serve_parser`].
+pub const PARSE_COMMAND: &str = "parse";
+const READY: &str = "ready\n";
+const MAX_MEMORY_BYTES: u64 = 1 << 30;
+const MAX_ANSWER_BYTES: u64 = 64 << 20;
+/// The child gives up on a file long before this, unless it hangs.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const CPU_TIME: Duration = Duration::from_secs(150);
+
+/// The child's side. It ends when the host closes its input.
+pub fn serve_parser(mut input: impl BufRead, mut output: impl Write) -> Result<()> {
+    output.write_all(READY.as_bytes())?;
+    loop {
+        output.flush()?;
+        let mut heading = String::new();
+        if input.read_line(&mut heading)? == 0 {
+            return Ok(());
+        }
+        let (language, length): (Language, usize) = serde_json::from_str(&heading)?;
+        let mut text = vec![0; length];
+        input.read_exact(&mut text)?;
+        output.write_all((serde_json::to_string(&tags::parse(language, &text))? + "\n").as_bytes())?;
+    }
+}
+
+#[derive(Default)]
+pub struct JailedParser {
+    idle: Mutex<Vec<ParserProcess>>,
+}
+
+impl JailedParser {
+    /// None where the file is too large or too slow to parse, or ends the child. An error means that none can start.
+    pub fn parse(&self, language: Language, text: &[u8]) -> Result<Option<Parsed>> {
+        if !tags::is_parsable(text) {
+            return Ok(None);
+        }
+        let idle = self.idle.lock().unwrap().pop();
+        let mut process = match idle {
+            Some(process) => process,
+            None => ParserProcess::start().context("the jailed parser cannot start")?,
+        };
+        let Ok(parsed) = process.parse(language, text) else { return Ok(None) };
+        self.idle.lock().unwrap().push(process);
+        Ok(parsed)
+    }
+}
+
+struct ParserProcess {
+    child: Child,
+    /// A socket, since a pipe has no time-outs.
+    socket: BufReader<UnixStream>,
+}
+
+impl ParserProcess {
+    fn start() -> Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+        ours.set_write_timeout(Some(ANSWER_TIMEOUT))?;
+        let mut command = compiler::command_without_files(Path::new("/proc/self/exe"), CPU_TIME)?;
+        child::limit(&mut command, vec![(libc::RLIMIT_DATA, MAX_MEMORY_BYTES)]);
+        command.arg(PARSE_COMMAND).stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
+        let mut process =
+            Self { child: command.stderr(Stdio::null()).spawn()?, socket: BufReader::new(ours) };
+        // It holds the child's end, which would hide that child's death.
+        drop(command);
+        ensure!(process.read_line()? == READY, "it ended at once");
+        Ok(process)
+    }
+
+    fn parse(&mut self, language: Language, text: &[u8]) -> Result<Option<Parsed>> {
+        let heading = serde_json::to_string(&(language, text.len()))? + "\n";
+        self.socket.get_mut().write_all(&[heading.as_bytes(), text].concat())?;
+        let parsed: Option<Parsed> = serde_json::from_str(&self.read_line()?)?;
+        // The host sizes and indexes lists by these numbers.
+        let lines = 1..=memchr::memchr_iter(b'\n', text).count() as u32 + 2;
+        for tag in parsed.iter().flat_map(|parsed| &parsed.tags) {
+            ensure!([tag.line, tag.first_line, tag.last_line].iter().all(|line| lines.contains(line)));
+        }
+        Ok(parsed)
+    }
+
+    fn read_line(&mut self) -> Result<String> {
+        let mut line = String::new();
+        self.socket.by_ref().take(MAX_ANSWER_BYTES).read_line(&mut line)?;
+        Ok(line)
+    }
+}
+
+impl Drop for ParserProcess {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}

@@ -1,0 +1,177 @@
+//! The loop between the host and a model: it writes programs until it stops.
+
+use super::pass::{Pass, PassFailure, PassRunner, incomplete};
+use super::restart;
+use super::watcher::RequestWatcher;
+use crate::adapters::llm::{Ending, Message, Model, ModelError, TextCall, ToolResult, Turn, call_in_text};
+use crate::adapters::store::record::RecordEntry;
+use crate::adapters::wasm::Program;
+use crate::app::meter::Stop;
+use crate::domain::events::Event;
+use crate::util::error::describe;
+use crate::util::{slots, text};
+use anyhow::Result;
+use std::time::Instant;
+
+const REMINDER: &str = "You saved no draft, so there is no review yet. Run a program that calls save_draft_review now, \
+                        even if you found nothing.";
+const CUT_OFF: &str = "Your turn was cut off, so nothing in it ran. Go on, with a shorter program.";
+const CALL_IN_TEXT: &str = "Nothing ran: you wrote the call in your text. Call the tool `run_program` itself, with the \
+whole program as `source`. If you cannot call tools, answer with only this JSON: {\"source\": \"the program\"}";
+const LAST_TURNS: &str = "\n[Two turns are left. Save your draft now.]";
+const MAX_CUT_OFF_TURNS: usize = 3;
+const MAX_CALLS_IN_TEXT: usize = 3;
+const MAX_PROGRAMS_A_TURN: usize = 16;
+
+impl Pass<'_> {
+    pub(super) fn converse(
+        &mut self,
+        model: &dyn Model,
+        first_message: &[String],
+    ) -> Result<Option<PassFailure>> {
+        loop {
+            let turn = match self.conversation.messages.last() {
+                Some(Message::Assistant(turn)) => turn.clone(),
+                Some(_) => {
+                    match self.ask(model)? {
+                        Ok(turn) => self.add(turn)?,
+                        Err(PassFailure::TooLong(_))
+                            if restart::can_shorten(&self.earlier, &self.conversation.messages) =>
+                        {
+                            self.restart()?
+                        }
+                        Err(failure) => return Ok(Some(failure)),
+                    }
+                    continue;
+                }
+                None => {
+                    let mut parts = first_message.to_vec();
+                    if let Some(task) = parts.last_mut() {
+                        *task += &restart::carried_over(&self.earlier, self.programs.api.draft.as_ref());
+                    }
+                    self.add(Message::User(parts))?;
+                    continue;
+                }
+            };
+            let reply = match &turn.ending {
+                Ending::Refused(reason) => {
+                    return Ok(Some(PassFailure::Refused(format!("the model refused: {reason}"))));
+                }
+                Ending::CutOff(reason) if self.times_said(CUT_OFF) >= MAX_CUT_OFF_TURNS => {
+                    return Ok(incomplete(format!("the model's turns keep being cut off: {reason}")));
+                }
+                Ending::CutOff(_) => Message::User(vec![CUT_OFF.into()]),
+                Ending::Finished if !turn.calls.is_empty() => self.run_calls(&turn)?,
+                Ending::Finished => match call_in_text(&turn.text) {
+                    Some(TextCall::Program(source)) => {
+                        Message::User(vec![self.programs.run(&Program::Source(source))?.text])
+                    }
+                    _ if self.has_draft() => return Ok(None),
+                    Some(TextCall::Attempt) if self.times_said(CALL_IN_TEXT) >= MAX_CALLS_IN_TEXT => {
+                        return Ok(incomplete(
+                            "the model saved no draft: it keeps writing its calls as text\nhint: use a model that calls tools; llama-server needs --jinja, and vLLM a tool parser",
+                        ));
+                    }
+                    Some(TextCall::Attempt) => Message::User(vec![CALL_IN_TEXT.into()]),
+                    None if self.times_said(REMINDER) > 0 => {
+                        return Ok(incomplete("the model saved no draft"));
+                    }
+                    None => Message::User(vec![REMINDER.into()]),
+                },
+            };
+            // The results of programs that were stopped are not kept, so a resumed pass runs them again.
+            if let Some(stop) = self.backends.meter.stop() {
+                return Ok(Some(PassFailure::Stopped(stop)));
+            }
+            self.add(reply)?;
+        }
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        let name = &self.programs.pass;
+        self.backends
+            .observer
+            .warn(&format!("{name} has outgrown the model's context, and goes on in a fresh conversation"));
+        self.earlier.push(std::mem::take(&mut self.conversation.messages));
+        self.programs.record.add(&RecordEntry::Restart)
+    }
+
+    /// In this conversation and those before it, so that a fresh one lifts no limit.
+    fn messages(&self) -> impl Iterator<Item = &Message> {
+        self.earlier.iter().flatten().chain(&self.conversation.messages)
+    }
+
+    fn turns(&self) -> u32 {
+        self.messages().filter(|message| matches!(message, Message::Assistant(_))).count() as u32
+    }
+
+    fn ask(&mut self, model: &dyn Model) -> Result<Result<Message, PassFailure>> {
+        let (meter, PassRunner { settings, state, .. }) = (self.backends.meter, self.runner);
+        if self.turns() >= settings.limits.turns.get() {
+            return Ok(Err(PassFailure::Incomplete(format!(
+                "the model was not done after {} turns",
+                self.turns()
+            ))));
+        }
+        let _slot = meter.while_waiting(|| {
+            slots::take(&state.join("locks/models"), settings.machine.models.get(), &|| {
+                meter.stop().is_none()
+            })
+        })?;
+        if let Some(stop) = meter.stop_before_request() {
+            return Ok(Err(PassFailure::Stopped(stop)));
+        }
+        let started = Instant::now();
+        let watcher = RequestWatcher::new(meter, self.backends.observer, model.allowed_silence());
+        let turn = match model.respond(&self.conversation, &watcher) {
+            Ok(turn) => turn,
+            Err(ModelError::Stopped) => {
+                return Ok(Err(PassFailure::Stopped(meter.stop().unwrap_or(Stop::Interrupted))));
+            }
+            Err(ModelError::Exhausted(error)) => return Ok(Err(PassFailure::Exhausted(describe(&error)))),
+            Err(ModelError::TooLong(error)) => return Ok(Err(PassFailure::TooLong(describe(&error)))),
+            Err(ModelError::Failed(error)) => return Ok(Err(PassFailure::Unanswered(describe(&error)))),
+        };
+        self.backends.observer.notice(Event::Turn {
+            pass: self.programs.pass.clone(),
+            text: text::shorten(turn.text.trim(), 2000),
+            tokens: turn.usage.total(),
+            total_tokens: meter
+                .spend(turn.usage, settings.price(&model.label()).map_or(0.0, |price| price.of(turn.usage))),
+            seconds: started.elapsed().as_secs_f64(),
+        });
+        Ok(Ok(Message::Assistant(turn)))
+    }
+
+    fn run_calls(&mut self, turn: &Turn) -> Result<Message> {
+        let mut results = Vec::new();
+        for (index, call) in turn.calls.iter().enumerate() {
+            let (text, is_error) = match &call.source {
+                _ if index >= MAX_PROGRAMS_A_TURN => {
+                    (format!("Not run: a turn may hold {MAX_PROGRAMS_A_TURN} programs."), true)
+                }
+                Ok(source) => self
+                    .programs
+                    .run(&Program::Source(source.clone()))
+                    .map(|told| (told.text, told.failed))?,
+                Err(problem) => (problem.clone(), true),
+            };
+            results.push(ToolResult { id: call.id.clone(), text, is_error });
+        }
+        let has_two_turns_left = self.turns() + 2 == self.runner.settings.limits.turns.get();
+        if has_two_turns_left && let Some(last) = results.last_mut() {
+            last.text += LAST_TURNS;
+        }
+        Ok(Message::Results(results))
+    }
+
+    fn add(&mut self, message: Message) -> Result<()> {
+        self.programs.record.add(&RecordEntry::Message { message: message.clone() })?;
+        self.conversation.messages.push(message);
+        Ok(())
+    }
+
+    fn times_said(&self, text: &str) -> usize {
+        self.messages().filter(|message| matches!(message, Message::User(parts) if parts == &[text])).count()
+    }
+}

@@ -1,0 +1,116 @@
+//! The changed files whose diffs no model is shown, and why.
+
+use super::content::is_named_as_source;
+use super::pull_request::{ChangedFile, FileKind, Revision};
+use crate::util::text;
+
+#[rustfmt::skip]
+const LOCK_FILES: [&str; 6] =
+    ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "packages.lock.json", "Package.resolved"];
+const GENERATED_ENDS: [&str; 7] = [".min.js", ".min.css", ".js.map", ".pb.go", "_pb2.py", ".pb.cc", ".pb.h"];
+#[rustfmt::skip]
+const VENDORED_FOLDERS: [&str; 8] =
+    ["vendor", "vendored", "_vendor", "third_party", "third-party", "thirdparty", "3rdparty", "node_modules"];
+/// A pull request can call any file generated, so a diff this small is shown all the same.
+const SHOWN_ANYWAY_BYTES: usize = 20_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HeldBack {
+    Binary,
+    LfsPointer,
+    TooLarge,
+    /// Too large, or mostly not text.
+    UnreadableSource,
+    LockFile,
+    /// The base says so.
+    Generated,
+    /// Only the pull request says so, by the file's name or its first lines.
+    CalledGenerated,
+    Vendored,
+    OverShards,
+}
+
+impl HeldBack {
+    /// `text_at` reads the file. A vendored file is held back only where its diff is over `room`.
+    pub fn of(file: &ChangedFile, room: usize, text_at: impl Fn(Revision) -> Option<String>) -> Option<Self> {
+        let name = file.path.rsplit('/').next().unwrap_or_default();
+        let says_generated = |at| text_at(at).is_some_and(|content| has_generated_header(&content));
+        let is_vendored = file.path.split('/').any(|folder| VENDORED_FOLDERS.contains(&folder));
+        let has_generated_name = GENERATED_ENDS.iter().any(|end| name.ends_with(end));
+        if file.kind == FileKind::Binary && is_named_as_source(&file.path) {
+            Some(Self::UnreadableSource)
+        } else if file.facts.is_too_large {
+            Some(Self::TooLarge)
+        } else if file.kind == FileKind::Binary {
+            Some(Self::Binary)
+        } else if file.facts.is_lfs_pointer {
+            Some(Self::LfsPointer)
+        } else if file.kind != FileKind::Text {
+            None
+        } else if name.ends_with(".lock") || LOCK_FILES.contains(&name) {
+            Some(Self::LockFile)
+        } else if is_vendored && file.patch.len() > room {
+            Some(Self::Vendored)
+        } else if says_generated(Revision::Base) {
+            Some(Self::Generated)
+        } else if file.patch.len() > SHOWN_ANYWAY_BYTES
+            && (has_generated_name || says_generated(Revision::Head))
+        {
+            Some(Self::CalledGenerated)
+        } else {
+            None
+        }
+    }
+
+    /// Whether the pull request's author can bring it about. Such files are shown where there is nothing else.
+    pub fn is_authors_claim(self) -> bool {
+        matches!(self, Self::CalledGenerated | Self::Vendored)
+    }
+
+    /// Whether a change that holds only such files has nothing to review.
+    pub fn is_nothing_to_review(self) -> bool {
+        matches!(self, Self::Binary | Self::LfsPointer | Self::TooLarge | Self::LockFile | Self::Generated)
+    }
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Binary => "binary",
+            Self::LfsPointer => "Git LFS pointer: the content is not in the repository",
+            Self::TooLarge => "too large to read",
+            Self::UnreadableSource => "named as source, but too large or not text",
+            Self::LockFile => "lock file",
+            Self::Generated | Self::CalledGenerated => "generated",
+            Self::Vendored => "vendored",
+            Self::OverShards => "budget: the diff is over `shards`",
+        }
+    }
+}
+
+fn has_generated_header(content: &str) -> bool {
+    let start = text::start_of(content, 400).to_lowercase();
+    start.contains("@generated") || (start.contains("generated") && start.contains("do not edit"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::samples::SampleCode;
+
+    fn held_back(path: &str, bytes: usize, generated_at: Option<Revision>) -> Option<HeldBack> {
+        let sample = SampleCode::at("head").pr.files.remove(0);
+        let file = ChangedFile { path: path.into(), patch: "+".repeat(bytes), ..sample };
+        HeldBack::of(&file, 50_000, |at| {
+            Some(if Some(at) == generated_at { "// @generated" } else { "" }.into())
+        })
+    }
+
+    #[test]
+    fn the_authors_own_claim_holds_back_only_a_large_diff() {
+        assert_eq!(held_back("a.c", 10, Some(Revision::Base)), Some(HeldBack::Generated));
+        assert_eq!(held_back("a.c", 10, Some(Revision::Head)), None);
+        assert_eq!(held_back("a.c", 30_000, Some(Revision::Head)), Some(HeldBack::CalledGenerated));
+        assert_eq!(held_back("vendor/a.c", 30_000, None), None);
+        assert_eq!(held_back("vendor/a.c", 60_000, None), Some(HeldBack::Vendored));
+        assert_eq!(held_back("a.c", 60_000, None), None);
+    }
+}
