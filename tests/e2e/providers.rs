@@ -20,6 +20,7 @@ fn each_recipe_in_the_docs_reviews_through_a_gateway_that_checks_its_address_and
         .split("```toml\n")
         .skip(1)
         .map(|block| block.split("```").next().unwrap());
+    let server = regex::Regex::new("https?://[^/\"]+").unwrap();
     for (name, service, path, key) in [
         ("gemini", "local", "/v1beta/openai/chat/completions", Some(("authorization", "Bearer secret"))),
         ("azure", "openai", "/openai/v1/responses", Some(("api-key", "secret"))),
@@ -34,7 +35,7 @@ fn each_recipe_in_the_docs_reviews_through_a_gateway_that_checks_its_address_and
             request.path == path && keys.map(|(name, value)| (name.as_str(), value.as_str())).eq(key)
         };
         let (scene, model) = (Scene::two_hunks(), FakeModel::behind_gateway(service, admits, script(&[])));
-        scene.env.configure(&regex::Regex::new("https?://[^/\"]+").unwrap().replace(recipe, model.url()));
+        scene.env.configure(&server.replace(recipe, model.url()));
         if let Some((_, rest)) = recipe.split_once("key-variable = \"") {
             scene.env.write(".env", format!("{}=secret\n", rest.split('"').next().unwrap()));
         }

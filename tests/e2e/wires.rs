@@ -417,11 +417,12 @@ fn a_prompt_that_a_local_server_silently_cut_is_an_error() {
 
 #[test]
 fn a_conversation_whose_oldest_messages_were_dropped_is_too_long() {
-    let counts = Mutex::new(vec![1400, 5000, 3000]);
+    let counts = Mutex::new(vec![3050, 3100, 3000]);
     let server = Server::start(move |_| {
+        let call = json!({"function": {"name": "run_program", "arguments": {"source": "a"}}});
         let usage = json!({"prompt_tokens": counts.lock().unwrap().pop(), "completion_tokens": 1});
         let event =
-            json!({"choices": [{"delta": {"content": "Hm."}, "finish_reason": "stop"}], "usage": usage});
+            json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "stop"}], "usage": usage});
         Response::bytes(200, "text/event-stream", format!("data: {event}\n\n"))
     });
     let model = connect(choice(BuiltIn::Local, &server.url));
@@ -458,6 +459,10 @@ fn each_providers_words_for_a_refusal_lead_to_the_right_next_step() {
             "succeeds",
         ),
         (402, "This request requires more credits, or fewer max_tokens. You can only afford 0", "falls back"),
+        (400, "Output blocked by content filtering policy", "falls back"),
+        (500, "Context size has been exceeded.", "succeeds"),
+        (500, "no user query found in messages", "shortens"),
+        (400, "max_tokens must be at least 1, got -90", "shortens"),
         (429, "Request too large for this model on tokens per min", "shortens"),
         (400, "The input token count (9) exceeds the maximum number of tokens allowed (8)", "shortens"),
     ] {
@@ -486,4 +491,36 @@ fn a_block_keeps_the_fields_that_unknown_deltas_bring() {
     ]);
     let turn = ask(&*connect(choice(BuiltIn::Anthropic, &server.url))).unwrap();
     assert_eq!(turn.raw, json!([{"type": "text", "text": "Hi.", "seal": "ab", "citations": [{"at": 1}]}]));
+}
+
+#[test]
+fn a_prompt_that_nearly_fills_the_context_lowers_only_its_own_limit_on_output() {
+    let sum = "input length and `max_tokens` exceed context limit: 150000 + 64000 > 200000";
+    let (fake, model) = faked(BuiltIn::Anthropic, vec![Reply::Error(400, sum.into())]);
+    assert!(ask(&*model).is_ok() && ask(&*model).is_ok());
+    assert!(
+        fake.asked()
+            .iter()
+            .map(|asked| asked.body["max_tokens"].as_u64().unwrap())
+            .eq([64_000, 8192, 64_000])
+    );
+}
+
+#[test]
+fn a_turn_that_the_server_broke_off_is_asked_again() {
+    let ending = |reason| json!({"choices": [{"delta": {}, "finish_reason": reason}]});
+    for (event, is_exhausted) in [
+        (ending("function_call_filter: MALFORMED_FUNCTION_CALL"), false),
+        (ending("insufficient_system_resource"), false),
+        (json!({"error": {"code": "429", "message": "Slow down"}}), true),
+        (json!({"error": {"code": "too_many_requests"}}), true),
+    ] {
+        let (server, watch) = (streaming(&[event]), Watch::default());
+        let error =
+            connect(choice(BuiltIn::Local, &server.url)).respond(&opening(&["Go."]), &watch).unwrap_err();
+        assert!(
+            matches!(error, ModelError::Exhausted(_)) == is_exhausted
+                && !watch.retries.lock().unwrap().is_empty()
+        );
+    }
 }

@@ -177,7 +177,11 @@ impl Reader {
                 Ending::Refused(reason.into())
             }
             Some(reason @ ("length" | "max_tokens" | "model_length")) => Ending::CutOff(reason.into()),
-            Some(reason @ ("error" | "abort")) => {
+            Some(reason)
+                if ["error", "abort", "insufficient_system_resource", "MALFORMED_FUNCTION_CALL"]
+                    .iter()
+                    .any(|sign| reason.contains(sign)) =>
+            {
                 return Err(Failure::transient(format!("the server ended the turn with `{reason}`")));
             }
             _ => Ending::Finished,
@@ -275,12 +279,16 @@ impl TurnReader for Reader {
                 }
                 echoes.push(Value::Object(echo));
             }
-            for (name, text) in self.reasoning.into_iter().chain(self.unknown) {
-                raw[name] = text;
+            for (name, value) in self.unknown {
+                raw[name] = value;
             }
             if !self.reasoning_details.is_empty() {
                 raw["reasoning_details"] = json!(self.reasoning_details);
             }
+        }
+        // Plain reasoning has no signature, and DeepSeek wants it back in every turn.
+        for (name, text) in self.reasoning {
+            raw[name] = text;
         }
         if is_blank(&self.text) {
             raw["content"] = match (echoes.is_empty(), self.is_lenient) {

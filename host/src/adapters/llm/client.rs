@@ -21,6 +21,9 @@ const MAX_BACK_OFF: Duration = Duration::from_secs(15);
 /// For a wait that the server asks for.
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
+/// For a request whose prompt nearly fills the context. Other requests keep their own limit.
+const SHORT_OUTPUT_TOKENS: u64 = 8192;
+
 /// Sends nothing until the first `respond`.
 pub fn connect(choice: ModelChoice) -> Box<dyn Model> {
     let transport = Transport::new(choice.provider.endpoint.clone(), choice.provider.silence_limit);
@@ -52,13 +55,21 @@ impl Model for Client {
         let watcher =
             &CacheWatcher { watcher, writer: cache_writer.map_err(|Stopped| ModelError::Stopped)?.into() };
         let (mut failures, mut failing_since) = (0, None);
+        let mut is_short_of_room = false;
         loop {
             let parameters = memory.parameters.lock().unwrap().clone();
-            let body = self.body(conversation, &parameters);
+            let mut body = self.body(conversation, &parameters);
+            if is_short_of_room {
+                body["max_tokens"] = body["max_tokens"].as_u64().min(Some(SHORT_OUTPUT_TOKENS)).into();
+            }
             let failure = match self.attempt(conversation, &parameters, &body, watcher) {
                 Ok(turn) => return Ok(turn),
                 Err(failure) => failure,
             };
+            if failure.may_fit_with_less_output() && body["max_tokens"].as_u64() > Some(SHORT_OUTPUT_TOKENS) {
+                is_short_of_room = true;
+                continue;
+            }
             if let Some(change) = self.mend(&failure, &parameters, &body) {
                 watcher.mended(&failure.summary(provider), &change);
                 continue;

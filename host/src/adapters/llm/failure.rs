@@ -7,8 +7,10 @@ use std::time::Duration;
 
 const MAX_ERROR_CHARS: usize = 500;
 
-const SPEND_CAP_SIGNS: [&str; 9] = [
-    "spend_limit_reached",
+const SPEND_CAP_SIGNS: [&str; 11] = [
+    "spend_limit_",
+    "credit_balance_exhausted",
+    "billing_not_active",
     "insufficient_quota",
     "billing_error",
     "credit balance is too low",
@@ -18,7 +20,11 @@ const SPEND_CAP_SIGNS: [&str; 9] = [
     "budget has been exceeded",
     "perday",
 ];
-const OVERFLOW_SIGNS: [&str; 12] = [
+const OVERFLOW_SIGNS: [&str; 14] = [
+    // Ollama, once it has dropped the first message.
+    "no user query found",
+    // vLLM, of the room that is left for the answer.
+    "must be at least 1, got -",
     "context_length",
     "context length",
     "context size",
@@ -32,8 +38,16 @@ const OVERFLOW_SIGNS: [&str; 12] = [
     "exceeds the maximum number of tokens",
     "string_above_max_length",
 ];
-const FILTER_SIGNS: [&str; 6] =
-    ["content_filter", "content_policy", "cyber_policy", "invalid_prompt", "moderation", "usage policy"];
+const FILTER_SIGNS: [&str; 8] = [
+    "content_filter",
+    "content filtering",
+    "bio_policy",
+    "content_policy",
+    "cyber_policy",
+    "invalid_prompt",
+    "moderation",
+    "usage policy",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -97,15 +111,17 @@ impl Failure {
         let error = error_of(event);
         let names = format!("{} {}", error["type"], error["code"]);
         let named = |signs: &[&str]| signs.iter().any(|sign| names.contains(sign));
-        let status = match error["code"].as_u64() {
-            Some(code @ 400..600) => code as u16,
-            _ if named(&["overloaded", "slow_down"]) => 529,
-            _ if named(&["rate_limit"]) => 429,
-            _ if named(&["authentication"]) => 401,
-            _ if named(&["not_found"]) => 404,
-            _ if named(&["invalid", "policy", "permission", "mismatch"]) => 400,
-            _ => 500,
-        };
+        // LiteLLM gives the status as a string.
+        let status =
+            match error["code"].as_u64().or(error["code"].as_str().and_then(|code| code.parse().ok())) {
+                Some(code @ 400..600) => code as u16,
+                _ if named(&["overloaded", "slow_down"]) => 529,
+                _ if named(&["rate_limit", "too_many_requests", "no_capacity"]) => 429,
+                _ if named(&["authentication"]) => 401,
+                _ if named(&["not_found"]) => 404,
+                _ if named(&["invalid", "policy", "permission", "mismatch"]) => 400,
+                _ => 500,
+            };
         let body = error.to_string();
         let message = message_of(event).unwrap_or_else(|| body.clone());
         Self::classify(status, &body, format!("error in the stream: {message}{}", named_parameter(event)))
@@ -119,6 +135,11 @@ impl Failure {
                 Self::fatal(Cause::WrongAddress, format!("HTTP {status}: redirects are not followed"))
             }
             401 => Self::fatal(Cause::BadKey, text),
+            400 if says(&["api key not valid", "valid api key"]) => Self::fatal(Cause::BadKey, text),
+            // llama.cpp's slots share one buffer. When it fills, every request fails, whatever its own size.
+            500 if says(&["context size has been exceeded"]) => {
+                Self { cause: Cause::Capacity, ..Self::transient(text) }
+            }
             // OpenRouter holds credit back for requests that are under way, and frees it when they end.
             402 if says(&["in-flight", "in_flight", "in flight"]) => {
                 Self { cause: Cause::Capacity, ..Self::transient(text) }
@@ -128,15 +149,16 @@ impl Failure {
             429 if says(&["request too large"]) => Self::fatal(Cause::ContextOverflow, text),
             429 | 503 | 529 => Self { cause: Cause::Capacity, ..Self::transient(text) },
             _ if status == 413 || says(&OVERFLOW_SIGNS) => Self::fatal(Cause::ContextOverflow, text),
-            _ if says(&["--jinja", "tool-call-parser", "not support tool"]) => {
+            _ if says(&["--jinja", "tool-call-parser", "not support tool", "that support tool use"]) => {
                 Self::fatal(Cause::ToolsDisabled, text)
             }
             400 | 403 | 422 if says(&FILTER_SIGNS) => Self::fatal(Cause::Filtered, text),
             408 | 409 | 500.. => Self::transient(text),
-            _ if status == 404 || says(&["model_not_found", "not a valid model"]) => {
+            _ if says(&["retention", "your data policy"]) => Self::fatal(Cause::DataRetention, text),
+            _ if status == 404 || says(&["model_not_found", "not a valid model", "invalid model name"]) => {
                 Self::fatal(Cause::UnknownModel, text)
             }
-            _ if says(&["retention"]) => Self::fatal(Cause::DataRetention, text),
+
             _ => Self::fatal(Cause::Other, text),
         }
     }
@@ -144,9 +166,15 @@ impl Failure {
     /// The server's words, where they may name a parameter that the host can change.
     pub fn complaint(&self) -> Option<&str> {
         match self.cause {
-            Cause::Other | Cause::ContextOverflow | Cause::SpendCap => Some(&self.text),
+            Cause::Other | Cause::SpendCap => Some(&self.text),
             _ => None,
         }
+    }
+
+    /// Whether the context would hold the prompt, but not with all the room that is asked for the answer.
+    pub fn may_fit_with_less_output(&self) -> bool {
+        self.cause == Cause::ContextOverflow
+            && (self.text.contains("max_tokens") || self.text.contains("in the output"))
     }
 
     /// One short line. The key goes before the cut, which could otherwise leave half of it.

@@ -28,6 +28,8 @@ pub struct Parameters {
     /// For an effort that was refused, the one to try next.
     efforts: BTreeMap<Option<String>, Option<String>>,
     max_tokens: Option<u64>,
+    /// DeepSeek refuses an assistant's turn that has no `reasoning_content`.
+    fills_reasoning: bool,
     pub anthropic_version: Option<&'static str>,
 }
 
@@ -48,6 +50,15 @@ impl Parameters {
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|name, _| !self.left_out_at_top.contains(name.as_str()));
         }
+        if self.fills_reasoning
+            && let Some(messages) = body.get_mut("messages").and_then(Value::as_array_mut)
+        {
+            for turn in messages.iter_mut().filter(|message| message["role"] == "assistant") {
+                if turn["reasoning_content"].is_null() {
+                    turn["reasoning_content"] = " ".into();
+                }
+            }
+        }
         for name in &self.left_out_everywhere {
             remove_everywhere(body, name);
         }
@@ -57,7 +68,7 @@ impl Parameters {
     pub fn mend(&mut self, complaint: &str, sent: &Value, effort: &Option<String>) -> Option<String> {
         let complaint = complaint.to_lowercase();
         let words: BTreeSet<_> = complaint.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
-        if (words.contains("max_tokens") || complaint.contains("in the output"))
+        if words.contains("max_tokens")
             && let Some(refused) = sent["max_tokens"].as_u64()
         {
             let stated = words
@@ -71,6 +82,12 @@ impl Parameters {
             self.max_tokens = Some(lower);
             return Some(format!("a turn may now have {lower} tokens"));
         }
+        if words.contains("reasoning_content")
+            && (complaint.contains("passed back") || words.contains("missing"))
+        {
+            let was_filled = std::mem::replace(&mut self.fills_reasoning, true);
+            return if was_filled { None } else { Some("every turn now has `reasoning_content`".into()) };
+        }
         if !REFUSAL_SIGNS.iter().any(|sign| complaint.contains(sign)) {
             return None;
         }
@@ -78,9 +95,10 @@ impl Parameters {
             self.anthropic_version = Some(OLDER_ANTHROPIC_VERSION);
             return Some(format!("the API's version is now {OLDER_ANTHROPIC_VERSION}"));
         }
-        let names_effort = ["effort", "reasoning_effort", "output_config", "thinking"]
-            .iter()
-            .any(|name| words.contains(name));
+        let names_effort =
+            ["effort", "reasoning_effort", "output_config"].iter().any(|name| words.contains(name))
+                || complaint.contains("reasoning value")
+                || complaint.contains("support thinking");
         if names_effort && let Some(change) = self.swap_effort(&words, effort) {
             return Some(change);
         }
@@ -164,7 +182,7 @@ mod tests {
             limit(&["max_tokens: 64000 > 8192, which is the maximum for claude-3-5-haiku-20241022"]),
             Some(8192.into())
         );
-        let sum = "input length and `max_tokens` exceed context limit: 150000 + 64000 > 200000";
+        let sum = "max_tokens is too large for this model";
         assert_eq!((limit(&[sum]), limit(&[sum; 4])), (Some(32000.into()), None));
     }
 
@@ -175,6 +193,18 @@ mod tests {
         assert!(once.get("cache_control").is_none() && holds(&once, "cache_control"));
         assert!(!holds(&after(&[complaint; 2]).unwrap(), "cache_control"));
         assert_eq!(after(&[complaint; 3]), None);
+    }
+
+    #[test]
+    fn reasoning_that_must_come_back_is_filled_in_and_not_dropped() {
+        let complaint = "The `reasoning_content` in the thinking mode must be passed back to the API.";
+        let mut sent =
+            json!({"messages": [{"role": "assistant"}, {"role": "assistant", "reasoning_content": "Hm."}]});
+        let (mut parameters, effort) = (Parameters::default(), Some("high".into()));
+        parameters.mend(complaint, &sent, &effort).unwrap();
+        parameters.apply(&mut sent);
+        assert_eq!([0, 1].map(|turn| sent["messages"][turn]["reasoning_content"].clone()), [" ", "Hm."]);
+        assert_eq!((parameters.mend(complaint, &sent, &effort), parameters.effort(&effort)), (None, effort));
     }
 
     #[test]
@@ -192,6 +222,7 @@ mod tests {
                 "Unsupported value: 'xhigh' for effort. Supported: 'low' and 'medium'",
                 &["medium", "low"][..],
             ),
+            (Some("xhigh"), "invalid reasoning value: 'xhigh' (must be \"high\")", &["high"]),
             (Some("max"), "This model does not support the effort parameter", &["high"]),
             (None, "Function tools with reasoning_effort are not supported; set it to 'none'", &["none"]),
         ] {
