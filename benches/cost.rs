@@ -81,13 +81,14 @@ fn diff_time() {
         let mut random = fastrand::Rng::with_seed(seed);
         (0..100_000).map(|_| line(random.u32(..))).collect::<String>()
     };
-    let kinds: [(&str, MakeLine); 3] = [
+    let kinds: [(&str, MakeLine); 4] = [
         ("all new", |number| format!("row {number}\n")),
         ("like code", |number| {
             ["}\n".into(), "\n".into(), format!("call({number});\n"), format!("x = {};\n", number % 5000)]
                 [number as usize % 4]
                 .clone()
         }),
+        ("20 distinct", |number| format!("row {}\n", number % 20)),
         ("1,000 distinct", |number| format!("row {}\n", number % 1000)),
     ];
     for (kind, line) in kinds {

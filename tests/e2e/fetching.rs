@@ -69,12 +69,21 @@ fn a_partial_clone_is_reviewed_and_left_as_it_was() {
         origin.git(&["config", "uploadpack.allowFilter", "true"]);
         let clone = Repo { path: env.path("") };
         clone.git(&["clone", "-q", filter, &format!("file://{}", origin.path.display()), "."]);
+        clone.git(&["config", "remote.origin.url", "../home/origin"]);
         let objects = clone.git(&["count-objects", "-v"]);
         let reads = r#"assert_eq!(read_base_file("src/a.c")?, "int old;\n");"#;
         env.write("p.rs", TestEnv::program(&(reads.to_owned() + &saving("Fine.", &[]))));
         env.host(&["review", "HEAD~1..HEAD", "--program", "p.rs", "--out", "run"])
             .exits(0)
             .says("No findings");
+        let caches =
+            fs::read_dir(env.home(".cache/draftbox/git")).unwrap().map(|entry| entry.unwrap().path());
+        caches
+            .filter(|path| path.is_dir())
+            .for_each(|cache| fs::write(cache.join("config"), "[garbage").unwrap());
+        env.host(&["review", "HEAD~1..HEAD", "--program", "p.rs", "--out", "run"])
+            .exits(0)
+            .says("is rebuilt");
         fs::remove_dir_all(&origin.path).unwrap();
         env.host(&["replay", "run", "--export", "exported"]).exits(0);
         assert_eq!(clone.git(&["count-objects", "-v"]), objects);

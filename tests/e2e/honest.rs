@@ -194,3 +194,13 @@ fn an_empty_range_points_out_uncommitted_work_and_runs_no_filter() {
     review().says("uncommitted work").never_says("No findings");
     assert!(!env.path("sprung").exists());
 }
+
+#[test]
+fn a_lone_file_that_is_over_all_the_shards_gets_a_verdict_that_says_so() {
+    let scene = Scene::new(|base| base, |head| head.write("gps.c", sixty_lines(&[]).repeat(30)));
+    scene.env.configure("[limits]\nshard-characters = 6000\nprompt-characters = 8000\nshards = 2");
+    scene
+        .review_by(&FakeModel::start(script(&[])))
+        .exits(0)
+        .says("No findings (0 of 1 changed file reviewed, and a part of 1)");
+}

@@ -91,3 +91,32 @@ fn a_context_that_fits_nothing_is_named_and_a_larger_one_then_serves() {
     let summary = scene.by_panel(&FakeModel::start(script(&[]))).args(["--preset", "quick"]).exits(0).json();
     assert_eq!(summary["passes"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_saved_draft_stands_where_no_fresh_conversation_fits() {
+    let scene = Scene::two_hunks();
+    let saves = Reply::Program(TestEnv::program(&saving("Found.", &[&finding("P0", 43, "Wraps")])));
+    let model =
+        FakeModel::start(
+            move |asked| if asked.turn == 0 && !is_fresh(asked) { saves.clone() } else { too_long() },
+        );
+    assert_eq!(scene.review_by(&model).arg("--json").exits(0).json()["verdict"], "request_changes");
+    scene
+        .env
+        .host(&["review", &scene.pull.url(), "--preset", "quick", "--model", "replay/by-model"])
+        .exits(0)
+        .says("Wraps");
+}
+
+#[test]
+fn a_pass_that_overflows_at_every_first_result_is_split() {
+    let scene = Scene::new(|base| base, |head| head.write("gps.c", sixty_lines(&[]).repeat(30)));
+    let usual = script(&[]);
+    let model = FakeModel::start(move |asked| match (asked.first.len() > 25_000, asked.turn) {
+        (true, 0) => Reply::Program(TestEnv::program("")),
+        (true, _) => too_long(),
+        (false, _) => usual(asked),
+    });
+    scene.review_by(&model).exits(0).says("shorter parts");
+    assert!(model.asked().len() < 15);
+}

@@ -151,6 +151,10 @@ fn a_call_written_as_text_is_run_or_explained() {
         model.asked()[2].last.contains("you wrote the call in your text")
             && model.asked()[3].last.contains("draft is saved")
     );
+
+    let for_ever = FakeModel::start(move |_| Reply::Text(call.to_string()));
+    scene.review_by(&for_ever).exits(0);
+    assert_eq!(for_ever.asked().len(), 2);
 }
 
 #[test]

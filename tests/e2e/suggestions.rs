@@ -9,7 +9,11 @@ const CODE: &str = "def speed(a):\n    if a:\n        return 1\n    return 0\n";
 fn a_suggestion_is_mended_or_sent_back_and_shown_as_plain_code() {
     let scene = Scene::new(
         |base| base,
-        |head| head.write("a.py", CODE).write("a.json", "{\n  \"a\": 1,\n  \"b\": 2\n}\n"),
+        |head| {
+            head.write("a.py", CODE)
+                .write("a.yml", "x: 5\n")
+                .write("a.json", "{\n  \"a\": 1,\n  \"b\": 2\n}\n")
+        },
     );
     let cases = [
         (
@@ -28,12 +32,13 @@ fn a_suggestion_is_mended_or_sent_back_and_shown_as_plain_code() {
         ),
         ("Widened", "a.py", 1, r#".quote("if a:\nreturn 1").suggestion("    if not a:")"#, None),
         ("Unparsed", "a.py", 2, r#".suggestion("    if not a")"#, None),
+        ("Colons", "a.yml", 1, r#".suggestion("x: 5: 6")"#, None),
         ("Comma", "a.json", 2, r#".suggestion("  \"a\": 2")"#, None),
     ];
     let findings = cases.map(|(title, path, line, rest, _)| {
         format!("Finding::new(Severity::P2, {path:?}, {line}, {title:?}, \"Why.\"){rest}")
     });
-    let model = model_running(&saving("Five.", &findings.each_ref().map(String::as_str)));
+    let model = model_running(&saving("Six.", &findings.each_ref().map(String::as_str)));
     scene.review_by(&model).exits(0);
 
     let pending = scene.pull.pending();
@@ -47,7 +52,7 @@ fn a_suggestion_is_mended_or_sent_back_and_shown_as_plain_code() {
     let told = &model.asked()[1].last;
     assert!(
         told.contains("a.py:2 leaves a file that does not parse")
-            && told.matches("shown as plain code").count() == 3,
+            && told.matches("shown as plain code").count() == 4,
         "{told}"
     );
 }

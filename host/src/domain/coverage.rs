@@ -13,6 +13,9 @@ pub struct FileCoverage {
     pub state: Coverage,
     /// Why it was not read whole. A file with findings may have one too.
     pub reason: Option<String>,
+    /// Whether some of its diff was read, but not all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partly_read: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,8 +35,8 @@ impl ReadParts {
         self.0.entry(path.into()).or_insert((vec![], whole_length)).0.push(part);
     }
 
-    pub fn has_a_whole_file(&self) -> bool {
-        self.0.keys().any(|path| self.is_whole(path))
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     fn is_whole(&self, path: &str) -> bool {
@@ -64,9 +67,10 @@ pub fn account(
         findings.iter().filter(is_of_this_head).map(|entry| &entry.finding.path).collect();
     let mut coverage = Vec::new();
     for file in &pr.files {
+        let partly_read = read.0.contains_key(&file.path) && !read.is_whole(&file.path);
         let reason = if read.is_whole(&file.path) {
             None
-        } else if read.0.contains_key(&file.path) {
+        } else if partly_read {
             Some("only a part of its diff was read")
         } else {
             Some(held_back.get(file.path.as_str()).map_or(otherwise, |why| why.reason()))
@@ -78,7 +82,12 @@ pub fn account(
         } else {
             Coverage::NotReviewed
         };
-        coverage.push(FileCoverage { path: file.path.clone(), state, reason: reason.map(Into::into) });
+        coverage.push(FileCoverage {
+            path: file.path.clone(),
+            state,
+            reason: reason.map(Into::into),
+            partly_read,
+        });
     }
     coverage
 }
@@ -111,9 +120,9 @@ mod tests {
         let mut read = ReadParts::default();
         read.add("a.c", 6..9, 9);
         read.add("a.c", 0..4, 9);
-        assert!(!read.has_a_whole_file());
+        assert!(!read.is_whole("a.c"));
         read.add("a.c", 2..6, 9);
-        assert!(read.has_a_whole_file());
+        assert!(read.is_whole("a.c"));
     }
 
     #[test]

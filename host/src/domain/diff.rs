@@ -1,9 +1,11 @@
 //! Makes and reads unified hunks.
 
-use imara_diff::{Algorithm, Diff, InternedInput};
 use std::fmt::Write;
+use std::ops::Range;
 
 const CONTEXT: u32 = 3;
+/// For both sides together.
+const LARGE_FILE_LINES: usize = 20_000;
 
 #[derive(Debug, Default)]
 pub struct Patch {
@@ -12,20 +14,38 @@ pub struct Patch {
     pub deletions: u32,
 }
 
+/// The indexes of the lines that go, and of those that take their place.
+struct Edit {
+    before: Range<u32>,
+    after: Range<u32>,
+}
+
+/// On a large file of repeated lines, imara-diff takes ten times as long as git, and its fork does not. But the fork
+/// cuts about one ordinary diff in forty differently, which would change stored keys and people's `.expected` files.
+fn edits_between(before: &[u8], after: &[u8], lines: usize) -> Vec<Edit> {
+    macro_rules! edits_by {
+        ($library:ident) => {{
+            let input = $library::InternedInput::new(before, after);
+            let mut diff = $library::Diff::compute($library::Algorithm::Myers, &input);
+            diff.postprocess_lines(&input);
+            diff.hunks().map(|hunk| Edit { before: hunk.before, after: hunk.after }).collect()
+        }};
+    }
+    if lines > LARGE_FILE_LINES { edits_by!(gix_imara_diff) } else { edits_by!(imara_diff) }
+}
+
 /// Compares bytes, so that a change between two invalid UTF-8 sequences still shows.
 pub fn unified(before: &[u8], after: &[u8]) -> Patch {
-    let input = InternedInput::new(before, after);
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_lines(&input);
-    let old = |index: u32| input.interner[input.before[index as usize]];
-    let new = |index: u32| input.interner[input.after[index as usize]];
-
-    let edits: Vec<_> = diff.hunks().collect();
+    let [old_lines, new_lines] =
+        [before, after].map(|side| Vec::from_iter(side.split_inclusive(|byte| *byte == b'\n')));
+    let old = |index: u32| old_lines[index as usize];
+    let new = |index: u32| new_lines[index as usize];
+    let edits = edits_between(before, after, old_lines.len() + new_lines.len());
     let (mut text, mut heading, mut searched) = (String::new(), String::new(), 0);
     for hunk in edits.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT) {
         let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
         let lead = first.before.start.min(CONTEXT);
-        let trail = (input.before.len() as u32 - last.before.end).min(CONTEXT);
+        let trail = (old_lines.len() as u32 - last.before.end).min(CONTEXT);
         let (start, end) = (first.before.start - lead, last.before.end + trail);
         if let Some(line) = (searched..start).rev().map(old).find(|line| line[0].is_ascii_alphabetic()) {
             heading = format!(" {}", String::from_utf8_lossy(&line[..line.len().min(80)]).trim_end());
@@ -42,7 +62,9 @@ pub fn unified(before: &[u8], after: &[u8]) -> Patch {
         }
         (next..end).for_each(|index| push_row(&mut text, ' ', old(index)));
     }
-    Patch { text, additions: diff.count_additions(), deletions: diff.count_removals() }
+    let additions = edits.iter().map(|edit| edit.after.len() as u32).sum();
+    let deletions = edits.iter().map(|edit| edit.before.len() as u32).sum();
+    Patch { text, additions, deletions }
 }
 
 fn span(start: u32, end: u32) -> String {
@@ -112,6 +134,18 @@ mod tests {
         let patch = unified(b"@@ -9 +9 @@\n-- a\nend", b"@@ -9 +9 @@\n++ b\n\\ x\nend\n");
         let expected = "@@ -1,3 +1,4 @@\n1  @@ -9 +9 @@\n2 --- a\n3 -end\n\\ No newline at end of file\n2 +++ b\n3 +\\ x\n4 +end\n";
         assert_eq!(numbered(&patch.text), expected);
+    }
+
+    #[test]
+    fn a_large_file_gets_the_same_hunk_as_a_small_one() {
+        for lines in [10, LARGE_FILE_LINES] {
+            let before: String = (1..=lines).map(|line| format!("{line}\n")).collect();
+            let patch = unified(before.as_bytes(), before.replacen("2\n", "x\n", 1).as_bytes());
+            assert_eq!(
+                (patch.text.as_str(), patch.additions),
+                ("@@ -1,5 +1,5 @@\n 1\n-2\n+x\n 3\n 4\n 5\n", 1)
+            );
+        }
     }
 
     #[test]

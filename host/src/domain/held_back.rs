@@ -1,7 +1,7 @@
 //! The changed files whose diffs no model is shown, and why.
 
 use super::content::is_named_as_source;
-use super::pull_request::{ChangedFile, FileKind, Revision};
+use super::pull_request::{Change, ChangedFile, FileKind, Revision};
 use crate::util::text;
 
 #[rustfmt::skip]
@@ -19,10 +19,10 @@ pub enum HeldBack {
     Binary,
     LfsPointer,
     TooLarge,
-    /// Too large, or mostly not text.
+    /// Named as source, or text at the base, but now too large or not text.
     UnreadableSource,
     LockFile,
-    /// The base says so.
+    /// The base says so, and the change leaves that as it is.
     Generated,
     /// Only the pull request says so, by the file's name or its first lines.
     CalledGenerated,
@@ -37,21 +37,25 @@ impl HeldBack {
         let says_generated = |at| text_at(at).is_some_and(|content| has_generated_header(&content));
         let is_vendored = file.path.split('/').any(|folder| VENDORED_FOLDERS.contains(&folder));
         let has_generated_name = GENERATED_ENDS.iter().any(|end| name.ends_with(end));
-        if file.kind == FileKind::Binary && is_named_as_source(&file.path) {
+        // A reason must hold on both sides, or a rename or one edit could take a file out of the review.
+        if file.kind == FileKind::Binary && (is_named_as_source(&file.path) || file.facts.was_text) {
             Some(Self::UnreadableSource)
         } else if file.facts.is_too_large {
             Some(Self::TooLarge)
         } else if file.kind == FileKind::Binary {
             Some(Self::Binary)
-        } else if file.facts.is_lfs_pointer {
+        } else if file.facts.is_lfs_pointer && !file.facts.was_text {
             Some(Self::LfsPointer)
         } else if file.kind != FileKind::Text {
             None
-        } else if name.ends_with(".lock") || LOCK_FILES.contains(&name) {
+        } else if is_lock_file(&file.path) && is_lock_file(file.path_at(Revision::Base)) {
             Some(Self::LockFile)
         } else if is_vendored && file.patch.len() > room {
             Some(Self::Vendored)
-        } else if says_generated(Revision::Base) {
+        } else if file.previous_path.is_none()
+            && says_generated(Revision::Base)
+            && (file.change == Change::Removed || says_generated(Revision::Head))
+        {
             Some(Self::Generated)
         } else if file.patch.len() > SHOWN_ANYWAY_BYTES
             && (has_generated_name || says_generated(Revision::Head))
@@ -77,13 +81,17 @@ impl HeldBack {
             Self::Binary => "binary",
             Self::LfsPointer => "Git LFS pointer: the content is not in the repository",
             Self::TooLarge => "too large to read",
-            Self::UnreadableSource => "named as source, but too large or not text",
+            Self::UnreadableSource => "source that is too large or not text",
             Self::LockFile => "lock file",
             Self::Generated | Self::CalledGenerated => "generated",
             Self::Vendored => "vendored",
             Self::OverShards => "budget: the diff is over `shards`",
         }
     }
+}
+
+fn is_lock_file(path: &str) -> bool {
+    path.ends_with(".lock") || LOCK_FILES.contains(&path.rsplit('/').next().unwrap_or_default())
 }
 
 fn has_generated_header(content: &str) -> bool {
@@ -94,6 +102,7 @@ fn has_generated_header(content: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::content::ChangeFacts;
     use crate::domain::samples::SampleCode;
 
     fn held_back(path: &str, bytes: usize, generated_at: Option<Revision>) -> Option<HeldBack> {
@@ -105,8 +114,25 @@ mod tests {
     }
 
     #[test]
+    fn a_rename_or_a_new_kind_of_content_takes_no_source_out_of_the_review() {
+        let plain = SampleCode::at("head").pr.files.remove(0);
+        let of = |file: ChangedFile, text: &str| HeldBack::of(&file, 50_000, |_| Some(text.into()));
+        let renamed = |path: &str| ChangedFile {
+            path: path.into(),
+            previous_path: Some("a.c".into()),
+            ..plain.clone()
+        };
+        assert_eq!(of(plain.clone(), "// @generated"), Some(HeldBack::Generated));
+        assert_eq!((of(renamed("b.c"), "// @generated"), of(renamed("a.lock"), "")), (None, None));
+        let was_text = |is_lfs_pointer| ChangeFacts { was_text: true, is_lfs_pointer, ..Default::default() };
+        assert_eq!(of(ChangedFile { facts: was_text(true), ..plain.clone() }, ""), None);
+        let garbled = ChangedFile { kind: FileKind::Binary, facts: was_text(false), ..renamed("CODEOWNERS") };
+        assert_eq!(of(garbled, ""), Some(HeldBack::UnreadableSource));
+    }
+
+    #[test]
     fn the_authors_own_claim_holds_back_only_a_large_diff() {
-        assert_eq!(held_back("a.c", 10, Some(Revision::Base)), Some(HeldBack::Generated));
+        assert_eq!(held_back("a.c", 10, Some(Revision::Base)), None);
         assert_eq!(held_back("a.c", 10, Some(Revision::Head)), None);
         assert_eq!(held_back("a.c", 30_000, Some(Revision::Head)), Some(HeldBack::CalledGenerated));
         assert_eq!(held_back("vendor/a.c", 30_000, None), None);

@@ -8,6 +8,7 @@ use anyhow::Result;
 pub type CountErrors<'a> = &'a dyn Fn(&str) -> Result<Option<usize>>;
 
 pub struct Suggestion<'a> {
+    pub path: &'a str,
     /// The file's text at the head.
     pub file: &'a str,
     /// The lines that it replaces. They exist.
@@ -45,18 +46,32 @@ impl Suggestion<'_> {
 
         let errors_before = count_errors(self.file)?;
         for code in candidates {
+            if code.is_empty() && !given.is_empty() {
+                return Ok(Err("only repeats the lines around it"));
+            }
+            let is_balanced = self.open_blocks(code) == self.open_blocks(replaced);
             let is_sound = match errors_before {
                 Some(errors_before) => {
                     let applied = [before, code, after].concat().join("\n") + "\n";
+                    // An error that was there before can hide a new one.
                     count_errors(&applied)?.is_some_and(|errors| errors <= errors_before)
+                        && (errors_before == 0 || is_balanced)
                 }
-                None => open_brackets(code) == open_brackets(replaced),
+                None => is_balanced,
             };
             if !is_sound {
                 continue;
             }
             if code == replaced {
                 return Ok(Err("changes nothing"));
+            }
+            if code.len() > replaced.len() && nearly_repeats(code, before, after) {
+                return Ok(Err("seems to repeat the lines around it"));
+            }
+            if self.has_ending(&[".py", ".pyi", ".yml", ".yaml"])
+                && !keeps_its_blocks(before, code, replaced, after)
+            {
+                return Ok(Err("changes indentation that has a meaning"));
             }
             if has_lost_its_indentation(code, replaced) {
                 return Ok(Err("lacks the indentation of the lines that it replaces"));
@@ -65,6 +80,29 @@ impl Suggestion<'_> {
             return Ok(Ok(if is_untouched { self.code.into() } else { code.join("\n") }));
         }
         Ok(Err("leaves a file that does not parse"))
+    }
+
+    fn has_ending(&self, endings: &[&str]) -> bool {
+        endings.iter().any(|ending| self.path.ends_with(ending))
+    }
+
+    /// For each kind of bracket, and a shell's pairs of words, how many more open than close.
+    fn open_blocks(&self, lines: &[&str]) -> Vec<isize> {
+        let text = lines.join("\n");
+        let signs = |sign: &str| text.matches(sign).count() as isize;
+        let mut open = vec![signs("(") - signs(")"), signs("[") - signs("]"), signs("{") - signs("}")];
+        if self.has_ending(&[".sh", ".bash", ".zsh"]) {
+            let words = |word: &str| {
+                text.split([' ', '\t', '\n', ';']).filter(|other| *other == word).count() as isize
+            };
+            open.extend([
+                words("if") - words("fi"),
+                words("do") - words("done"),
+                words("case") - words("esac"),
+                signs("\"") % 2,
+            ]);
+        }
+        open
     }
 
     fn without_fence(&self) -> Vec<&str> {
@@ -119,8 +157,10 @@ fn doubt_about_text(code: &[&str], replaced: &[&str]) -> Option<&'static str> {
 
 /// How many of the code's first lines repeat those just above the range.
 fn repeated_before(code: &[&str], before: &[&str], replaced: &[&str]) -> usize {
-    let is_repeat =
-        |count: &usize| before.ends_with(&code[..*count]) && !replaced.starts_with(&code[..*count]);
+    let is_repeat = |count: &usize| {
+        let first = &code[..*count];
+        are_same(first, &before[before.len().saturating_sub(*count)..]) && !replaced.starts_with(first)
+    };
     (1..=code.len()).rev().find(is_repeat).unwrap_or(0)
 }
 
@@ -128,19 +168,52 @@ fn repeated_before(code: &[&str], before: &[&str], replaced: &[&str]) -> usize {
 fn repeated_after(code: &[&str], after: &[&str], replaced: &[&str]) -> usize {
     let is_repeat = |count: &usize| {
         let last = &code[code.len() - count..];
-        after.starts_with(last) && !replaced.ends_with(last)
+        are_same(last, &after[..after.len().min(*count)]) && !replaced.ends_with(last)
     };
     (1..=code.len()).rev().find(is_repeat).unwrap_or(0)
+}
+
+/// A line with words may come back with other indentation. For a lone `}`, the indentation is all that tells.
+fn are_same(code: &[&str], context: &[&str]) -> bool {
+    let is_same =
+        |(own, other): (&&str, &&str)| own == other || (!is_closer(own) && own.trim() == other.trim());
+    code.len() == context.len() && code.iter().zip(context).all(is_same)
 }
 
 fn is_closer(line: &str) -> bool {
     !line.contains(char::is_alphanumeric) || ["end", "fi", "done"].contains(&line.trim())
 }
 
-fn open_brackets(lines: &[&str]) -> [isize; 3] {
-    let count =
-        |bracket: char| lines.iter().map(|line| line.matches(bracket).count() as isize).sum::<isize>();
-    [count('(') - count(')'), count('[') - count(']'), count('{') - count('}')]
+/// As where a model copies its context without a trailing comment.
+fn nearly_repeats(code: &[&str], before: &[&str], after: &[&str]) -> bool {
+    let is_like = |own: Option<&&str>, other: Option<&&str>| {
+        own.zip(other).is_some_and(|(own, other)| !is_closer(own) && other.trim().starts_with(own.trim()))
+    };
+    is_like(code.first(), before.last()) || is_like(code.last(), after.first())
+}
+
+/// Tree-sitter forgives Python a wrong indentation, so this looks at it from the line above to the line below.
+fn keeps_its_blocks(before: &[&str], code: &[&str], replaced: &[&str], after: &[&str]) -> bool {
+    let is_code = |line: &&&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let indent = |line: &str| line[..line.len() - line.trim_start().len()].to_owned();
+    let first_indent = |lines: &[&str]| lines.iter().find(is_code).map(|line| indent(line));
+    if first_indent(code).is_some() && first_indent(code) != first_indent(replaced) {
+        return false;
+    }
+    let wrong_steps = |middle: &[&str]| {
+        let mut lines = Vec::from_iter(before.iter().rfind(is_code));
+        lines.extend(middle.iter().filter(is_code).chain(after.iter().find(is_code)));
+        let is_wrong = |pair: &&[&&str]| {
+            let (line, is_deeper) = (pair[0].trim_end(), indent(pair[1]).len() > indent(pair[0]).len());
+            if line.ends_with(':') {
+                !is_deeper
+            } else {
+                is_deeper && line.ends_with(|c: char| c.is_alphanumeric() || c == ')')
+            }
+        };
+        lines.windows(2).filter(is_wrong).count()
+    };
+    wrong_steps(code) <= wrong_steps(replaced)
 }
 
 /// Unless taking the indentation away is all that it does.
@@ -165,7 +238,14 @@ mod tests {
     }
 
     fn on_line(number: u32, code: &str) -> Suggestion<'_> {
-        Suggestion { file: FILE, lines: line(number), given_lines: line(number), quote: None, code }
+        Suggestion {
+            path: "a.c",
+            file: FILE,
+            lines: line(number),
+            given_lines: line(number),
+            quote: None,
+            code,
+        }
     }
 
     fn checked(suggestion: Suggestion) -> Result<String, &'static str> {
@@ -198,6 +278,8 @@ mod tests {
             ("    if (a()) {", "does not parse"),
             ("    a();", "changes nothing"),
             ("z();", "indentation"),
+            ("    if (b) {", "only repeats"),
+            ("int f()\n    z();", "seems to repeat"),
             ("    z();\n    // ... the rest", "in place of code"),
             ("    z(); // \u{202e}", "cannot be shown"),
         ] {
@@ -208,8 +290,20 @@ mod tests {
     #[test]
     fn the_parser_outranks_the_count_of_brackets() {
         let count_errors = |text: &str| Ok(Some(1 + text.matches("oops").count()));
-        assert!(on_line(2, "    z(\"(\");").checked(&count_errors).unwrap().is_ok());
+        assert!(on_line(2, "    z(\"(\");").checked(&|_| Ok(Some(0))).unwrap().is_ok());
+        assert!(on_line(2, "    z(").checked(&count_errors).unwrap().is_err());
         assert!(on_line(2, "    oops").checked(&count_errors).unwrap().is_err());
+    }
+
+    #[test]
+    fn indentation_and_a_shells_words_must_keep_the_blocks() {
+        let in_file = |path, file, code| checked(Suggestion { path, file, ..on_line(2, code) }).is_ok();
+        let python = "if a:\n    b()\n    c()\n";
+        assert!(in_file("a.py", python, "    if y:\n        z()") && in_file("a.py", python, ""));
+        for code in ["  z()", "\tz()", "b()", "    if y:", "    z()\n      y()"] {
+            assert!(!in_file("a.py", python, code), "{code}");
+        }
+        assert!(in_file("a.sh", "a\nb\n", "if c; then b; fi") && !in_file("a.sh", "a\nb\n", "if c; then b"));
     }
 
     #[test]

@@ -120,7 +120,7 @@ impl Summary {
     }
 
     pub fn has_read_nothing(&self) -> bool {
-        self.coverage.iter().all(|file| file.state == Coverage::NotReviewed)
+        self.coverage.iter().all(|file| file.state == Coverage::NotReviewed && !file.partly_read)
     }
 
     pub fn all_findings(&self) -> impl Iterator<Item = &LedgerEntry> {

@@ -12,7 +12,6 @@ use crate::domain::summary::Summary;
 use crate::util::text;
 
 const LISTED_FILES: usize = 30;
-const MAX_MERGED_BYTES: usize = 4000;
 
 pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[ListedFile]) -> OutgoingReview {
     let home = format!("{server}/{}", summary.repository);
@@ -98,32 +97,8 @@ fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool
         Some(code) => format!("Suggested in their place:\n\n{}\n\n", inert::code_block("", code)),
         None => String::new(),
     };
-    let after = suggestion
-        + &merged_blockers(summary, entry)
-        + &evidence.markdown(&summary.head)
-        + &signature(summary);
+    let after = suggestion + &evidence.markdown(&summary.head) + &signature(summary);
     around(&before, &finding.body, &after, home)
-}
-
-/// Names the blockers from other places that were merged into this finding, so that a wrong merge hides none.
-fn merged_blockers(summary: &Summary, kept: &LedgerEntry) -> String {
-    let mut lines = String::new();
-    for LedgerEntry { finding, rulings, .. } in &summary.dropped {
-        let was_merged_here = rulings.iter().any(|record| record.same_as.as_ref() == Some(&kept.id));
-        if was_merged_here
-            && finding.severity.is_blocker()
-            && !finding.is_near(&kept.finding)
-            && lines.len() < MAX_MERGED_BYTES
-        {
-            let place = inert::code_span(&text::shorten(&finding.place(), 200));
-            lines += &format!(
-                "Merged into this one: {} at {place}, {}\n\n",
-                finding.severity,
-                inert::line(&finding.title)
-            );
-        }
-    }
-    lines
 }
 
 /// The model's text is the part that gives way to the size limit.

@@ -108,7 +108,11 @@ pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
 
 pub fn coverage(summary: &Summary) -> String {
     let all = summary.coverage.len();
-    format!("{} of {} reviewed", all - not_reviewed(summary).len(), count(all, "changed file"))
+    let whole = format!("{} of {} reviewed", all - not_reviewed(summary).len(), count(all, "changed file"));
+    match summary.coverage.iter().filter(|file| file.partly_read).count() {
+        0 => whole,
+        parts => format!("{whole}, and a part of {parts}"),
+    }
 }
 
 /// Such as `Lines 5-42 of the base`.

@@ -28,7 +28,7 @@ pub fn describe(error: &anyhow::Error) -> String {
     // Any step can meet a full disk, and then that step's own hint would mislead.
     if tells_of_a_full_disk(&causes) {
         hints = vec![format!(
-            "{HINT}make room on that disk; `host gc --max-gigabytes 1` drops caches and old runs"
+            "{HINT}make room on that disk; if it holds Draftbox's folders, `host gc` drops caches and old runs"
         )];
     }
     std::iter::once(causes).chain(hints).collect::<Vec<_>>().join("\n")

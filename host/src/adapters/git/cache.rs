@@ -1,12 +1,13 @@
 //! The host's bare repositories. One that is damaged is dropped, and fetched afresh.
 
+use super::Git;
 use super::objects::parse_id;
 use super::repository::{QUERY_TIMEOUT, Repository, git};
-use super::{Git, GitRemote};
 use crate::adapters::sandbox::child::Job;
 use crate::util::error::Hint;
 use crate::util::{files, text};
 use anyhow::Result;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -19,28 +20,24 @@ const REF_FOLDERS: [&str; 2] = ["refs/kept", "refs/tips"];
 const ID_BYTES: u64 = 20;
 
 impl Git {
-    /// The cache of a remote repository. It is made if it is new.
-    pub fn cached(&self, remote: &GitRemote) -> Result<Repository> {
-        self.cached_at(remote.url.as_str())
-    }
-
-    /// Runs `work` on that cache. Where it fails because the cache is damaged, it runs again on a new one.
+    /// Runs `work` on the cache for `url`, which is made if it is new.
+    /// Where it fails because the cache is damaged, it runs again on a new one.
     pub fn with_cached<T>(
         &self,
-        remote: &GitRemote,
+        url: &str,
         should_stop: &dyn Fn() -> bool,
         work: impl Fn(&Repository) -> Result<T>,
     ) -> Result<T> {
-        let repository = self.cached(remote)?;
+        let repository = self.cached_at(url)?;
         let result = work(&repository);
         if result.is_ok() || should_stop() || !repository.fails_a_full_check() {
             return result;
         }
         let _ = fs::write(repository.git_dir().join(DAMAGE_MARK), "");
-        work(&self.cached(remote)?)
+        work(&self.cached_at(url)?)
     }
 
-    pub(super) fn cached_at(&self, url: &str) -> Result<Repository> {
+    fn cached_at(&self, url: &str) -> Result<Repository> {
         let name: String =
             url.rsplit('/').next().unwrap_or_default().chars().filter(char::is_ascii_alphanumeric).collect();
         let folder =
@@ -81,9 +78,16 @@ impl Repository {
         if looks_damaged(self.git_dir()) {
             return true;
         }
-        let mut check = self.command();
-        let exit = Job::new(check.args(["fsck", "--no-dangling", "--no-progress"]), QUERY_TIMEOUT).run();
-        exit.is_ok_and(|exit| exit.killed.is_none() && !exit.status.success())
+        let fails = |arguments: &[&OsStr]| {
+            let exit = Job::new(self.command().args(arguments), QUERY_TIMEOUT).run();
+            exit.is_ok_and(|exit| exit.killed.is_none() && !exit.status.success())
+        };
+        let Ok(_no_fetch_meanwhile) = files::lock(&self.git_dir().join(FETCH_LOCK)) else { return false };
+        let mut indexes = files::entries(&self.git_dir().join("objects/pack"));
+        indexes.retain(|path| has_end(path, "idx"));
+        // A full `fsck` would also fault the odd old commits that real projects have.
+        fails(&["fsck", "--connectivity-only", "--no-dangling", "--no-progress"].map(OsStr::new))
+            || indexes.iter().any(|index| fails(&["verify-pack".as_ref(), index.as_ref()]))
     }
 }
 

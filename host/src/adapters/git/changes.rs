@@ -68,6 +68,10 @@ fn compare(
     let mut facts = ChangeFacts::of(old_side.as_ref(), new_side.as_ref());
     let old_text = text_of(before.map_or(path, |(old_path, _)| old_path), old_side);
     let new_text = text_of(path, new_side);
+    facts.was_text = old_text.as_ref().is_some_and(|text| !text.is_empty() && !content::is_lfs_pointer(text));
+    if facts.was_text && facts.is_lfs_pointer {
+        facts.notes.push("it is now a Git LFS pointer, whose content is not in the repository".into());
+    }
     if old_text.is_none() && new_text.is_some() && after.is_some() {
         facts.notes.push("it was not text before, so all of it shows as added".into());
     }

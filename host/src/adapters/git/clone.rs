@@ -24,13 +24,16 @@ impl Repository {
         let listed = self.query(&[&list[..], &commits.each_ref().map(String::as_str)].concat())?;
         let lacking: Vec<ObjectId> =
             listed.lines().filter_map(|line| line.strip_prefix('?')).map(parse_id).collect::<Result<_>>()?;
-        let cache = git.cached_at(&format!("objects of {url}"))?;
-        cache
-            .fetch_objects(&url, &lacking, &|| git.interrupt.is_set())
+        let (should_stop, headers) = (|| git.interrupt.is_set(), self.login_headers());
+        let cache = git
+            .with_cached(&format!("objects of {url}"), &should_stop, |cache| {
+                cache.fetch_objects(&url, &headers, &lacking, &should_stop)?;
+                Ok(cache.git_dir().to_owned())
+            })
             .context("this clone is partial, and the files that it lacks cannot be fetched")
             .hint("check that `git fetch` works here without asking for a password")?;
         let mut completed = self;
-        completed.supplement = Some(cache.git_dir().into());
+        completed.supplement = Some(cache);
         Ok(completed)
     }
 
@@ -38,7 +41,23 @@ impl Repository {
         let listed =
             self.query(&["config", "--type=bool", "--get-regexp", r"^remote\..*\.promisor$"]).ok()?;
         let remote = listed.lines().find_map(|line| line.strip_suffix(".promisor true"))?;
-        self.query(&["config", &format!("{remote}.url")]).ok()
+        let url = self.query(&["ls-remote", "--get-url", "--", remote.strip_prefix("remote.")?]).ok()?;
+        if url.starts_with('.') {
+            return Some(self.git_dir().parent()?.join(url).display().to_string());
+        }
+        Some(url)
+    }
+
+    /// CI systems log in with a header in the clone's own settings. Each names the server that it is for.
+    fn login_headers(&self) -> Vec<(String, String)> {
+        let listed = self
+            .query(&["config", "--local", "--includes", "--get-regexp", r"^http\..+\.extraheader$"])
+            .unwrap_or_default();
+        listed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect()
     }
 
     /// A local range, described by its newest commit.

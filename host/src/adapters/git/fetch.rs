@@ -58,7 +58,13 @@ impl Repository {
     }
 
     /// Fetches files and folders by their ids, unless they are here. It logs in as the person's own git would.
-    pub(super) fn fetch_objects(&self, url: &str, ids: &[ObjectId], should_stop: ShouldStop) -> Result<()> {
+    pub(super) fn fetch_objects(
+        &self,
+        url: &str,
+        settings: &[(String, String)],
+        ids: &[ObjectId],
+        should_stop: ShouldStop,
+    ) -> Result<()> {
         let _only_fetcher = self.lock_fetch()?;
         let objects = self.objects()?;
         let wanted: String = ids.iter().filter(|id| !objects.has(**id)).map(|id| format!("{id}\n")).collect();
@@ -67,6 +73,7 @@ impl Repository {
         }
         let mut git = git_with_logins(&self.tools);
         git.arg("--git-dir").arg(self.git_dir()).env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
+        set_in_environment(&mut git, settings);
         self.run_fetch(git, &["--stdin", "--", url], wanted.as_bytes(), should_stop)
     }
 

@@ -184,10 +184,13 @@ impl Grafter<'_> {
     }
 
     fn fetch(&self, remote: GitRemote, commits: [ObjectId; 2]) -> Result<TargetBranch> {
-        let repository = self.git.cached(&remote)?;
-        for commit in commits {
-            repository.fetch_commit(&remote, commit, &|| self.git.interrupt.is_set())?;
-        }
+        let should_stop = || self.git.interrupt.is_set();
+        let repository = self.git.with_cached(remote.url.as_str(), &should_stop, |repository| {
+            for commit in commits {
+                repository.fetch_commit(&remote, commit, &should_stop)?;
+            }
+            Ok(repository.clone())
+        })?;
         Ok(TargetBranch { repository, commit: commits[0], remote: Some(remote) })
     }
 }

@@ -51,7 +51,7 @@ pub enum RecordEntry {
     },
     /// The conversation outgrew the model's context. The next message opens a fresh one, for the same task.
     Restart,
-    /// Not even a fresh conversation fits, so smaller passes do this one's work.
+    /// Not even a fresh conversation fits. The saved draft stands; without one, smaller passes do the work.
     TooLong,
     /// `told` is what the model got back.
     Ran {

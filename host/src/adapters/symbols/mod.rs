@@ -49,6 +49,9 @@ impl<'a> Symbols<'a> {
         if path.ends_with(".toml") {
             return Ok(Some(toml::from_str::<IgnoredAny>(text).is_err().into()));
         }
+        if path.ends_with(".yml") || path.ends_with(".yaml") {
+            return Ok(Some(saphyr_parser::Parser::new_from_str(text).any(|event| event.is_err()).into()));
+        }
         let Some(language) = Language::of(path) else { return Ok(None) };
         Ok(self.tags.parser.parse(language, text.as_bytes())?.map(|parsed| parsed.syntax_errors))
     }

@@ -111,8 +111,14 @@ impl HostApi<'_> {
         let Ok(file) = self.backends.subject.snapshot.read(&finding.path, Revision::Head)? else {
             return Ok(None);
         };
-        let suggestion =
-            Suggestion { file: &file, lines, given_lines, quote: finding.quote.as_deref(), code: &code };
+        let suggestion = Suggestion {
+            path: &finding.path,
+            file: &file,
+            lines,
+            given_lines,
+            quote: finding.quote.as_deref(),
+            code: &code,
+        };
         match suggestion.checked(&|text| self.backends.symbols.syntax_errors(&finding.path, text))? {
             Ok(mended) => {
                 finding.suggestion = Some(mended);

@@ -57,7 +57,12 @@ impl<'a> Finalizer<'a> {
         let mut summary = self.started.clone();
         summary.status = status_of(state.failed.as_ref(), backends.gates.has_denied());
         if let Some(FailedPass { name, failure, .. }) = &state.failed {
-            summary.reason = Some(format!("pass {name} did not finish: {failure}"));
+            let has_a_pass_failed = state.passes.iter().any(|pass| pass.failure.is_some());
+            summary.reason = Some(if has_a_pass_failed {
+                format!("pass {name} did not finish: {failure}")
+            } else {
+                failure.to_string()
+            });
             summary.remaining = self.remaining_passes(&state.passes);
         }
         summary.receipts = backends.gates.journal.receipts();

@@ -95,6 +95,11 @@ fn changed_settings(
         }
     }
     for spec in request.passes.iter().filter(|spec| spec.program().is_none()) {
+        let model = spec.writers.first().map(ProgramWriter::label).unwrap_or_default();
+        let provider = model.split('/').next().unwrap_or_default();
+        if let Some(url) = settings.providers.get(provider).and_then(|own| own.url.clone()) {
+            changed.insert(format!("providers.{provider}"), url.into());
+        }
         if let Some(effort) = spec.effort.clone() {
             changed.insert(format!("effort.{}", spec.name), effort.into());
         }

@@ -13,7 +13,7 @@ use super::proof::{Evidence, MAX_RECEIPTS};
 use super::pull_request::ReviewedCode;
 use super::receipt::Receipt;
 use crate::util::text;
-use rulings::{apply_judgement, merge_duplicate};
+use rulings::{apply_judgement, keep_in_sight, merge_duplicate};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
@@ -63,11 +63,9 @@ impl Ledger {
     }
 
     fn judge(&mut self, pass: &Contributor, judgement: &Judgement, code: &dyn ReviewedCode) {
-        // Merging into a finding that has fallen would drop this one.
-        let stays = |id: &String| self.live().any(|kept| kept.id == *id);
         if pass.role.only_words()
             && judgement.ruling == Ruling::Duplicate
-            && !judgement.same_as.as_ref().is_some_and(stays)
+            && !self.would_survive_a_merge(judgement)
         {
             return;
         }
@@ -82,11 +80,20 @@ impl Ledger {
         let duplicate = entry.clone();
         if let Some(kept) = self.findings.iter_mut().find(|kept| Some(&kept.id) == judgement.same_as.as_ref())
         {
-            merge_duplicate(kept, &duplicate);
             if pass.role.only_words() {
-                kept.finding.severity = kept.finding.severity.min(duplicate.finding.severity);
+                keep_in_sight(&mut kept.finding, &duplicate.finding);
             }
+            merge_duplicate(kept, &duplicate);
         }
+    }
+
+    /// A finding would be lost in one that has fallen, and in a milder one that is posted and so is not sent again.
+    fn would_survive_a_merge(&self, judgement: &Judgement) -> bool {
+        let find = |id: Option<&String>| self.live().find(|entry| Some(&entry.id) == id);
+        let (Some(merged), Some(kept)) = (find(Some(&judgement.id)), find(judgement.same_as.as_ref())) else {
+            return false;
+        };
+        !kept.posted || kept.finding.severity <= merged.finding.severity
     }
 
     fn raise(&mut self, pass: &Contributor, finding: &Finding, code: &dyn ReviewedCode) {

@@ -3,6 +3,7 @@
 use super::Contributor;
 use super::entry::{LedgerEntry, Outcome, RulingRecord};
 use crate::domain::draft::{Finding, Judgement, Ruling, Severity};
+use crate::domain::inert;
 use crate::domain::pass::Role;
 
 /// Returns whether the finding itself changed.
@@ -110,6 +111,18 @@ pub fn merge_duplicate(kept: &mut LedgerEntry, duplicate: &LedgerEntry) {
         kept.finding.at = duplicate.finding.at;
         kept.code = duplicate.code.clone();
     }
+}
+
+/// For a merge that nothing checked. What is graver, or a blocker in another place, stays in the text.
+pub fn keep_in_sight(kept: &mut Finding, merged: &Finding) {
+    if merged.severity < kept.severity || (merged.severity.is_blocker() && !merged.is_near(kept)) {
+        let Finding { severity, title, body, .. } = merged;
+        kept.body += &format!(
+            "\n\nMerged into this one: {severity} at {}, {title}\n\n{body}",
+            inert::code_span(&merged.place())
+        );
+    }
+    kept.severity = kept.severity.min(merged.severity);
 }
 
 fn was_lowered_from_blocker(entry: &LedgerEntry) -> bool {

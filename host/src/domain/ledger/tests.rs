@@ -102,7 +102,12 @@ fn reconcile_changes_only_the_words_and_raises_nothing() {
 fn reconcile_cannot_merge_a_finding_away() {
     let mut ledger = holding(&[finding(Nit, "Taste"), finding(P2, "Leaks")]);
     judge(&mut ledger, Role::Reconcile, 1, Ruling::Duplicate, None);
-    assert_eq!(first(&ledger).1, P2);
+    assert!(first(&ledger).1 == P2 && ledger.findings[0].finding.body.contains("Leaks"));
+
+    let mut ledger = holding(&[finding(Nit, "Posted"), finding(P0, "Wraps")]);
+    ledger.findings[0].posted = true;
+    judge(&mut ledger, Role::Reconcile, 1, Ruling::Duplicate, None);
+    assert_eq!(ledger.live().count(), 2);
 
     let mut ledger = holding(&[finding(Nit, "Rejected"), finding(P0, "Wraps")]);
     ledger.findings[0].outcome = Outcome::Dismissed;

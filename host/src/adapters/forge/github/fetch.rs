@@ -36,7 +36,7 @@ impl GitHub {
         let should_stop = || is_pointless.load(Ordering::Relaxed) || self.interrupt.is_set();
         let read_code = |repository: &Repository| self.read_code(repository, &remote, pull, &should_stop);
         let (remarks, code) = std::thread::scope(|scope| {
-            let code = scope.spawn(|| git.with_cached(&remote, &should_stop, read_code));
+            let code = scope.spawn(|| git.with_cached(remote.url.as_str(), &should_stop, read_code));
             let remarks = self.remarks(pull);
             is_pointless.store(remarks.is_err(), Ordering::Relaxed);
             (remarks, code.join().unwrap_or_else(|_| Err(anyhow!("the fetch broke off"))))

@@ -62,6 +62,7 @@ impl Pass<'_> {
                 }
                 Ending::CutOff(_) => Message::User(vec![CUT_OFF.into()]),
                 Ending::Finished if !turn.calls.is_empty() => self.run_calls(&turn)?,
+                Ending::Finished if self.has_draft() && self.has_repeated(&turn) => return Ok(None),
                 Ending::Finished => match call_in_text(&turn.text) {
                     Some(TextCall::Program(source)) => {
                         Message::User(vec![self.programs.run(&Program::Source(source))?.text])
@@ -99,6 +100,13 @@ impl Pass<'_> {
     /// In this conversation and those before it, so that a fresh one lifts no limit.
     fn messages(&self) -> impl Iterator<Item = &Message> {
         self.earlier.iter().flatten().chain(&self.conversation.messages)
+    }
+
+    /// Some models never stop by themselves, and write the same call in their text again and again.
+    fn has_repeated(&self, turn: &Turn) -> bool {
+        let is_same =
+            |message: &&Message| matches!(message, Message::Assistant(other) if other.text == turn.text);
+        self.messages().filter(is_same).count() > 1
     }
 
     fn turns(&self) -> u32 {

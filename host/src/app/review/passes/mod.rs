@@ -259,7 +259,7 @@ impl<'a> Panel<'a> {
     /// Whether there was something to review, and no pass has read or faulted a file.
     fn is_left_unread(&self, state: &PanelState) -> bool {
         let has_new_finding = state.ledger.live().any(|entry| !entry.earlier);
-        self.shards.has_something_to_review() && !state.read.has_a_whole_file() && !has_new_finding
+        self.shards.has_something_to_review() && state.read.is_empty() && !has_new_finding
     }
 
     fn settled(&self, mut state: PanelState) -> PanelState {

@@ -124,6 +124,11 @@ impl<'a> PassRunner<'a> {
         } else {
             pass.run_with_fallbacks(input.writers, resumed.writer, &input.first_message)?
         };
+        // A draft that passed the checks stands. Smaller passes might not find again what it holds.
+        let failure = match failure {
+            Some(PassFailure::TooLong(_)) if pass.has_draft() => None,
+            other => other,
+        };
         let reason = failure.as_ref().map(ToString::to_string);
         backends.observer.notice(Event::PassEnded { pass: name.clone(), failure: reason.clone() });
         let counted = tally::count(&RecordReader::entries_in(&record_folder)?, self.settings);

@@ -9,12 +9,18 @@ use crate::util::text;
 
 const MAX_DIGEST_CHARACTERS: usize = 24_000;
 const MIN_DIGEST_CHARACTERS: usize = 1000;
+const MAX_SHORT_CONVERSATIONS: usize = 3;
 /// A shorter piece of a text says nothing.
 const MIN_ENTRY_CHARACTERS: usize = 120;
 
 /// Whether a conversation shorter than `refused` can be had. `earlier` are those before it.
 pub fn can_shorten(earlier: &[Vec<Message>], refused: &[Message]) -> bool {
     let has_turns = |messages: &[Message]| messages.len() > 1;
+    // A model that overflows at its first result each time needs a shorter first message, not a fresh start.
+    let newest_first = std::iter::once(refused).chain(earlier.iter().rev().map(Vec::as_slice));
+    if newest_first.take_while(|messages| messages.len() <= 3).count() >= MAX_SHORT_CONVERSATIONS {
+        return false;
+    }
     // A fresh conversation that is refused can still do without its digest.
     has_turns(refused) || earlier.last().is_some_and(|before| has_turns(before))
 }

@@ -1,6 +1,6 @@
 //! A past pass's turns, in place of a model. Their programs are compiled and run afresh.
 
-use crate::adapters::llm::{Conversation, Message, Model, ModelError, Turn, Watcher};
+use crate::adapters::llm::{Conversation, Ending, Message, Model, ModelError, Turn, Watcher};
 use crate::adapters::store::record::RecordEntry;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::usage::Usage;
@@ -11,22 +11,32 @@ pub struct StoredTurns {
     turns: Vec<Turn>,
     /// Smaller passes did its work, and their turns are stored under their own names.
     was_too_long: bool,
+    has_saved: bool,
 }
 
 impl StoredTurns {
     pub fn of(run: &RunFolder, pass: &str) -> Result<Self> {
-        let mut stored = Self { model: String::new(), turns: vec![], was_too_long: false };
+        let mut stored = Self { model: String::new(), turns: vec![], was_too_long: false, has_saved: false };
         for entry in
             run.passes()?.into_iter().filter(|(name, _)| name == pass).flat_map(|(_, record)| record.entries)
         {
             match entry {
                 RecordEntry::Start { model, .. } => {
-                    stored = Self { model, turns: vec![], was_too_long: false }
+                    stored = Self { model, turns: vec![], was_too_long: false, has_saved: false }
                 }
                 // Nothing is paid for again.
                 RecordEntry::Message { message: Message::Assistant(turn) } => {
                     stored.turns.push(Turn { usage: Usage::default(), ..turn })
                 }
+                RecordEntry::Saved { .. } => stored.has_saved = true,
+                // It ended there with its draft, so a last turn stands in for the one that was refused.
+                RecordEntry::TooLong if stored.has_saved => stored.turns.push(Turn {
+                    raw: Default::default(),
+                    text: String::new(),
+                    calls: vec![],
+                    ending: Ending::Finished,
+                    usage: Usage::default(),
+                }),
                 RecordEntry::TooLong => stored.was_too_long = true,
                 _ => {}
             }
