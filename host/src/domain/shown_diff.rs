@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 const HEADING_BYTES: usize = 60;
+const MAX_NUMBER_BYTES: usize = 9;
 /// However small the room, a part holds this much.
 const MIN_PART_BYTES: usize = 200;
 /// A picture or a font in a notebook's output or in a `data:` address. SVG can hold script, and so stays.
@@ -55,9 +56,14 @@ impl<'a> DiffPart<'a> {
         self.range.len() == self.shown.len()
     }
 
-    /// What it takes in a message.
+    /// What counts against the limits on a message. They leave out the numbers that the host adds to the rows.
     pub fn size(&self) -> usize {
-        self.range.len() + self.file.path.len() + HEADING_BYTES
+        let number_bytes = |row: &str| match row.bytes().take_while(u8::is_ascii_digit).count() {
+            0 => 0,
+            digits => (digits + 1).min(MAX_NUMBER_BYTES).min(row.len()),
+        };
+        let numbers: usize = self.text().lines().map(number_bytes).sum();
+        self.range.len() - numbers + self.file.path.len() + HEADING_BYTES
     }
 
     /// Parts that each fit `room`. It cuts between hunks, else between rows, else within a row.

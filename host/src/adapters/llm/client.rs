@@ -6,7 +6,8 @@ use super::parameters::Parameters;
 use super::transport::Transport;
 use super::wire::TurnReader;
 use super::{
-    Conversation, Model, ModelChoice, ModelError, Turn, Watcher, anthropic, chat, responses, truncation,
+    BuiltIn, Conversation, Model, ModelChoice, ModelError, Turn, Watcher, anthropic, chat, responses,
+    truncation,
 };
 use crate::config::Protocol;
 use crate::util::wait::{Stopped, sleep};
@@ -51,7 +52,12 @@ impl Model for Client {
             let known = Failure::fatal(Cause::ContextOverflow, "it has refused a prompt of this length");
             return Err(known.into_error(&self.choice, 1));
         }
-        let cache_writer = memory.wait_for_cache(conversation, || watcher.should_stop());
+        // Nobody bills a local model, so there waiting would only cost time.
+        let cache_writer = if provider.built_in == Some(BuiltIn::Local) {
+            Ok(None)
+        } else {
+            memory.wait_for_cache(conversation, || watcher.should_stop())
+        };
         let watcher =
             &CacheWatcher { watcher, writer: cache_writer.map_err(|Stopped| ModelError::Stopped)?.into() };
         let (mut failures, mut failing_since) = (0, None);
