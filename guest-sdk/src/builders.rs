@@ -154,4 +154,44 @@ impl Sitl {
     pub fn patch(self, diff: impl AsRef<str>) -> Self {
         Self { patch: Some(diff.as_ref().into()), ..self }
     }
+
+    /// Adds a whole new file to the patch.
+    pub fn add_file(self, path: impl AsRef<str>, text: impl AsRef<str>) -> Self {
+        self.with_hunk("/dev/null", path.as_ref(), "", text.as_ref())
+    }
+
+    /// Adds to the patch: in this file of the head, `old` becomes `new`. It must stand there exactly once.
+    pub fn replace(self, path: impl AsRef<str>, old: impl AsRef<str>, new: impl AsRef<str>) -> Result<Self> {
+        let (path, old) = (path.as_ref(), old.as_ref());
+        let file = read_file(path)?;
+        let places: Vec<_> = file.match_indices(old).map(|(start, _)| start).collect();
+        let [start] = places[..] else {
+            return Err(format!(
+                "{path} holds that text {} times; give enough of it to name one place",
+                places.len()
+            )
+            .into());
+        };
+        // A diff replaces whole lines.
+        let end = start + old.len();
+        let lead = file[..start].rsplit('\n').next().unwrap_or_default();
+        let is_whole = old.ends_with('\n') && (new.as_ref().is_empty() || new.as_ref().ends_with('\n'));
+        let rest = if is_whole { "" } else { file[end..].split_inclusive('\n').next().unwrap_or_default() };
+        Ok(self.with_hunk(
+            &format!("a/{path}"),
+            path,
+            &format!("{lead}{old}{rest}"),
+            &format!("{lead}{}{rest}", new.as_ref()),
+        ))
+    }
+
+    fn with_hunk(self, from: &str, path: &str, old: &str, new: &str) -> Self {
+        let rows =
+            |sign: char, text: &str| text.lines().map(|line| format!("{sign}{line}\n")).collect::<String>();
+        let mut patch = self.patch.clone().unwrap_or_default();
+        if !patch.is_empty() && !patch.ends_with('\n') {
+            patch.push('\n');
+        }
+        self.patch(format!("{patch}--- {from}\n+++ b/{path}\n@@\n{}{}", rows('-', old), rows('+', new)))
+    }
 }

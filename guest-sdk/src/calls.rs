@@ -87,6 +87,18 @@ pub fn run_sitl(request: impl Borrow<Sitl>) -> Result<SitlRun, SitlError> {
     api::run_sitl(request.borrow())
 }
 
+/// Runs the request at the head and at the base, and prints both runs. Returns them in that order.
+pub fn compare_sitl(request: impl Borrow<Sitl>) -> Result<[SitlRun; 2], SitlError> {
+    let run_at = |at| {
+        let run = run_sitl(request.borrow().clone().at(at));
+        println!("At the {}:", if at == Revision::Head { "head" } else { "base" });
+        show(run.clone());
+        run
+    };
+    let (head, base) = (run_at(Revision::Head), run_at(Revision::Base));
+    Ok([head?, base?])
+}
+
 /// Has the host check and keep the draft, in place of an earlier one from this pass.
 pub fn save_draft_review(draft: impl Borrow<Draft>) -> Result<(), DraftError> {
     api::save_draft_review(draft.borrow()).map_err(|problems| DraftError { problems })

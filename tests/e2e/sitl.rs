@@ -2,6 +2,7 @@
 
 mod autotest;
 mod hostile;
+mod results;
 
 use crate::scene::{Scene, model_running, saving};
 use crate::support::{Finished, Repo, Run, TestEnv, eventually};

@@ -51,9 +51,10 @@ pub struct Session {
 impl Session {
     pub fn open(config: Option<&Path>, json: bool) -> Result<Self> {
         let default_config = environment::folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
+        let home = std::env::home_dir();
         let settings = match config {
-            Some(path) => Settings::load(path)?,
-            None if default_config.exists() => Settings::load(&default_config)?,
+            Some(path) => Settings::load(path, home.as_deref())?,
+            None if default_config.exists() => Settings::load(&default_config, home.as_deref())?,
             None => Settings::default(),
         };
         let tools = Tools::new(|name| std::env::var_os(name));

@@ -61,24 +61,25 @@ pub struct RepoSettings {
 }
 
 impl Settings {
-    pub fn load(path: &Path) -> Result<Self> {
+    /// `home` stands for `~` in a path.
+    pub fn load(path: &Path, home: Option<&Path>) -> Result<Self> {
         let parse = |text: &str| -> Result<Self> {
             let mut settings: Self =
                 toml::from_str(text).hint("examples/config.toml and docs/settings.md list every setting")?;
             settings.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
             settings.file = std::path::absolute(path)?;
-            settings.validate()?;
+            settings.validate(home)?;
             Ok(settings)
         };
         parse(&text::read_typed(path, MAX_FILE_BYTES)?).with_context(|| format!("in {}", path.display()))
     }
 
-    fn validate(&mut self) -> Result<()> {
+    fn validate(&mut self, home: Option<&Path>) -> Result<()> {
         for (name, provider) in &self.providers {
             provider.validate(name)?;
         }
         for (name, profile) in &mut self.sitl {
-            profile.validate(name, &self.folder)?;
+            profile.validate(name, &self.folder, home)?;
         }
         for (name, repo) in &self.repos {
             if let Some(profile) = repo.sitl.as_ref().filter(|profile| !self.sitl.contains_key(*profile)) {

@@ -4,6 +4,7 @@ use crate::domain::gate::Policy;
 use crate::domain::path::clean_path;
 use crate::util::error::refusal;
 use anyhow::Result;
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -29,11 +30,16 @@ pub struct Profile {
     pub test: Vec<String>,
     /// Prints the names of the tests.
     pub list: Vec<String>,
+    /// The file in the work tree to which `test` writes its results.
+    pub junit: Option<String>,
     /// Files in the work tree whose ends join the log.
     pub logs: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub read_only: Vec<PathBuf>,
     pub test_paths: Vec<String>,
+    /// Those of `test_paths` that hold a `*`.
+    #[serde(skip)]
+    test_patterns: GlobSet,
     timeout_seconds: Option<NonZeroU32>,
     build_timeout_seconds: Option<NonZeroU32>,
     pub memory_megabytes: u32,
@@ -54,10 +60,12 @@ impl Default for Profile {
             build: vec![],
             test: vec![],
             list: vec![],
+            junit: None,
             logs: vec![],
             env: BTreeMap::new(),
             read_only: vec![],
             test_paths: vec![],
+            test_patterns: GlobSet::empty(),
             timeout_seconds: None,
             build_timeout_seconds: None,
             memory_megabytes: 8192,
@@ -82,6 +90,17 @@ impl Profile {
         Duration::from_secs(self.build_timeout_seconds.or(shared).map_or(3600, NonZeroU32::get).into())
     }
 
+    pub fn is_test_path(&self, path: &str) -> bool {
+        let is_in = |folder: &String| Path::new(path).starts_with(folder);
+        self.test_paths.iter().any(is_in)
+            || Path::new(path).ancestors().any(|place| self.test_patterns.is_match(place))
+    }
+
+    /// Whether a test that is not there can be told from one that fails.
+    pub fn knows_its_tests(&self) -> bool {
+        self.harness == Harness::Ardupilot || !self.list.is_empty() || self.junit.is_some()
+    }
+
     /// The gate for a pull request, and the key that sets it. A fork never has the easier one.
     pub fn gate_for(&self, from_fork: bool) -> (Policy, &'static str) {
         if from_fork && self.fork_gate >= self.gate {
@@ -91,11 +110,11 @@ impl Profile {
         }
     }
 
-    pub(super) fn validate(&mut self, name: &str, folder: &Path) -> Result<()> {
+    pub(super) fn validate(&mut self, name: &str, folder: &Path, home: Option<&Path>) -> Result<()> {
         self.name = name.into();
         let wrong = |problem: &str| Err(refusal(format!("[sitl.{name}] {problem}"), "see docs/sitl.md"));
-        if self.build.is_empty() {
-            return wrong("has no `build` command");
+        if self.build.is_empty() && (self.test.is_empty() || self.harness == Harness::Ardupilot) {
+            return wrong("has no `build` command, and nothing to test without one");
         }
         match self.harness {
             Harness::Command if !self.test.is_empty() && !self.test.concat().contains("{test}") => {
@@ -104,17 +123,31 @@ impl Profile {
             Harness::Ardupilot => (self.test, self.list) = (vec![], vec![]),
             _ => {}
         }
-        for path in self.test_paths.iter_mut().chain(&mut self.logs) {
-            match clean_path(path) {
-                Ok(clean) if !path.contains('*') => *path = clean,
-                _ => {
-                    return wrong(&format!(
-                        "names {path:?}; give a file or folder from the repository's root, with no `*`"
-                    ));
-                }
-            }
+        for path in self.test_paths.iter_mut().chain(&mut self.logs).chain(&mut self.junit) {
+            let Ok(clean) = clean_path(path) else {
+                return wrong(&format!("names {path:?}; give a path from the repository's root"));
+            };
+            *path = clean;
         }
-        self.read_only.iter_mut().for_each(|path| *path = folder.join(&*path));
+        if let Some(path) = self.logs.iter().chain(&self.junit).find(|path| path.contains('*')) {
+            return wrong(&format!("names {path:?}; give one file, with no `*`"));
+        }
+        let mut patterns = GlobSetBuilder::new();
+        for path in self.test_paths.iter().filter(|path| path.contains('*')) {
+            // As in .gitignore, a pattern with no slash fits a name in any folder.
+            let pattern = if path.contains('/') { path.clone() } else { format!("**/{path}") };
+            match GlobBuilder::new(&pattern).literal_separator(true).build() {
+                Ok(glob) => patterns.add(glob),
+                Err(error) => return wrong(&format!("has a pattern that cannot be read: {error}")),
+            };
+        }
+        self.test_patterns = patterns.build()?;
+        for path in &mut self.read_only {
+            *path = match (path.strip_prefix("~"), home) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => folder.join(&*path),
+            };
+        }
         Ok(())
     }
 }

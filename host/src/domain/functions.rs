@@ -73,7 +73,12 @@ impl From<&Receipt> for SitlRun {
             receipt: receipt.id.clone(),
             outcome: receipt.outcome,
             failed_tests: receipt.failed_tests.clone(),
-            log: receipt.log.clone(),
+            // The interface has no field for these, and a program must not take them for failures.
+            log: if receipt.tests_in_error.is_empty() && receipt.wavering_tests.is_empty() {
+                receipt.log.clone()
+            } else {
+                format!("[{}]\n{}", receipt.statement(str::to_owned), receipt.log)
+            },
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The part of a log that explains its outcome.
 
 use crate::util::text;
+use regex::Regex;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 const WHOLE_BYTES: usize = 4000;
 const BEFORE_END: &str = "[the log ends with]";
@@ -13,6 +15,12 @@ const LINE_CHARACTERS: usize = 240;
 const SIGNS: [&str; 10] = [
     "PANIC", "panicked at", "error:", "error[", "undefined reference", "FAILED", "Assertion", "Exception", "is locked", "PASSED",
 ];
+
+pub fn without_colours(log: &str) -> String {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[mK]").expect("the pattern is valid"));
+    COLOUR.replace_all(log, "").into()
+}
 
 pub fn of(log: &str) -> String {
     if log.len() <= WHOLE_BYTES {

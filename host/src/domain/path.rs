@@ -39,3 +39,13 @@ pub fn clean_path(path: &str) -> Result<String, String> {
     }
     Ok(parts.join("/"))
 }
+
+/// Going by its name alone.
+pub fn is_test(path: &str) -> bool {
+    let mut words = path.split(['/', '_', '.', '-']);
+    words.any(|word| {
+        ["test", "tests", "autotest", "spec", "testdata"].contains(&word)
+            || word.ends_with("Test")
+            || word.ends_with("Tests")
+    })
+}

@@ -26,11 +26,16 @@ pub struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     pub fn new(cited: &[String], all: &'a [Receipt]) -> Self {
         let mut receipts: Vec<_> = all.iter().filter(|receipt| cited.contains(&receipt.id)).collect();
-        let proof = find_proof(&receipts);
+        let proof = find_proof(&receipts).ok();
         if let Some(proof) = &proof {
             receipts.sort_by_key(|receipt| (receipt.id != proof.fails_in, receipt.id != proof.passes_in));
         }
         Self { receipts, proof }
+    }
+
+    /// Why they prove nothing. None where they do, or where nothing is cited.
+    pub fn flaw(&self) -> Option<&'static str> {
+        if self.receipts.is_empty() { None } else { find_proof(&self.receipts).err() }
     }
 
     /// The head on which the proof's test failed.
@@ -40,52 +45,76 @@ impl<'a> Evidence<'a> {
     }
 }
 
-fn find_proof(receipts: &[&Receipt]) -> Option<Proof> {
-    for failing in receipts {
-        for passing in receipts {
-            if let Some(proof) = proof_between(failing, passing) {
-                return Some(proof);
+/// The error is the flaw of the last pair that was tried.
+fn find_proof(receipts: &[&Receipt]) -> Result<Proof, &'static str> {
+    let mut flaw =
+        "no test ran and failed at the head; an error, a failed build and a test that wavers do not count";
+    let fails_at_head = |receipt: &&&Receipt| {
+        receipt.at == Revision::Head
+            && receipt.outcome == SitlOutcome::Failed
+            && !receipt.failed_tests.is_empty()
+    };
+    for (failing, index) in receipts.iter().filter(fails_at_head).zip(0..) {
+        if index == 0 {
+            flaw = "no run shows the failing test passing, at the base or with a fix";
+        }
+        for passing in receipts.iter().filter(|passing| passing.outcome != SitlOutcome::TimedOut) {
+            let Some(test) = failing.failed_tests.iter().find(|test| passing.passed_tests.contains(test))
+            else {
+                continue;
+            };
+            let by_fix = passing.at == Revision::Head;
+            match flaw_between(failing, passing, by_fix) {
+                Some(found) => flaw = found,
+                None => {
+                    return Ok(Proof {
+                        test: test.clone(),
+                        fails_in: failing.id.clone(),
+                        passes_in: passing.id.clone(),
+                        by_fix,
+                    });
+                }
             }
         }
     }
-    None
+    Err(flaw)
 }
 
-fn proof_between(failing: &Receipt, passing: &Receipt) -> Option<Proof> {
-    let fails_at_head = failing.at == Revision::Head && failing.outcome == SitlOutcome::Failed;
-    if !fails_at_head || passing.outcome == SitlOutcome::TimedOut {
-        return None;
-    }
+fn flaw_between(failing: &Receipt, passing: &Receipt, by_fix: bool) -> Option<&'static str> {
     // A test can fail only because of the tests that ran before it.
     if passing.target != failing.target || passing.tests() != failing.tests() {
-        return None;
+        return Some("the two runs do not have the same target and tests");
     }
-    let by_fix = passing.at == Revision::Head;
-    let is_comparable = if by_fix { is_fix_of(failing, passing) } else { is_same_at_base(failing, passing) };
-    if !is_comparable {
-        return None;
+    if failing.has_test_paths && !failing.code_edits.is_empty() {
+        return Some("the failing run patches code outside the test harness, which could plant the bug");
     }
-    let test = failing.failed_tests.iter().find(|test| passing.passed_tests.contains(test))?;
-    Some(Proof { test: test.clone(), fails_in: failing.id.clone(), passes_in: passing.id.clone(), by_fix })
+    if by_fix { flaw_of_fix(failing, passing) } else { flaw_at_base(failing, passing) }
 }
 
 /// The patch may add a test. A patch to the code could be what breaks it, even one that the base survives.
-fn is_same_at_base(failing: &Receipt, at_base: &Receipt) -> bool {
-    if at_base.patch != failing.patch {
-        return false;
-    }
-    if failing.has_test_paths {
-        failing.code_edits.is_empty()
+fn flaw_at_base(failing: &Receipt, at_base: &Receipt) -> Option<&'static str> {
+    if at_base.patch != failing.patch || at_base.code_edits != failing.code_edits {
+        Some("the runs at the head and the base are not patched alike")
+    } else if failing.is_by_exit_status && failing.pr_changes_harness {
+        Some(
+            "the pull request changes the tests, and an exit status cannot tell a failing test from a missing one; show a fix that makes it pass",
+        )
     } else {
-        at_base.code_edits == failing.code_edits
+        None
     }
 }
 
 /// A fix changes the code, and leaves the tests and the build as the failing run had them.
-fn is_fix_of(failing: &Receipt, fixed: &Receipt) -> bool {
-    let changes_only_code =
-        !fixed.code_edits.is_empty() && !fixed.edits_build && fixed.test_edits == failing.test_edits;
-    failing.has_test_paths && failing.code_edits.is_empty() && changes_only_code
+fn flaw_of_fix(failing: &Receipt, fixed: &Receipt) -> Option<&'static str> {
+    if !failing.has_test_paths {
+        Some(
+            "the profile has no `test-paths`, so a fix cannot be told from an edit to the test; compare with the base",
+        )
+    } else if fixed.code_edits.is_empty() || fixed.edits_build || fixed.test_edits != failing.test_edits {
+        Some("a fix must change code, and neither a test nor a build script")
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]
@@ -149,6 +178,23 @@ mod tests {
             Receipt { outcome: SitlOutcome::TimedOut, ..failing_at_head() },
         ] {
             assert_eq!(proof(&[failing, passing_at_base()]), None);
+        }
+    }
+
+    #[test]
+    fn an_exit_status_proves_nothing_against_the_base_where_the_tests_changed() {
+        let failing = |is_by_exit_status, pr_changes_harness| Receipt {
+            is_by_exit_status,
+            pr_changes_harness,
+            ..failing_at_head()
+        };
+        assert_eq!(proof(&[failing(true, true), passing_at_base()]), None);
+        for pair in [
+            [failing(true, false), passing_at_base()],
+            [failing(false, true), passing_at_base()],
+            [failing(true, true), fixed()],
+        ] {
+            assert!(proof(&pair).is_some());
         }
     }
 

@@ -29,11 +29,20 @@ pub struct Receipt {
     /// A build script can rewrite anything, so a patch to one is no fix.
     pub edits_build: bool,
     pub pr_changes_harness: bool,
+    /// Whether only exit statuses told its results, so that a missing test looks like one that fails.
+    #[serde(default)]
+    pub is_by_exit_status: bool,
     pub commands: Vec<Vec<String>>,
     pub outcome: SitlOutcome,
     /// Only tests that ran to their end within the limits are in these two.
     pub passed_tests: Vec<String>,
     pub failed_tests: Vec<String>,
+    /// Tests that could not run as written, as after an import error. They count as neither passed nor failed.
+    #[serde(default)]
+    pub tests_in_error: Vec<String>,
+    /// Tests that failed, and did not fail again in a second run.
+    #[serde(default)]
+    pub wavering_tests: Vec<String>,
     pub log: String,
     pub seconds: f64,
 }
@@ -46,7 +55,12 @@ impl Receipt {
     /// One line in the host's words. `code` sets off a name.
     pub fn statement(&self, code: impl Fn(&str) -> String) -> String {
         let mut tests = Vec::new();
-        for (names, verb) in [(&self.failed_tests, "failed"), (&self.passed_tests, "passed")] {
+        for (names, verb) in [
+            (&self.failed_tests, "failed"),
+            (&self.tests_in_error, "ended in an error, which proves nothing"),
+            (&self.wavering_tests, "failed in only one of two runs, which proves nothing"),
+            (&self.passed_tests, "passed"),
+        ] {
             if !names.is_empty() {
                 let names: Vec<_> = names.iter().map(|name| code(name)).collect();
                 tests.push(format!("{} {verb}", names.join(", ")));
@@ -55,7 +69,7 @@ impl Receipt {
         let result = match self.outcome {
             SitlOutcome::BuildFailed => "the build failed, which proves nothing".into(),
             SitlOutcome::TimedOut => "it timed out, which proves nothing".into(),
-            SitlOutcome::Failed if self.failed_tests.is_empty() => {
+            SitlOutcome::Failed if tests.is_empty() => {
                 "the tests did not finish, which proves nothing".into()
             }
             SitlOutcome::Passed if tests.is_empty() => "it built, and no test ran".into(),

@@ -70,10 +70,13 @@ pub fn passing_at_base() -> Receipt {
         has_test_paths: true,
         edits_build: false,
         pr_changes_harness: false,
+        is_by_exit_status: false,
         commands: vec![],
         outcome: SitlOutcome::Passed,
         passed_tests: vec!["wraps".into()],
         failed_tests: vec![],
+        tests_in_error: vec![],
+        wavering_tests: vec![],
         log: String::new(),
         seconds: 1.0,
     }

@@ -15,6 +15,7 @@ mod tags;
 pub use jailed_parser::{PARSE_COMMAND, serve_parser};
 
 use super::git::Subject;
+use crate::domain::path::is_test;
 use anyhow::Result;
 use corpus::Corpus;
 use languages::Language;
@@ -68,13 +69,4 @@ impl<'a> Symbols<'a> {
 
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
-}
-
-fn is_test(path: &str) -> bool {
-    let mut words = path.split(['/', '_', '.', '-']);
-    words.any(|word| {
-        ["test", "tests", "autotest", "spec", "testdata"].contains(&word)
-            || word.ends_with("Test")
-            || word.ends_with("Tests")
-    })
 }

@@ -32,7 +32,16 @@ pub struct SitlBackend<'a> {
 pub fn answer(api: &mut HostApi, request: SitlRequest) -> Result<Result<SitlRun, SitlError>> {
     let (backends, id) = (api.backends, api.next_call_id());
     let journal = &backends.gates.journal;
-    let Some(sitl) = &backends.sitl else { return Ok(Err(SitlError::NotConfigured)) };
+    let Some(sitl) = &backends.sitl else {
+        let name = match backends.subject.pr.repository.as_str() {
+            "" => "*",
+            name => name,
+        };
+        backends.observer.warn(&format!(
+            "a program asks to run tests, but the settings have no `sitl` under [repos.{name:?}]"
+        ));
+        return Ok(Err(SitlError::NotConfigured));
+    };
     let plan = match SitlPlan::new(sitl.profile, request, backends.subject)? {
         Ok(plan) => plan,
         Err(problem) => return Ok(Err(SitlError::Invalid(problem))),

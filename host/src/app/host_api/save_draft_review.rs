@@ -5,7 +5,7 @@ use super::placement::place;
 use crate::domain::draft::{Draft, Finding, Judgement, Ruling};
 use crate::domain::inert;
 use crate::domain::path::clean_path;
-use crate::domain::proof::MAX_RECEIPTS;
+use crate::domain::proof::{Evidence, MAX_RECEIPTS};
 use crate::domain::pull_request::{LineRange, Revision};
 use crate::domain::suggestion::Suggestion;
 use crate::util::text;
@@ -90,6 +90,9 @@ impl HostApi<'_> {
             }
         }
         problems.extend(self.check_evidence(&finding.evidence));
+        if let Some(flaw) = self.flaw_of(&finding.evidence) {
+            remarks.push(format!("the receipts for {} prove nothing: {flaw}", finding.place()));
+        }
         // A pass that only words findings cannot change a suggestion, so there is none to check.
         if problems.is_empty() && !self.scope.only_words {
             remarks.extend(self.settle_suggestion(finding, given_lines)?);
@@ -133,6 +136,13 @@ impl HostApi<'_> {
                 )))
             }
         }
+    }
+
+    fn flaw_of(&self, cited: &[String]) -> Option<&'static str> {
+        if cited.is_empty() {
+            return None;
+        }
+        Evidence::new(cited, &self.backends.gates.journal.receipts()).flaw()
     }
 
     fn check_evidence(&self, cited: &[String]) -> Vec<String> {
@@ -190,6 +200,14 @@ impl HostApi<'_> {
                 found.push("give a reason".into());
             }
             found.extend(claims_proof(&judgement.reason));
+            let judged = self.scope.open_findings.iter().find(|open| open.id == judgement.id);
+            if let Some(judged) = judged
+                && !judgement.evidence.is_empty()
+                && let Some(flaw) =
+                    self.flaw_of(&[&judged.finding.evidence[..], &judgement.evidence].concat())
+            {
+                remarks.push(format!("the receipts for {} prove nothing: {flaw}", judged.id));
+            }
             match (judgement.ruling, &mut judgement.replacement) {
                 (Ruling::Adjusted, Some(replacement)) => {
                     found.extend(self.check_finding(replacement, remarks)?)

@@ -1,16 +1,17 @@
 //! ArduPilot's autotest. It exits 0 for an unknown test and for a held lock, so only its JUnit counts.
 
 use super::harness::{self, TestResults};
+use super::junit::{self, CaseResult};
 use super::runner::Execution;
 use crate::adapters::sandbox::bubblewrap::End;
-use crate::util::{files, text};
+
 use anyhow::Result;
 use cap_std::fs::Dir;
 use std::collections::HashMap;
 
 pub const FOLDER: &str = "Tools/autotest";
 const SCRIPT: &str = "Tools/autotest/autotest.py";
-const MAX_JUNIT_BYTES: u64 = 16 << 20;
+
 /// Each suite, and the program that it runs.
 pub const SUITES: [(&str, &str); 10] = [
     ("Copter", "arducopter"),
@@ -24,13 +25,6 @@ pub const SUITES: [(&str, &str); 10] = [
     ("Tracker", "antennatracker"),
     ("Blimp", "blimp"),
 ];
-
-#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-enum Case {
-    Passed,
-    Skipped,
-    Failed,
-}
 
 pub fn command(suite: &str, tests: &[String]) -> Vec<String> {
     vec![SCRIPT.into(), "--junit".into(), format!("test.{suite}.{}", tests.join(","))]
@@ -51,9 +45,10 @@ pub fn run_tests(execution: &mut Execution) -> Result<Result<TestResults, String
     let (cases, mut results) = (cases(&execution.tree.root)?, TestResults::default());
     for test in &plan.request.tests {
         match cases.get(test) {
-            Some(Case::Passed) => results.passed.push(test.clone()),
-            Some(Case::Failed) => results.failed.push(test.clone()),
-            Some(Case::Skipped) => return Ok(Err(format!("autotest skips {test}: it is disabled"))),
+            Some(CaseResult::Passed) => results.passed.push(test.clone()),
+            // A firmware's crash reaches autotest as an error.
+            Some(CaseResult::Failed | CaseResult::Error) => results.failed.push(test.clone()),
+            Some(CaseResult::Skipped) => return Ok(Err(format!("autotest skips {test}: it is disabled"))),
             None if status != 0 || ended.log.contains("autotest is locked") => return cut_short(ended.end),
             None => {
                 let names = execution.list(&[
@@ -78,28 +73,11 @@ fn junit_files(root: &Dir) -> Result<Vec<String>> {
 }
 
 /// The worst result of each test. A file that cannot be read holds none.
-fn cases(root: &Dir) -> Result<HashMap<String, Case>> {
+fn cases(root: &Dir) -> Result<HashMap<String, CaseResult>> {
     let mut cases = HashMap::new();
-    for name in junit_files(root)?.iter().take(20) {
-        let bytes = files::open_within(root, name)
-            .and_then(|file| text::read_limited(file, MAX_JUNIT_BYTES))
-            .unwrap_or_default();
-        let xml = String::from_utf8_lossy(&bytes);
-        // The parser recurses, and this bounds how deep.
-        if xml.matches('<').count() > 2000 {
-            continue;
-        }
-        let Ok(document) = roxmltree::Document::parse(&xml) else { continue };
-        for node in document.descendants().filter(|node| node.has_tag_name("testcase")) {
-            let marks = node.children().map(|child| match child.tag_name().name() {
-                "failure" | "error" => Case::Failed,
-                "skipped" => Case::Skipped,
-                _ => Case::Passed,
-            });
-            let worst =
-                cases.entry(node.attribute("name").unwrap_or_default().to_owned()).or_insert(Case::Passed);
-            *worst = marks.fold(*worst, Case::max);
-        }
+    for case in junit_files(root)?.iter().take(20).filter_map(|name| junit::read(root, name)).flatten() {
+        let worst = cases.entry(case.name).or_insert(case.result);
+        *worst = case.result.max(*worst);
     }
     Ok(cases)
 }

@@ -1,10 +1,12 @@
 //! How tests are started, and how their results are read.
 
 use super::ardupilot;
+use super::junit::{self, CaseResult};
 use super::runner::Execution;
 use crate::adapters::sandbox::bubblewrap::End;
 use crate::config::{Harness, Profile};
-use crate::domain::path::clean_path;
+use crate::domain::path::{clean_path, is_test};
+use crate::domain::pull_request::Revision;
 use crate::util::text;
 use anyhow::Result;
 
@@ -17,6 +19,8 @@ const BUILD_SCRIPTS: [&str; 8] = ["CMakeLists.txt", ".cmake", "wscript", "meson.
 pub struct TestResults {
     pub passed: Vec<String>,
     pub failed: Vec<String>,
+    pub in_error: Vec<String>,
+    pub wavering: Vec<String>,
     /// Why the tests did not all reach their end.
     pub cut_short: Option<End>,
 }
@@ -43,11 +47,15 @@ pub fn has_test_paths(profile: &Profile) -> bool {
 
 /// Whether a file is under `test-paths`, or is one that the test command names.
 pub fn holds(profile: &Profile, path: &str) -> bool {
-    let own = if profile.harness == Harness::Ardupilot { Some(ardupilot::FOLDER) } else { None };
-    let mut folders = profile.test_paths.iter().map(String::as_str).chain(own);
-    folders.any(|folder| std::path::Path::new(path).starts_with(folder))
-        || names(&profile.test, path)
-        || names(&profile.list, path)
+    let is_autotest =
+        profile.harness == Harness::Ardupilot && std::path::Path::new(path).starts_with(ardupilot::FOLDER);
+    is_autotest || profile.is_test_path(path) || names(&profile.test, path) || names(&profile.list, path)
+}
+
+/// Whether a change to this file may change what the tests are. Without `test-paths`, names must tell.
+pub fn may_hold(profile: &Profile, tests: &[String], path: &str) -> bool {
+    let is_named_so = is_test(path) || tests.iter().any(|test| test.contains(path));
+    holds(profile, path) || (!has_test_paths(profile) && is_named_so)
 }
 
 fn names(command: &[String], path: &str) -> bool {
@@ -87,23 +95,87 @@ pub fn run_tests(execution: &mut Execution) -> Result<Result<TestResults, String
             return Ok(Err(unknown(test, &names)));
         }
     }
+    // Only such a run can be the failing half of a proof.
+    let may_be_proof = plan.request.at == Revision::Head
+        && (!has_test_paths(profile) || plan.edits.keys().all(|path| holds(profile, path)));
     for (test, command) in tests.iter().zip(&plan.tests) {
-        let ended = execution.test(command)?;
-        match ended.end {
-            End::Exited(0) => results.passed.push(test.clone()),
-            End::Exited(NO_SUCH_TEST) if profile.list.is_empty() => {
-                let printed = Some(text::end_of(ended.log.trim(), 500))
-                    .filter(|log| !log.is_empty())
-                    .map(|log| format!(". It printed: {log}"));
-                return Ok(
-                    Err(unknown(test, &execution.harness_file_stems()) + &printed.unwrap_or_default()),
-                );
+        let cases = match run_one(execution, test, command)? {
+            Ran::Cases(cases) => cases,
+            Ran::Missing(problem) => return Ok(Err(problem)),
+            Ran::CutShort(end) => {
+                return Ok(Ok(TestResults { cut_short: Some(end), ..TestResults::default() }));
             }
-            End::Exited(_) => results.failed.push(test.clone()),
-            end => return Ok(Ok(TestResults { cut_short: Some(end), ..TestResults::default() })),
+        };
+        let must_fail_again = may_be_proof && cases.iter().any(|(_, result)| *result == CaseResult::Failed);
+        let again = if must_fail_again {
+            Some(execution.unlogged(|execution| run_one(execution, test, command))?)
+        } else {
+            None
+        };
+        for case in cases {
+            let is_steady = match &again {
+                Some(Ran::Cases(again)) => again.contains(&case),
+                other => other.is_none(),
+            };
+            let (name, result) = case;
+            match result {
+                CaseResult::Passed => results.passed.push(name),
+                CaseResult::Failed if is_steady => results.failed.push(name),
+                CaseResult::Failed => results.wavering.push(name),
+                CaseResult::Error => results.in_error.push(name),
+                CaseResult::Skipped => {}
+            }
         }
     }
     Ok(Ok(results))
+}
+
+enum Ran {
+    Cases(Vec<(String, CaseResult)>),
+    /// For the guest: why nothing ran.
+    Missing(String),
+    CutShort(End),
+}
+
+fn run_one(execution: &mut Execution, test: &str, command: &[String]) -> Result<Ran> {
+    let profile = execution.plan.profile;
+    if let Some(path) = &profile.junit {
+        // The pull request, its build or an earlier test may have left one.
+        execution.tree.remove(path)?;
+    }
+    let ended = execution.test(command)?;
+    let End::Exited(status) = ended.end else { return Ok(Ran::CutShort(ended.end)) };
+    let missing = |why: String| match text::end_of(ended.log.trim(), 500) {
+        "" => Ran::Missing(why),
+        printed => Ran::Missing(format!("{why}. It printed: {printed}")),
+    };
+    let Some(path) = &profile.junit else {
+        if status == NO_SUCH_TEST && profile.list.is_empty() {
+            return Ok(missing(unknown(test, &execution.harness_file_stems())));
+        }
+        return Ok(Ran::Cases(vec![(
+            test.into(),
+            if status == 0 { CaseResult::Passed } else { CaseResult::Failed },
+        )]));
+    };
+    let Some(cases) = junit::read(&execution.tree.root, path) else {
+        return Ok(missing(format!("{test} left no results that can be read; name a single test")));
+    };
+    if cases.is_empty() {
+        return Ok(missing(format!("there is no test {test}")));
+    }
+    if cases.iter().all(|case| case.result == CaseResult::Skipped) {
+        return Ok(missing(format!("{test} is skipped")));
+    }
+    // A run that failed for a reason outside its tests shows none of them passing.
+    let has_failed_elsewhere = status != 0 && cases.iter().all(|case| case.result < CaseResult::Error);
+    let named = cases.iter().map(|case| {
+        // For a whole file, the same one of its tests must fail here and pass there.
+        let name =
+            if cases.len() == 1 { test.into() } else { format!("{test} > {}.{}", case.class, case.name) };
+        (name, if has_failed_elsewhere { CaseResult::Error } else { case.result })
+    });
+    Ok(Ran::Cases(named.collect()))
 }
 
 pub fn unknown(test: &str, names: &[String]) -> String {

@@ -4,6 +4,7 @@ mod ardupilot;
 mod bases;
 mod harness;
 mod host;
+mod junit;
 mod patch;
 mod plan;
 mod runner;

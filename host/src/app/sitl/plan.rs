@@ -62,7 +62,7 @@ impl<'a> SitlPlan<'a> {
             head_sha,
             &wit_name(request.at),
             &request.target,
-            &request.tests.join(" "),
+            &request.tests.join(if request.tests.concat().contains(' ') { "\n" } else { " " }),
             &request.patch.clone().unwrap_or_default(),
         ];
         Ok(Ok(Self {
@@ -78,8 +78,12 @@ impl<'a> SitlPlan<'a> {
 
     /// For the operator, at a gate.
     pub fn details(&self) -> Vec<(String, String)> {
-        let commands: Vec<_> =
-            [&self.build].into_iter().chain(&self.tests).map(|command| format!("{command:?}")).collect();
+        let commands: Vec<_> = [&self.build]
+            .into_iter()
+            .chain(&self.tests)
+            .filter(|command| !command.is_empty())
+            .map(|command| format!("{command:?}"))
+            .collect();
         let mut details = vec![
             ("Commit".into(), self.commit.clone()),
             ("Commands, in the jail".into(), commands.join("\n")),
@@ -87,6 +91,11 @@ impl<'a> SitlPlan<'a> {
         details.extend(self.request.patch.clone().map(|patch| ("Patch".into(), patch)));
         details
     }
+}
+
+/// As in `sh -c`, `bash -ec` or `node -e`, after which an argument is code.
+fn is_script_flag(word: &str) -> bool {
+    word == "--eval" || (word.starts_with('-') && !word.starts_with("--") && word.ends_with(['c', 'e']))
 }
 
 fn problem_with(request: &SitlRequest, profile: &Profile) -> Option<String> {
@@ -100,10 +109,26 @@ fn problem_with(request: &SitlRequest, profile: &Profile) -> Option<String> {
             && !name.contains("..")
     };
     let takes_any_target = profile.targets.is_empty() && !is_ardupilot;
+    // Other signs are safe where the name is an argument of its own, and the harness can say that it has no such test.
+    let is_own_argument = |(index, word): (usize, &String)| {
+        !word.contains("{test}")
+            || (word == "{test}" && index > 0 && !is_script_flag(&profile.test[index - 1]))
+    };
+    let takes_any_sign =
+        !is_ardupilot && profile.knows_its_tests() && profile.test.iter().enumerate().all(is_own_argument);
+    let is_one_argument = |name: &str| {
+        name.len() <= MAX_NAME_BYTES
+            && name.starts_with(|first: char| first.is_alphanumeric() || first == '_')
+            && !name.contains(text::is_steering)
+            && !name.contains("../")
+    };
     let signs: &str = if is_ardupilot { "_" } else { "_-.:/" };
     Some(if !(known.contains(target) || takes_any_target && is_plain(target, b"_-.")) {
         format!("there is no target {:?}; use one of: {}", text::shorten(target, 80), known.join(", "))
-    } else if let Some(test) = tests.iter().find(|test| !is_plain(test, signs.as_bytes())) {
+    } else if let Some(test) = tests
+        .iter()
+        .find(|test| !(is_plain(test, signs.as_bytes()) || takes_any_sign && is_one_argument(test)))
+    {
         format!("{:?} is not a test's name: use letters, digits and {signs}", text::shorten(test, 80))
     } else if tests.len() > MAX_TESTS {
         format!("a run takes at most {MAX_TESTS} tests")

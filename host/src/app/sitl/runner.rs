@@ -14,6 +14,7 @@ use crate::domain::functions::SitlError;
 use crate::domain::log_excerpt;
 use crate::domain::pull_request::{PullRequest, Revision, wit_name};
 use crate::domain::receipt::{Receipt, SitlOutcome};
+use crate::util::error::refusal;
 use crate::util::{files, slots, text};
 use anyhow::{Context, Result, ensure};
 use std::io::{Read, Seek, SeekFrom};
@@ -61,7 +62,7 @@ impl SitlRunner<'_> {
             tree: WorkTree::open(&folder.join(TREE))?,
             runner: self,
             jail: self.host.jail(plan.profile, &folder),
-            commands: vec![plan.build.clone()],
+            commands: if plan.build.is_empty() { vec![] } else { vec![plan.build.clone()] },
             build_log: String::new(),
             test_log: String::new(),
         };
@@ -81,7 +82,12 @@ impl<'a> Execution<'a> {
                     Ok(results) if results.cut_short == Some(End::TimedOut) => {
                         (SitlOutcome::TimedOut, results)
                     }
-                    Ok(results) if results.cut_short.is_some() || !results.failed.is_empty() => {
+                    Ok(results)
+                        if results.cut_short.is_some()
+                            || [&results.failed, &results.in_error, &results.wavering]
+                                .iter()
+                                .any(|tests| !tests.is_empty()) =>
+                    {
                         (SitlOutcome::Failed, results)
                     }
                     Ok(results) => (SitlOutcome::Passed, results),
@@ -114,11 +120,14 @@ impl<'a> Execution<'a> {
                 .edits
                 .keys()
                 .any(|path| harness::is_build_script(profile, path) && !harness::holds(profile, path)),
-            pr_changes_harness: changed.any(|path| harness::holds(profile, path)),
+            pr_changes_harness: changed.any(|path| harness::may_hold(profile, &request.tests, path)),
+            is_by_exit_status: !profile.knows_its_tests(),
             commands: self.commands.clone(),
             outcome,
             passed_tests: results.passed,
             failed_tests: results.failed,
+            tests_in_error: results.in_error,
+            wavering_tests: results.wavering,
             log: log_excerpt::of(&format!("{log_files}{telling}")),
             seconds: started.elapsed().as_secs_f64(),
         };
@@ -131,6 +140,11 @@ impl<'a> Execution<'a> {
     }
 
     fn build(&mut self) -> Result<End> {
+        if self.plan.build.is_empty() {
+            self.check_out(&Manifest::new(), self.files(), &self.plan.commit)?;
+            self.tree.edit(&self.plan.edits, self.files())?;
+            return Ok(End::Exited(0));
+        }
         let (base, base_end) = self.start_from_base()?;
         let base = self.unless_stale(
             base,
@@ -224,14 +238,52 @@ impl<'a> Execution<'a> {
         self.commands.push(command.into());
         let ended =
             self.step(&format!("running {}", command.join(" ")), command, self.plan.profile.test_timeout())?;
+        // Where the name is the program, a missing program is a missing test.
+        if self.plan.profile.test.first().is_some_and(|program| !program.contains("{test}")) {
+            self.check_it_started(&ended)?;
+        }
         self.test_log += &format!("$ {}\n{}", command.join(" "), ended.log);
         Ok(ended)
     }
 
-    /// The words that a command prints.
+    /// For a repeat, which the receipt need not show twice.
+    pub fn unlogged<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let (commands, log) = (self.commands.len(), self.test_log.len());
+        let result = run(self);
+        self.commands.truncate(commands);
+        self.test_log.truncate(log);
+        result
+    }
+
+    /// A runner or an interpreter that the jail lacks is the operator's to mend.
+    fn check_it_started(&self, ended: &Ended) -> Result<()> {
+        let is_from_a_starter =
+            ["prlimit: failed to execute", "/usr/bin/env: "].iter().any(|start| ended.log.starts_with(start));
+        if matches!(ended.end, End::Exited(126 | 127)) && is_from_a_starter {
+            return Err(refusal(
+                format!(
+                    "a program or its interpreter is not in the jail: {}",
+                    text::shorten(ended.log.trim(), 300)
+                ),
+                format!(
+                    "install it under /usr, or add its folder to `read-only` under [sitl.{}]",
+                    self.plan.profile.name
+                ),
+            ));
+        }
+        Ok(())
+    }
+
+    /// The lines that a command prints, and the words of those that may hold several names.
     pub fn list(&self, command: &[String]) -> Result<Vec<String>> {
         let ended = self.step("listing the tests", command, self.plan.profile.test_timeout())?;
-        Ok(ended.log.split_whitespace().take(100_000).map(|name| text::start_of(name, 200).into()).collect())
+        self.check_it_started(&ended)?;
+        let lines = ended.log.lines().map(str::trim).filter(|line| !line.is_empty());
+        let words = lines
+            .clone()
+            .filter(|line| line.contains(char::is_whitespace) && !line.contains('['))
+            .flat_map(str::split_whitespace);
+        Ok(lines.chain(words).take(100_000).map(|name| text::start_of(name, 200).into()).collect())
     }
 
     pub fn harness_file_stems(&self) -> Vec<String> {
@@ -254,6 +306,7 @@ impl<'a> Execution<'a> {
             meter.stop().is_none()
         })?;
         ensure!(ended.end != End::Stopped, STOPPED);
+        ended.log = log_excerpt::without_colours(&ended.log);
         ended.log += &match &ended.end {
             End::TimedOut => format!("\n[ended at its limit of {} s]\n", timeout.as_secs()),
             End::OverLimit(limit) => format!("\n[ended: it is over its limit of {limit}]\n"),
