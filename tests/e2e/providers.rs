@@ -64,6 +64,8 @@ fn a_built_in_provider_takes_extra_headers_and_a_local_one_a_key() {
     );
     scene.by_panel(&model).exits(2).says("LOCAL_MODEL_KEY");
     scene.by_panel(&model).env("LOCAL_MODEL_KEY", "k").exits(0);
+    scene.env.configure(&format!("providers.own = {{ protocol = 'chat', url = '{}' }}", model.url()));
+    review(&scene, "own/m").exits(2).says("OWN_KEY, and name it as `key-variable`");
 }
 
 #[test]

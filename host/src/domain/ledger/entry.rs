@@ -130,9 +130,18 @@ impl LedgerEntry {
             (Some(excerpt), Some(lines), Some(text)) => excerpt.follow(lines, &text),
             _ => None,
         };
+        let checked_against = self.code.clone();
         if self.finding.lines.is_some() {
             self.take_excerpt(code);
-        } else {
+        }
+        // A suggestion was checked among the lines around it, and may not fit others.
+        let is_in_the_same_place = match (&checked_against, &self.code, self.finding.lines) {
+            (Some(then), Some(now), Some(lines)) => {
+                then.lines == now.lines && lines.last < now.first + now.lines.len() as u32
+            }
+            _ => false,
+        };
+        if !is_in_the_same_place {
             self.finding.suggestion = None;
         }
     }

@@ -199,3 +199,15 @@ fn the_selection_limits_only_minor_findings_and_nothing_is_posted_twice() {
         assert_eq!(ledger.clone().close(&[], selection).iter().filter(|entry| entry.in_draft).count(), sent);
     }
 }
+
+#[test]
+fn after_a_push_a_suggestion_stays_only_among_the_same_lines() {
+    let ledger = holding(&[Finding { suggestion: Some("mended".into()), ..finding(P2, "Wraps") }]);
+    let after = |edit: fn(String) -> String| {
+        let (mut entry, pushed) = (ledger.findings[0].clone(), SampleCode::at("new"));
+        entry.relocate(&SampleCode { text: edit(pushed.text), pr: pushed.pr });
+        (entry.finding.lines.unwrap().first, entry.finding.suggestion.is_some())
+    };
+    assert_eq!(after(|text| format!("new\n{text}")), (6, true));
+    assert_eq!(after(|text| text.replace("line 4\n", "if (new) {\n")), (5, false));
+}
