@@ -100,7 +100,7 @@ fn tree_sitter_runs_in_a_jailed_child_that_has_no_token() {
         processes.filter(|process| process.stat().is_ok_and(|stat| stat.ppid == host.0.id() as i32));
     let parser =
         children.find(|child| child.cmdline().is_ok_and(|words| words.ends_with(&["parse".into()]))).unwrap();
-    assert!(parser.environ().unwrap().keys().eq(["TMPDIR"]));
+    assert!(parser.environ().unwrap().is_empty());
     assert_eq!(parser.status().unwrap().seccomp, Some(2));
     assert!(matches!(
         parser.limits().unwrap().max_data_size.hard_limit,

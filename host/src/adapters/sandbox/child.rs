@@ -164,16 +164,22 @@ pub fn checked(result: i32) -> io::Result<i32> {
 pub fn limit(command: &mut Command, limits: Vec<(libc::__rlimit_resource_t, u64)>) {
     // SAFETY: the closure makes system calls and nothing else.
     unsafe {
-        command.pre_exec(move || {
-            for &(resource, wanted) in &limits {
-                let mut now = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-                checked(libc::getrlimit(resource, &mut now))?;
-                let value = wanted.min(now.rlim_max);
-                checked(libc::setrlimit(resource, &libc::rlimit { rlim_cur: value, rlim_max: value }))?;
-            }
-            Ok(())
-        });
+        command.pre_exec(move || set_limits(&limits));
     }
+}
+
+/// Lowers this process's hard limits. It makes system calls and nothing else.
+pub fn set_limits(limits: &[(libc::__rlimit_resource_t, u64)]) -> io::Result<()> {
+    for &(resource, wanted) in limits {
+        let mut now = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: both calls get a pointer to a whole structure.
+        unsafe {
+            checked(libc::getrlimit(resource, &mut now))?;
+            let value = wanted.min(now.rlim_max);
+            checked(libc::setrlimit(resource, &libc::rlimit { rlim_cur: value, rlim_max: value }))?;
+        }
+    }
+    Ok(())
 }
 
 /// Refused in every jail: no namespace separates the keyrings, and the rest is where kernels have had flaws.

@@ -4,7 +4,7 @@
 
 use super::child;
 use crate::util::error::Hint;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
     RulesetStatus, path_beneath_rules,
@@ -29,12 +29,18 @@ pub fn command(program: &Path, readable: &[PathBuf], scratch: &Path, cpu_time: D
     confined(program, Some(files), scratch, cpu_time)
 }
 
-/// As [`command`], for a program that needs no file but itself.
-pub fn command_without_files(program: &Path, cpu_time: Duration) -> Result<Command> {
-    let files = file_rules(&[program.into()], Path::new("/dev/null"))
-        .context("the compiler jail cannot be enforced")
-        .hint(REMEDY)?;
-    confined(program, Some(files), Path::new("/"), cpu_time)
+/// Puts this process in the jail, with no file of its own. It must have one thread, and have read nothing untrusted.
+///
+/// A child that does this itself starts without a fork, which is slow once the host holds a repository's text.
+pub fn confine_this_process(max_memory: u64, cpu_time: Duration) -> Result<()> {
+    child::set_limits(&[
+        (libc::RLIMIT_DATA, max_memory),
+        (libc::RLIMIT_CORE, 0),
+        (libc::RLIMIT_CPU, cpu_time.as_secs()),
+    ])?;
+    let status = file_rules(&[], Path::new("/dev/null"))?.restrict_self()?;
+    ensure!(status.ruleset != RulesetStatus::NotEnforced, "the jail cannot be enforced");
+    Ok(seccompiler::apply_filter(&call_filter()?)?)
 }
 
 /// As [`command`], for the host's own SDK and the operator's WIT alone. To make a library, rustc renames

@@ -5,13 +5,13 @@
 
 use super::languages::Language;
 use super::tags::{self, Parsed};
-use crate::adapters::sandbox::{child, compiler};
+use crate::adapters::sandbox::compiler;
 use anyhow::{Context, Result, ensure};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
-use std::process::{Child, Stdio};
+
+use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -22,10 +22,11 @@ const MAX_MEMORY_BYTES: u64 = 1 << 30;
 const MAX_ANSWER_BYTES: u64 = 64 << 20;
 /// The child gives up on a file long before this, unless it hangs.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
-const CPU_TIME: Duration = Duration::from_secs(150);
+const CPU_TIME: Duration = Duration::from_secs(600);
 
 /// The child's side. It ends when the host closes its input.
 pub fn serve_parser(mut input: impl BufRead, mut output: impl Write) -> Result<()> {
+    compiler::confine_this_process(MAX_MEMORY_BYTES, CPU_TIME)?;
     output.write_all(READY.as_bytes())?;
     loop {
         output.flush()?;
@@ -73,14 +74,14 @@ impl ParserProcess {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(ANSWER_TIMEOUT))?;
         ours.set_write_timeout(Some(ANSWER_TIMEOUT))?;
-        let mut command = compiler::command_without_files(Path::new("/proc/self/exe"), CPU_TIME)?;
-        child::limit(&mut command, vec![(libc::RLIMIT_DATA, MAX_MEMORY_BYTES)]);
+        let mut command = Command::new("/proc/self/exe");
+        command.env_clear();
         command.arg(PARSE_COMMAND).stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
         let mut process =
             Self { child: command.stderr(Stdio::null()).spawn()?, socket: BufReader::new(ours) };
         // It holds the child's end, which would hide that child's death.
         drop(command);
-        ensure!(process.read_line()? == READY, "it ended at once");
+        ensure!(process.read_line()? == READY, "it could not enter its jail; `host doctor` tries that jail");
         Ok(process)
     }
 
