@@ -15,10 +15,8 @@ use std::path::Path;
 impl Repository {
     /// A partial clone lacks files. Those that a range needs are fetched into the host's cache, from the same remote.
     pub fn completed_for(self, base: &str, head: &str, git: &Git) -> Result<Self> {
-        let (Some(url), Ok(target), Ok(head)) = (self.promisor_url(), self.resolve(base), self.resolve(head))
-        else {
-            return Ok(self);
-        };
+        let Some(url) = self.promisor_url() else { return Ok(self) };
+        let (Ok(target), Ok(head)) = (self.resolve(base), self.resolve(head)) else { return Ok(self) };
         let commits = [target, head, self.merge_base(target, head)?].map(|id| id.to_string());
         let list = ["rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=print"];
         let listed = self.query(&[&list[..], &commits.each_ref().map(String::as_str)].concat())?;

@@ -33,7 +33,7 @@ impl<'a> SitlHost<'a> {
     /// Fails, with the remedy, where the profile's jail cannot be had.
     pub fn check_jail(&self, profile: &Profile) -> Result<()> {
         let folder = tempfile::Builder::new()
-            .prefix(".fresh-")
+            .prefix(files::UNFINISHED_PREFIX)
             .tempdir_in(files::make_folder(&self.cache.join("sitl"))?)?;
         self.jail(profile, folder.path()).check(&[self.cache, self.state])
     }
