@@ -51,6 +51,8 @@ impl GitObjects {
             };
             let handle = gix_odb::at_opts(folder, SHA1, None, options)
                 .with_context(|| format!("cannot open {}", folder.display()))?;
+            // Counting loads every pack's index. Left to threads that read at once, gix can miss an object that is there.
+            handle.packed_object_count().with_context(|| format!("cannot open {}", folder.display()))?;
             stores.push(ObjectStore { store: handle.store(), idle: Mutex::default() });
         }
         Ok(Self { stores, cache })
@@ -152,4 +154,29 @@ pub fn blob_id(bytes: &[u8]) -> Result<ObjectId> {
 pub fn parse_id(hex: &str) -> Result<ObjectId> {
     ObjectId::from_hex(hex.trim().as_bytes())
         .map_err(|_| anyhow!("{:?} is not a SHA-1 object id", text::shorten(hex, 80)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapters::sandbox::child::Job;
+    use std::process::Command;
+    use std::time::Duration;
+
+    #[test]
+    fn no_index_is_left_for_readers_to_load_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = |arguments: &[&str], input: &[u8]| {
+            let mut git = Command::new("git");
+            git.env_clear().current_dir(folder.path()).args(arguments);
+            Job { input, ..Job::new(&mut git, Duration::from_secs(60)) }.run().unwrap().into_text().unwrap();
+        };
+        git(&["init", "--bare"], &[]);
+        git(
+            &["-c", "fastimport.unpackLimit=0", "fast-import"],
+            "blob\ndata 1\na\ncheckpoint\nblob\ndata 1\nb\n".as_bytes(),
+        );
+        let objects = GitObjects::open(&[folder.path().join("objects")], None).unwrap();
+        assert_eq!(objects.stores[0].store.metrics().open_reachable_indices, 2);
+    }
 }
