@@ -129,6 +129,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_process_that_confines_itself_can_read_and_write_no_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let secret = folder.path().join("secret");
+        std::fs::write(&secret, "token").unwrap();
+        // The rules bind one thread. The limits would bind every test, so they are left open.
+        let errors = std::thread::spawn(move || {
+            confine_this_process(u64::MAX, Duration::MAX).unwrap();
+            [std::fs::read(&secret).err(), std::fs::write(&secret, "").err()]
+                .map(|error| error.map(|error| error.kind()))
+        });
+        assert_eq!(errors.join().unwrap(), [Some(io::ErrorKind::PermissionDenied); 2]);
+    }
+
+    #[test]
     fn the_filter_refuses_the_network_and_other_processes() {
         #[rustfmt::skip]
         let calls = [
