@@ -162,17 +162,9 @@ fn a_token_must_be_a_persons_and_goes_to_no_unnamed_gitlab() {
         .exits(1)
         .says("set GITLAB_HOST=");
     site.env.write(".env", format!("GITLAB_HOST=git.example.invalid\nGITLAB_TOKEN={TOKEN}"));
-    site.review("run", &two_findings()).env("GITLAB_TOKEN", "").exits(0);
-    // The fake stands in for the public server, under another variable.
-    let server = site.url.split("/acme").next().unwrap();
-    let mut review = site.review("run", &two_findings());
-    review
-        .env("GITLAB_TOKEN", "")
-        .env_remove("GITLAB_HOST")
-        .env("CI_SERVER_URL", server)
-        .exits(1)
-        .says("and so is its token")
-        .says("401");
+    site.review("run", &two_findings()).exits(0);
+    // The token in .env is for the server that .env names.
+    site.review("run", &two_findings()).env("GITLAB_TOKEN", "").exits(1).says("GITLAB_HOST in .env");
 }
 
 #[test]

@@ -10,7 +10,7 @@ pub mod gc;
 pub mod hook;
 pub mod host_api;
 pub mod meter;
-mod past_run;
+pub mod past_run;
 pub mod replay;
 pub mod review;
 pub mod schedule;

@@ -1,13 +1,18 @@
 //! The code that a stored run reviewed.
 
-use super::source::Fetched;
+use super::source::{self, Fetched};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Git, Snapshot, Subject, parse_id};
 use crate::adapters::recording;
+use crate::adapters::sandbox::Tools;
 use crate::adapters::store::origin::{CodeLocation, RunOrigin};
 use crate::adapters::store::run_folder::{RunFolder, WORK};
+use crate::domain::identity::Identity;
+use crate::domain::locator;
 use crate::util::error::Hint;
 use anyhow::{Context, Result, ensure};
+use std::path::Path;
+use url::Url;
 
 pub fn fetch_again(run: &RunFolder, git: &Git) -> Result<Fetched> {
     let origin = RunOrigin::read(run).hint("an export can be copied as it is")?;
@@ -15,6 +20,19 @@ pub fn fetch_again(run: &RunFolder, git: &Git) -> Result<Fetched> {
         .context("the code that this run reviewed is gone")
         .hint("`host record` brings it back, while the pull request still has that head")?;
     Ok(Fetched::new(Subject::new(origin.pr, snapshot)?, origin.code, None))
+}
+
+/// Which repository the run reviewed.
+pub fn identity(run: &RunFolder, tools: &Tools, state: &Path) -> Result<Identity> {
+    let origin = RunOrigin::read(run).hint("an export can be copied as it is")?;
+    if let Some(url) = run.summary()?.url {
+        let server = locator::authority(&Url::parse(&url)?);
+        return Ok(Identity::on_server(&server, &origin.pr.repository));
+    }
+    Ok(match &origin.code {
+        CodeLocation::Git(folder) => source::identity_of_clone(folder, tools),
+        CodeLocation::Recording(folder) => source::identity_of_recording(folder, state),
+    })
 }
 
 fn snapshot_of(run: &RunFolder, RunOrigin { pr, code, .. }: &RunOrigin, git: &Git) -> Result<Snapshot> {

@@ -14,7 +14,8 @@ pub struct Schedule {
     command: Vec<String>,
     /// Where it starts, and so where its `.env` is.
     folder: String,
-    env: Vec<String>,
+    /// Each variable's name and value.
+    env: Vec<(&'static str, String)>,
 }
 
 pub fn check_name(name: &str) -> Result<()> {
@@ -28,13 +29,12 @@ pub fn check_name(name: &str) -> Result<()> {
 }
 
 impl Schedule {
-    /// `env` holds `NAME=value`.
     pub fn new(
         name: &str,
         every: Duration,
         command: Vec<String>,
         folder: String,
-        env: Vec<String>,
+        env: Vec<(&'static str, String)>,
     ) -> Result<Self> {
         check_name(name)?;
         let minutes = every.as_secs() / 60;
@@ -49,7 +49,7 @@ impl Schedule {
         // Cron's rule for a backslash differs between its makers.
         if let Some(word) = command
             .iter()
-            .chain(&env)
+            .chain(env.iter().map(|(_, value)| value))
             .chain([&folder])
             .find(|word| word.contains(|c: char| c.is_control() || c == '\\'))
         {
@@ -65,8 +65,11 @@ impl Schedule {
     pub fn units(&self) -> [(String, String); 2] {
         let quoted = |word: &String| format!("\"{}\"", word.replace('"', "\\\"").replace('%', "%%"));
         let command: Vec<_> = self.command.iter().map(|word| quoted(word).replace('$', "$$")).collect();
-        let env: String =
-            self.env.iter().map(|setting| format!("Environment={}\n", quoted(setting))).collect();
+        let env: String = self
+            .env
+            .iter()
+            .map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}"))))
+            .collect();
         // A daily one starts off the hour, so that `gc` does not always meet a sweep.
         let calendar = match self.minutes {
             1440 => "*-*-* 03:55".into(),
@@ -94,14 +97,15 @@ impl Schedule {
 
     pub fn cron_line(&self) -> String {
         let quoted = |word: &String| format!("'{}'", word.replace('\'', "'\"'\"'").replace('%', "\\%"));
-        let words: Vec<_> = self.env.iter().chain(&self.command).map(quoted).collect();
+        let assignments = self.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        let words: Vec<_> = assignments.chain(self.command.iter().map(quoted)).collect();
         let times = match self.minutes {
             1440 => "55 3".into(),
             minutes @ 60.. => format!("0 */{}", minutes / 60),
             minutes => format!("*/{minutes} *"),
         };
         format!(
-            "{times} * * * cd {} && env {}{CRON_MARK}{}",
+            "{times} * * * cd {} && exec env {}{CRON_MARK}{}",
             quoted(&self.folder),
             words.join(" "),
             self.name

@@ -8,9 +8,12 @@ use crate::adapters::git::{Checkout, Git, Subject, Tree, Work, WorkKind, WorkNot
 use crate::adapters::recording;
 use crate::adapters::sandbox::Tools;
 use crate::adapters::store::origin::CodeLocation;
-use crate::config::Settings;
+use crate::adapters::store::recordings;
+use crate::config::RepoPolicy;
 use crate::domain::anchor::ListedFile;
 use crate::domain::events::Observer;
+use crate::domain::identity::{Identity, RECORDING_SERVER};
+use crate::domain::locator;
 use crate::util::error::Hint;
 use anyhow::Context;
 use anyhow::Result;
@@ -40,6 +43,8 @@ pub enum Source {
 pub struct Remote {
     pub forge: Arc<dyn Forge>,
     pub pull: Pull,
+    /// The repository's name as the operator gave it, which may be from before a rename.
+    asked_for: String,
 }
 
 pub struct Fetched {
@@ -99,19 +104,19 @@ impl Fetched {
 impl Source {
     pub fn on_forge(forge: Arc<dyn Forge>, repository: &str, number: u64) -> Result<Self> {
         let pull = forge.pull(repository, number)?;
-        Ok(Self::Forge(Box::new(Remote { forge, pull })))
+        Ok(Self::Forge(Box::new(Remote { forge, pull, asked_for: repository.into() })))
     }
 
-    /// Its `owner/name`, as far as that is known before it is fetched.
-    pub fn repository(&self, tools: &Tools) -> Option<String> {
+    /// `state` is the folder that knows the recordings which were made here.
+    pub fn identity(&self, tools: &Tools, state: &Path) -> Identity {
         match self {
-            Self::Forge(remote) => Some(remote.pull.pr.repository.clone()),
-            Self::Work { checkout, .. } => Some(checkout.repository.origin()?.1),
-            Self::Range { folder, .. } | Self::Commit { folder, .. } => {
-                let (_host, name) = Repository::discover(tools, folder).ok()?.origin()?;
-                Some(name)
+            Self::Forge(remote) => {
+                let server = locator::authority(remote.forge.web_url());
+                Identity::on_forge(&server, &remote.pull.pr.repository, &remote.asked_for)
             }
-            Self::Recording(folder) => recording::repository_in(folder),
+            Self::Work { checkout, .. } => checkout.repository.identity(),
+            Self::Range { folder, .. } | Self::Commit { folder, .. } => identity_of_clone(folder, tools),
+            Self::Recording(folder) => identity_of_recording(folder, state),
         }
     }
 
@@ -126,15 +131,15 @@ impl Source {
     pub fn fetch_for_programs(
         &self,
         git: &Git,
-        settings: &Settings,
+        policy: &RepoPolicy,
         observer: &dyn Observer,
     ) -> Result<Fetched> {
         let mut fetched = self.fetch(git)?;
-        if let Some(profile) = settings.profile(&fetched.subject.pr.repository) {
+        if let Some(profile) = &policy.profile {
             fetched.subject.pr.sitl_targets = sitl::targets(profile, &fetched.subject);
         }
-        let Subject { pr, snapshot } = &mut fetched.subject;
-        if settings.repo(&pr.repository).submodules
+        let snapshot = &mut fetched.subject.snapshot;
+        if policy.submodules
             && let Some(target) = &fetched.target
         {
             *snapshot = submodules::graft(snapshot, target, git, &|text| observer.warn(text))?;
@@ -194,6 +199,19 @@ impl Source {
                 Ok(Fetched::new(recording::load(folder)?, code, None))
             }
         }
+    }
+}
+
+pub(super) fn identity_of_clone(folder: &Path, tools: &Tools) -> Identity {
+    Repository::discover(tools, folder).map(|clone| clone.identity()).unwrap_or_default()
+}
+
+pub(super) fn identity_of_recording(folder: &Path, state: &Path) -> Identity {
+    let remembered = recording::digest(folder).and_then(|digest| recordings::identity_of(state, &digest));
+    match (remembered, recording::repository_in(folder)) {
+        (Some(identity), _) => identity,
+        (None, Some(claimed)) if !claimed.is_empty() => Identity::on_server(RECORDING_SERVER, &claimed),
+        (None, _) => Identity::default(),
     }
 }
 

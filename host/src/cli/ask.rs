@@ -5,6 +5,7 @@ use super::models::ModelPicker;
 use super::progress::Progress;
 use anyhow::Result;
 use host::app::findings::{self, Holder};
+use host::app::past_run;
 use host::app::review::ProgramWriter;
 use serde_json::json;
 
@@ -21,13 +22,13 @@ pub struct Arguments {
 
 pub fn run(session: &Session, Arguments { finding, question, model }: Arguments) -> Result<u8> {
     let found = findings::find(&session.state, &finding, Holder::WithProof, session.branch_here().as_ref())?;
-    // The code has gone to that provider already, and perhaps may go to no other.
-    let first =
-        found.summary.written_by.strip_prefix("a model (").and_then(|models| models.split([',', ')']).next());
-    let model = ModelPicker::new(session).main_model(model.as_deref().or(first), None)?;
+    let policy = session.settings.policy(&past_run::identity(&found.run, &session.tools, &session.state)?)?;
+    let model =
+        ModelPicker::new(session).to_ask(model.as_deref(), found.summary.model.as_deref(), &policy)?;
     let (progress, question) = (Progress::start(session), question.join(" "));
     session.catch_signals()?;
-    let answer = session.reviewer().ask(&found, &question, ProgramWriter::Model(model), &progress)?;
+    let answer =
+        session.reviewer().ask(&found, &policy, &question, ProgramWriter::Model(model), &progress)?;
     progress.finish();
     session.show(
         &json!({"finding": found.entry.id, "run": found.run.id, "question": question, "answer": answer}),

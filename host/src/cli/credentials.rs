@@ -1,6 +1,7 @@
 //! Which forge a pull request is on, and the one token that belongs to it.
 
 use super::Session;
+use super::environment::{self, Destination, with_scheme};
 use anyhow::Result;
 use host::adapters::forge::Forge;
 use host::adapters::forge::bitbucket::Bitbucket;
@@ -8,7 +9,8 @@ use host::adapters::forge::drafts::DraftForge;
 use host::adapters::forge::github::{GitHub, Server};
 use host::adapters::forge::gitlab::GitLab;
 use host::adapters::sandbox::child::Job;
-use host::domain::locator::authority;
+use host::config::variables::{self, Service};
+use host::domain::locator::{authority, host_in};
 use host::util::error::refusal;
 use host::util::secret::{Secret, server_url};
 use std::sync::Arc;
@@ -17,23 +19,40 @@ use url::Url;
 
 const PUBLIC: &str = "github.com";
 
-struct Variables {
+/// A forge other than GitHub.
+struct OtherForge {
+    service: Service,
     public: &'static str,
-    /// The first that is set counts.
-    server: &'static [&'static str],
-    tokens: [&'static str; 2],
+    tokens: &'static [&'static str],
 }
 
-const GITLAB: Variables = Variables {
-    public: "gitlab.com",
-    server: &["GITLAB_HOST", "GITLAB_URI", "GL_HOST", "CI_SERVER_URL"],
-    tokens: ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"],
-};
-const BITBUCKET: Variables = Variables {
-    public: "bitbucket.org",
-    server: &["BITBUCKET_SERVER_URL"],
-    tokens: ["BITBUCKET_API_TOKEN", "BITBUCKET_TOKEN"],
-};
+const GITLAB: OtherForge =
+    OtherForge { service: Service::GitLab, public: "gitlab.com", tokens: variables::GITLAB_TOKENS };
+const BITBUCKET: OtherForge =
+    OtherForge { service: Service::Bitbucket, public: "bitbucket.org", tokens: variables::BITBUCKET_TOKENS };
+
+impl OtherForge {
+    /// The server that the operator's variables name, or else the public one.
+    fn own_server(&self) -> Result<Url> {
+        match environment::address_of(self.service) {
+            Some((name, address)) => server_url(&with_scheme(&address), name),
+            None => server_url(&with_scheme(self.public), "the server"),
+        }
+    }
+}
+
+/// The servers that the operator's variables name, each once.
+pub fn named_forges() -> Vec<String> {
+    let mut servers = Vec::new();
+    for service in [Service::GitHub, Service::GitLab, Service::Bitbucket] {
+        let Some((_, address)) = environment::address_of(service) else { continue };
+        let server = Url::parse(&with_scheme(&address)).map_or(address, |url| authority(&url));
+        if !servers.contains(&server) {
+            servers.push(server);
+        }
+    }
+    servers
+}
 
 impl Session {
     /// `host` is the one that a URL or a git remote named.
@@ -43,7 +62,7 @@ impl Session {
             return Ok(Arc::new(DraftForge { api: GitLab::new(web, token, interrupt)?, state }));
         }
         if let Some((web, token)) = self.other_server(host, &BITBUCKET)? {
-            let email = self.environment.get("BITBUCKET_EMAIL");
+            let email = self.environment.get("BITBUCKET_EMAIL")?;
             return Ok(Arc::new(DraftForge { api: Bitbucket::new(web, email, token, interrupt)?, state }));
         }
         Ok(Arc::new(self.github(host)?))
@@ -56,7 +75,7 @@ impl Session {
         {
             return Err(refusal(
                 format!("{host} is not known as your GitLab"),
-                format!("set GITLAB_HOST={host}; GITLAB_TOKEN then goes there"),
+                format!("set GITLAB_HOST={host} as a real variable; GITLAB_TOKEN then goes there"),
             ));
         }
         self.forge(host)
@@ -65,8 +84,8 @@ impl Session {
     /// The first forge for which there is a token, or else the default one.
     pub fn forge_with_a_token(&self) -> Result<Arc<dyn Forge>> {
         let default = self.forge(None)?;
-        for variables in [&GITLAB, &BITBUCKET].into_iter().filter(|_| !default.has_token()) {
-            let forge = self.forge(Some(&authority(&self.own_server(variables)?)))?;
+        for other in [&GITLAB, &BITBUCKET].into_iter().filter(|_| !default.has_token()) {
+            let forge = self.forge(Some(&authority(&other.own_server()?)))?;
             if forge.has_token() {
                 return Ok(forge);
             }
@@ -74,44 +93,32 @@ impl Session {
         Ok(default)
     }
 
-    fn own_server(&self, variables: &Variables) -> Result<Url> {
-        let named = variables
-            .server
-            .iter()
-            .find_map(|name| self.environment.get(name))
-            .unwrap_or(variables.public.into());
-        server_url(
-            &if named.contains("://") { named } else { format!("https://{named}") },
-            variables.server[0],
-        )
-    }
-
     /// The token belongs to the operator's server. With one of their own, the public one gets none.
-    fn other_server(
-        &self,
-        host: Option<&str>,
-        variables: &Variables,
-    ) -> Result<Option<(Url, Option<Secret>)>> {
+    fn other_server(&self, host: Option<&str>, forge: &OtherForge) -> Result<Option<(Url, Option<Secret>)>> {
         let Some(host) = host else { return Ok(None) };
         // An ssh remote has no port. A variable that cannot be read must not stop the other forges.
-        let own = self.own_server(variables);
-        if let Some(own) =
-            own.as_ref().ok().filter(|own| authority(own) == host || own.host_str() == Some(host))
+        let own = forge.own_server();
+        if let Ok(own) = &own
+            && (authority(own) == host || own.host_str() == Some(host))
         {
-            let token = variables.tokens.iter().find_map(|name| self.environment.secret(name).transpose());
-            return Ok(Some((own.clone(), token.transpose()?)));
+            let token = self.environment.secret(forge.tokens)?;
+            let is_chosen = token.is_none() || environment::address_of(forge.service).is_some();
+            let destination =
+                Destination { service: forge.service, addresses: &[own], is_chosen, secrets: forge.tokens };
+            self.environment.check(&destination)?;
+            return Ok(Some((own.clone(), token)));
         }
-        if host != variables.public {
+        if host != forge.public {
             return Ok(None);
         }
         own?;
         Ok(Some((Url::parse(&format!("https://{host}"))?, None)))
     }
 
-    fn github(&self, host: Option<&str>) -> Result<GitHub> {
+    fn github(&self, typed_host: Option<&str>) -> Result<GitHub> {
         let stated = self.stated_server()?;
-        let default_host = self.environment.get("GH_HOST").unwrap_or(PUBLIC.into()).to_lowercase();
-        let server = match (&stated, host) {
+        let default_host = environment::real_text("GH_HOST").map_or(PUBLIC.into(), |host| host_in(&host));
+        let server = match (&stated, typed_host) {
             (Some(server), Some(host)) if authority(&server.web) != host => {
                 let problem =
                     format!("that pull request is on {host}, but GITHUB_SERVER_URL is {}", server.address());
@@ -122,34 +129,44 @@ impl Session {
             }
             (Some(server), _) => server.clone(),
             (None, host) => {
-                Server::at(server_url(&format!("https://{}", host.unwrap_or(&default_host)), "the server")?)
+                Server::at(server_url(&with_scheme(host.unwrap_or(&default_host)), "the server")?)
             }
         };
         let host = authority(&server.web);
         let is_operators = stated.is_some() || host == default_host;
-        let public = ["GH_TOKEN", "GITHUB_TOKEN"];
-        let enterprise = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-        let names = if host == PUBLIC {
-            public.to_vec()
+        let names = if host == PUBLIC && (is_operators || !default_host.ends_with(".ghe.com")) {
+            variables::GITHUB_TOKENS.to_vec()
         } else if !is_operators {
             // Anyone can write a URL, so a host that the operator did not name gets only its own login.
             vec![]
         } else if host.ends_with(".ghe.com") {
-            public.to_vec()
+            variables::GITHUB_TOKENS.to_vec()
         } else if stated.is_some() {
-            [enterprise, public].concat()
+            [variables::GITHUB_ENTERPRISE_TOKENS, variables::GITHUB_TOKENS].concat()
         } else {
-            enterprise.to_vec()
+            variables::GITHUB_ENTERPRISE_TOKENS.to_vec()
         };
-        let token = match names.iter().find_map(|name| self.environment.secret(name).transpose()) {
-            Some(token) => Some(token?),
-            None => self.stored_login(&host),
-        };
+        self.environment.check(&Destination {
+            service: Service::GitHub,
+            addresses: &[&server.web, &server.api, &server.graphql],
+            is_chosen: typed_host.is_some() || environment::address_of(Service::GitHub).is_some(),
+            secrets: &names,
+        })?;
+        let token = self.environment.secret(&names)?.or_else(|| self.stored_login(&host));
+        if token.is_none()
+            && !is_operators
+            && let Some(name) = self.environment.named_in_dotenv(Service::GitHub, &server.web)
+        {
+            return Err(refusal(
+                format!("only {name} in .env names {host}, and a .env cannot choose where a token goes"),
+                format!("set {name} as a real variable"),
+            ));
+        }
         GitHub::new(server, token, self.interrupt.clone(), &self.state, &self.cache)
     }
 
     fn stated_server(&self) -> Result<Option<Server>> {
-        let url = |name| self.environment.get(name).map(|text| server_url(&text, name)).transpose();
+        let url = |name| environment::real_text(name).map(|text| server_url(&text, name)).transpose();
         let (api, graphql) = (url("GITHUB_API_URL")?, url("GITHUB_GRAPHQL_URL")?);
         match url("GITHUB_SERVER_URL")?.map(Server::at) {
             Some(derived) => Ok(Some(Server {

@@ -20,9 +20,12 @@ pub struct Detected {
 pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
     let progress = Progress::start(session);
     session.catch_signals()?;
-    let fetched = session.source(pr)?.fetch_for_programs(&session.git, &session.settings, &progress)?;
+    let source = session.source(pr)?;
+    let policy = session.policy_of(&source)?;
+    let fetched = source.fetch_for_programs(&session.git, &policy, &progress)?;
     let meter = Meter::new(session.settings.budget, &session.interrupt);
-    let backends = session.backends().open(&fetched, "", GateJournal::default(), true, &meter, &progress);
+    let backends =
+        session.backends().open(&fetched, &policy, "", GateJournal::default(), true, &meter, &progress);
     let (pr, only) = (&fetched.subject.pr, |trial| Ok(Detected { profile: None, trials: vec![trial] }));
     let Some(sitl) = &backends.sitl else { return only(Err(anyhow!("there is no profile"))) };
     let name = &sitl.profile.name;
@@ -44,11 +47,11 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
             })
             .collect()
     };
-    Ok(Detected { profile: Some(as_toml(sitl.profile, pr)), trials })
+    Ok(Detected { profile: Some(as_toml(sitl.profile, &policy.key(), pr)), trials })
 }
 
-fn as_toml(profile: &Profile, pr: &PullRequest) -> String {
-    let repository = Value::from(if pr.repository.is_empty() { "*" } else { &pr.repository });
+fn as_toml(profile: &Profile, key: &str, pr: &PullRequest) -> String {
+    let repository = Value::from(key);
     let name = Value::from(if profile.name == host::config::AUTO { "detected" } else { &profile.name });
     let targets = Value::from(pr.sitl_targets.clone());
     let first = &pr.sitl_targets[0];

@@ -116,10 +116,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
 fn add_target(session: &Session, yes: bool) -> Result<()> {
     let rustup = |arguments: &[&str]| {
         let mut command = session.tools.command("rustup");
-        let mirrors = ["RUSTUP_DIST_SERVER", "RUSTUP_UPDATE_ROOT"]
-            .into_iter()
-            .filter_map(|name| Some((name, std::env::var_os(name)?)));
-        Job::new(command.envs(mirrors).args(arguments), Duration::from_secs(1800)).run()?.into_text()
+        Job::new(command.args(arguments), Duration::from_secs(1800)).run()?.into_text()
     };
     let installed = rustup(&["target", "list", "--installed"])
         .context("rustup does not run")

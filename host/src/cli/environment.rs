@@ -1,116 +1,142 @@
-//! Variables: the real ones, then the few that a `.env` may give.
+//! Variables: the real ones, then the few that a `.env` may give. `config::variables` declares them all.
 
-use super::terminal;
+use super::dotenv::{self, Dotenv};
 use anyhow::{Context, Result};
-use host::adapters::git::clone;
 use host::adapters::sandbox::Tools;
+use host::config::variables::{self, Kind, Service};
+use host::domain::locator;
 use host::util::error::refusal;
 use host::util::secret::Secret;
-use host::util::text;
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-
-/// No address is among them, so a `.env` cannot send a key anywhere.
-#[rustfmt::skip]
-const DOTENV_KEYS: [&str; 14] = [
-    "GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
-    "GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "BITBUCKET_EMAIL", "BITBUCKET_API_TOKEN", "BITBUCKET_TOKEN",
-    "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "LOCAL_MODEL_KEY", "MODEL",
-];
-/// Each with the start of its tokens' names.
-const SERVER_KEYS: [(&str, &str); 4] = [
-    ("GITLAB_HOST", "GITLAB_"),
-    ("GITLAB_URI", "GITLAB_"),
-    ("GL_HOST", "GITLAB_"),
-    ("BITBUCKET_SERVER_URL", "BITBUCKET_"),
-];
-const MAX_DOTENV_BYTES: u64 = 1 << 20;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use url::Url;
 
 pub struct Environment {
-    dotenv: HashMap<String, String>,
+    dotenv: Dotenv,
+    /// The variables that the settings take providers' secrets from.
+    provider_secrets: Vec<String>,
+}
+
+/// Where a service's requests are about to go.
+pub struct Destination<'a> {
+    pub service: Service,
+    /// The first is the service's own. GitHub's API may have others.
+    pub addresses: &'a [&'a Url],
+    /// Whether a real variable, a setting or a typed URL chose it, so that it is no mere default.
+    pub is_chosen: bool,
+    /// The variables that the secret may come from.
+    pub secrets: &'a [&'a str],
 }
 
 impl Environment {
-    /// `named` holds the variables that the settings take providers' keys from.
-    pub fn read(tools: &Tools, named: &[&str]) -> Result<Self> {
-        let path = Path::new(".env");
-        // A Python environment is often a folder of this name.
-        if !path.is_file() {
-            return Ok(Self { dotenv: HashMap::new() });
-        }
-        let doubt = match clone::is_tracked(tools, &std::env::current_dir()?, ".env") {
-            Ok(false) => None,
-            Ok(true) => Some("git tracks it and so others can write it".to_owned()),
-            Err(error) => Some(format!("git cannot tell whether it is tracked: {error:#}")),
-        };
-        if let Some(doubt) = doubt {
-            terminal::note(&format!("warning: .env is ignored, since {doubt}"));
-            return Ok(Self { dotenv: HashMap::new() });
-        }
-        Ok(Self { dotenv: parse_dotenv(&text::read_typed(path, MAX_DOTENV_BYTES)?, named)? })
+    pub fn read(tools: &Tools, provider_secrets: Vec<String>) -> Result<Self> {
+        Ok(Self { dotenv: dotenv::read(tools)?, provider_secrets })
     }
 
-    /// A real variable wins. An empty one counts as unset, as CI sets it for a missing secret.
-    pub fn get(&self, name: &str) -> Option<String> {
-        let tidy = |value: String| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
-        std::env::var(name).ok().and_then(tidy).or_else(|| self.dotenv.get(name).cloned().and_then(tidy))
+    /// A real variable wins. The error is for a line of `.env` that cannot be read.
+    pub fn get(&self, name: &str) -> Result<Option<String>> {
+        if let Some(value) = real_text(name) {
+            return Ok(Some(value));
+        }
+        let is_a_providers = self.provider_secrets.iter().any(|secret| secret == name);
+        let is_allowed = variables::kind_of(name).map_or(is_a_providers, Kind::may_come_from_dotenv);
+        if is_allowed { self.dotenv.get(name) } else { Ok(None) }
     }
 
-    pub fn secret(&self, name: &str) -> Result<Option<Secret>> {
-        self.get(name).map(|value| Secret::new(&value, name)).transpose()
+    /// The first of these that is a real variable, or else the first that `.env` gives.
+    pub fn secret(&self, names: &[&str]) -> Result<Option<Secret>> {
+        let real = names.iter().filter(|name| is_real(name));
+        for name in real.chain(names) {
+            if let Some(value) = self.get(name)? {
+                return Secret::new(&value, name).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Refuses where an address that Draftbox does not obey shows that the secret, or the code, was meant for elsewhere.
+    pub fn check(&self, destination: &Destination) -> Result<()> {
+        let Destination { service, addresses, is_chosen, secrets } = *destination;
+        let has_real_secret = secrets.iter().any(|name| is_real(name));
+        let takes_secret_from_dotenv = !has_real_secret && secrets.iter().any(|name| self.dotenv.has(name));
+        let is_there = |stated: &str| addresses.iter().any(|address| is_same_server(stated, address));
+        let own_variable = variables::names_of(Kind::Address(service)).next().unwrap_or_default();
+        let server = locator::authority(addresses[0]);
+
+        for kind in [Kind::Address(service), Kind::ApiAddress(service), Kind::ForeignAddress(service)] {
+            let is_foreign = kind == Kind::ForeignAddress(service);
+            for name in variables::names_of(kind) {
+                let wanted = if is_foreign { own_variable } else { name };
+                let is_elsewhere = self.dotenv.has(name)
+                    && !self
+                        .dotenv
+                        .get(name)
+                        .is_ok_and(|stated| stated.is_some_and(|stated| is_there(&stated)));
+                if is_elsewhere && (takes_secret_from_dotenv || !is_chosen) {
+                    return Err(refusal(
+                        format!(
+                            "{name} in .env names another server than {server}, and a .env cannot choose one"
+                        ),
+                        format!(
+                            "set {wanted} as a real variable to the server that you mean, or take {name} out of .env"
+                        ),
+                    ));
+                }
+                if is_foreign && !is_chosen && real_text(name).is_some_and(|stated| !is_there(&stated)) {
+                    return Err(refusal(
+                        format!(
+                            "{name} names another server than {server}, and Draftbox does not obey that variable"
+                        ),
+                        format!("set {wanted} to the server that you mean"),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The variable in `.env` that names this server for the service, if one does.
+    pub fn named_in_dotenv(&self, service: Service, address: &Url) -> Option<&'static str> {
+        variables::names_of(Kind::Address(service)).find(|name| {
+            let stated = self.dotenv.get(name).ok().flatten();
+            stated.is_some_and(|stated| is_same_server(&stated, address))
+        })
     }
 }
 
-/// Only the lines that matter are parsed, since the file is often shared with other programs.
-fn parse_dotenv(text: &str, named: &[&str]) -> Result<HashMap<String, String>> {
-    let (mut values, mut misdirected) = (HashMap::new(), Vec::new());
-    for (line, number) in text.lines().map(str::trim).zip(1..) {
-        let is_separator = |c: char| c == '=' || c == ':' || c.is_whitespace();
-        let name =
-            line.trim_start_matches("export").trim_start().split(is_separator).next().unwrap_or_default();
-        if name.ends_with("_URL")
-            && ["GITHUB_", "ANTHROPIC_", "OPENAI_", "OPENROUTER_", "LOCAL_MODEL_"]
-                .iter()
-                .any(|ours| name.starts_with(ours))
-        {
-            terminal::note(&format!("warning: {name} in .env is ignored; set it as a real variable"));
-        }
-        // That token is for a server of their own, and would go to the public one.
-        if let Some((_, tokens)) = SERVER_KEYS.iter().find(|(key, _)| *key == name)
-            && std::env::var_os(name).is_none()
-        {
-            terminal::note(&format!(
-                "warning: {name} in .env is ignored, and so is its token; set it as a real variable"
-            ));
-            misdirected.push(*tokens);
-        }
-        if !DOTENV_KEYS.contains(&name) && !named.contains(&name) {
-            continue;
-        }
+fn is_same_server(stated: &str, address: &Url) -> bool {
+    Url::parse(&with_scheme(stated)).is_ok_and(|url| locator::authority(&url) == locator::authority(address))
+}
 
-        // The parser's own error would show the line, and so the key.
-        let problem = || {
-            refusal(
-                format!("line {number} of .env cannot be read"),
-                format!("write it as {name}=value, with no `$`"),
-            )
-        };
-        // `$NAME` would copy one service's key into another's variable.
-        if line.contains('$') {
-            return Err(problem());
-        }
-        let Some(Ok((name, value))) = dotenvy::from_read_iter(line.as_bytes()).next() else {
-            return Err(problem());
-        };
-        values.insert(name, value);
-    }
-    values.retain(|name: &String, _| !misdirected.iter().any(|start| name.starts_with(start)));
-    Ok(values)
+/// A variable may give a server as a URL, or as a bare host.
+pub fn with_scheme(server: &str) -> String {
+    if server.contains("://") { server.into() } else { format!("https://{server}") }
+}
+
+/// A declared variable, from the real environment alone.
+pub fn real(name: &str) -> Option<OsString> {
+    debug_assert!(variables::kind_of(name).is_some(), "declare {name} in config::variables");
+    std::env::var_os(name)
+}
+
+/// An empty one counts as unset, as CI sets it for a missing secret.
+pub fn real_text(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?.trim().to_owned();
+    Some(value).filter(|value| !value.is_empty())
+}
+
+pub fn is_real(name: &str) -> bool {
+    real_text(name).is_some()
+}
+
+/// The first variable that gives the service's address, with its value.
+pub fn address_of(service: Service) -> Option<(&'static str, String)> {
+    variables::names_of(Kind::Address(service)).find_map(|name| Some((name, real_text(name)?)))
 }
 
 /// Draftbox's folder under an XDG variable, or under its default in the home folder.
 pub fn folder(variable: &str, default: &str) -> Result<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = real(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let base = named.or_else(|| std::env::home_dir().map(|home| home.join(default)));
     Ok(base.with_context(|| format!("set HOME or {variable}"))?.join("draftbox"))
 }

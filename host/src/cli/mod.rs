@@ -10,6 +10,7 @@ mod deliver;
 mod detected;
 mod dismiss;
 mod doctor;
+mod dotenv;
 mod environment;
 mod eval;
 mod gc;

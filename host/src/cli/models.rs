@@ -1,9 +1,12 @@
 //! Turns `PROVIDER/NAME`, the settings and the environment into a model.
 
 use super::Session;
+use super::environment::{self, Destination};
 use anyhow::Result;
 use host::adapters::llm::{self, BuiltIn, ClaudeCode, Model, ModelChoice, ModelMemory, Provider};
 use host::app::review::PassSpec;
+use host::config::variables::{self, Kind};
+use host::config::{RepoPolicy, Tier};
 use host::util::error::refusal;
 use host::util::secret::server_url_or_http;
 use std::collections::HashMap;
@@ -21,52 +24,133 @@ impl<'a> ModelPicker<'a> {
     }
 
     /// The hosted providers that have a key, in the order in which they are picked.
-    fn keyed_providers(&self) -> impl Iterator<Item = BuiltIn> {
-        BuiltIn::ALL.into_iter().filter(|provider| {
-            let renamed = self
-                .session
-                .settings
-                .providers
-                .get(provider.name())
-                .and_then(|own| own.key_variable.as_deref());
-            *provider != BuiltIn::Local
-                && self.session.environment.get(renamed.unwrap_or(provider.key_variable())).is_some()
-        })
+    fn keyed_providers(&self) -> Vec<BuiltIn> {
+        let Session { settings, environment, .. } = self.session;
+        let mut keys = Vec::new();
+        for provider in BuiltIn::ALL.into_iter().filter(|provider| *provider != BuiltIn::Local) {
+            let renamed = settings.providers.get(provider.name()).and_then(|own| own.key_variable.as_deref());
+            let variable = renamed.unwrap_or(provider.key_variable());
+            // A key that the settings give to a server of the operator's own does not pick a hosted one.
+            let is_anothers = settings.providers.iter().any(|(name, own)| {
+                BuiltIn::named(name).is_none() && own.variables().any(|taken| taken == variable)
+            });
+            if !is_anothers {
+                keys.push((provider, variable));
+            }
+        }
+        // A line of .env that cannot be read is not needed beside a real key.
+        let has_real_key = keys.iter().any(|(_, variable)| environment::is_real(variable));
+        keys.retain(|(_, variable)| environment.get(variable).map_or(!has_real_key, |key| key.is_some()));
+        keys.into_iter().map(|(provider, _)| provider).collect()
     }
 
-    /// The flag's model, else `MODEL`'s, else the default of the first provider with a key.
-    pub fn main_model(&mut self, flag: Option<&str>, effort: Option<&str>) -> Result<Arc<dyn Model>> {
-        let named = flag.map(str::to_owned).or(self.session.environment.get("MODEL"));
-        let named = named.or_else(|| self.keyed_providers().next().map(|provider| provider.name().into()));
+    /// The named model, else `MODEL`'s, else the default of the first provider with a key.
+    pub fn main_model(&mut self, named: Option<&str>, effort: Option<&str>) -> Result<Arc<dyn Model>> {
+        if let Some(named) = named {
+            return self.model(named, effort);
+        }
+        let by_key = self.keyed_providers().first().map(|provider| provider.name().to_owned());
+        let named = self.session.environment.get("MODEL")?.or(by_key);
         let advice = "set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY, or use --model claude-code/NAME, --model local/NAME or --program FILE";
         self.model(&named.ok_or_else(|| refusal("there is no model to ask", advice))?, effort)
     }
 
+    /// The model for `host ask`. `reviewer` is the one that made the review, and so has seen the code.
+    pub fn to_ask(
+        &mut self,
+        flag: Option<&str>,
+        reviewer: Option<&str>,
+        policy: &RepoPolicy,
+    ) -> Result<Arc<dyn Model>> {
+        // Either may be the one that keeps the code at home.
+        if flag.is_none()
+            && let Some(reviewer) = reviewer
+            && let Some(own) = &policy.model
+            && provider_of(reviewer) != provider_of(own)
+        {
+            return Err(refusal(
+                format!("{reviewer} made that review, but the repository's model is {own}"),
+                "name the one to ask with --model",
+            ));
+        }
+        let usual = self.session.settings.tier(Tier::Heavy).model;
+        self.main_model(flag.or(reviewer).or(policy.model.as_deref()).or(usual.as_deref()), None)
+    }
+
     /// A pass's model, then its fallbacks. A tier that is not set takes the next heavier one that is.
-    pub fn models_for(&mut self, spec: &PassSpec, flag: Option<&str>) -> Result<Vec<Arc<dyn Model>>> {
+    pub fn models_for(
+        &mut self,
+        spec: &PassSpec,
+        flag: Option<&str>,
+        policy: &RepoPolicy,
+    ) -> Result<Vec<Arc<dyn Model>>> {
         let settings = &self.session.settings;
-        let (tier, effort) = (settings.tier(spec.tier), spec.effort.as_deref());
-        let mut models = vec![self.main_model(flag.or(tier.model.as_deref()), effort)?];
-        let own = models[0].label();
-        let is_chosen = settings.models.get(&spec.tier).is_some_and(|tier| tier.model.is_some());
-        // Code that the operator keeps on a local model goes to no provider unasked.
-        if spec.other_provider && !is_chosen && !own.starts_with("local/") {
-            let other =
-                self.keyed_providers().find(|provider| !own.starts_with(&format!("{}/", provider.name())));
+        let tier = settings.tier(spec.tier);
+        let effort = spec.effort.as_deref();
+        let for_this_code = flag.or(policy.model.as_deref());
+        let main = self.main_model(for_this_code.or(tier.model.as_deref()), effort)?;
+        let provider = provider_of(&main.label());
+        // The tiers are for all repositories. They must not undo the choice to keep this one's code at home.
+        let stays_home = for_this_code.is_some() && self.is_self_hosted(&provider);
+
+        let mut models = vec![main];
+        let has_own_tier = settings.models.get(&spec.tier).is_some_and(|tier| tier.model.is_some());
+        let is_settled = has_own_tier || policy.model.is_some() || self.is_self_hosted(&provider);
+        if spec.other_provider && !is_settled {
+            let other = self.keyed_providers().into_iter().find(|other| other.name() != provider);
             if let Some(other) = other {
                 models.insert(0, self.model(other.name(), effort)?);
             }
         }
         for fallback in &tier.fallbacks {
-            models.push(self.model(fallback, effort)?);
+            if !stays_home || self.is_self_hosted(&provider_of(fallback)) {
+                models.push(self.model(fallback, effort)?);
+            }
         }
         Ok(models)
     }
 
-    fn model(&mut self, named: &str, effort: Option<&str>) -> Result<Arc<dyn Model>> {
+    /// Whether it is `local`, or a server that only the settings know.
+    fn is_self_hosted(&self, provider: &str) -> bool {
+        matches!(BuiltIn::named(provider), None | Some(BuiltIn::Local))
+            && !self.session.settings.is_agent(provider)
+    }
+
+    /// Its address and its secrets, once it is clear that they belong together.
+    fn provider(&self, name: &str) -> Result<Provider> {
         let Session { settings, environment, .. } = self.session;
-        let (provider, name) = named.trim().split_once('/').unwrap_or((named.trim(), ""));
-        let provider = provider.to_lowercase();
+        let own = settings.providers.get(name).cloned().unwrap_or_default();
+        let built_in = BuiltIn::named(name);
+        let mut secrets: Vec<&str> = own.variables().map(String::as_str).collect();
+        if own.key_variable.is_none() {
+            secrets.extend(built_in.map(BuiltIn::key_variable));
+        }
+        for secret in &secrets {
+            environment.get(secret)?;
+        }
+        let provider = Provider::new(name, &own, &|variable| environment.get(variable).ok().flatten())?;
+
+        let is_chosen =
+            own.url.is_some() || built_in.is_some_and(|known| environment::is_real(known.url_variable()));
+        let usual_keys = built_in.map(BuiltIn::key_variable).into_iter().chain(secrets.iter().copied());
+        for usual_key in usual_keys {
+            if let Some(Kind::Secret(service)) = variables::kind_of(usual_key) {
+                let secrets = if secrets.contains(&usual_key) { &[usual_key][..] } else { &[] };
+                environment.check(&Destination {
+                    service,
+                    addresses: &[&provider.endpoint],
+                    is_chosen,
+                    secrets,
+                })?;
+            }
+        }
+        Ok(provider)
+    }
+
+    fn model(&mut self, named: &str, effort: Option<&str>) -> Result<Arc<dyn Model>> {
+        let settings = &self.session.settings;
+        let provider = provider_of(named);
+        let name = named.trim().split_once('/').map_or("", |(_, name)| name);
         let (built_in, own) = (BuiltIn::named(&provider), settings.providers.get(&provider));
         if provider == "codex" {
             return Err(refusal(
@@ -81,7 +165,7 @@ impl<'a> ModelPicker<'a> {
                 .map(|url| server_url_or_http(&url, "the agent's `url`", own.allow_http))
                 .transpose()?;
             let settings_folder =
-                own.settings_folder.or(environment.get("CLAUDE_CONFIG_DIR").map(Into::into));
+                own.settings_folder.or(environment::real_text("CLAUDE_CONFIG_DIR").map(Into::into));
             return Ok(Arc::new(ClaudeCode {
                 provider,
                 name: if name.is_empty() { "opus" } else { name }.into(),
@@ -106,12 +190,15 @@ impl<'a> ModelPicker<'a> {
         };
         let choice = ModelChoice {
             memory: self.memories.entry(format!("{provider}/{name}")).or_default().clone(),
-            provider: Provider::new(&provider, &own.cloned().unwrap_or_default(), &|name| {
-                environment.get(name)
-            })?,
+            provider: self.provider(&provider)?,
             name: name.into(),
             effort: effort.map(Into::into),
         };
         Ok(llm::connect(choice).into())
     }
+}
+
+/// The `PROVIDER` of `PROVIDER/NAME`.
+fn provider_of(model: &str) -> String {
+    model.trim().split('/').next().unwrap_or_default().to_lowercase()
 }

@@ -82,13 +82,12 @@ impl Options {
     /// A review that delivers nothing. `budget` is its own.
     pub fn request(&self, session: &Session, source: Source, mut budget: Budget) -> Result<ReviewRequest> {
         let settings = &session.settings;
-        let repository = source.repository(&session.tools).unwrap_or_default();
-        let repo = settings.repo(&repository);
+        let policy = session.policy_of(&source)?;
         let preset = self
             .preset
             .clone()
             .or(self.program.as_ref().map(|_| "quick".into()))
-            .or(repo.preset)
+            .or(policy.preset.clone())
             .unwrap_or("standard".into());
         let stand_in =
             match (&self.program, self.model.as_deref().and_then(|model| model.strip_prefix("replay/"))) {
@@ -99,7 +98,7 @@ impl Options {
                 (_, Some(run)) => Some(ProgramWriter::Stored(session.find_run(run)?)),
                 _ => None,
             };
-        let has_tests = settings.profile(&repository).is_some() && self.program.is_none();
+        let has_tests = policy.profile.is_some() && self.program.is_none();
         let mut passes = review::passes_of(settings, &preset, has_tests)?;
         let mut picker = ModelPicker::new(session);
         let has_own_stall_limit =
@@ -108,7 +107,7 @@ impl Options {
             spec.effort = self.effort.clone().or(spec.effort.take());
             spec.writers = match &stand_in {
                 Some(writer) => vec![writer.clone()],
-                None => match picker.models_for(spec, self.model.as_deref().or(repo.model.as_deref())) {
+                None => match picker.models_for(spec, self.model.as_deref(), &policy) {
                     Err(_) if self.may_lack_a_model && self.model.is_none() => vec![],
                     models => models?.into_iter().map(ProgramWriter::Model).collect(),
                 },
@@ -137,7 +136,7 @@ impl Options {
                 ));
             }
         }
-        let exclude = [&repo.exclude[..], &self.exclude].concat();
+        let exclude = [&policy.exclude[..], &self.exclude].concat();
         let filter = PathFilter::new(&self.include, &exclude)
             .map_err(|problem| refusal(problem, "write globs as in .gitignore, in quotes"))?;
         let is_by_flags = !self.include.is_empty() || !self.exclude.is_empty();
@@ -156,7 +155,7 @@ impl Options {
             language: self
                 .language
                 .clone()
-                .or(repo.language)
+                .or(policy.language.clone())
                 .map(|name| text::shorten(&text::one_line(&name), 80)),
             out: None,
             delivery: Delivery::NotWanted,
@@ -165,6 +164,7 @@ impl Options {
             include_closed: false,
             insists_on_tests: settings.prove == Prove::OnePull,
             is_isolated: false,
+            policy,
         })
     }
 }

@@ -4,6 +4,7 @@ use super::Session;
 use super::progress::Progress;
 use anyhow::Result;
 use host::adapters::recording;
+use host::adapters::store::recordings;
 use host::app::meter::Meter;
 use host::domain::dependency::ROOT;
 use host::domain::pull_request::Revision;
@@ -23,18 +24,24 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, Arguments { pr, dir, dependency }: Arguments) -> Result<u8> {
-    let fetched = session.source(&pr)?.fetch(&session.git)?;
+    let source = session.source(&pr)?;
+    let identity = source.identity(&session.tools, &session.state);
+    let fetched = source.fetch(&session.git)?;
     let (subject, meter, progress) = (
         &fetched.subject,
         Meter::new(session.settings.budget, &session.interrupt),
         Progress::as_log(session),
     );
-    let dependencies = session.backends().dependencies(&fetched, &meter, &progress);
+    let policy = session.settings.policy(&identity)?;
+    let dependencies = session.backends().dependencies(&fetched, &policy, &meter, &progress);
     let wanted: Vec<_> = dependency.iter().map(|name| (format!("{ROOT}/{name}"), Revision::Head)).collect();
     if !wanted.is_empty() {
         dependencies.fetch_added();
     }
     recording::save(&subject.pr, &subject.snapshot, &dependencies.files_for_recording(&wanted)?, &dir)?;
+    if let Some(digest) = recording::digest(&dir) {
+        recordings::remember(&session.state, &digest, identity)?;
+    }
     let (files, changed) = (subject.snapshot.head.iter().count(), subject.pr.files.len());
     let data = json!({"folder": dir.display().to_string(), "head": subject.pr.head_sha, "files": files, "changed_files": changed});
     session.show(&data, || {

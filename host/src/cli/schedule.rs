@@ -6,20 +6,13 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use host::adapters::sandbox::child::Job;
 use host::app::schedule::{self, CRON_MARK, PREFIX, Schedule};
+use host::config::variables::{self, Kind};
 use host::util::error::{Hint, describe, refusal};
 use host::util::files;
 use serde_json::json;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
-
-/// No key or token is among them: a schedule reads those from the `.env` beside the settings.
-#[rustfmt::skip]
-const CARRIED: [&str; 20] = [
-    "PATH", "RUSTUP_HOME", "CARGO_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "GH_HOST", "MODEL",
-    "GITHUB_SERVER_URL", "GITHUB_API_URL", "GITHUB_GRAPHQL_URL", "GITLAB_HOST", "GITLAB_URI", "GL_HOST", "BITBUCKET_SERVER_URL", "CLAUDE_CONFIG_DIR",
-    "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OPENROUTER_BASE_URL", "LOCAL_MODEL_URL",
-];
 
 /// Turns a line of the crontab into a comment.
 const PAUSED: &str = "#paused ";
@@ -115,10 +108,12 @@ fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
     } else {
         environment::folder("XDG_CONFIG_HOME", ".config")?
     };
-    let env = CARRIED
-        .iter()
-        .filter_map(|name| Some(format!("{name}={}", session.environment.get(name)?)))
-        .collect();
+    let mut env = Vec::new();
+    for name in variables::names(Kind::is_kept_by_schedules) {
+        if let Some(value) = session.environment.get(name)? {
+            env.push((name, variables::for_any_folder(name, value.into()).display().to_string()));
+        }
+    }
     let schedule = Schedule::new(
         &what.name,
         what.every,
@@ -150,7 +145,8 @@ fn add(session: &Session, what: &What, yes: bool) -> Result<()> {
     if what.cron {
         write_crontab(session, &what.name, &files[0].1)?;
     } else {
-        files.iter().try_for_each(|(path, text)| files::write(path.as_ref(), text))?;
+        // The address of a proxy or a registry may hold a password.
+        files.iter().try_for_each(|(path, text)| files::write_private(path.as_ref(), text))?;
         systemctl(session, &["daemon-reload"])?;
         systemctl(session, &["enable", "--now", &format!("{PREFIX}{}.timer", what.name)])?;
         terminal::note("To keep it running after you log out: loginctl enable-linger");

@@ -1,5 +1,6 @@
 //! What every command starts from. Here the settings and the environment become the parts that `app` needs.
 
+use super::credentials;
 use super::environment::{self, Environment};
 use super::progress::Verbosity;
 use super::terminal;
@@ -17,7 +18,7 @@ use host::app::host_api::extensions::{self, Extensions};
 use host::app::review::Reviewer;
 use host::app::sitl::SitlHost;
 use host::app::source::{LocalBranch, Source};
-use host::config::Settings;
+use host::config::{RepoPolicy, Settings};
 use host::domain::locator::{self, Locator};
 use host::domain::question::Approver;
 use host::domain::verdict::Status;
@@ -56,14 +57,15 @@ impl Session {
     pub fn open(config: Option<&Path>, json: bool) -> Result<Self> {
         let default_config = environment::folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
         let home = std::env::home_dir();
-        let settings = match config {
+        let mut settings = match config {
             Some(path) => Settings::load(path, home.as_deref())?,
             None if default_config.exists() => Settings::load(&default_config, home.as_deref())?,
             None => Settings::default(),
         };
-        let tools = Tools::new(|name| std::env::var_os(name));
+        settings.named_forges = credentials::named_forges();
+        let tools = Tools::new(environment::real);
         let key_variables = settings.providers.values().flat_map(|provider| provider.variables());
-        let environment = Environment::read(&tools, &Vec::from_iter(key_variables.map(String::as_str)))?;
+        let environment = Environment::read(&tools, key_variables.cloned().collect())?;
         let cache = private_folder("XDG_CACHE_HOME", ".cache")?;
         let state = private_folder("XDG_STATE_HOME", ".local/state")?;
         let interrupt = Interrupt::default();
@@ -177,6 +179,10 @@ impl Session {
         }
     }
 
+    pub fn policy_of(&self, source: &Source) -> Result<RepoPolicy> {
+        self.settings.policy(&source.identity(&self.tools, &self.state))
+    }
+
     /// Reads `<run>`. A folder needs no database, so it opens on any machine.
     pub fn find_run(&self, name: &str) -> Result<RunFolder> {
         if RunFolder::is_at(Path::new(name)) {
@@ -209,6 +215,7 @@ fn operator_commands(settings: &Settings, environment: &Environment, tools: &Too
         .flat_map(|function| function.env.iter().chain(&function.arbiter_env))
         .chain(&settings.hook.env)
         .chain(for_arbiters);
-    let variables = names.filter_map(|name| Some((name.clone(), environment.get(name)?))).collect();
+    // A line of .env that cannot be read stops only the command that needs it, which finds the variable unset.
+    let variables = names.filter_map(|name| Some((name.clone(), environment.get(name).ok()??))).collect();
     OperatorCommands { folder: settings.folder.clone(), path: tools.path().into(), variables }
 }

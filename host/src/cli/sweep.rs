@@ -66,11 +66,6 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
     let Arguments { named, label, author, follow_ups, repo, server, plan, dry_run, reviewed, options } =
         arguments;
     let (settings, listed) = (&session.settings, &session.settings.sweep);
-    let with_tables = settings.repos.keys().filter(|name| *name != "*").cloned().collect();
-    let repos = [repo, listed.repos.clone(), with_tables]
-        .into_iter()
-        .find(|repos| !repos.is_empty())
-        .unwrap_or_default();
     // A URL of GitHub's form never picks the server: the environment names that one.
     let url = named
         .iter()
@@ -78,6 +73,12 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
         .cloned();
     let server = server.or(listed.server.clone()).or(url.clone());
     let server = server.map(|typed| locator::host_in(&typed));
+    let forge = session.forge_of_url(server.as_deref(), &url.unwrap_or_default())?;
+    let with_tables = settings.repositories_on(&locator::authority(forge.web_url()));
+    let repos = [repo, listed.repos.clone(), with_tables]
+        .into_iter()
+        .find(|repos| !repos.is_empty())
+        .unwrap_or_default();
     let has_flags = !named.is_empty() || !label.is_empty() || !author.is_empty() || follow_ups;
     let filter = if has_flags {
         SweepFilter { named, labels: label, authors: author, follow_ups, repos }
@@ -90,9 +91,7 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
             repos,
         }
     };
-    let forge = session.forge_of_url(server.as_deref(), &url.unwrap_or_default())?;
-    let delivers =
-        !dry_run && (!listed.deliver_labels.is_empty() || settings.repos.values().any(|repo| repo.deliver));
+    let delivers = !dry_run && (!listed.deliver_labels.is_empty() || settings.has_a_table_that_delivers());
     let login = if delivers { Some(forge.current_user()?) } else { forge.current_user().ok() };
     let reviewed = reviewed.unwrap_or_else(|| session.state.join("reviewed-heads.txt"));
     let planner = Planner {

@@ -4,25 +4,27 @@ mod extensions;
 mod limits;
 mod panel;
 mod providers;
+mod repos;
 mod sitl;
 mod unattended;
+pub mod variables;
 
 pub use extensions::{ExtensionSettings, FunctionSettings};
 pub use limits::{Budget, Limits, Machine};
-pub use panel::{Author, PassSettings, Price, Tier, TierSettings};
+pub use panel::{PassSettings, Price, Tier, TierSettings};
 pub use providers::{Protocol, ProviderSettings};
+pub use repos::RepoPolicy;
 pub use sitl::{AUTO, Harness, Profile, Prove, RunnerOptions};
 pub use unattended::{HookSettings, SweepSettings};
 
-use crate::domain::locator;
-use crate::domain::path_filter::PathFilter;
-use crate::util::error::{Hint, refusal};
+use crate::util::error::Hint;
 use crate::util::text;
 use anyhow::{Context, Result};
+use panel::Author;
+use repos::RepoTable;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -36,10 +38,13 @@ pub struct Settings {
     pub file: PathBuf,
     #[serde(skip)]
     pub prove: Prove,
+    /// The servers that the operator's variables name as their forges.
+    #[serde(skip)]
+    pub named_forges: Vec<String>,
     pub limits: Limits,
     pub budget: Budget,
     pub machine: Machine,
-    pub repos: BTreeMap<String, RepoSettings>,
+    repos: BTreeMap<String, RepoTable>,
     pub sitl: BTreeMap<String, Profile>,
     pub extensions: BTreeMap<String, ExtensionSettings>,
     pub providers: BTreeMap<String, ProviderSettings>,
@@ -50,24 +55,6 @@ pub struct Settings {
     pub prices: BTreeMap<String, Price>,
     pub sweep: SweepSettings,
     pub hook: HookSettings,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct RepoSettings {
-    pub rules: Option<PathBuf>,
-    /// Globs of the files that no review covers.
-    pub exclude: Vec<String>,
-    pub submodules: bool,
-    /// Whether programs can read them. On unless it is set.
-    pub dependencies: Option<bool>,
-    pub sitl: Option<String>,
-    pub preset: Option<String>,
-    /// As `--model`, which overrides it.
-    pub model: Option<String>,
-    pub language: Option<String>,
-    /// Whether a sweep leaves drafts here.
-    pub deliver: bool,
 }
 
 impl Settings {
@@ -91,35 +78,7 @@ impl Settings {
         for (name, profile) in &mut self.sitl {
             profile.validate(name, &self.folder, home)?;
         }
-        for (name, repo) in &self.repos {
-            if let Some(profile) =
-                repo.sitl.as_ref().filter(|profile| *profile != AUTO && !self.sitl.contains_key(*profile))
-            {
-                return Err(refusal(
-                    format!("[repos.{name:?}] names the profile {profile:?}, which is not there"),
-                    format!("add [sitl.{profile}]"),
-                ));
-            }
-            PathFilter::new(&[""; 0], &repo.exclude).map_err(|problem| {
-                refusal(
-                    format!("in `exclude` under [repos.{name:?}]: {problem}"),
-                    "write globs as in .gitignore",
-                )
-            })?;
-            if !locator::is_repository(name) && name != "*" {
-                return Err(refusal(
-                    format!("[repos.{name:?}] names no repository"),
-                    r#"write [repos."owner/name"]"#,
-                ));
-            }
-            if self.repos.keys().any(|other| other != name && other.eq_ignore_ascii_case(name)) {
-                return Err(refusal(
-                    format!("[repos] holds {name} twice"),
-                    "these names ignore case; keep one",
-                ));
-            }
-        }
-        Ok(())
+        self.validate_repos()
     }
 
     /// `FILE:LINE: ` of the first line that holds `key`, to start a message.
@@ -145,29 +104,5 @@ impl Settings {
 
     pub fn is_agent(&self, provider: &str) -> bool {
         providers::is_agent(provider, self.providers.get(provider))
-    }
-
-    pub fn notes_on(&self, author: &str) -> Option<&str> {
-        self.authors
-            .iter()
-            .find(|(login, _)| login.eq_ignore_ascii_case(author))
-            .map(|(_, author)| author.notes.as_str())
-    }
-
-    pub fn profile(&self, repository: &str) -> Option<&Profile> {
-        static BUILT_IN: LazyLock<Profile> = LazyLock::new(Profile::auto);
-        let name = match self.repo(repository).sitl {
-            Some(name) => name,
-            None if self.prove == Prove::NotAsked => return None,
-            None => AUTO.into(),
-        };
-        Some(self.sitl.get(&name).unwrap_or(&BUILT_IN))
-    }
-
-    /// The repository's own table, else the one named `*`.
-    pub fn repo(&self, repository: &str) -> RepoSettings {
-        let own =
-            self.repos.iter().find(|(name, _)| name.eq_ignore_ascii_case(repository)).map(|(_, repo)| repo);
-        own.or(self.repos.get("*")).cloned().unwrap_or_default()
     }
 }

@@ -123,7 +123,9 @@ pub fn remote_repository(remote: &str) -> Option<(String, String)> {
         format!("ssh://{}", remote.replacen(':', "/", 1))
     };
     let url = Url::parse(&as_url).ok()?;
-    let host = if url.scheme() == "ssh" { url.host_str()?.into() } else { authority(&url) };
+    // The port of ssh or git's own protocol says nothing about the forge's.
+    let is_web = matches!(url.scheme(), "http" | "https");
+    let host = if is_web { authority(&url) } else { url.host_str()?.to_lowercase() };
     let repository = url.path().trim_matches('/').trim_end_matches(".git");
     if is_repository(repository) { Some((host, repository.into())) } else { None }
 }

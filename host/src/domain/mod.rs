@@ -14,6 +14,7 @@ pub mod functions;
 pub mod gate;
 pub mod held_back;
 pub mod history;
+pub mod identity;
 pub mod imports;
 pub mod inert;
 pub mod ledger;

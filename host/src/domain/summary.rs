@@ -39,6 +39,8 @@ pub struct Summary {
     pub preset: String,
     /// Who wrote the findings, in words for a reader.
     pub written_by: String,
+    /// `PROVIDER/NAME` of the model that was chosen for the first pass. None for a program or a replay.
+    pub model: Option<String>,
     pub by_program: bool,
     pub selection: Selection,
     pub started_at: jiff::Timestamp,

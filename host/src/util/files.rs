@@ -16,9 +16,18 @@ pub const UNFINISHED_PREFIX: &str = ".fresh-";
 
 /// Replaces the file in one step, and is on disk when it returns.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path, bytes.as_ref(), 0o666)
+}
+
+/// As [`write`], and only the file's owner can read it.
+pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path, bytes.as_ref(), 0o600)
+}
+
+fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let replace = || -> Result<()> {
-        let mut fresh = fresh(0o666).tempfile_in(parent(path)?)?;
-        fresh.write_all(bytes.as_ref())?;
+        let mut fresh = fresh(mode).tempfile_in(parent(path)?)?;
+        fresh.write_all(bytes)?;
         fresh.as_file().sync_data()?;
         Ok(fresh.into_temp_path().persist(path)?)
     };

@@ -5,6 +5,7 @@ use super::repository::{Repository, ask_in_work_tree};
 use super::snapshot::{Snapshot, Subject};
 use super::{Git, NO_COMMIT, ObjectId, Tree};
 use crate::adapters::sandbox::Tools;
+use crate::domain::identity::{Identity, RepositoryId};
 use crate::domain::locator;
 use crate::domain::pull_request::PullRequest;
 use crate::util::error::Hint;
@@ -98,9 +99,51 @@ impl Repository {
 
     /// The host and `owner/repo` that this clone's pull requests go to.
     pub fn origin(&self) -> Option<(String, String)> {
-        ["upstream", "origin"].into_iter().find_map(|remote| {
-            locator::remote_repository(&self.query(&["config", &format!("remote.{remote}.url")]).ok()?)
-        })
+        let RepositoryId { server, name } = self.identity().repository?;
+        Some((server, name))
+    }
+
+    /// The repository is that of the remote `upstream`, else of `origin`, else of the only remote on a forge.
+    pub fn identity(&self) -> Identity {
+        let remotes = self.remotes();
+        let on_forges: Vec<_> =
+            remotes.iter().filter(|(_, url)| locator::remote_repository(url).is_some()).collect();
+        let named = |wanted| on_forges.iter().find(|(name, _)| name == wanted);
+        let only = on_forges.first().filter(|_| on_forges.len() == 1);
+
+        let mut identity = Identity::default();
+        let main = named("upstream").or(named("origin")).or(only);
+        if let Some((_, url)) = main
+            && let Some((server, name)) = locator::remote_repository(url)
+        {
+            identity = Identity::on_server(&server, &name);
+            identity.is_by_ssh = !url.starts_with("http://") && !url.starts_with("https://");
+        }
+        for (_, url) in remotes.iter().filter(|remote| Some(remote) != main) {
+            identity.other_names.extend(self.names_behind(url));
+        }
+        identity
+    }
+
+    /// Each remote's name and URL.
+    pub fn remotes(&self) -> Vec<(String, String)> {
+        let listed = self.query(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+        let remote_in = |line: &str| {
+            let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
+            Some((name.to_owned(), url.to_owned()))
+        };
+        listed.lines().filter_map(remote_in).collect()
+    }
+
+    /// The `owner/repo` in a remote's URL. For a clone of a local clone, those of that one's remotes.
+    fn names_behind(&self, url: &str) -> Vec<String> {
+        let name_in = |url: &str| Some(locator::remote_repository(url)?.1);
+        let folder = Path::new(url.trim_start_matches("file://"));
+        if !folder.is_absolute() {
+            return Vec::from_iter(name_in(url));
+        }
+        let remotes = Self::discover(&self.tools, folder).map(|source| source.remotes());
+        remotes.unwrap_or_default().iter().filter_map(|(_, url)| name_in(url)).collect()
     }
 }
 

@@ -43,6 +43,13 @@ pub fn repository_in(folder: &Path) -> Option<String> {
     Some(read_pr(&Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?).ok()?.repository)
 }
 
+/// A hash of all that `host record` writes of a pull request. None for a recording that was made by hand.
+pub fn digest(folder: &Path) -> Option<String> {
+    let folder = Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?;
+    // The index names each content by its hash, which is checked when it is read.
+    Some(text::digest([read(&folder, PR_FILE).ok()?, read(&folder, packed::INDEX).ok()?]))
+}
+
 fn load_from(folder: &Dir) -> Result<Subject> {
     let mut pr = read_pr(folder).with_context(|| format!("in {PR_FILE}"))?;
     let by_hand = ["base", "head"].iter().any(|name| folder.symlink_metadata(name).is_ok());

@@ -1,5 +1,6 @@
 //! Starts the operator's own programs: git, rustc and gh.
 
+use crate::config::variables::{self, Kind};
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
@@ -10,23 +11,18 @@ pub struct Tools {
 }
 
 impl Tools {
-    #[rustfmt::skip]
-    const INHERITED: &[&str] = &[
-        "HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "GH_CONFIG_DIR",
-        "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH",
-        "SSH_AUTH_SOCK", "GIT_SSH_COMMAND",
-        "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy",
-    ];
-
     pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let mut env: Vec<_> =
-            Self::INHERITED.iter().filter_map(|&name| Some((name.into(), variable(name)?))).collect();
+        let inherited = variables::names(Kind::is_inherited_by_tools).filter(|name| *name != "PATH");
+        let mut env = Vec::new();
+        for name in inherited {
+            env.extend(variable(name).map(|value| (name.into(), variables::for_any_folder(name, value))));
+        }
         // Git ignores the variables by which the host's own connections learn of a private CA.
         for (usual, gits) in [("SSL_CERT_FILE", "GIT_SSL_CAINFO"), ("SSL_CERT_DIR", "GIT_SSL_CAPATH")] {
             if variable(gits).is_none()
-                && let Some(named) = variable(usual).and_then(|named| std::path::absolute(named).ok())
+                && let Some(named) = variable(usual).filter(|named| !named.is_empty())
             {
-                env.push((gits.into(), named.into()));
+                env.push((gits.into(), variables::for_any_folder(usual, named)));
             }
         }
         let path = variable("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());

@@ -7,6 +7,7 @@ pub mod dismissals;
 pub mod gate_journal;
 pub mod origin;
 pub mod record;
+pub mod recordings;
 pub mod reviewed_heads;
 pub mod run_folder;
 pub mod run_lock;

@@ -19,14 +19,14 @@ pub struct ReviewedHeads {
 }
 
 impl ReviewedHeads {
-    /// Each line is `owner/repo#N HEAD`, and may end in a time. A missing file is empty.
+    /// Each line is `server/owner/repo#N HEAD`. It may lack the server, and may end in a time. A missing file is empty.
     pub fn load(path: &Path) -> Result<Self> {
         let mut heads = Self { path: path.into(), by_pull: HashMap::new(), added: String::new() };
         for (line, number) in heads.text()?.lines().zip(1..) {
             let wrong = || {
                 refusal(
                     format!("line {number} of {} cannot be read", path.display()),
-                    "write `owner/repo#N HEAD`, then a time if you have one",
+                    "write `server/owner/repo#N HEAD`, then a time if you have one",
                 )
             };
             if let Some(format) = line.strip_prefix(HEADING) {

@@ -64,7 +64,15 @@ impl RunFolder {
     }
 
     pub fn summary(&self) -> Result<Summary> {
-        files::read_json(&self.path.join(SUMMARY_FILE), Summary::FORMAT)
+        let mut summary: Summary = files::read_json(&self.path.join(SUMMARY_FILE), Summary::FORMAT)?;
+        // A summary from before the key `model` has it only in `written_by`.
+        if summary.model.is_none()
+            && let Some(models) = summary.written_by.strip_prefix("a model (")
+        {
+            let of_first_pass = summary.passes.first().map(|pass| pass.model.as_str());
+            summary.model = of_first_pass.or(models.split([',', ')']).next()).map(str::to_owned);
+        }
+        Ok(summary)
     }
 
     pub fn write_summary(&self, summary: &Summary) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::app::dependencies::{Dependencies, Downloader};
 use crate::app::meter::Meter;
 use crate::app::sitl::SitlHost;
 use crate::app::source::Fetched;
-use crate::config::Settings;
+use crate::config::{RepoPolicy, Settings};
 use crate::domain::events::{Observer, Unobserved};
 use crate::domain::gate::{GateRequest, GatedCall};
 use crate::domain::question::{Approver, Question};
@@ -25,6 +25,7 @@ use std::sync::LazyLock;
 
 pub struct Backends<'a> {
     pub subject: &'a Subject,
+    pub policy: &'a RepoPolicy,
     pub symbols: Symbols<'a>,
     pub dependencies: Dependencies<'a>,
     pub gates: Gates<'a>,
@@ -52,17 +53,19 @@ impl<'a> BackendFactory<'a> {
     pub fn open(
         &self,
         fetched: &'a Fetched,
+        policy: &'a RepoPolicy,
         run: &str,
         journal: GateJournal,
         dry_run: bool,
         meter: &'a Meter,
         observer: &'a dyn Observer,
     ) -> Backends<'a> {
-        let profile = self.settings.profile(&fetched.subject.pr.repository);
+        let profile = policy.profile.as_ref();
         Backends {
             subject: &fetched.subject,
+            policy,
             symbols: Symbols::new(&fetched.subject, &self.git.cache),
-            dependencies: self.dependencies(fetched, meter, observer),
+            dependencies: self.dependencies(fetched, policy, meter, observer),
             gates: Gates::new(run, journal, self.approver, dry_run),
             meter,
             observer,
@@ -76,15 +79,15 @@ impl<'a> BackendFactory<'a> {
     pub fn dependencies(
         &self,
         fetched: &'a Fetched,
+        policy: &'a RepoPolicy,
         meter: &'a Meter,
         observer: &'a dyn Observer,
     ) -> Dependencies<'a> {
-        let Subject { pr, snapshot } = &fetched.subject;
-        if self.settings.repo(&pr.repository).dependencies == Some(false) {
+        let snapshot = &fetched.subject.snapshot;
+        if !policy.dependencies {
             return Dependencies::new(&fetched.subject, &self.git.cache, None, None);
         }
-        let has_credentials =
-            self.settings.profile(&pr.repository).is_some_and(|profile| profile.registry_credentials);
+        let has_credentials = policy.profile.as_ref().is_some_and(|profile| profile.registry_credentials);
         let downloader =
             Downloader::new(self.sitl, snapshot, fetched.code.key(), has_credentials, meter, observer);
         let recording = match &fetched.code {
@@ -99,8 +102,10 @@ impl<'a> Backends<'a> {
     /// With no SITL, extensions or downloads, for where a record answers the gated calls.
     pub fn offline(subject: &'a Subject, recording: &'a Path, cache: &'a Path, meter: &'a Meter) -> Self {
         static NO_EXTENSIONS: LazyLock<Extensions> = LazyLock::new(Extensions::default);
+        static NOTHING_ALLOWED: LazyLock<RepoPolicy> = LazyLock::new(RepoPolicy::default);
         Self {
             subject,
+            policy: &NOTHING_ALLOWED,
             symbols: Symbols::new(subject, cache),
             dependencies: Dependencies::new(subject, cache, Some(recording), None),
             gates: Gates::new("", GateJournal::default(), None, true),

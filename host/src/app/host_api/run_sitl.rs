@@ -14,10 +14,7 @@ use serde_json::json;
 pub fn answer(api: &mut HostApi, request: SitlRequest) -> Result<Result<SitlRun, SitlError>> {
     let (backends, id) = (api.backends, api.next_call_id());
     let Some(sitl) = &backends.sitl else {
-        let name = match backends.subject.pr.repository.as_str() {
-            "" => "*",
-            name => name,
-        };
+        let name = backends.policy.key();
         backends.observer.warn(&format!(
             "a program asks to run tests, but there is no --prove, and the settings have no `sitl` under [repos.{name:?}]"
         ));

@@ -25,7 +25,8 @@ pub fn export(run: &RunFolder, to: &Path, backends: BackendFactory) -> Result<()
     let git = backends.git;
     let fetched = past_run::fetch_again(run, git)?;
     let (meter, read) = (Meter::new(backends.settings.budget, &git.interrupt), dependencies_read(run)?);
-    let dependencies = backends.dependencies(&fetched, &meter, &Unobserved);
+    let policy = backends.settings.policy(&past_run::identity(run, &git.tools, backends.sitl.state)?)?;
+    let dependencies = backends.dependencies(&fetched, &policy, &meter, &Unobserved);
     if !read.is_empty() {
         dependencies.fetch_added();
     }

@@ -7,6 +7,7 @@ use crate::adapters::store::run_lock::lock_pull;
 use crate::app::findings::StoredFinding;
 use crate::app::meter::Meter;
 use crate::app::past_run;
+use crate::config::RepoPolicy;
 use crate::domain::events::Observer;
 use crate::util::error::refusal;
 use anyhow::{Result, ensure};
@@ -17,6 +18,7 @@ impl Reviewer<'_> {
     pub fn ask(
         &self,
         found: &StoredFinding,
+        policy: &RepoPolicy,
         question: &str,
         writer: ProgramWriter,
         observer: &dyn Observer,
@@ -33,7 +35,8 @@ impl Reviewer<'_> {
         fetched.subject.pr.sitl_targets.clear();
 
         let meter = Meter::new(self.settings.budget, self.interrupt);
-        let backends = self.backends.open(&fetched, &run.id, GateJournal::default(), true, &meter, observer);
+        let backends =
+            self.backends.open(&fetched, policy, &run.id, GateJournal::default(), true, &meter, observer);
         backends.dependencies.fetch_added();
         let runner = PassRunner {
             backends: &backends,

@@ -30,10 +30,7 @@ impl Reviewer<'_> {
         };
         let finders_prove =
             !subject.pr.sitl_targets.is_empty() && request.passes.iter().all(|spec| spec.role != Role::Prove);
-        let will_run = |role| {
-            !diffs.is_empty()
-                && (role != Role::Tailor || self.settings.notes_on(&subject.pr.author).is_some())
-        };
+        let will_run = |role| !diffs.is_empty() && (role != Role::Tailor || input.notes_on_author.is_some());
         for spec in request.passes.iter().filter(|spec| will_run(spec.role)) {
             let model = spec.writers.first().map(|writer| writer.label());
             let price = model.as_ref().and_then(|model| self.settings.price(model));

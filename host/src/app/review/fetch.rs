@@ -17,6 +17,8 @@ pub struct ReviewInput {
     pub fetched: Fetched,
     /// The house rules, as a part of a prompt.
     pub rules: String,
+    /// The operator's own, for the pass `tailor`.
+    pub notes_on_author: Option<String>,
     /// The person who holds the forge's token. Without one there are no comments of ours to know.
     pub login: Option<String>,
 }
@@ -28,7 +30,7 @@ pub fn fetch(
     observer: &dyn Observer,
 ) -> Result<ReviewInput> {
     let mut login = None;
-    if let Some(Remote { forge, pull }) = request.source.remote() {
+    if let Some(Remote { forge, pull, .. }) = request.source.remote() {
         let PullRequest { repository, number, state, .. } = &pull.pr;
         if state != "open" && !request.include_closed {
             return Err(refusal(
@@ -43,7 +45,7 @@ pub fn fetch(
         }
     }
     observer.phase("reading the pull request");
-    let mut fetched = request.source.fetch_for_programs(git, settings, observer)?;
+    let mut fetched = request.source.fetch_for_programs(git, &request.policy, observer)?;
     if let Source::Range { folder, .. } = &request.source
         && fetched.subject.pr.files.is_empty()
         && Checkout::around(&git.tools, folder).is_ok_and(|checkout| checkout.has_uncommitted_work())
@@ -73,8 +75,9 @@ pub fn fetch(
         file.facts.is_marked_generated =
             [&file.path].into_iter().chain(&file.previous_path).all(|path| attributes.is_generated(path));
     }
-    let rules = rules::read(settings, &pr.repository, target, observer)?;
-    Ok(ReviewInput { fetched, rules, login })
+    let rules = rules::read(&request.policy, target, observer)?;
+    let notes_on_author = settings.notes_on(&pr.author, &request.policy)?;
+    Ok(ReviewInput { fetched, rules, notes_on_author, login })
 }
 
 /// Before any model is asked.

@@ -52,6 +52,10 @@ impl<'a> Finalizer<'a> {
             previous_head: plan.history.previous_head.clone(),
             preset: request.preset.clone(),
             written_by: written_by(request, first_writers.map(ProgramWriter::label).collect()),
+            model: match request.passes.first().and_then(|spec| spec.writers.first()) {
+                Some(ProgramWriter::Model(model)) => Some(model.label()),
+                _ => None,
+            },
             by_program: request.is_by_program(),
             selection: request.selection,
             started_at: Timestamp::now(),

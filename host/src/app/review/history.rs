@@ -33,7 +33,7 @@ pub fn load(
         folders.push(folder);
     }
     let mut comments = Vec::new();
-    if let Some((Remote { forge, pull }, login)) = forge {
+    if let Some((Remote { forge, pull, .. }, login)) = forge {
         if !stored.is_empty() {
             for (review, submitted) in
                 stored.iter_mut().zip(forge.submitted_comment_ids(pull, login, &folders)?)

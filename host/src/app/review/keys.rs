@@ -29,7 +29,7 @@ pub fn of(
         preset: &request.preset,
         rules: &input.rules,
         language: request.language.as_deref(),
-        notes_on_author: settings.notes_on(&pr.author),
+        notes_on_author: input.notes_on_author.as_deref(),
         // The profile stands for the usual `prove` pass, so that keys from before that pass still hold.
         passes: request
             .passes
@@ -54,7 +54,7 @@ pub fn of(
         pull,
         recipe: recipe.key(),
         patch: patch_key(files),
-        settings: settings_key(&changed_settings(request, &pr.repository, settings, interface)),
+        settings: settings_key(&changed_settings(request, settings, interface)),
     }
 }
 
@@ -90,7 +90,6 @@ fn pass_recipe<'a>(spec: &'a PassSpec, settings: &Settings) -> PassRecipe<'a> {
 /// All else that shapes a review. Defaults are left out, so that a setting in a later release changes no key.
 fn changed_settings(
     request: &ReviewRequest,
-    repository: &str,
     settings: &Settings,
     interface: &Interface,
 ) -> BTreeMap<String, Value> {
@@ -98,7 +97,7 @@ fn changed_settings(
     for (name, value) in changed_fields(&settings.limits) {
         changed.insert(format!("limits.{name}"), value);
     }
-    if let Some(profile) = settings.profile(repository) {
+    if let Some(profile) = &request.policy.profile {
         changed.insert(format!("sitl.{}", profile.name), changed_fields(profile).into());
     }
     let Narrowing { include, exclude, .. } = &request.narrowing;
@@ -110,10 +109,10 @@ fn changed_settings(
     if request.selection == Selection::Full && !request.is_by_program() {
         changed.insert("full".into(), true.into());
     }
-    if settings.repo(repository).dependencies == Some(false) {
+    if !request.policy.dependencies {
         changed.insert("dependencies".into(), false.into());
     }
-    if settings.repo(repository).submodules {
+    if request.policy.submodules {
         changed.insert("submodules".into(), true.into());
     }
     for file in &interface.files {

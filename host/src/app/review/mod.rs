@@ -158,8 +158,15 @@ impl Reviewer<'_> {
         meter.stop_file = Some(lock.stop_file());
         meter.within = request.within.clone();
         let journal = GateJournal::open(&folder.path.join(RECORD))?;
-        let backends =
-            self.backends.open(&input.fetched, &folder.id, journal, request.dry_run, &meter, observer);
+        let backends = self.backends.open(
+            &input.fetched,
+            &request.policy,
+            &folder.id,
+            journal,
+            request.dry_run,
+            &meter,
+            observer,
+        );
 
         let runner = PassRunner {
             backends: &backends,
@@ -173,7 +180,7 @@ impl Reviewer<'_> {
         } else {
             background::read(&input.fetched, request.source.remote())
         };
-        let panel = Panel::prepare(runner, request, &input.rules, &background)?;
+        let panel = Panel::prepare(runner, request, input, &background)?;
         let preview = |state| finalizer.preview(&finalizer.finalize(state, &panel));
         let state = panel.run(&plan.history, request.source.remote().map(|_| &preview as _))?;
         Ok(finalizer.finalize(state, &panel))

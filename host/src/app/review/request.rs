@@ -3,7 +3,7 @@
 use super::presets::PassSpec;
 use crate::app::meter::Meter;
 use crate::app::source::Source;
-use crate::config::Budget;
+use crate::config::{Budget, RepoPolicy};
 use crate::domain::ledger::Selection;
 use crate::domain::path_filter::PathFilter;
 use crate::domain::run_row::Delivery;
@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub struct ReviewRequest {
     pub source: Source,
+    pub policy: RepoPolicy,
     pub preset: String,
     /// In the order in which they run.
     pub passes: Vec<PassSpec>,

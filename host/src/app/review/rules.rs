@@ -1,7 +1,7 @@
 //! House rules. The pull request's own copies of these files are never read as rules.
 
 use crate::adapters::git::Snapshot;
-use crate::config::{MAX_FILE_BYTES, Settings};
+use crate::config::{MAX_FILE_BYTES, RepoPolicy};
 use crate::domain::events::Observer;
 use crate::domain::path::{MAX_PATH_BYTES, clean_path};
 use crate::domain::pull_request::Revision;
@@ -13,15 +13,10 @@ const MAX_CHARACTERS: usize = 40_000;
 const MAX_LINKS: usize = 8;
 
 /// As a part of a prompt. Empty where there are none. The base of `target` is the target branch.
-pub fn read(
-    settings: &Settings,
-    repository: &str,
-    target: &Snapshot,
-    observer: &dyn Observer,
-) -> Result<String> {
+pub fn read(policy: &RepoPolicy, target: &Snapshot, observer: &dyn Observer) -> Result<String> {
     let mut rules = String::new();
-    if let Some(path) = settings.repo(repository).rules {
-        let own = text::read_typed(&settings.folder.join(path), MAX_FILE_BYTES)?;
+    if let Some(path) = &policy.rules {
+        let own = text::read_typed(path, MAX_FILE_BYTES)?;
         rules += &format!("\n## From the maintainer\n{}\n", own.trim());
     }
     rules += &in_tree(target, observer)?;

@@ -3,6 +3,7 @@
 use crate::adapters::forge::{Forge, Pull};
 use crate::adapters::git::submodules;
 use crate::adapters::sandbox::Tools;
+use crate::domain::identity::Identity;
 use crate::domain::locator::{self, Locator};
 use crate::domain::sweep::SweepFilter;
 use crate::util::error::{describe, refusal};
@@ -11,6 +12,7 @@ use std::collections::{BTreeSet, HashSet};
 
 pub struct Listed {
     pub pull: Pull,
+    pub identity: Identity,
     /// Whether the operator named it.
     pub is_named: bool,
 }
@@ -22,17 +24,22 @@ pub fn list(
     tools: &Tools,
     errors: &mut Vec<String>,
 ) -> Result<Vec<Listed>> {
+    let server = locator::authority(forge.web_url());
+    let found = |pull: Pull, asked_for: &str, is_named| {
+        let identity = Identity::on_forge(&server, &pull.pr.repository, asked_for);
+        Listed { pull, identity, is_named }
+    };
     let mut listed = Vec::new();
     for typed in &filter.named {
         let (repository, number) = parse_named(forge, typed)?;
         match forge.pull(&repository, number) {
-            Ok(pull) => listed.push(Listed { pull, is_named: true }),
+            Ok(pull) => listed.push(found(pull, &repository, true)),
             Err(error) => errors.push(describe(&error)),
         }
     }
     for repository in repositories(forge, filter, tools, errors)? {
         match forge.open_pulls(&repository) {
-            Ok(pulls) => listed.extend(pulls.into_iter().map(|pull| Listed { pull, is_named: false })),
+            Ok(pulls) => listed.extend(pulls.into_iter().map(|pull| found(pull, &repository, false))),
             Err(error) => errors.push(describe(&error)),
         }
     }

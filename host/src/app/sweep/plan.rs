@@ -6,8 +6,9 @@ use crate::adapters::sandbox::Tools;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::reviewed_heads::ReviewedHeads;
 use crate::app::host_api::extensions::Extensions;
-use crate::config::Settings;
+use crate::config::{RepoPolicy, Settings};
 use crate::domain::gate::Policy;
+use crate::domain::locator;
 use crate::domain::pull_request::{PullRequest, pull_name};
 use crate::domain::reuse::PARTIAL_MARK;
 use crate::domain::run_row::{RunRow, pull_key};
@@ -68,10 +69,20 @@ impl Planner<'_> {
         for listed in listing::list(self.forge, &self.filter, tools, &mut plan.errors)? {
             let pr = &listed.pull.pr;
             let key = pull_key(&self.forge.address(), &pr.repository, pr.number);
-            match self.decide(&listed, &database.runs_of(&key)?, key, &mut heads) {
+            let policy = match self.settings.policy(&listed.identity) {
+                Ok(policy) => policy,
+                Err(error) => {
+                    let problem = describe(&error);
+                    if !plan.errors.contains(&problem) {
+                        plan.errors.push(problem);
+                    }
+                    continue;
+                }
+            };
+            match self.decide(&listed, &policy, &database.runs_of(&key)?, key, &mut heads) {
                 Ok(Some(item)) => {
                     if item.action == SweepAction::Review {
-                        plan.warnings.extend(self.denials(pr));
+                        plan.warnings.extend(self.denials(pr, &policy));
                     }
                     plan.items.push(item);
                 }
@@ -87,17 +98,18 @@ impl Planner<'_> {
     fn decide(
         &self,
         listed: &Listed,
+        policy: &RepoPolicy,
         runs: &[RunRow],
         key: String,
         heads: &mut ReviewedHeads,
     ) -> Result<Option<SweepItem>> {
-        let Listed { pull, is_named } = listed;
+        let Listed { pull, is_named, .. } = listed;
         let (pr, sweep) = (&pull.pr, &self.settings.sweep);
         let name = pull_name(&pr.repository, pr.number, &pr.title);
         let whole: Vec<_> = runs.iter().filter(|run| !run.is_partial).cloned().collect();
         let finished =
             whole.iter().filter(|run| run.is_finished()).map(|run| (run.head.clone(), run.started_at));
-        let reviewed: Vec<_> = finished.chain(heads.of(&name).iter().cloned()).collect();
+        let reviewed: Vec<_> = finished.chain(self.listed_heads(pull, &name, heads)?).collect();
         let reason = if *is_named {
             Some("named".into())
         } else {
@@ -106,13 +118,13 @@ impl Planner<'_> {
         let Some(reason) = reason else { return Ok(None) };
 
         let has_deliver_label = pr.labels.iter().any(|label| is_listed(&sweep.deliver_labels, label));
-        let deliver = !self.dry_run && (has_deliver_label || self.settings.repo(&pr.repository).deliver);
+        let deliver = !self.dry_run && (has_deliver_label || policy.deliver);
         let is_recent =
             |at| !is_named && Timestamp::now().duration_since(at).as_secs_f64() < sweep.wait_hours * 3600.0;
         let known = KnownPull { pr, runs: &whole, reviewed: &reviewed }.state(deliver, is_recent);
         let state = self.ask_forge(pull, known, deliver)?;
         if state == PullState::ReviewedOnForge {
-            heads.add(&name, &pr.head_sha);
+            heads.add(&format!("{}/{name}", self.server()), &pr.head_sha);
         }
         Ok(Some(SweepItem {
             pr: name,
@@ -128,17 +140,43 @@ impl Planner<'_> {
         }))
     }
 
+    fn server(&self) -> String {
+        locator::authority(self.forge.web_url())
+    }
+
+    /// The pull request's heads in the list of reviewed ones, each with the time of its review.
+    fn listed_heads(
+        &self,
+        pull: &Pull,
+        name: &str,
+        heads: &ReviewedHeads,
+    ) -> Result<Vec<(String, Timestamp)>> {
+        let server = self.server();
+        let mut listed = heads.of(&format!("{server}/{name}")).to_vec();
+        // A line with no server may be of another forge. The commit, or a marker here, shows that it is not.
+        for (head, at) in heads.of(name) {
+            let is_of_this_server = self.settings.is_default_server(&server)
+                || *head == pull.pr.head_sha
+                || self.has_marker_at(pull, head)?;
+            if is_of_this_server {
+                listed.push((head.clone(), *at));
+            }
+        }
+        Ok(listed)
+    }
+
+    /// Whether the forge holds a review of the whole of that head, by the token's user.
+    fn has_marker_at(&self, pull: &Pull, head: &str) -> Result<bool> {
+        let Some(login) = self.login else { return Ok(false) };
+        let runs = self.forge.runs_marked_at(pull, login, head)?;
+        Ok(runs.iter().any(|run| !run.ends_with(PARTIAL_MARK)))
+    }
+
     /// Before a review is spent: another machine may have made it, or it could not be delivered.
     fn ask_forge(&self, pull: &Pull, known: PullState, deliver: bool) -> Result<PullState> {
         let Some(login) = self.login else { return Ok(known) };
         let is_new_here = matches!(known, PullState::NeverReviewed | PullState::HeadMoved);
-        if is_new_here
-            && self
-                .forge
-                .runs_marked_at(pull, login, &pull.pr.head_sha)?
-                .iter()
-                .any(|run| !run.ends_with(PARTIAL_MARK))
-        {
+        if is_new_here && self.has_marker_at(pull, &pull.pr.head_sha)? {
             return Ok(PullState::ReviewedOnForge);
         }
         if !deliver || known.action() != SweepAction::Review {
@@ -152,7 +190,7 @@ impl Planner<'_> {
     }
 
     /// A warning for each gate that is sure to deny.
-    fn denials(&self, pr: &PullRequest) -> Vec<String> {
+    fn denials(&self, pr: &PullRequest, repo: &RepoPolicy) -> Vec<String> {
         let denies = |policy, arbiter: &[String]| {
             policy == Policy::Deny || (policy == Policy::Ask && !self.has_approver && arbiter.is_empty())
         };
@@ -162,7 +200,7 @@ impl Planner<'_> {
                 warnings.push(format!("{id} will be denied: see `gate` under {}", function.table));
             }
         }
-        if let Some(profile) = self.settings.profile(&pr.repository) {
+        if let Some(profile) = &repo.profile {
             let (policy, key) = profile.gate_for(pr.from_fork);
             if denies(policy, &profile.arbiter) {
                 warnings.push(format!(

@@ -150,7 +150,7 @@ impl<'a> Panel<'a> {
             };
         }
         if job.spec.role == Role::Tailor {
-            task += &format!("\n# The notes\n{}\n", self.notes_on_author().unwrap_or_default());
+            task += &format!("\n# The notes\n{}\n", self.notes_on_author.unwrap_or_default());
         }
         if job.spec.view == PassView::Everything {
             parts.push(prompt::pull_request(pr, job.room) + &self.context);

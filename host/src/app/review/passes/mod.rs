@@ -19,6 +19,7 @@ pub use pass::{PassFailure, PassRunner, ProgramWriter};
 pub use prompt::{system, untrusted};
 pub use shards::Shards;
 
+use super::fetch::ReviewInput;
 use super::request::ReviewRequest;
 use crate::app::host_api::{PassScope, extensions};
 use crate::domain::coverage::ReadParts;
@@ -45,6 +46,7 @@ type PanelPreview<'a> = &'a (dyn Fn(PanelState) -> Value + Sync);
 pub struct Panel<'a> {
     pub runner: PassRunner<'a>,
     request: &'a ReviewRequest,
+    notes_on_author: Option<&'a str>,
     pub shards: Shards<'a>,
     pub blast_radius: Vec<TouchedDefinition>,
     /// What each pass that sees everything is told, beside the pull request itself.
@@ -77,7 +79,7 @@ impl<'a> Panel<'a> {
     pub fn prepare(
         runner: PassRunner<'a>,
         request: &'a ReviewRequest,
-        rules: &str,
+        input: &'a ReviewInput,
         background: &str,
     ) -> Result<Self> {
         let PassRunner { backends, settings, runtime, .. } = runner;
@@ -94,13 +96,14 @@ impl<'a> Panel<'a> {
         let context = [
             prompt::callers(&callers),
             background.into(),
-            rules.into(),
-            prompt::sitl(pr, settings),
+            input.rules.clone(),
+            prompt::sitl(pr, request.policy.profile.as_ref()),
             extensions::reference(&runtime.interface)?,
         ];
 
         let bumps = prompt::bumps(&backends.dependencies.bumps());
-        Ok(Self { runner, request, shards, blast_radius, bumps, context: context.concat() })
+        let notes_on_author = input.notes_on_author.as_deref();
+        Ok(Self { runner, request, notes_on_author, shards, blast_radius, bumps, context: context.concat() })
     }
 
     pub fn run(&self, history: &History, preview: Option<PanelPreview>) -> Result<PanelState> {
@@ -128,7 +131,7 @@ impl<'a> Panel<'a> {
     fn run_stages(&self, history: &History, preview: Option<PanelPreview>) -> Result<PanelState> {
         let mut state =
             PanelState { ledger: Ledger { findings: history.findings.clone() }, ..PanelState::default() };
-        let has_notes = self.notes_on_author().is_some();
+        let has_notes = self.notes_on_author.is_some();
         let specs = self.request.passes.iter().filter(|spec| spec.role != Role::Tailor || has_notes);
         let (finders, judges): (Vec<_>, Vec<_>) = specs.partition(|spec| spec.role == Role::Find);
 
@@ -310,9 +313,5 @@ impl<'a> Panel<'a> {
             state.ledger.settle_unjudged(self.request.passes[0].program().as_deref());
         }
         state
-    }
-
-    fn notes_on_author(&self) -> Option<&str> {
-        self.runner.settings.notes_on(&self.runner.backends.subject.pr.author)
     }
 }

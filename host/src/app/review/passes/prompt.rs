@@ -1,7 +1,7 @@
 //! What a model is told before its first turn.
 
 use crate::app::host_api::Backends;
-use crate::config::{Harness, Settings};
+use crate::config::{Harness, Profile};
 
 use crate::domain::draft::Finding;
 use crate::domain::held_back::HeldBack;
@@ -178,8 +178,8 @@ pub fn bumps(bumps: &[String]) -> String {
     format!("\n# Dependencies that change\nThis stands for the lock files' diffs.\n{}", untrusted(&lines))
 }
 
-pub fn sitl(pr: &PullRequest, settings: &Settings) -> String {
-    let Some(profile) = settings.profile(&pr.repository) else { return String::new() };
+pub fn sitl(pr: &PullRequest, profile: Option<&Profile>) -> String {
+    let Some(profile) = profile else { return String::new() };
     let tests = match profile.harness {
         Harness::Ardupilot => "A test is a method of the vehicle's class in Tools/autotest, and a new one must join its list of tests.".into(),
         // A pass is told of these only once the base has been tried.
