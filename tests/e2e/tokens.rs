@@ -1,5 +1,9 @@
 //! Whose token it must be, and where it may go.
 
+mod dotenv;
+mod mixed;
+mod tables;
+
 use crate::fake::github::{BOT_TOKEN, COLLEAGUE_TOKEN, FakeGitHub, Fault, READ_ONLY_TOKEN, TOKEN, refusal};
 use crate::fake::http::Response;
 use crate::scene::{REPOSITORY, Scene, files_holding, model_running, saving};
