@@ -1,7 +1,11 @@
 //! Delivery leaves one pending review, never a second copy, and never costs a person their text.
 
+mod appending;
+mod bitbucket;
 mod faults;
+mod gitlab;
 mod kills;
+mod races;
 
 use crate::fake::github::Comment;
 use crate::scene::{REPOSITORY, Scene, files_holding, model_running_after, saving};
@@ -86,7 +90,7 @@ fn our_unedited_draft_is_copied_and_then_replaced() {
     let scene = Scene::two_hunks();
     scene.review(&two_findings()).exits(0);
     let (run, (report, copies)) = (scene.env.path("again"), mpsc::channel());
-    scene.github.intercept_first("delete-pending", move || {
+    scene.github.intercept_first("delete-comment", move || {
         report
             .send(["Two problems.", "After 49 days.", "Add one."].map(|text| files_holding(&run, text)))
             .unwrap();
@@ -96,7 +100,7 @@ fn our_unedited_draft_is_copied_and_then_replaced() {
     scene.review_again(&saving("Second thoughts.", &[])).exits(0);
     assert!(copies.try_recv().unwrap().iter().all(|files| !files.is_empty()));
     assert!(scene.pull.pending().body.contains("Second thoughts."));
-    assert_eq!(scene.github.writes()[2..], ["delete-pending", "create-pending"]);
+    assert_eq!(scene.github.writes()[2..], ["delete-comment", "delete-comment", "create-pending"]);
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! One pull request on any of the three fake forges, so that one test can run against each.
 
-use crate::fake::drafts::{FakeDraftForge, Note, Service};
+use crate::fake::drafts::{FakeDraftForge, ME, Note, Service, State};
 use crate::fake::github::{FakeGitHub, Fault, Pull, write_kind};
+use crate::fake::http::Request;
 use crate::scene::{Scene, sixty_lines};
 use crate::support::{Repo, TestEnv};
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -14,6 +16,16 @@ pub enum Kind {
 }
 
 pub const ALL: [Kind; 3] = [Kind::GitHub, Kind::GitLab, Kind::Bitbucket];
+
+/// Side by side, since a delivery mostly waits.
+pub fn on_each_forge(test: impl Fn(Kind) + Sync) {
+    std::thread::scope(|scope| {
+        for forge in ALL {
+            let test = &test;
+            scope.spawn(move || test(forge));
+        }
+    });
+}
 
 enum Fake {
     GitHub(FakeGitHub, Pull),
@@ -25,6 +37,72 @@ pub struct Site {
     pub env: TestEnv,
     pub repo: Repo,
     pub url: String,
+}
+
+/// What people do on the forge's own pages. An interceptor can hold one.
+#[derive(Clone)]
+pub enum Browser {
+    GitHub(Pull),
+    Drafts(Arc<Mutex<State>>),
+}
+
+impl Browser {
+    /// Adds to the draft of the token's owner, or starts one.
+    pub fn save_comment(&self, text: &str) {
+        match self {
+            Self::GitHub(pull) => _ = pull.add_comment("gps.c", 30, text),
+            Self::Drafts(state) => {
+                let note = Note { author: ME.into(), body: text.into(), is_private: true, ..Note::default() };
+                state.lock().unwrap().add(note);
+            }
+        }
+    }
+
+    /// Replaces `old` in the private comment or summary that holds it, and returns its id. None if there is none.
+    pub fn edit(&self, old: &str, new: &str) -> Option<u64> {
+        match self {
+            Self::GitHub(pull) => {
+                let review = pull.reviews().into_iter().find(|review| review.is_pending())?;
+                if review.body.contains(old) {
+                    pull.edit_summary(&review.body.replace(old, new));
+                    return Some(review.id);
+                }
+                let comment = review.comments.iter().find(|comment| comment.body.contains(old))?;
+                pull.edit_comment(comment.id, &comment.body.replace(old, new));
+                Some(comment.id)
+            }
+            Self::Drafts(state) => {
+                let notes = &mut state.lock().unwrap().notes;
+                let note = notes.iter_mut().find(|note| note.is_private && note.body.contains(old))?;
+                note.body = note.body.replace(old, new);
+                Some(note.id)
+            }
+        }
+    }
+
+    pub fn discard(&self) {
+        match self {
+            Self::GitHub(pull) if pull.reviews().iter().any(|review| review.is_pending()) => pull.discard(),
+            Self::GitHub(_) => {}
+            Self::Drafts(state) => state.lock().unwrap().notes.retain(|note| !note.is_private),
+        }
+    }
+
+    pub fn submit(&self) {
+        match self {
+            Self::GitHub(pull) => pull.submit(""),
+            Self::Drafts(state) => {
+                state.lock().unwrap().notes.iter_mut().for_each(|note| note.is_private = false)
+            }
+        }
+    }
+
+    pub fn push(&self, head: &str) {
+        match self {
+            Self::GitHub(pull) => pull.push(head),
+            Self::Drafts(state) => state.lock().unwrap().push(head),
+        }
+    }
 }
 
 /// A comment or the summary.
@@ -70,6 +148,18 @@ impl Site {
     pub fn github_pull(&self) -> &Pull {
         let Fake::GitHub(_, pull) = &self.fake else { panic!("this is not GitHub") };
         pull
+    }
+
+    pub fn github(&self) -> &FakeGitHub {
+        let Fake::GitHub(github, _) = &self.fake else { panic!("this is not GitHub") };
+        github
+    }
+
+    pub fn browser(&self) -> Browser {
+        match &self.fake {
+            Fake::GitHub(_, pull) => Browser::GitHub(pull.clone()),
+            Fake::Drafts(forge) => Browser::Drafts(forge.shared_state()),
+        }
     }
 
     pub fn drafts(&self) -> &FakeDraftForge {
@@ -132,7 +222,17 @@ impl Site {
             Fake::GitHub(github, _) => {
                 github.intercept(move |request| write_kind(request).and_then(|_| interceptor()))
             }
-            Fake::Drafts(forge) => forge.intercept_writes(interceptor),
+            Fake::Drafts(forge) => {
+                forge.intercept(move |request| if request.method == "GET" { None } else { interceptor() })
+            }
+        }
+    }
+
+    /// Shows each request to `interceptor` first, in place of an earlier one.
+    pub fn intercept(&self, interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
+        match &self.fake {
+            Fake::GitHub(github, _) => github.intercept(interceptor),
+            Fake::Drafts(forge) => forge.intercept(interceptor),
         }
     }
 

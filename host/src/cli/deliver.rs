@@ -2,11 +2,11 @@
 
 use super::Session;
 use anyhow::Result;
+use host::adapters::forge::DeliveryOptions;
 use host::adapters::store::database::Database;
 use host::adapters::store::run_folder::DRAFT_FILE;
 use host::app::review::deliver;
 use host::domain::locator::authority;
-use host::domain::run_row::Delivery;
 use host::util::error::refusal;
 use host::util::secret::server_url;
 
@@ -17,6 +17,9 @@ pub struct Arguments {
     /// Add threads to your own pending review, and touch nothing else in it
     #[arg(long)]
     append: bool,
+    /// On GitLab, send it though others will then see that you have started a review
+    #[arg(long)]
+    start_review: bool,
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
@@ -28,12 +31,12 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         ));
     }
     let server = server_url(&folder.outgoing()?.server, "the draft's server")?;
-    let delivery = if arguments.append { Delivery::DueAppending } else { Delivery::Due };
+    let options = DeliveryOptions { append: arguments.append, start_review: arguments.start_review };
     let summary = deliver::deliver(
         &*session.forge(Some(&authority(&server)))?,
         Database::open(&session.state).ok().as_ref(),
         &folder,
-        delivery,
+        options,
         &super::progress::Progress::as_log(session),
     )?;
     super::review::conclude(session, &summary, &folder)

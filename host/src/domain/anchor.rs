@@ -27,6 +27,22 @@ pub struct Anchor {
     pub lines: Option<(Side, LineRange)>,
 }
 
+impl Anchor {
+    /// The row of `patch` that shows the anchor's last line.
+    pub fn last_row<'a>(&self, patch: &'a str) -> Option<Row<'a>> {
+        let (side, lines) = self.lines?;
+        let number = |row: &Row| if side == Side::Left { row.old } else { row.new };
+        diff::rows(patch).find(|row| number(row) == Some(lines.last))
+    }
+
+    /// The number that its last line has at the merge base. None for a line that the change adds or deletes.
+    pub fn base_line(&self, listed: &[ListedFile]) -> Option<u32> {
+        let file = listed.iter().find(|file| file.filename == self.path)?;
+        let row = self.last_row(file.patch.as_ref()?)?;
+        row.new.and(row.old)
+    }
+}
+
 pub fn anchor(finding: &Finding, ours: &ChangedFile, listed: &[ListedFile]) -> Anchor {
     let by_name = listed.iter().find(|file| file.filename == ours.path);
     let by_old_name = || listed.iter().find(|file| file.previous_filename.as_ref() == Some(&ours.path));

@@ -3,6 +3,7 @@
 //! Anyone can copy or compute a marker, so one counts only in the token user's own comments.
 
 use super::anchor::{Anchor, Side};
+use super::pull_request::LineRange;
 use crate::util::text;
 
 pub const OPENING: &str = "<!-- draftbox v1 ";
@@ -12,6 +13,8 @@ pub const SUMMARY_ID: &str = "summary";
 pub const ON_NO_FILE: &str = "general";
 /// In place of a finding's id, for the one comment that says what became of earlier findings.
 pub const RULINGS_ID: &str = "rulings";
+/// In place of a finding's id, for a comment that is added only to be deleted, and to take an empty draft with it.
+pub const PLACEHOLDER_ID: &str = "placeholder";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Marker {
@@ -46,6 +49,17 @@ impl Marker {
             None => "file".into(),
         };
         Self { run: run.into(), id: id.into(), head: head.into(), at, comments: None }
+    }
+
+    /// The lines that `at` names. None for a place that has none.
+    pub fn lines(&self) -> Option<(Side, LineRange)> {
+        let (side, numbers) = match self.at.split_at_checked(1)? {
+            ("L", numbers) => (Side::Left, numbers),
+            ("R", numbers) => (Side::Right, numbers),
+            _ => return None,
+        };
+        let (first, last) = numbers.split_once('-').unwrap_or((numbers, numbers));
+        Some((side, LineRange { first: first.parse().ok()?, last: last.parse().ok()? }))
     }
 
     /// `text` with this marker at its end. A review's body has an empty `path`.
@@ -102,7 +116,6 @@ pub fn parse(body: &str) -> Option<Marked<'_>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::pull_request::LineRange;
 
     fn sealed() -> String {
         let anchor =
@@ -124,6 +137,15 @@ mod tests {
             if !character.is_whitespace() {
                 assert!(!is_unedited(&format!("{}{}", &body[..at], &body[at + 1..]), "a.c"), "{at}");
             }
+        }
+    }
+
+    #[test]
+    fn a_marker_gives_back_its_anchors_lines() {
+        let range = |first, last| LineRange { first, last };
+        for lines in [None, Some((Side::Left, range(4, 4))), Some((Side::Right, range(40, 45)))] {
+            let anchor = Anchor { path: "a.c".into(), lines };
+            assert_eq!(Marker::of_comment("r1", "abc", "f-1", &anchor).lines(), lines);
         }
     }
 

@@ -26,6 +26,9 @@ pub struct OutgoingComment {
     /// Letters, digits and `-`.
     pub id: String,
     pub anchor: Anchor,
+    /// The number that the anchor's last line has at the merge base, if the change leaves that line as it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_line: Option<u32>,
     /// The text where the comment lands on its lines.
     pub on_lines: String,
     /// The text anywhere else: it names the place, and holds no suggestion that could be applied.

@@ -98,6 +98,16 @@ pub struct Check {
     pub state: String,
 }
 
+impl Check {
+    /// The state of a job that failed, and that its project allows to fail.
+    pub const ALLOWED_FAILURE: &str = "failure-allowed";
+
+    /// Whether it has failed, or may still. One that passed, was not meant to run, or may fail says nothing against a change.
+    pub fn is_outstanding(&self) -> bool {
+        !["success", "neutral", "skipped", "manual", Self::ALLOWED_FAILURE].contains(&self.state.as_str())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
 pub struct PullRequest {

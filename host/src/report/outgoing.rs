@@ -23,20 +23,25 @@ pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[Lis
             .unwrap_or_default(),
         lines: None,
     };
-    let comment = |entry: &LedgerEntry| OutgoingComment {
-        id: entry.id.clone(),
+    let comment = |entry: &LedgerEntry| {
         // A later push may have taken an earlier finding's file out of the diff.
-        anchor: pr
+        let anchor = pr
             .file(&entry.finding.path)
-            .map_or_else(first_file, |file| anchor::anchor(&entry.finding, file, listed)),
-        on_lines: comment(summary, entry, &home, true),
-        on_file: comment(summary, entry, &home, false),
+            .map_or_else(first_file, |file| anchor::anchor(&entry.finding, file, listed));
+        OutgoingComment {
+            id: entry.id.clone(),
+            base_line: anchor.base_line(listed),
+            anchor,
+            on_lines: comment(summary, entry, &home, true),
+            on_file: comment(summary, entry, &home, false),
+        }
     };
     // A reply would publish at once, and the browser's submit box overwrites the body.
     let rulings = rulings::comment(summary).map(|text| text + &signature(summary));
     let rulings = rulings.map(|text| OutgoingComment {
         id: RULINGS_ID.into(),
         anchor: first_file(),
+        base_line: None,
         on_lines: text.clone(),
         on_file: text,
     });

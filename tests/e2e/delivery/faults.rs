@@ -16,7 +16,7 @@ fn a_lost_answer_to_any_write_doubles_nothing() {
     scene.review(&one_finding()).exits(0);
     scene.github.intercept(|request| write_kind(request).map(|_| Fault::After(Response::Drop)));
     scene.review_again(&two_findings()).exits(0);
-    assert_eq!(scene.github.writes()[1..], ["delete-pending", "create-pending", "add-thread"]);
+    assert_eq!(scene.github.writes()[1..], ["delete-comment", "create-pending", "add-thread"]);
     assert_eq!(scene.pull.pending().comments.len(), 2);
 }
 
@@ -62,7 +62,7 @@ fn an_edit_while_a_failed_delete_waits_is_not_lost() {
     let scene = Scene::two_hunks();
     scene.review(&one_finding()).exits(0);
     let pull = scene.pull.clone();
-    scene.github.intercept_first("delete-pending", move || {
+    scene.github.intercept_first("delete-comment", move || {
         pull.add_comment("gps.c", 30, "Written meanwhile.");
         Some(Fault::Before(
             refusal(429, "You have exceeded a secondary rate limit").with_header("retry-after", 1),

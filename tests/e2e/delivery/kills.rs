@@ -4,7 +4,7 @@ use super::{ON_FILE, ON_LINE, one_finding};
 use crate::fake::github::{Fault, refusal};
 use crate::fake::http::Response;
 use crate::scene::saving;
-use crate::site::{self, Kind, Site};
+use crate::site::{Kind, Site, on_each_forge};
 use crate::support::Run;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -52,21 +52,9 @@ fn assert_whole(site: &Site, folder: &str) {
     assert!(site.private().len() == 4 && site.has_nothing_public(), "{:#?}", site.private());
 }
 
-/// Side by side, since a delivery mostly waits.
-fn on_each_forge(test: impl Fn(Kind) + Sync) {
-    std::thread::scope(|scope| {
-        site::ALL
-            .map(|forge| {
-                let test = &test;
-                scope.spawn(move || test(forge))
-            })
-            .map(|thread| thread.join().unwrap())
-    });
-}
-
-/// GitHub: a delete, a create and two threads. The others: four deletes and four creates, and on Bitbucket the probe.
+/// GitHub: three deletes, a create and two threads. The others: four deletes and four creates, and on Bitbucket the probe.
 fn writes_to_replace(forge: Kind) -> usize {
-    [4, 8, 10][forge as usize]
+    [6, 8, 10][forge as usize]
 }
 
 #[test]
@@ -104,6 +92,41 @@ fn a_lost_answer_to_any_write_doubles_nothing_on_any_forge() {
             deliver(&site, folder).exits(0);
             assert_whole(&site, folder);
         }
+    });
+}
+
+#[test]
+fn a_github_draft_that_was_half_replaced_can_be_made_whole_again() {
+    let site = Site::two_hunks(Kind::GitHub);
+    ["old", "killed"].into_iter().for_each(|folder| store_run(&site, folder));
+    deliver(&site, "old").exits(0);
+    assert!(deliver_killed(&site, "killed", 1, true));
+    deliver(&site, "old").exits(0);
+    assert_whole(&site, "old");
+}
+
+#[test]
+fn after_a_kill_while_a_bare_summary_is_replaced_the_next_delivery_arrives_whole() {
+    let site = Site::two_hunks(Kind::GitHub);
+    site.review("bare", &saving("Nothing.", &[])).exits(0);
+    store_run(&site, "killed");
+    assert!(deliver_killed(&site, "killed", 0, true));
+    site.the_one_with("You can delete it.");
+    deliver(&site, "killed").exits(0);
+    assert_whole(&site, "killed");
+}
+
+#[test]
+fn what_a_killed_delivery_deleted_does_not_count_as_dismissed_once_the_rest_is_submitted() {
+    on_each_forge(|forge| {
+        let site = Site::two_hunks(forge);
+        ["old", "killed"].into_iter().for_each(|folder| store_run(&site, folder));
+        deliver(&site, "old").exits(0);
+        // The probe and the summary come before the first comment.
+        assert!(deliver_killed(&site, "killed", [0, 1, 3][forge as usize], true));
+        site.browser().submit();
+        site.review("again", &saving("Again.", &[ON_LINE, ON_FILE, OFF_HUNK])).arg("--force").exits(0);
+        site.the_one_with("Timeout wraps");
     });
 }
 

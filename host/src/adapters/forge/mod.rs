@@ -6,8 +6,11 @@ pub mod bitbucket;
 pub mod drafts;
 pub mod github;
 pub mod gitlab;
+mod journal;
 mod posted;
 mod rest;
+mod trunk;
+mod turn;
 
 use super::git::{Git, GitRemote, ObjectId, Subject};
 use crate::adapters::git::repository::Repository;
@@ -16,6 +19,7 @@ use crate::domain::anchor::ListedFile;
 use crate::domain::history::PostedComment;
 use crate::domain::outgoing::OutgoingReview;
 use crate::domain::pull_request::{Commit, PullRequest};
+use crate::domain::run_row::Delivery;
 use anyhow::Result;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -78,7 +82,7 @@ pub trait Forge: Send + Sync {
     fn check_can_deliver(&self, pull: &Pull, login: &str, append: bool) -> Result<()>;
 
     /// Leaves the run's stored draft as one pending review. It is safe to call again after any failure.
-    fn deliver(&self, run: &RunFolder, append: bool) -> Result<Delivered>;
+    fn deliver(&self, run: &RunFolder, options: DeliveryOptions) -> Result<Delivered>;
 
     /// The review in the JSON form that the forge takes, for an extension that publishes it. Nothing is sent.
     fn as_one_request(&self, review: &OutgoingReview) -> Value;
@@ -94,6 +98,8 @@ pub struct Pull {
     id: u64,
     /// The target branch when the forge last compared it: neither its tip nor the merge base.
     recorded_base: ObjectId,
+    /// The branch at the bottom of its stack, where the forge names one.
+    stack_base: Option<String>,
 }
 
 pub struct FetchedPull {
@@ -102,13 +108,28 @@ pub struct FetchedPull {
     /// The forge's own patches, which decide where a comment may go.
     pub listed: Vec<ListedFile>,
     pub repository: Repository,
-    /// For a closed or merged pull request, the target branch as it was then.
+    /// For a closed or merged pull request, the target branch as it was then. In a stack, the trunk.
     pub target_tip: ObjectId,
 }
 
 pub struct Issue {
     pub title: String,
     pub body: String,
+}
+
+/// What the person allows a delivery to do.
+#[derive(Clone, Copy)]
+pub struct DeliveryOptions {
+    /// To add to a draft that is there, and not to replace it.
+    pub append: bool,
+    /// To let the forge show others that the person has started a review.
+    pub start_review: bool,
+}
+
+impl From<Delivery> for DeliveryOptions {
+    fn from(delivery: Delivery) -> Self {
+        Self { append: delivery == Delivery::DueAppending, start_review: false }
+    }
 }
 
 pub struct Delivered {

@@ -166,7 +166,11 @@ impl Rest {
             Some(None) => Duration::from_millis(250 << tries),
             _ => return Err(error),
         };
-        wait::sleep(wait, || self.interrupt.is_set()).map_err(|_| anyhow!("it was stopped"))
+        self.wait(wait)
+    }
+
+    pub fn wait(&self, length: Duration) -> Result<()> {
+        wait::sleep(length, || self.interrupt.is_set()).map_err(|_| anyhow!("it was stopped"))
     }
 
     fn read(&self, url: &Url) -> Result<(HeaderMap, Vec<u8>)> {

@@ -1,7 +1,7 @@
 //! Step 6: sends a stored draft to its forge. A draft that is due and not yet sent waits in the outbox.
 
 use super::store;
-use crate::adapters::forge::Forge;
+use crate::adapters::forge::{DeliveryOptions, Forge};
 use crate::adapters::store::database::Database;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::store::run_lock::lock_pull;
@@ -19,12 +19,12 @@ pub fn deliver(
     forge: &dyn Forge,
     database: Option<&Database>,
     folder: &RunFolder,
-    delivery: Delivery,
+    options: impl Into<DeliveryOptions>,
     observer: &dyn Observer,
 ) -> Result<Summary> {
     let mut summary = folder.summary()?;
     observer.phase(&format!("delivering the draft for {}", summary.name()));
-    match forge.deliver(folder, delivery == Delivery::DueAppending) {
+    match forge.deliver(folder, options.into()) {
         Ok(delivered) => {
             if !delivered.sent {
                 observer.phase(&format!(

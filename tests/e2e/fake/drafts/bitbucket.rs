@@ -6,6 +6,7 @@ use crate::fake::http::{Request, Response};
 use serde_json::{Value, json};
 
 pub const EMAIL: &str = "me@example.invalid";
+const MOST_COMMENTS: usize = 200;
 
 fn error(status: u16, message: &str) -> Option<Response> {
     Some(Response::json(status, &json!({"type": "error", "error": {"message": message}})))
@@ -31,6 +32,9 @@ pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Re
     };
     let rest = match parts {
         ["2.0", "user"] => return ok(user(ME)),
+        ["2.0", "repositories", "stranger", ..] if state.is_fork_private => {
+            return error(403, "Access denied. You must have read access.");
+        }
         ["2.0", "repositories", "stranger", "rover", "commit", short] => {
             return ok(json!({"hash": git::resolve(state.fork.as_ref()?, short)?}));
         }
@@ -38,11 +42,15 @@ pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Re
         _ => return None,
     };
     match (request.method.as_str(), rest) {
+        ("GET", []) => ok(json!({"full_name": "acme/rover", "mainbranch": {"name": "main"}})),
         ("GET", ["commit", short]) => ok(json!({"hash": git::resolve(&state.repo, short)?})),
         ("GET", ["pullrequests", "17", "statuses"]) => {
             list(vec![json!({"key": "unit-tests", "state": "FAILED"})])
         }
-        ("GET", ["pullrequests"]) => list(vec![pull_request(state)]),
+        ("GET", ["pullrequests"]) => match open_pull_requests(state, parameter(request, "q")) {
+            Some(open) => list(open),
+            None => error(400, "Invalid filter query expression"),
+        },
         ("GET", ["pullrequests", "17"]) => ok(pull_request(state)),
         ("GET", ["pullrequests", "17", "commits"]) => {
             list(state.commits().iter().map(|commit| json!({"hash": commit.sha})).collect())
@@ -56,6 +64,9 @@ pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Re
             let id = state.note(id).filter(|note| note.is_private || state.keeps_pending_for == 0)?.id;
             state.notes.retain(|note| note.id != id);
             Some(Response::bytes(204, "text/plain", ""))
+        }
+        ("POST", ["pullrequests", "17", "comments"]) if state.notes.len() >= MOST_COMMENTS => {
+            error(400, "Bad request")
         }
         ("POST", ["pullrequests", "17", "comments"]) => {
             create(state, &serde_json::from_slice(&request.body).ok()?)
@@ -74,8 +85,26 @@ fn pull_request(state: &State) -> Value {
     json!({
         "id": 17, "title": "Change 17", "description": "", "state": "OPEN", "author": user("author"),
         "source": side(if state.fork.is_some() { "stranger/rover" } else { "acme/rover" }, "topic", &state.head),
-        "destination": side("acme/rover", "main", &git::resolve(&state.repo, "main").unwrap()),
+        "destination": side("acme/rover", &state.target, &git::resolve(&state.repo, &state.target).unwrap()),
     })
+}
+
+/// None for a filter that the fake does not know.
+fn open_pull_requests(state: &State, filter: Option<String>) -> Option<Vec<Value>> {
+    let mut open = vec![pull_request(state)];
+    if let Some(branch) = &state.branch_under_review {
+        let mut lower = pull_request(state);
+        lower["id"] = 16.into();
+        lower["source"]["branch"]["name"] = branch.as_str().into();
+        lower["destination"]["branch"]["name"] = "main".into();
+        open.push(lower);
+    }
+    if let Some(filter) = filter {
+        let quoted = filter.strip_prefix(r#"state="OPEN" AND source.branch.name="#)?;
+        let branch: String = serde_json::from_str(quoted).ok()?;
+        open.retain(|pull| pull["source"]["branch"]["name"] == branch);
+    }
+    Some(open)
 }
 
 fn comment(note: &Note) -> Value {

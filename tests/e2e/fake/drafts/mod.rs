@@ -12,6 +12,8 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex, MutexGuard, RwLock};
 
+pub use gitlab::GitLabState;
+
 pub const TOKEN: &str = "a-persons-token-0123456789";
 pub const BOT_TOKEN: &str = "a-bots-token-0123456789";
 pub const ME: &str = "maintainer";
@@ -34,19 +36,26 @@ pub struct Note {
 }
 
 pub struct State {
+    service: Service,
     url: String,
     repo: Repo,
     pub fork: Option<Repo>,
     pub head: String,
+    pub target: String,
+    /// The branch that another open pull request, number 16, asks to merge into `main`.
+    pub branch_under_review: Option<String>,
+    pub gitlab: GitLabState,
     pub notes: Vec<Note>,
     last_id: u64,
     /// Bitbucket makes every comment public after this many.
     pub keeps_pending_for: usize,
+    /// Bitbucket then answers 403 for it.
+    pub is_fork_private: bool,
     pub writes: Vec<Request>,
     forbidden: Vec<String>,
 }
 
-type Interceptor = Arc<dyn Fn() -> Option<Fault> + Send + Sync>;
+type Interceptor = Arc<dyn Fn(&Request) -> Option<Fault> + Send + Sync>;
 
 pub struct FakeDraftForge {
     pub service: Service,
@@ -65,29 +74,36 @@ impl Service {
 impl FakeDraftForge {
     pub fn start(service: Service, repo: &Repo, env: &mut TestEnv) -> Self {
         let state = Arc::new(Mutex::new(State {
+            service,
             url: String::new(),
             repo: repo.clone(),
             fork: None,
             head: String::new(),
+            target: "main".into(),
+            branch_under_review: None,
+            gitlab: GitLabState::default(),
             notes: vec![],
             last_id: 100,
             keeps_pending_for: usize::MAX,
+            is_fork_private: false,
             writes: vec![],
             forbidden: vec![],
         }));
         let (interceptor, busy) =
-            (Arc::new(Mutex::<Interceptor>::new(Arc::new(|| None))), Arc::new(RwLock::new(())));
+            (Arc::new(Mutex::<Interceptor>::new(Arc::new(|_| None))), Arc::new(RwLock::new(())));
         let shared = (state.clone(), interceptor.clone(), busy.clone());
         let server = Server::start(move |request| {
             let (state, interceptor, busy) = &shared;
             let _busy = busy.read();
-            let answer = || state.lock().unwrap().answer(service, request);
-            if request.method == "GET" || request.path.contains(".git/") {
+            let answer = || state.lock().unwrap().answer(request);
+            if request.path.contains(".git/") {
                 return answer();
             }
-            state.lock().unwrap().writes.push(request.clone());
+            if request.method != "GET" {
+                state.lock().unwrap().writes.push(request.clone());
+            }
             let intercept = interceptor.lock().unwrap().clone();
-            match intercept() {
+            match intercept(request) {
                 None => answer(),
                 Some(Fault::Before(response)) => response,
                 Some(Fault::After(response)) => (answer(), response).1,
@@ -120,24 +136,11 @@ impl FakeDraftForge {
     }
 
     pub fn push(&self, head: &str) {
-        let mut state = self.state();
-        state.head = head.into();
-        match (self.service, &state.fork) {
-            (Service::GitLab, Some(fork)) => fork.git(&[
-                "push",
-                "-qf",
-                state.repo.path.to_str().unwrap(),
-                &format!("{head}:refs/merge-requests/17/head"),
-            ]),
-            (Service::GitLab, None) => state.repo.git(&["update-ref", "refs/merge-requests/17/head", head]),
-            (Service::Bitbucket, fork) => {
-                fork.as_ref().unwrap_or(&state.repo).git(&["update-ref", "refs/heads/topic", head])
-            }
-        };
+        self.state().push(head);
     }
 
-    /// Is asked before each write.
-    pub fn intercept_writes(&self, interceptor: impl Fn() -> Option<Fault> + Send + Sync + 'static) {
+    /// Is asked before each request to the API. No lock is held meanwhile.
+    pub fn intercept(&self, interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
         *self.interceptor.lock().unwrap() = Arc::new(interceptor);
     }
 
@@ -168,7 +171,22 @@ impl State {
         self.notes.last().unwrap().clone()
     }
 
-    fn answer(&mut self, service: Service, request: &Request) -> Response {
+    pub fn push(&mut self, head: &str) {
+        self.head = head.into();
+        match (self.service, &self.fork) {
+            (Service::GitLab, Some(fork)) => fork.git(&[
+                "push",
+                "-qf",
+                self.repo.path.to_str().unwrap(),
+                &format!("{head}:refs/merge-requests/17/head"),
+            ]),
+            (Service::GitLab, None) => self.repo.git(&["update-ref", "refs/merge-requests/17/head", head]),
+            (Service::Bitbucket, _) => self.head_repo().git(&["update-ref", "refs/heads/topic", head]),
+        };
+    }
+
+    fn answer(&mut self, request: &Request) -> Response {
+        let service = self.service;
         if let Some((name, _)) = request.path[1..].split_once(".git/") {
             let user = if service == Service::GitLab { "oauth2" } else { "x-bitbucket-api-token-auth" };
             let repo = if name == service.repository() {
@@ -202,7 +220,7 @@ impl State {
 
     /// Newest first.
     fn commits(&self) -> Vec<git::Commit> {
-        let range = format!("{}..{}", git::resolve(&self.repo, "main").unwrap(), self.head);
+        let range = format!("{}..{}", git::resolve(&self.repo, &self.target).unwrap(), self.head);
         git::log(self.head_repo(), &[&range]).into_iter().rev().collect()
     }
 

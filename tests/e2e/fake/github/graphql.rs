@@ -1,4 +1,4 @@
-//! The GraphQL endpoint, which knows one mutation. Its errors come with status 200.
+//! The GraphQL endpoint, which knows two mutations. Its errors come with status 200.
 
 use super::account::Account;
 use super::diff::{Anchor, BadAnchor, Line};
@@ -11,6 +11,7 @@ use crate::fake::http::{Request, Response};
 use serde_json::{Value, json};
 
 pub const ADD_THREAD: &str = "addPullRequestReviewThread";
+pub const DELETE_COMMENT: &str = "deletePullRequestReviewComment";
 
 fn operation(request: &Request) -> Option<Operation> {
     let body: Value = serde_json::from_slice(&request.body).ok()?;
@@ -31,6 +32,11 @@ pub fn answer(state: &mut State, account: Account, request: &Request) -> Respons
     let Some(operation) = operation(request) else { return rejected("Parse error") };
     if !operation.is_mutation {
         return rejected("The fake answers no queries");
+    }
+    if let [field] = &operation.fields[..]
+        && field.name == DELETE_COMMENT
+    {
+        return delete_comment(state, account, field).unwrap_or_else(|message| rejected(&message));
     }
     if operation.fields.iter().any(|field| field.name != ADD_THREAD) {
         return not_found();
@@ -54,6 +60,35 @@ pub fn answer(state: &mut State, account: Account, request: &Request) -> Respons
         answer["errors"] = errors.into();
     }
     Response::json(200, &answer)
+}
+
+/// As on GitHub, it deletes a submitted comment too, and answers with what it deleted.
+fn delete_comment(state: &mut State, account: Account, field: &Field) -> Result<Response, String> {
+    let input = field.arguments.get("input").and_then(Value::as_object).ok_or("'input' is required")?;
+    if let Some(key) = input.keys().find(|key| !["id", "clientMutationId"].contains(&key.as_str())) {
+        return Err(format!("{key} (Field is not defined on DeletePullRequestReviewCommentInput)"));
+    }
+    let node_id = input.get("id").and_then(Value::as_str).ok_or("Argument 'id' is required")?;
+    let refused = |kind: &str, message: &str| {
+        let error = json!({"type": kind, "path": [field.key], "message": message});
+        Ok(Response::json(200, &json!({"data": {&field.key: null}, "errors": [error]})))
+    };
+    if !account.can_write {
+        return refused("FORBIDDEN", READ_ONLY);
+    }
+    let id = node_id.strip_prefix("PRRC_").and_then(|id| id.parse().ok());
+    let mut pulls = state.repositories.iter_mut().flat_map(|repo| repo.pulls.values_mut());
+    let Some((comment, review)) =
+        pulls.find_map(|pull| pull.delete_comment(id?, state.keeps_emptied_reviews))
+    else {
+        return refused("NOT_FOUND", "Could not resolve to a node with the global id");
+    };
+    let payload = json!({
+        "clientMutationId": null,
+        "pullRequestReviewComment": {"id": node_id, "body": comment.body, "path": comment.path},
+        "pullRequestReview": {"id": shapes::review_node_id(&review), "state": review.state, "body": review.body},
+    });
+    Ok(Response::json(200, &json!({"data": {&field.key: select(&payload, &field.fields)?}})))
 }
 
 struct NewThread<'a> {

@@ -51,7 +51,8 @@ impl Drop for FakeGitHub {
         }
         for write in self.writes() {
             assert!(
-                ["create-pending", "add-thread", "delete-pending"].contains(&write.as_str()),
+                ["create-pending", "add-thread", "delete-comment", "delete-pending"]
+                    .contains(&write.as_str()),
                 "the host sent {write}"
             );
         }
@@ -128,6 +129,11 @@ impl FakeGitHub {
         let issue =
             serde_json::json!({"number": number, "title": "A bug", "body": body, "repository_url": url});
         self.shared.state().repository_or_new(name).issues.insert(number, issue);
+    }
+
+    /// Has a pending review outlive its last comment. By the reports GitHub does not, but its manual is silent.
+    pub fn keep_emptied_reviews(&self) {
+        self.shared.state().keeps_emptied_reviews = true;
     }
 
     /// Leaves a redirect at the old name.

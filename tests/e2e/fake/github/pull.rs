@@ -173,15 +173,7 @@ impl Pull {
 
     /// Deleting a draft's last comment deletes the draft.
     pub fn delete_comment(&self, id: u64) {
-        self.privately(|pull, _| {
-            let holds_it = |review: &Review| review.comments.iter().any(|comment| comment.id == id);
-            let index = pull.reviews.iter().position(holds_it).expect("no such comment");
-            let review = &mut pull.reviews[index];
-            review.comments.retain(|comment| comment.id != id);
-            if review.is_pending() && review.comments.is_empty() {
-                pull.reviews.remove(index);
-            }
-        });
+        self.privately(|pull, _| pull.delete_comment(id, false).expect("no such comment"));
     }
 
     /// The submit box starts empty, and whatever it holds overwrites the draft's body.

@@ -138,6 +138,11 @@ fn list_pulls(repo: &Repository, query: &Query) -> Response {
     let mut pulls: Vec<_> = repo.pulls.values().collect();
     pulls.retain(|pull| state == "all" || pull.json["state"] == state);
     pulls.retain(|pull| query.get("base").is_none_or(|base| base == pull.base_branch()));
+    pulls.retain(|pull| {
+        let head = &pull.json["head"];
+        let label = format!("{}:{}", head["repo"]["owner"]["login"], head["ref"]).replace('"', "");
+        query.get("head").is_none_or(|wanted| wanted == label)
+    });
     pulls.sort_by_cached_key(|pull| {
         pull.json[if sort == "updated" { "updated_at" } else { "created_at" }].as_str()
     });

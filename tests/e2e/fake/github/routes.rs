@@ -16,7 +16,7 @@ pub fn not_found() -> Response {
     refusal(404, "Not Found")
 }
 
-/// `create-pending`, `add-thread` or `delete-pending`; the method and path of any other write;
+/// `create-pending`, `add-thread`, `delete-comment` or `delete-pending`; the method and path of any other write;
 /// `None` for a read.
 pub fn write_kind(request: &Request) -> Option<String> {
     let segments: Vec<_> = request.path.split('/').collect();
@@ -27,6 +27,7 @@ pub fn write_kind(request: &Request) -> Option<String> {
         ("POST", ["api", "graphql"]) => match graphql::mutations(request).as_slice() {
             [] => return None,
             names if names.iter().all(|name| name == graphql::ADD_THREAD) => Some("add-thread"),
+            [name] if name == graphql::DELETE_COMMENT => Some("delete-comment"),
             _ => None,
         },
         ("POST", ["api", "v3", .., "pulls", _, "reviews"]) if !submits() => Some("create-pending"),

@@ -13,6 +13,7 @@ pub struct State {
     pub url: String,
     pub repositories: Vec<Repository>,
     pub clock: Clock,
+    pub keeps_emptied_reviews: bool,
     folder: TempDir,
 }
 
@@ -20,7 +21,13 @@ impl State {
     pub fn new() -> Self {
         let yesterday = jiff::Timestamp::now().as_second() - 86_400;
         let clock = Clock { start: yesterday, ticks: Cell::new(0) };
-        Self { url: String::new(), repositories: vec![], clock, folder: TempDir::new().unwrap() }
+        Self {
+            url: String::new(),
+            repositories: vec![],
+            clock,
+            keeps_emptied_reviews: false,
+            folder: TempDir::new().unwrap(),
+        }
     }
 
     /// Finds a repository by its present name, or else by a former one.
@@ -140,6 +147,19 @@ impl PullRequest {
 
     pub fn draft_of(&mut self, login: &str) -> Option<&mut Review> {
         self.reviews.iter_mut().find(|review| review.is_pending() && review.author == login)
+    }
+
+    /// Deletes a comment, pending or not, and returns it with its review. A draft goes with its last comment.
+    pub fn delete_comment(&mut self, id: u64, keeps_emptied_review: bool) -> Option<(Comment, Review)> {
+        let holds_it = |review: &Review| review.comments.iter().any(|comment| comment.id == id);
+        let index = self.reviews.iter().position(holds_it)?;
+        let review = &mut self.reviews[index];
+        let comment = review.comments.extract_if(.., |comment| comment.id == id).next()?;
+        let review = review.clone();
+        if review.is_pending() && review.comments.is_empty() && !keeps_emptied_review {
+            self.reviews.remove(index);
+        }
+        Some((comment, review))
     }
 
     /// A comment made outside a draft starts one.

@@ -17,6 +17,9 @@ use url::Url;
 /// The one text that could be seen, for a moment.
 pub const PROBE: &str = "Draftbox is checking that drafts stay private. It deletes this comment at once.";
 
+/// How many comments a pull request takes, by others' reports. Bitbucket's manual states no limit.
+const MAX_COMMENTS: usize = 200;
+
 pub fn draft_from(comment: &Value) -> PrivateComment {
     PrivateComment {
         id: comment["id"].as_u64().unwrap_or_default(),
@@ -89,7 +92,18 @@ impl Bitbucket {
         if let Some(inline) = inline {
             body["inline"] = inline;
         }
-        let comment = self.rest.post_draft(self.route(pull, &["comments"]), &body)?;
+        let comment = match self.rest.post_draft(self.route(pull, &["comments"]), &body) {
+            // A bad line gets the same status, and only that is worth another place.
+            Err(error) if status_of(&error) == Some(400) && self.comments(pull)?.len() >= MAX_COMMENTS => {
+                return Err(refusal(
+                    format!(
+                        "Bitbucket takes {MAX_COMMENTS} comments on a pull request, and this one is full"
+                    ),
+                    "read the whole review in the run's report, or delete old comments there and deliver again",
+                ));
+            }
+            created => created?,
+        };
         self.check_private(pull, &comment)?;
         Ok(comment)
     }

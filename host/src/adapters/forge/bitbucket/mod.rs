@@ -5,6 +5,7 @@ mod markdown;
 
 use super::drafts::{DraftApi, PrivateComment, own_patches};
 use super::rest::{Login, Rest, if_found, status_of, text_of, under, with_query};
+use super::trunk::Branches;
 use super::{Issue, Pull};
 use crate::adapters::git::{GitRemote, ObjectId, parse_id};
 use crate::domain::anchor::ListedFile;
@@ -12,6 +13,7 @@ use crate::domain::locator;
 use crate::domain::marker::Marker;
 use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
 use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::util::error::{Hint, describe};
 use crate::util::secret::Secret;
 use crate::util::wait::Interrupt;
 use anyhow::{Context, Result, bail, ensure};
@@ -23,6 +25,21 @@ pub struct Bitbucket {
     web: Url,
     rest: Rest,
     git_user: &'static str,
+}
+
+/// The fork that holds a pull request's branch is private, or was deleted.
+#[derive(Debug)]
+struct UnreadableFork {
+    name: String,
+    status: u16,
+}
+
+impl std::error::Error for UnreadableFork {}
+
+impl std::fmt::Display for UnreadableFork {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "its branch is in the fork {}, for which Bitbucket answered {}", self.name, self.status)
+    }
 }
 
 /// Anyone can take any nickname, so the account's id is part of the name.
@@ -87,9 +104,24 @@ impl Bitbucket {
         parse_id(&whole)
     }
 
+    /// Only the repository that holds the branch has the head. Rights to `repository` give none to a fork of it.
+    fn head_of(&self, source: &Value, repository: &str) -> Result<ObjectId> {
+        let name = Self::repository_of(source)?;
+        self.whole_hash(source).or_else(|error| match status_of(&error) {
+            Some(status @ (403 | 404)) if name != repository => {
+                let advice =
+                    format!("ask the author for read access to {name}, or for a branch in {repository}");
+                Err(UnreadableFork { name, status }).hint(advice)
+            }
+            _ => Err(error),
+        })
+    }
+
     fn pull_from(&self, answer: &Value) -> Result<Pull> {
-        let (source, target) = (&answer["source"], &answer["destination"]);
-        let (repository, head) = (Self::repository_of(target)?, self.whole_hash(source)?);
+        let source = &answer["source"];
+        let target = &answer["destination"];
+        let repository = Self::repository_of(target)?;
+        let head = self.head_of(source, &repository)?;
         let number = answer["id"].as_u64().context("Bitbucket gives it no number")?;
         let url =
             under(&self.web, repository.split('/').chain(["pull-requests", &number.to_string()])).into();
@@ -113,7 +145,7 @@ impl Bitbucket {
         };
         // Only a closed one needs it.
         let recorded_base = if pr.state == "open" { head } else { self.whole_hash(target)? };
-        Ok(Pull { pr, url, id: number, recorded_base })
+        Ok(Pull { pr, url, id: number, recorded_base, stack_base: None })
     }
 
     /// With the token's owner's pending ones.
@@ -124,9 +156,27 @@ impl Bitbucket {
     }
 }
 
+impl Branches for Bitbucket {
+    fn default_branch(&self, repository: &str) -> Result<String> {
+        let answer = self.rest.get(&self.in_repository(repository, &[]))?;
+        Ok(answer["mainbranch"]["name"].as_str().context("Bitbucket names no main branch")?.into())
+    }
+
+    fn is_under_review(&self, repository: &str, branch: &str) -> Result<bool> {
+        // A filter's strings are quoted as JSON's are.
+        let filter = format!(r#"state="OPEN" AND source.branch.name={}"#, Value::from(branch));
+        let listed =
+            self.list(with_query(self.in_repository(repository, &["pullrequests"]), &[("q", &filter)]))?;
+        Ok(listed.iter().map(|answer| &answer["source"]).any(|source| {
+            source["branch"]["name"] == branch && source["repository"]["full_name"] == repository
+        }))
+    }
+}
+
 impl DraftApi for Bitbucket {
     const NAME: &'static str = "Bitbucket";
     const TOKEN_HINT: &'static str = "set BITBUCKET_EMAIL, and BITBUCKET_API_TOKEN to a token that can read the user, repositories and pull requests";
+    const SERVER_VARIABLE: &'static str = "BITBUCKET_SERVER_URL";
     type Places = ();
 
     fn rest(&self) -> &Rest {
@@ -169,9 +219,10 @@ impl DraftApi for Bitbucket {
                 // One fork that is gone or private must not stop a sweep.
                 Err(error)
                     if ["repository", "commit"].iter().any(|key| answer["source"][key].is_null())
+                        || error.is::<UnreadableFork>()
                         || matches!(status_of(&error), Some(403 | 404)) =>
                 {
-                    tracing::warn!("{repository}#{} is left out: {error:#}", answer["id"])
+                    tracing::warn!("{repository}#{} is left out: {}", answer["id"], describe(&error))
                 }
                 Err(error) => return Err(error),
             }
@@ -202,9 +253,9 @@ impl DraftApi for Bitbucket {
     }
 
     /// Bitbucket keeps no ref for a pull request.
-    fn head_ref(&self, pull: &Pull) -> Result<(GitRemote, String)> {
+    fn head_ref(&self, pull: &Pull) -> Result<(String, String)> {
         let source = Self::repository_of(&self.rest.get(&self.route(pull, &[]))?["source"])?;
-        Ok((self.git_remote(&source), format!("refs/heads/{}", pull.pr.head_branch)))
+        Ok((source, format!("refs/heads/{}", pull.pr.head_branch)))
     }
 
     /// A comment names a line of a file, and no row of Bitbucket's own patch.
@@ -252,8 +303,14 @@ impl DraftApi for Bitbucket {
         Ok(own.map(drafts::draft_from).filter(|draft| draft.body != drafts::PROBE).collect())
     }
 
-    fn prepare(&self, pull: &Pull, login: &str) -> Result<()> {
-        self.probe(pull, login)
+    /// Nobody is shown that a person has pending comments.
+    fn reviewer_state_at_stake(&self, _pull: &Pull, _login: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn prepare(&self, pull: &Pull, login: &str, head: &str) -> Result<Option<()>> {
+        self.probe(pull, login)?;
+        Ok((pull.pr.head_sha == head).then_some(()))
     }
 
     fn add(

@@ -3,13 +3,15 @@
 //! The summary is written last and deleted first. So where it stands, all comments of its run have arrived.
 
 use super::{DraftApi, DraftForge, PrivateComment};
-use crate::adapters::forge::{Delivered, Forge, PendingReviewConflict, Pull};
-use crate::adapters::store::run_folder::{DRAFT_FILE, RunFolder};
+use crate::adapters::forge::journal::Journal;
+use crate::adapters::forge::turn::Turn;
+use crate::adapters::forge::{Delivered, DeliveryOptions, Forge, PendingReviewConflict, Pull, posted};
+use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::marker::{self, Marker, RULINGS_ID, SUMMARY_ID};
-use crate::domain::outgoing::OutgoingReview;
+use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::{Hint, refusal};
-use crate::util::{files, text, wait};
-use anyhow::{Result, anyhow, ensure};
+use crate::util::{files, text};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::collections::BTreeSet;
@@ -59,77 +61,142 @@ pub fn check_replaceable(pull: &Pull, drafts: &[PrivateComment]) -> Result<()> {
     Err(PendingReviewConflict(format!("{problem}\nhint: submit or discard them, or pass --append")).into())
 }
 
-pub fn deliver<Api: DraftApi>(forge: &DraftForge<Api>, run: &RunFolder, append: bool) -> Result<Delivered> {
-    let review = run.outgoing()?;
-    ensure!(review.server == forge.address(), "the draft is for another server than {}", forge.address());
-    let ids = review.comments.iter().map(|comment| &comment.id);
-    ensure!(
-        ids.chain([&review.run, &review.head]).all(|value| marker::can_hold(value)),
-        "{DRAFT_FILE} is damaged: an id in it is malformed"
-    );
-    let (login, pull, rest) =
-        (forge.current_user()?, forge.pull(&review.repository, review.number)?, forge.api.rest());
-    let lock =
-        forge.state.join("deliveries").join(&text::digest([&pull.url, &login])[..32]).with_extension("lock");
-    let _only_sender = loop {
-        match files::try_lock(&lock)? {
-            Some(held) => break held,
-            None => {
-                wait::sleep(wait::POLL, || rest.interrupt.is_set()).map_err(|_| anyhow!("it was stopped"))?
-            }
-        }
+pub fn deliver<Api: DraftApi>(
+    forge: &DraftForge<Api>,
+    run: &RunFolder,
+    options: DeliveryOptions,
+) -> Result<Delivered> {
+    let journal = forge.journal();
+    let turn = Turn::take(forge, &journal, run, Api::SERVER_VARIABLE)?;
+    let mut attempt = Attempt {
+        forge,
+        journal,
+        run,
+        review: &turn.outgoing,
+        login: &turn.login,
+        pull: turn.pull.clone(),
+        append: options.append,
+        may_start_review: options.start_review,
+        writes: 0,
     };
-    let mut attempt = Attempt { forge, run, review: &review, append, login, writes: 0 };
     let mut tries = 0;
     loop {
         let writes = attempt.writes;
         let Err(error) = attempt.send_the_rest() else {
-            return Ok(Delivered { url: pull.url, sent: attempt.writes + tries > 0 });
+            return Ok(Delivered { url: attempt.pull.url, sent: attempt.writes + tries > 0 });
         };
         tries = if attempt.writes > writes { 1 } else { tries + 1 };
-        rest.wait_or_fail(error, tries)?;
+        forge.api.rest().wait_or_fail(error, tries)?;
+        attempt.read_pull()?;
     }
 }
 
 struct Attempt<'a, Api> {
     forge: &'a DraftForge<Api>,
+    journal: Journal,
     run: &'a RunFolder,
     review: &'a OutgoingReview,
+    login: &'a str,
+    /// As it was last read.
+    pull: Pull,
     append: bool,
-    login: String,
+    /// Whether the person has agreed to it, or their state as a reviewer was found not to be at stake.
+    may_start_review: bool,
     /// Those that succeeded.
     writes: u32,
 }
 
 impl<Api: DraftApi> Attempt<'_, Api> {
     fn send_the_rest(&mut self) -> Result<()> {
-        let (api, review) = (&self.forge.api, self.review);
-        let pull = self.read_pull()?;
-        let mut stored = Progress::load(self.run, &self.login)?;
+        let api = &self.forge.api;
+        let review = self.review;
+        let mut stored = Progress::load(self.run, self.login)?;
         let unanswered = stored.as_mut().and_then(|progress| progress.unanswered.take());
         if unanswered.is_some() {
-            self.drop_strays(&pull)?;
+            self.drop_strays()?;
         }
-        let (drafts, published) =
-            (api.drafts(&pull, &self.login)?, self.forge.published(&pull, &self.login)?);
+        let mut drafts = api.drafts(&self.pull, self.login)?;
+        let mut published = self.forge.published(&self.pull, self.login)?;
         let present = ids_in(&drafts, &review.run);
+        let mut progress = self.progress_so_far(stored, unanswered.as_deref(), &present, &published)?;
+        if progress.whole {
+            return self.store(&progress);
+        }
+
+        self.check_head()?;
+        let is_replacing = !self.append && present.is_empty() && !drafts.is_empty();
+        if is_replacing {
+            check_replaceable(&self.pull, &drafts)?;
+        }
+        if is_replacing || drafts.is_empty() {
+            self.check_reviewer_state()?;
+        }
+        let places = api.prepare(&self.pull, self.login, &review.head)?;
+        if is_replacing {
+            let replaced = std::mem::take(&mut drafts);
+            self.remove(&replaced)?;
+            published = self.forge.published(&self.pull, self.login)?;
+            self.forget_withdrawn(&replaced, &published)?;
+        }
+        // An earlier draft with the same finding may have been submitted since this one was written.
+        let is_public = |id: &str| {
+            published.iter().any(|marker| marker.id == id && (marker.run == review.run || id != RULINGS_ID))
+        };
+        for comment in &review.comments {
+            let says_it = |draft: &PrivateComment| {
+                posted::is_said_already(comment, &review.run, &draft.path, &draft.body)
+            };
+            if progress.arrived.contains(&comment.id) || is_public(&comment.id) || drafts.iter().any(says_it)
+            {
+                continue;
+            }
+            progress.unanswered = Some(comment.id.clone());
+            self.store(&progress)?;
+            self.add(comment, places.as_ref())?;
+            progress.arrived.insert(comment.id.clone());
+        }
+        let count = progress.arrived.iter().filter(|id| !is_public(id)).count();
+        progress.unanswered = Some(SUMMARY_ID.into());
+        self.store(&progress)?;
+        api.add_general(&self.pull, &review.body, &Marker::of_body(&review.run, &review.head, count))?;
+        self.writes += 1;
+        if unanswered.is_some() {
+            self.drop_strays()?;
+        }
+        self.store(&Progress { whole: true, unanswered: None, ..progress })
+    }
+
+    /// Squares the stored progress with the forge. `present` holds the ids among this run's drafts there.
+    fn progress_so_far(
+        &self,
+        stored: Option<Progress>,
+        unanswered: Option<&str>,
+        present: &BTreeSet<String>,
+        published: &[Marker],
+    ) -> Result<Progress> {
+        let run = &self.review.run;
         let public: BTreeSet<_> =
-            published.iter().filter(|marker| marker.run == review.run).map(|marker| &marker.id).collect();
-        if let Some(stored) =
-            stored.as_ref().filter(|_| unanswered.as_ref().is_some_and(|id| public.contains(id)))
+            published.iter().filter(|marker| marker.run == *run).map(|marker| marker.id.as_str()).collect();
+        if let Some(stored) = &stored
+            && unanswered.is_some_and(|id| public.contains(id))
         {
             self.store(stored)?;
             return Err(refusal(
-                format!("the last comment that was sent is public, at {}", pull.url),
+                format!("the last comment that was sent is public, at {}", self.pull.url),
                 "if you did not publish it, delete it there; then deliver again",
             ));
         }
 
         let was_sent_from_elsewhere = stored.is_none() && !public.is_empty();
-        // With no trace on the forge, it was discarded or replaced, and is sent afresh.
-        let stored = stored.filter(|_| !present.is_empty() || !public.is_empty());
-        let mut progress =
-            stored.unwrap_or(Progress { format: FORMAT, login: self.login.clone(), ..Progress::default() });
+        let has_left_a_trace = !present.is_empty() || !public.is_empty();
+        let mut progress = match stored {
+            Some(stored) if has_left_a_trace => stored,
+            // It was discarded or replaced, or never sent.
+            _ => {
+                self.journal.forget_withdrawn(run, self.login)?;
+                Progress { format: FORMAT, login: self.login.into(), ..Progress::default() }
+            }
+        };
         progress.arrived.extend(present.iter().filter(|id| *id != SUMMARY_ID).cloned());
         if progress.whole && public.is_empty() && !present.contains(SUMMARY_ID) {
             return Err(refusal(
@@ -137,89 +204,113 @@ impl<Api: DraftApi> Attempt<'_, Api> {
                 "discard the rest, or deliver the newer run",
             ));
         }
-        if progress.whole
-            || was_sent_from_elsewhere
-            || present.contains(SUMMARY_ID)
-            || public.iter().any(|id| *id == SUMMARY_ID)
-        {
-            return self.store(&Progress { whole: true, ..progress });
-        }
+        progress.whole |=
+            was_sent_from_elsewhere || present.contains(SUMMARY_ID) || public.contains(SUMMARY_ID);
+        Ok(progress)
+    }
 
-        if pull.pr.head_sha != review.head && !api.has_commit(&pull, &review.head)? {
-            let problem = format!(
-                "the reviewed commit {} is no longer in the pull request",
-                text::short_sha(&review.head)
-            );
-            return Err(refusal(problem, "review it again"));
+    fn is_at_reviewed_head(&self) -> bool {
+        self.pull.pr.head_sha == self.review.head
+    }
+
+    fn check_head(&self) -> Result<()> {
+        if self.is_at_reviewed_head() || self.forge.api.has_commit(&self.pull, &self.review.head)? {
+            return Ok(());
         }
-        let is_replacing = !self.append && present.is_empty();
-        if is_replacing {
-            check_replaceable(&pull, &drafts)?;
+        let reviewed = text::short_sha(&self.review.head);
+        Err(refusal(
+            format!("the reviewed commit {reviewed} is no longer in the pull request"),
+            "review it again",
+        ))
+    }
+
+    /// Only the person may decide on a change that others see. It is checked once, since deleting drafts moves the state too.
+    fn check_reviewer_state(&mut self) -> Result<()> {
+        if !self.may_start_review
+            && let Some(state) = self.forge.api.reviewer_state_at_stake(&self.pull, self.login)?
+        {
+            return Err(refusal(
+                format!(
+                    "you are a reviewer there, and with your first draft {} would change your state from \"{state}\" \
+                     to \"review started\" for all to see",
+                    Api::NAME
+                ),
+                format!("to agree to that, run `host deliver {} --start-review`", self.run.id),
+            ));
         }
-        let places = api.prepare(&pull, &self.login)?;
-        if is_replacing {
-            self.remove(&pull, drafts)?;
-        }
-        // An earlier draft with the same finding may have been submitted since this one was written.
-        let is_public = |id: &String| {
-            public.contains(id) || (id != RULINGS_ID && published.iter().any(|marker| marker.id == *id))
-        };
-        for comment in review.comments.iter().filter(|comment| !is_public(&comment.id)) {
-            if progress.arrived.contains(&comment.id) {
-                continue;
-            }
-            // A line's number counts in the present head.
-            let is_in_place = comment.anchor.lines.is_none() || self.read_pull()?.pr.head_sha == review.head;
-            progress.unanswered = Some(comment.id.clone());
-            self.store(&progress)?;
-            api.add(
-                &pull,
-                review,
-                comment,
-                Some(&places).filter(|_| is_in_place && pull.pr.head_sha == review.head),
-            )?;
-            self.writes += 1;
-            progress.arrived.insert(comment.id.clone());
-        }
-        let count = progress.arrived.iter().filter(|id| !is_public(id)).count();
-        progress.unanswered = Some(SUMMARY_ID.into());
-        self.store(&progress)?;
-        api.add_general(&pull, &review.body, &Marker::of_body(&review.run, &review.head, count))?;
+        self.may_start_review = true;
+        Ok(())
+    }
+
+    /// A line's number counts in the present head. So if a push has come by the end of the write, it is done over.
+    fn add(&mut self, comment: &OutgoingComment, places: Option<&Api::Places>) -> Result<()> {
+        let api = &self.forge.api;
+        let places = places.filter(|_| self.is_at_reviewed_head());
+        api.add(&self.pull, self.review, comment, places)?;
         self.writes += 1;
-        if unanswered.is_some() {
-            self.drop_strays(&pull)?;
+        if places.is_none() || comment.anchor.lines.is_none() {
+            return Ok(());
         }
-        self.store(&Progress { whole: true, unanswered: None, ..progress })
+        self.read_pull()?;
+        if self.is_at_reviewed_head() {
+            return Ok(());
+        }
+        let drafts = api.drafts(&self.pull, self.login)?;
+        let is_it = |draft: &&PrivateComment| self.own_id(draft).as_ref() == Some(&comment.id);
+        let Some(doubtful) = drafts.iter().find(is_it) else { return Ok(()) };
+        api.delete_if_unchanged(&self.pull, doubtful)?;
+        api.add(&self.pull, self.review, comment, None)
+    }
+
+    /// The id of a draft that this run wrote, and that nobody has edited.
+    fn own_id(&self, draft: &PrivateComment) -> Option<String> {
+        let marked = marker::parse(&draft.body)?;
+        let is_own = marked.marker.run == self.review.run && marked.is_unedited(&draft.path);
+        is_own.then_some(marked.marker.id)
     }
 
     /// A write whose answer was lost may have landed on no line, or so late that it was sent again.
-    fn drop_strays(&self, pull: &Pull) -> Result<()> {
+    fn drop_strays(&self) -> Result<()> {
         let mut seen = BTreeSet::new();
-        for draft in self.forge.api.drafts(pull, &self.login)? {
-            let own = marker::parse(&draft.body)
-                .filter(|marked| marked.marker.run == self.review.run && marked.is_unedited(&draft.path));
-            if own.is_some_and(|marked| draft.is_misplaced || !seen.insert(marked.marker.id)) {
-                self.forge.api.delete_if_unchanged(pull, &draft)?;
+        for draft in self.forge.api.drafts(&self.pull, self.login)? {
+            if self.own_id(&draft).is_some_and(|id| draft.is_misplaced || !seen.insert(id)) {
+                self.forge.api.delete_if_unchanged(&self.pull, &draft)?;
             }
         }
         Ok(())
     }
 
-    fn remove(&mut self, pull: &Pull, mut drafts: Vec<PrivateComment>) -> Result<()> {
+    /// Deletes the drafts of earlier runs, each by itself, so that one which a person saves meanwhile stays.
+    fn remove(&mut self, drafts: &[PrivateComment]) -> Result<()> {
         let Some(first) = drafts.first() else { return Ok(()) };
         let copy = self.run.path.join(format!("replaced-{}-{}.json", first.id, drafts.len()));
         files::write_json(&copy, &json!({"format": FORMAT, "drafts": drafts}))?;
-        drafts.sort_by_key(|draft| marker_of(draft).is_none_or(|marker| marker.id != SUMMARY_ID));
-        for draft in &drafts {
-            self.forge.api.delete_if_unchanged(pull, draft)?;
+        let mut summaries_first = Vec::from_iter(drafts);
+        summaries_first.sort_by_key(|draft| marker_of(draft).is_none_or(|marker| marker.id != SUMMARY_ID));
+        for draft in summaries_first {
+            if let Some(marker) = marker_of(draft) {
+                self.journal.note_withdrawn(&marker.run, self.login, &marker.id)?;
+            }
+            self.forge.api.delete_if_unchanged(&self.pull, draft)?;
             self.writes += 1;
         }
         // Whatever is left, a person wrote or changed meanwhile.
-        check_replaceable(pull, &self.forge.api.drafts(pull, &self.login)?)
+        check_replaceable(&self.pull, &self.forge.api.drafts(&self.pull, self.login)?)
     }
 
-    fn read_pull(&self) -> Result<Pull> {
-        self.forge.pull(&self.review.repository, self.review.number)
+    /// The note stays for a run of which a part was published. It keeps the rest from counting as dismissed.
+    fn forget_withdrawn(&self, replaced: &[PrivateComment], published: &[Marker]) -> Result<()> {
+        for Marker { run, .. } in replaced.iter().filter_map(marker_of) {
+            if published.iter().all(|marker| marker.run != run) {
+                self.journal.forget_withdrawn(&run, self.login)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_pull(&mut self) -> Result<()> {
+        self.pull = self.forge.pull(&self.review.repository, self.review.number)?;
+        Ok(())
     }
 
     fn store(&self, progress: &Progress) -> Result<()> {

@@ -2,8 +2,10 @@
 
 mod delivery;
 
+use super::journal::Journal;
 use super::rest::{Rest, status_of};
-use super::{Delivered, FetchedPull, Forge, Issue, Pull, TokenRejected, posted};
+use super::trunk::{self, Branches};
+use super::{Delivered, DeliveryOptions, FetchedPull, Forge, Issue, Pull, TokenRejected, posted};
 use crate::adapters::git::{Git, GitRemote, parse_id};
 use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::anchor::ListedFile;
@@ -12,7 +14,6 @@ use crate::domain::marker::{self, Marker, SUMMARY_ID};
 use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
 use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
 use crate::util::error::refusal;
-use crate::util::text;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -42,11 +43,18 @@ pub fn own_patches(pr: &PullRequest) -> Vec<ListedFile> {
         .collect()
 }
 
+/// What stands for the checks where a review may not know them.
+pub fn unreadable_checks() -> Vec<Check> {
+    vec![Check { name: "checks".into(), state: "unreadable".into() }]
+}
+
 /// What differs between two such forges.
-pub trait DraftApi: Send + Sync {
+pub trait DraftApi: Branches + Send + Sync {
     const NAME: &'static str;
     /// What to do where there is no person's token.
     const TOKEN_HINT: &'static str;
+    /// The variable that names the server.
+    const SERVER_VARIABLE: &'static str;
     /// What a delivery reads once, to place its comments by.
     type Places;
 
@@ -60,8 +68,8 @@ pub trait DraftApi: Send + Sync {
     fn gitmodules(&self, repository: &str) -> Result<Vec<u8>>;
     fn issue(&self, repository: &str, number: u64) -> Result<Issue>;
     fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>>;
-    /// The repository and the ref from which the head is fetched.
-    fn head_ref(&self, pull: &Pull) -> Result<(GitRemote, String)>;
+    /// The name of the repository from which the head is fetched, and the ref.
+    fn head_ref(&self, pull: &Pull) -> Result<(String, String)>;
     /// `ours` has the host's own patches.
     fn listed_files(&self, pull: &Pull, ours: &PullRequest) -> Result<Vec<ListedFile>>;
     fn has_commit(&self, pull: &Pull, commit: &str) -> Result<bool>;
@@ -70,8 +78,10 @@ pub trait DraftApi: Send + Sync {
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>>;
 
     fn drafts(&self, pull: &Pull, login: &str) -> Result<Vec<PrivateComment>>;
-    /// Runs before the first write.
-    fn prepare(&self, pull: &Pull, login: &str) -> Result<Self::Places>;
+    /// The person's state as a reviewer, if everyone would see it change to "review started" with their first draft.
+    fn reviewer_state_at_stake(&self, pull: &Pull, login: &str) -> Result<Option<String>>;
+    /// Runs before the first write. None where `head`, the reviewed one, is no longer the pull request's.
+    fn prepare(&self, pull: &Pull, login: &str, head: &str) -> Result<Option<Self::Places>>;
     /// `places` is None where the pull request has moved on from the reviewed head.
     fn add(
         &self,
@@ -87,11 +97,15 @@ pub trait DraftApi: Send + Sync {
 
 pub struct DraftForge<Api> {
     pub api: Api,
-    /// Holds the locks that keep two deliveries apart.
+    /// The state folder, which holds the journal.
     pub state: PathBuf,
 }
 
 impl<Api: DraftApi> DraftForge<Api> {
+    fn journal(&self) -> Journal {
+        Journal::new(&self.state, self.address(), self.api.rest().interrupt.clone())
+    }
+
     /// The markers of this person's comments that everyone sees.
     fn published(&self, pull: &Pull, login: &str) -> Result<Vec<Marker>> {
         let own = self
@@ -109,21 +123,26 @@ impl<Api: DraftApi> DraftForge<Api> {
             (self.git_remote(repository), parse_id(head_sha)?, &|| git.interrupt.is_set());
         git.with_cached(remote.url.as_str(), should_stop, |cache| {
             let target_tip = if state == "open" {
-                let tip = format!("refs/tips/branch-{}", &text::digest([base_branch])[..16]);
-                cache.fetch(&remote, &[format!("+refs/heads/{base_branch}:{tip}")], should_stop)?;
-                cache.resolve(&tip)?
+                trunk::fetch_tip(cache, &remote, base_branch, should_stop)?
             } else {
                 cache.fetch_commit(&remote, pull.recorded_base, should_stop)?;
                 pull.recorded_base
             };
             cache.fetch_history(&remote, target_tip, should_stop)?;
             if cache.resolve(head_sha).is_err() {
-                let (source, name) = self.api.head_ref(pull)?;
+                let (home, name) = self.api.head_ref(pull)?;
+                let source = self.git_remote(&home);
                 // The ref may be gone or behind, and then the commit is asked for by its id.
                 let _ = cache.fetch(&source, &[format!("+{name}:refs/tips/pull-{number}")], should_stop);
-                cache.fetch_commit(&source, head, should_stop)?;
+                cache
+                    .fetch_commit(&source, head, should_stop)
+                    .with_context(|| format!("cannot fetch the head from {home}"))?;
             }
             let subject = cache.subject(pull.pr.clone(), target_tip, head)?;
+            let target_tip = match trunk::find(&self.api, pull)? {
+                Some(trunk) => trunk::fetch_tip(cache, &remote, &trunk, should_stop)?,
+                None => target_tip,
+            };
             Ok(FetchedPull { subject, listed: vec![], repository: cache.clone(), target_tip })
         })
     }
@@ -195,9 +214,7 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
         pr.discussion.sort_by(|one, other| one.created_at.cmp(&other.created_at));
         pr.checks = match self.api.checks(pull) {
             // A review can do without.
-            Err(error) if matches!(status_of(&error), Some(401 | 403 | 404)) => {
-                vec![Check { name: "checks".into(), state: "unreadable".into() }]
-            }
+            Err(error) if matches!(status_of(&error), Some(401 | 403 | 404)) => unreadable_checks(),
             checks => checks?,
         };
         fetched.listed = self.api.listed_files(pull, pr)?;
@@ -223,9 +240,10 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
                 .ok()
                 .flatten()
                 .filter(|progress| is_submitted && progress.whole);
-            progress.map(|progress| progress.arrived).unwrap_or_default()
+            let arrived = progress.map(|progress| progress.arrived).unwrap_or_default();
+            Ok(&arrived - &self.journal().withdrawn(&run.id, login)?)
         };
-        Ok(runs.iter().map(of_run).collect())
+        runs.iter().map(of_run).collect()
     }
 
     fn runs_marked_at(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>> {
@@ -238,11 +256,16 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
     }
 
     fn check_can_deliver(&self, pull: &Pull, login: &str, append: bool) -> Result<()> {
-        if append { Ok(()) } else { delivery::check_replaceable(pull, &self.api.drafts(pull, login)?) }
+        if append {
+            return Ok(());
+        }
+        // Another process's delivery may change the drafts between two pages of their list.
+        let _only_sender = self.journal().lock(pull, login)?;
+        delivery::check_replaceable(pull, &self.api.drafts(pull, login)?)
     }
 
-    fn deliver(&self, run: &RunFolder, append: bool) -> Result<Delivered> {
-        delivery::deliver(self, run, append)
+    fn deliver(&self, run: &RunFolder, options: DeliveryOptions) -> Result<Delivered> {
+        delivery::deliver(self, run, options)
     }
 
     /// These forges take no review in one request, so it is the stored draft.

@@ -4,61 +4,46 @@ use super::GitHub;
 use super::failure::{Backoff, Failure};
 use super::placement::{Place, Placed};
 use super::progress::DeliveryProgress;
-use super::reviews::{Pending, Review};
+use super::replace::Remover;
+use super::reviews::{Pending, Review, ReviewComment};
+use crate::adapters::forge::turn::Turn;
 use crate::adapters::forge::{Delivered, Forge, Pull};
-use crate::adapters::store::run_folder::{DRAFT_FILE, RunFolder};
-use crate::domain::marker::{self, Marker};
+use crate::adapters::store::run_folder::RunFolder;
+use crate::domain::marker::Marker;
 use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::refusal;
-use crate::util::files;
 use crate::util::text::{self, short_sha};
-use anyhow::{Result, anyhow, ensure};
-use serde_json::json;
-use std::collections::{BTreeSet, HashMap};
+use anyhow::{Context, Result, anyhow};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-const COPY_FORMAT: u32 = 1;
 /// After this many tries, the review is created bare and its comments follow one by one.
 const MAX_FULL_CREATES: u32 = 3;
 
 impl GitHub {
     pub(super) fn deliver_stored(&self, run: &RunFolder, append: bool) -> Result<Delivered> {
-        let outgoing = run.outgoing()?;
-        self.check_outgoing(&outgoing)?;
-        let login = self.current_user()?;
-        let pull = self.pull(&outgoing.repository, outgoing.number)?;
-        let _only_sender = self.lock_delivery(&pull, &login)?;
-        let progress = self.load_progress(&run.path, &outgoing.run, &login)?;
+        let turn = Turn::take(self, &self.journal, run, "GITHUB_SERVER_URL")?;
+        let Turn { outgoing, login, pull, .. } = &turn;
+        let progress = self.load_progress(&run.path, &outgoing.run, login)?;
         let mut delivery = DeliveryAttempt {
             github: self,
             folder: &run.path,
-            outgoing: &outgoing,
+            outgoing,
             append,
             has_begun: progress.is_some(),
-            progress: progress.unwrap_or_else(|| DeliveryProgress::new(&outgoing.run, &login)),
+            progress: progress.unwrap_or_else(|| DeliveryProgress::new(&outgoing.run, login)),
             login,
-            pull,
+            pull: pull.clone(),
+            remover: Remover::new(self, pull, login, &run.path),
             places: outgoing.comments.iter().map(|comment| (&*comment.id, Place::best(comment))).collect(),
+            said_already: HashSet::new(),
             creates: 0,
-            has_replaced: false,
             submitted_reviews: 0,
+            must_read_back: false,
             sent: false,
         };
         delivery.send_until_whole()?;
         Ok(Delivered { url: format!("{}/files", delivery.pull.url), sent: delivery.sent })
-    }
-
-    fn check_outgoing(&self, outgoing: &OutgoingReview) -> Result<()> {
-        if outgoing.server.trim_end_matches('/') != self.server.address() {
-            let problem =
-                format!("the draft is for {}, not {}", self.quoted(&outgoing.server), self.server.address());
-            return Err(refusal(problem, "set GITHUB_SERVER_URL to the draft's server"));
-        }
-        let ids: BTreeSet<_> = outgoing.comments.iter().map(|comment| &comment.id).collect();
-        let is_sound = ids.len() == outgoing.comments.len()
-            && ids.into_iter().chain([&outgoing.run, &outgoing.head]).all(|value| marker::can_hold(value));
-        ensure!(is_sound, "{DRAFT_FILE} is damaged: an id in it is repeated or malformed");
-        Ok(())
     }
 }
 
@@ -67,42 +52,58 @@ struct DeliveryAttempt<'a> {
     folder: &'a Path,
     outgoing: &'a OutgoingReview,
     append: bool,
-    login: String,
+    login: &'a str,
     pull: Pull,
+    remover: Remover<'a>,
     progress: DeliveryProgress,
     /// Whether `progress` is on disk.
     has_begun: bool,
     /// The best place that GitHub has not yet turned down, by comment.
     places: HashMap<&'a str, Place>,
+    /// The comments whose findings another run has left in the pending review.
+    said_already: HashSet<&'a str>,
     creates: u32,
-    has_replaced: bool,
     submitted_reviews: usize,
+    /// Whether the last step wrote to a review that was there. A thread may have landed twice, or after a push.
+    must_read_back: bool,
     sent: bool,
 }
 
 impl<'a> DeliveryAttempt<'a> {
     fn send_until_whole(&mut self) -> Result<()> {
-        let mut reviews = self.github.reviews_by(&self.pull, &self.login)?;
+        let mut reviews = self.github.reviews_by(&self.pull, self.login)?;
         self.sync_progress(&reviews)?;
-        let (mut backoff, mut arrived) = (Backoff::default(), self.progress.arrived.len());
+        let mut backoff = Backoff::default();
         while !self.progress.whole {
+            let work_before = self.work_done();
             let failure = match self.step(&reviews) {
-                Ok(()) if self.progress.review.is_some() && self.missing().is_empty() => break,
+                Ok(()) if self.is_done() => break,
                 outcome => outcome.err(),
             };
-            let has_progressed = self.progress.arrived.len() > arrived;
-            arrived = self.progress.arrived.len();
-            if has_progressed {
+            if self.work_done() > work_before {
                 backoff = Backoff::default();
             }
             if let Some(failure) = failure {
                 backoff.wait_or_fail(failure, self.github).map_err(Failure::into_error)?;
             }
             self.read_pull()?;
-            reviews = self.github.reviews_by(&self.pull, &self.login)?;
+            reviews = self.github.reviews_by(&self.pull, self.login)?;
+            // The draft that is being replaced may have been submitted, with some of the same findings.
+            let is_still_to_create = self.progress.review.is_none() && self.creates == 0;
+            if is_still_to_create && count_submitted(&reviews) > self.submitted_reviews {
+                self.sync_progress(&reviews)?;
+            }
         }
         self.progress.whole = true;
         self.store()
+    }
+
+    fn work_done(&self) -> usize {
+        self.progress.arrived.len() + self.remover.comments_tried()
+    }
+
+    fn is_done(&self) -> bool {
+        self.progress.review.is_some() && self.missing().is_empty() && !self.must_read_back
     }
 
     /// Squares the stored progress with what a person has submitted or discarded since.
@@ -116,7 +117,7 @@ impl<'a> DeliveryAttempt<'a> {
         }
         let mut published = BTreeSet::new();
         if !submitted.is_empty() {
-            let comments = self.github.submitted_comments(&self.pull, &self.login, reviews)?;
+            let comments = self.github.submitted_comments(&self.pull, self.login, reviews)?;
             published.extend(comments.iter().filter_map(|comment| comment.id_in(run)));
             // An earlier draft with the same finding may have been submitted since this one was written.
             self.progress.submitted.extend(comments.iter().filter_map(|comment| comment.finding_id()));
@@ -136,14 +137,15 @@ impl<'a> DeliveryAttempt<'a> {
     }
 
     fn step(&mut self, reviews: &[Review]) -> Result<(), Failure> {
+        self.must_read_back = false;
         let pending = self.github.pending(&self.pull, reviews)?;
         let was_taken_away = match self.progress.review {
             Some(id) => pending.as_ref().is_none_or(|pending| pending.review.id != id),
-            None => {
-                let submitted = reviews.len() - usize::from(pending.is_some());
-                self.creates > 0 && submitted > self.submitted_reviews
-            }
+            None => self.creates > 0 && count_submitted(reviews) > self.submitted_reviews,
         };
+        if was_taken_away && self.is_done() {
+            return Ok(());
+        }
         if was_taken_away {
             let missing = text::count(self.missing().len(), "comment");
             return Err(anyhow!("the review was submitted or discarded with {missing} still to send").into());
@@ -156,15 +158,48 @@ impl<'a> DeliveryAttempt<'a> {
             || (has_our_body && self.has_begun)
             || (holds_all && (has_our_body || !present.is_empty()));
         if !is_this_delivery && !self.append {
-            return self.remove(&pending);
+            let run = self.github.check_replaceable(&self.pull, &pending, self.login)?;
+            self.check_head()?;
+            return self.remover.remove_draft(&pending, &run);
         }
         self.progress.review = Some(pending.review.id);
         self.progress.arrived.extend(present);
-        if !holds_all {
+        self.add_to(&pending)
+    }
+
+    /// Adds what the review lacks. Once it lacks nothing, deletes what this run left there once too often.
+    fn add_to(&mut self, pending: &Pending) -> Result<(), Failure> {
+        let outgoing = self.outgoing;
+        let repeated =
+            outgoing.comments.iter().filter(|comment| pending.says_already(comment, &outgoing.run));
+        self.said_already = repeated.map(|comment| &*comment.id).collect();
+        if self.pull.pr.head_sha != outgoing.head {
+            self.resend_misplaced(pending);
+        }
+        let missing = self.missing();
+        if !missing.is_empty() {
             self.check_head()?;
             self.store()?;
+            self.must_read_back = true;
+            return missing.into_iter().try_for_each(|comment| self.add(&pending.review, comment));
         }
-        self.missing().into_iter().try_for_each(|comment| self.add(&pending.review, comment))
+        let Some(spare) = pending.spare_copy(&outgoing.run).or(pending.needless_placeholder()) else {
+            return Ok(());
+        };
+        self.must_read_back = true;
+        self.remover.delete_comment(self.github.wait_for_permit()?, pending, spare)
+    }
+
+    /// Counts a comment as missing if it is only on lines of a head that was not reviewed. It then goes on its file.
+    fn resend_misplaced(&mut self, pending: &Pending) {
+        for (id, place) in self.places.iter_mut().filter(|(_, place)| **place == Place::Lines) {
+            let is_copy = |comment: &&ReviewComment| comment.id_in(&self.outgoing.run).as_deref() == Some(id);
+            let copies: Vec<_> = pending.comments.iter().filter(is_copy).collect();
+            if !copies.is_empty() && copies.iter().all(|copy| copy.is_misplaced()) {
+                *place = Place::File;
+                self.progress.arrived.remove(*id);
+            }
+        }
     }
 
     fn create(&mut self) -> Result<(), Failure> {
@@ -211,7 +246,9 @@ impl<'a> DeliveryAttempt<'a> {
             Place::Lines => Placed::on_lines(self.outgoing, comment),
             Place::File => Placed::on_file(self.outgoing, comment, &comment.anchor.path),
             Place::OtherFile => {
-                Placed::on_file(self.outgoing, comment, &self.github.first_listed_file(&self.pull)?)
+                let file = self.github.first_listed_file(&self.pull)?;
+                let file = file.context("the pull request has no file to hold a comment")?;
+                Placed::on_file(self.outgoing, comment, &file)
             }
         };
         self.sent = true;
@@ -221,7 +258,6 @@ impl<'a> DeliveryAttempt<'a> {
                 return Ok(self.store()?);
             }
             Ok(false) => "it gives no reason".to_owned(),
-
             Err(Failure::Refused { status: 422, message }) => message,
             Err(failure) => return Err(failure),
         };
@@ -230,34 +266,6 @@ impl<'a> DeliveryAttempt<'a> {
             place.next().ok_or_else(|| anyhow!("GitHub does not take the comment on {path}: {reason}"))?;
         self.places.insert(&comment.id, next);
         Ok(())
-    }
-
-    /// Deletes an earlier run's draft, if nobody has touched it.
-    fn remove(&mut self, pending: &Pending) -> Result<(), Failure> {
-        let github = self.github;
-        let run = github.check_replaceable(&self.pull, pending, &self.login)?;
-        if self.has_replaced {
-            return Err(Failure::Unsure("GitHub shows an earlier draft after deleting one".into()));
-        }
-        self.check_head()?;
-        let copy = self.folder.join(format!("replaced-{}.json", pending.review.id));
-        files::write_json(&copy, &json!({"format": COPY_FORMAT, "draft": pending}))?;
-        let permit = github.wait_for_permit()?;
-        if github.pending(&self.pull, &github.reviews_by(&self.pull, &self.login)?)?.as_ref() != Some(pending)
-        {
-            return Err(Failure::Unsure("the pending review keeps changing".into()));
-        }
-        match github.delete_pending(permit, &self.pull, &pending.review) {
-            Ok(()) => {
-                self.has_replaced = true;
-                Ok(github.forget_unfinished(&run, &self.login)?)
-            }
-            // It was discarded or submitted in that moment.
-            Err(Failure::Refused { status: status @ (404 | 422), message }) => {
-                Err(Failure::Unsure(format!("GitHub answered {status}: {message}")))
-            }
-            Err(failure) => Err(failure),
-        }
     }
 
     fn check_head(&self) -> Result<()> {
@@ -275,7 +283,8 @@ impl<'a> DeliveryAttempt<'a> {
 
     fn missing(&self) -> Vec<&'a OutgoingComment> {
         let DeliveryProgress { arrived, submitted, .. } = &self.progress;
-        let is_missing = |id: &String| !arrived.contains(id) && !submitted.contains(id);
+        let is_missing =
+            |id: &str| !arrived.contains(id) && !submitted.contains(id) && !self.said_already.contains(id);
         self.outgoing.comments.iter().filter(|comment| is_missing(&comment.id)).collect()
     }
 
@@ -288,4 +297,8 @@ impl<'a> DeliveryAttempt<'a> {
         self.has_begun = true;
         self.github.store_progress(self.folder, &self.progress)
     }
+}
+
+fn count_submitted(reviews: &[Review]) -> usize {
+    reviews.iter().filter(|review| !review.is_pending()).count()
 }

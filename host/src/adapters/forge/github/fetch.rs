@@ -1,12 +1,11 @@
 //! Gathers a pull request's code, discussion and patches, all of one head.
 
 use super::GitHub;
-use crate::adapters::forge::{FetchedPull, Forge, Pull};
+use crate::adapters::forge::{FetchedPull, Forge, Pull, trunk};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Git, GitRemote, ObjectId, parse_id};
 use crate::domain::pull_request::{Check, Comment, PullRequest};
 use crate::util::error::refusal;
-use crate::util::text;
 use anyhow::{Result, anyhow};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -73,6 +72,10 @@ impl GitHub {
                 repository.subject(pull.pr.clone(), target_tip, head)?
             }
         };
+        let target_tip = match trunk::find(self, pull)? {
+            Some(trunk) => trunk::fetch_tip(repository, remote, &trunk, should_stop)?,
+            None => target_tip,
+        };
         Ok(FetchedPull { subject, listed: vec![], repository: repository.clone(), target_tip })
     }
 
@@ -90,7 +93,7 @@ fn fetch_commits(
     should_stop: &dyn Fn() -> bool,
 ) -> Result<ObjectId> {
     let PullRequest { number, base_branch, state, .. } = &pull.pr;
-    let tip = format!("refs/tips/branch-{}", &text::digest([base_branch])[..16]);
+    let tip = trunk::tip_ref(base_branch);
     // Later the branch may be gone, or hold the head and so leave nothing to compare.
     let is_open = state == "open";
     let has_head = repository.resolve(&head.to_string()).is_ok();

@@ -12,6 +12,7 @@ mod placement;
 mod progress;
 mod pull;
 mod reads;
+mod replace;
 mod reviews;
 mod server;
 mod transport;
@@ -19,7 +20,8 @@ mod writes;
 
 pub use server::Server;
 
-use super::{Delivered, FetchedPull, Forge, Issue, Pull, posted};
+use super::journal::Journal;
+use super::{Delivered, DeliveryOptions, FetchedPull, Forge, Issue, Pull, posted};
 use crate::adapters::git::{Git, GitRemote};
 use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::history::PostedComment;
@@ -43,8 +45,7 @@ pub struct GitHub {
     interrupt: Interrupt,
     transport: Transport,
     pace: Mutex<Pace>,
-    /// Where runs see each other's unfinished deliveries.
-    deliveries_folder: PathBuf,
+    journal: Journal,
     /// Where answers are kept with their ETags.
     answers_folder: PathBuf,
     /// Until when a rate limit holds.
@@ -61,11 +62,11 @@ impl GitHub {
     ) -> Result<Self> {
         Ok(Self {
             transport: Transport::new(&server, token.as_ref())?,
+            journal: Journal::new(state, server.address(), interrupt.clone()),
             server,
             token,
             interrupt,
             pace: Mutex::default(),
-            deliveries_folder: state.join("deliveries"),
             answers_folder: cache.join(super::ANSWERS_CACHE),
             limited_until: Mutex::default(),
         })
@@ -129,7 +130,10 @@ impl Forge for GitHub {
         runs: &[RunFolder],
     ) -> Result<Vec<BTreeSet<String>>> {
         let submitted = self.submitted_review_ids(pull, login)?;
-        Ok(runs.iter().map(|run| progress::sent_in(&run.path, &submitted)).collect())
+        let of_run = |run: &RunFolder| {
+            Ok(&progress::sent_in(&run.path, &submitted) - &self.journal.withdrawn(&run.id, login)?)
+        };
+        runs.iter().map(of_run).collect()
     }
 
     fn runs_marked_at(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>> {
@@ -140,8 +144,8 @@ impl Forge for GitHub {
         if append { Ok(()) } else { self.check_no_conflict(pull, login) }
     }
 
-    fn deliver(&self, run: &RunFolder, append: bool) -> Result<Delivered> {
-        self.deliver_stored(run, append)
+    fn deliver(&self, run: &RunFolder, options: DeliveryOptions) -> Result<Delivered> {
+        self.deliver_stored(run, options.append)
     }
 
     fn as_one_request(&self, review: &OutgoingReview) -> Value {

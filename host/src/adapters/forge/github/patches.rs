@@ -5,7 +5,7 @@ use super::failure::Failure;
 use crate::adapters::forge::Pull;
 use crate::domain::anchor::ListedFile;
 use crate::domain::pull_request::PullRequest;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 /// Past about this many changed lines, a page shows its other files as unchanged.
@@ -63,8 +63,8 @@ impl GitHub {
         Ok(entries.into_iter().map(|entry| entry.file).collect())
     }
 
-    pub(super) fn first_listed_file(&self, pull: &Pull) -> Result<String> {
+    pub(super) fn first_listed_file(&self, pull: &Pull) -> Result<Option<String>> {
         let page: Vec<ListedFile> = self.page(&pull.route("files"), 1, 1).map_err(Failure::into_error)?;
-        Ok(page.into_iter().next().context("the pull request has no file to hold a comment")?.filename)
+        Ok(page.into_iter().next().map(|file| file.filename))
     }
 }

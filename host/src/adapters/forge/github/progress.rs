@@ -2,14 +2,12 @@
 //! that a person deleted.
 
 use super::GitHub;
-use crate::adapters::forge::Pull;
 use crate::util::error::Hint;
-use crate::util::{files, text, wait};
-use anyhow::{Context, Result};
+use crate::util::files;
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashSet};
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 const FORMAT: u32 = 1;
 const FILE: &str = "delivery.json";
@@ -52,22 +50,13 @@ pub fn sent_in(run_folder: &Path, submitted: &HashSet<u64>) -> BTreeSet<String> 
 }
 
 impl GitHub {
-    fn journal_file(&self, key: [&str; 2], extension: &str) -> PathBuf {
-        let name = text::digest([&self.server.address(), key[0], key[1]]);
-        self.deliveries_folder.join(&name[..32]).with_extension(extension)
-    }
-
     /// A delivery of any run that began and has not ended.
     pub(super) fn unfinished(&self, run: &str, login: &str) -> Result<Option<DeliveryProgress>> {
-        DeliveryProgress::load(&self.journal_file([run, login], "json"))
+        DeliveryProgress::load(&self.journal.file(run, login, "json"))
     }
 
     pub(super) fn forget_unfinished(&self, run: &str, login: &str) -> Result<()> {
-        let path = self.journal_file([run, login], "json");
-        if path.exists() {
-            std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-        }
-        Ok(())
+        self.journal.remove(run, login, "json")
     }
 
     pub(super) fn load_progress(
@@ -78,23 +67,21 @@ impl GitHub {
     ) -> Result<Option<DeliveryProgress>> {
         let own = DeliveryProgress::load(&run_folder.join(FILE))?
             .filter(|own| own.run == run && own.login == login);
-        Ok(self.unfinished(run, login)?.or(own))
+        let Some(mut progress) = self.unfinished(run, login)?.or(own) else { return Ok(None) };
+        // Another run began to replace this draft, and was cut short. What it took out is missing again.
+        let withdrawn = self.journal.withdrawn(run, login)?;
+        if !withdrawn.is_empty() {
+            progress.arrived.retain(|id| !withdrawn.contains(id));
+            progress.whole = false;
+            self.store_progress(run_folder, &progress)?;
+            self.journal.forget_withdrawn(run, login)?;
+        }
+        Ok(Some(progress))
     }
 
     pub(super) fn store_progress(&self, run_folder: &Path, progress: &DeliveryProgress) -> Result<()> {
-        files::write_json(&self.journal_file([&progress.run, &progress.login], "json"), progress)?;
+        files::write_json(&self.journal.file(&progress.run, &progress.login, "json"), progress)?;
         files::write_json(&run_folder.join(FILE), progress)?;
         if progress.whole { self.forget_unfinished(&progress.run, &progress.login) } else { Ok(()) }
-    }
-
-    /// Waits until no other process is delivering to this person's review of the pull request.
-    pub(super) fn lock_delivery(&self, pull: &Pull, login: &str) -> Result<File> {
-        let path = self.journal_file([&pull.id.to_string(), login], "lock");
-        loop {
-            if let Some(lock) = files::try_lock(&path)? {
-                return Ok(lock);
-            }
-            self.wait(wait::POLL)?;
-        }
     }
 }

@@ -3,6 +3,7 @@
 use super::GitHub;
 use super::failure::Failure;
 use super::server::under;
+use crate::adapters::forge::trunk::Branches;
 use crate::adapters::forge::{Pull, TokenRejected};
 use crate::adapters::git::parse_id;
 use crate::domain::pull_request::PullRequest;
@@ -50,6 +51,23 @@ struct PullAnswer {
     labels: Vec<Label>,
     base: Branch,
     head: Branch,
+    stack: Option<Stack>,
+}
+
+#[derive(Deserialize)]
+struct Stack {
+    base: StackBase,
+}
+
+#[derive(Deserialize)]
+struct StackBase {
+    #[serde(rename = "ref")]
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct RepositorySettings {
+    default_branch: String,
 }
 
 #[derive(Deserialize)]
@@ -103,8 +121,12 @@ impl GitHub {
 
     /// Oldest first, so that a new one leaves the earlier pages, and their ETags, as they were.
     pub(super) fn list_open_pulls(&self, repository: &str) -> Result<Vec<Pull>> {
+        self.open_pulls_by(repository, &[("sort", "created"), ("direction", "asc")])
+    }
+
+    fn open_pulls_by(&self, repository: &str, query: &[(&str, &str)]) -> Result<Vec<Pull>> {
         let mut list = self.route(&format!("repos/{repository}/pulls"));
-        list.set_query(Some("state=open&sort=created&direction=asc"));
+        list.query_pairs_mut().append_pair("state", "open").extend_pairs(query);
         let pages = self.pages_of::<Vec<PullAnswer>>(list, MAX_LIST_BYTES).map_err(Failure::into_error);
         pages
             .with_context(|| format!("cannot list {repository}"))?
@@ -144,6 +166,21 @@ impl GitHub {
             repository,
             ..Default::default()
         };
-        Ok(Pull { pr, url, id: answer.id, recorded_base: parse_id(&base.sha)? })
+        let stack_base = answer.stack.map(|stack| stack.base.name);
+        Ok(Pull { pr, url, id: answer.id, recorded_base: parse_id(&base.sha)?, stack_base })
+    }
+}
+
+impl Branches for GitHub {
+    fn default_branch(&self, repository: &str) -> Result<String> {
+        let settings: RepositorySettings =
+            self.get(&format!("repos/{repository}")).map_err(Failure::into_error)?;
+        Ok(settings.default_branch)
+    }
+
+    fn is_under_review(&self, repository: &str, branch: &str) -> Result<bool> {
+        let owner = repository.split('/').next().unwrap_or_default();
+        let pulls = self.open_pulls_by(repository, &[("head", &format!("{owner}:{branch}"))])?;
+        Ok(pulls.iter().any(|pull| !pull.pr.from_fork && pull.pr.head_branch == branch))
     }
 }

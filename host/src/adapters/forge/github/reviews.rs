@@ -1,8 +1,9 @@
 //! The token user's reviews as GitHub holds them, and whether a pending one is ours to replace.
 
 use super::GitHub;
-use crate::adapters::forge::{PendingReviewConflict, Pull};
-use crate::domain::marker::{self, Marker, RULINGS_ID};
+use crate::adapters::forge::{PendingReviewConflict, Pull, posted};
+use crate::domain::marker::{self, Marker, PLACEHOLDER_ID, RULINGS_ID};
+use crate::domain::outgoing::OutgoingComment;
 use crate::util::error::Hint;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,10 @@ impl Review {
         self.state == "PENDING"
     }
 
+    pub fn summary(&self) -> &str {
+        self.body.as_deref().unwrap_or_default()
+    }
+
     /// The run that the body's marker names, edited or not.
     pub fn run(&self) -> Option<String> {
         Some(marker::parse(self.body.as_deref()?)?.marker.run)
@@ -40,11 +45,14 @@ impl Review {
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReviewComment {
-    id: u64,
+    pub id: u64,
+    pub node_id: String,
     pull_request_review_id: Option<u64>,
     user: Option<Author>,
-    path: String,
-    body: String,
+    pub path: String,
+    pub body: String,
+    /// The commit in which GitHub counted its lines.
+    original_commit_id: Option<String>,
 }
 
 impl ReviewComment {
@@ -57,28 +65,61 @@ impl ReviewComment {
     pub fn id_in(&self, run: &str) -> Option<String> {
         marker::find(&self.body).filter(|marked| marked.marker.run == run).map(|marked| marked.marker.id)
     }
+
+    fn is_placeholder(&self) -> bool {
+        unedited(&self.body, &self.path).is_some_and(|marker| marker.id == PLACEHOLDER_ID)
+    }
+
+    /// Whether a push came just before it was added, so that its lines were counted in code that was not reviewed.
+    pub fn is_misplaced(&self) -> bool {
+        let Some(marker) = unedited(&self.body, &self.path) else { return false };
+        marker.lines().is_some()
+            && self.original_commit_id.as_ref().is_some_and(|commit| *commit != marker.head)
+    }
 }
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Pending {
     pub review: Review,
-    comments: Vec<ReviewComment>,
+    pub comments: Vec<ReviewComment>,
 }
 
 impl Pending {
     pub fn ids_in(&self, run: &str) -> BTreeSet<String> {
         self.comments.iter().filter_map(|comment| comment.id_in(run)).collect()
     }
+
+    /// Whether a comment of another run than `run` says the same as this one.
+    pub fn says_already(&self, comment: &OutgoingComment, run: &str) -> bool {
+        self.comments.iter().any(|theirs| posted::is_said_already(comment, run, &theirs.path, &theirs.body))
+    }
+
+    /// A placeholder that has other comments beside it, so that deleting it leaves the review.
+    pub fn needless_placeholder(&self) -> Option<&ReviewComment> {
+        self.comments.iter().find(|comment| comment.is_placeholder() && self.comments.len() > 1)
+    }
+
+    /// An unedited comment of `run` whose finding is there once more, in a better place or an equal one.
+    pub fn spare_copy(&self, run: &str) -> Option<&ReviewComment> {
+        let mut own: Vec<_> = self.comments.iter().filter(|comment| comment.id_in(run).is_some()).collect();
+        own.sort_by_key(|comment| comment.is_misplaced());
+        let mut seen = HashSet::new();
+        own.into_iter().find(|comment| {
+            let is_repeated = !seen.insert(comment.id_in(run));
+            is_repeated && unedited(&comment.body, &comment.path).is_some()
+        })
+    }
 }
 
-fn unedited(body: &str, path: &str) -> Option<Marker> {
+/// The marker of a text that is just as Draftbox wrote it.
+pub fn unedited(body: &str, path: &str) -> Option<Marker> {
     marker::parse(body).filter(|marked| marked.is_unedited(path)).map(|marked| marked.marker)
 }
 
 impl GitHub {
     pub(super) fn check_no_conflict(&self, pull: &Pull, login: &str) -> Result<()> {
         // Another process's delivery, caught between two writes, would look like a trimmed draft.
-        let _only_sender = self.lock_delivery(pull, login)?;
+        let _only_sender = self.journal.lock(pull, login)?;
         if let Some(pending) = self.pending(pull, &self.reviews_by(pull, login)?)? {
             self.check_replaceable(pull, &pending, login)?;
         }
@@ -144,11 +185,15 @@ impl GitHub {
 
     pub(super) fn pending(&self, pull: &Pull, reviews: &[Review]) -> Result<Option<Pending>> {
         let Some(review) = reviews.iter().find(|review| review.is_pending()) else { return Ok(None) };
-        let comments = self.list(&pull.route(&format!("reviews/{}/comments", review.id)))?;
-        Ok(Some(Pending { review: review.clone(), comments }))
+        self.with_comments(pull, review).map(Some)
     }
 
-    /// Passes only a draft that is just as one run left it, and returns that run.
+    pub(super) fn with_comments(&self, pull: &Pull, review: &Review) -> Result<Pending> {
+        let comments = self.list(&pull.route(&format!("reviews/{}/comments", review.id)))?;
+        Ok(Pending { review: review.clone(), comments })
+    }
+
+    /// Passes only a draft that is just as Draftbox left it, and returns that run.
     pub(super) fn check_replaceable(&self, pull: &Pull, pending: &Pending, login: &str) -> Result<String> {
         let conflict = |reason: &str| {
             let problem =
@@ -157,17 +202,18 @@ impl GitHub {
                 .hint("submit or discard it there, or pass --append to add comments to it")
                 .unwrap_err()
         };
-        let body = unedited(pending.review.body.as_deref().unwrap_or_default(), "");
+        let body = unedited(pending.review.summary(), "");
         let Some(Marker { run, comments: Some(expected), .. }) = body else {
             return Err(conflict("Draftbox did not start it, or its summary was edited"));
         };
         let mut ids = BTreeSet::new();
-        for comment in &pending.comments {
+        for comment in pending.comments.iter().filter(|comment| !comment.is_placeholder()) {
             let marker = unedited(&comment.body, &comment.path).filter(|marker| marker.run == run);
             if !marker.is_some_and(|marker| ids.insert(marker.id)) {
                 return Err(conflict("a comment in it was added or edited"));
             }
         }
+        ids.extend(self.journal.withdrawn(&run, login)?);
         let was_cut_short = || -> Result<bool> {
             Ok(self.unfinished(&run, login)?.is_some_and(|progress| {
                 progress.review.is_none_or(|id| id == pending.review.id) && progress.arrived.is_subset(&ids)

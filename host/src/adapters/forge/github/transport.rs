@@ -1,4 +1,4 @@
-//! The only code that sends anything to GitHub's API: any read, or one of the three kinds of [`ApiWrite`].
+//! The only code that sends anything to GitHub's API: any read, or one of the four kinds of [`ApiWrite`].
 //!
 //! Octocrab is private to this file, and only its raw routes are used. Its typed review call always submits.
 //! clippy.toml bans its other methods.
@@ -27,6 +27,9 @@ const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 pub const MAX_ANSWER_BYTES: usize = 128 << 20;
 const ADD_THREAD: &str = "mutation($input: AddPullRequestReviewThreadInput!) \
     { addPullRequestReviewThread(input: $input) { thread { id } } }";
+const DELETE_COMMENT: &str = "mutation($input: DeletePullRequestReviewCommentInput!) \
+    { deletePullRequestReviewComment(input: $input) \
+    { pullRequestReviewComment { body } pullRequestReview { state body } } }";
 
 pub enum ApiRequest<'a> {
     Read { url: &'a Url, etag: Option<&'a str> },
@@ -41,6 +44,10 @@ pub enum ApiWrite<'a> {
     },
     AddThread {
         input: Value,
+    },
+    /// Only GraphQL reaches a pending comment.
+    DeleteComment {
+        node_id: &'a str,
     },
     /// GitHub deletes a review only while it is pending.
     DeletePendingReview {
@@ -96,7 +103,9 @@ impl Transport {
             ApiRequest::Write(ApiWrite::CreatePendingReview { pull, .. }) => {
                 under(&self.server.api, &pull.route("reviews"))
             }
-            ApiRequest::Write(ApiWrite::AddThread { .. }) => self.server.graphql.clone(),
+            ApiRequest::Write(ApiWrite::AddThread { .. } | ApiWrite::DeleteComment { .. }) => {
+                self.server.graphql.clone()
+            }
             ApiRequest::Write(ApiWrite::DeletePendingReview { pull, id }) => {
                 under(&self.server.api, &pull.route(&format!("reviews/{id}")))
             }
@@ -134,6 +143,10 @@ impl Transport {
             }
             ApiRequest::Write(ApiWrite::AddThread { input }) => {
                 let mutation = json!({"query": ADD_THREAD, "variables": {"input": input}});
+                self.octocrab._post(url, Some(&mutation)).await
+            }
+            ApiRequest::Write(ApiWrite::DeleteComment { node_id }) => {
+                let mutation = json!({"query": DELETE_COMMENT, "variables": {"input": {"id": node_id}}});
                 self.octocrab._post(url, Some(&mutation)).await
             }
             ApiRequest::Write(ApiWrite::DeletePendingReview { .. }) => {

@@ -1,11 +1,11 @@
-//! The only three things that the host changes on GitHub. None of them publishes anything.
+//! The only four things that the host changes on GitHub. None of them publishes anything.
 //!
 //! Each is sent once. After a failure the caller reads GitHub again before it decides anything.
 
 use super::GitHub;
 use super::failure::{Failure, messages};
 use super::placement::Placed;
-use super::reviews::Review;
+use super::reviews::{Review, ReviewComment};
 use super::transport::{Answer, ApiRequest, ApiWrite, PendingReviewBody};
 use crate::adapters::forge::Pull;
 use anyhow::Result;
@@ -38,6 +38,13 @@ impl Pace {
 /// Permission to write at once. Waiting comes before the last look at GitHub, not between it and the write.
 pub struct WritePermit(());
 
+/// A comment and its review, as they were in the moment of the comment's deletion.
+pub struct DeletedComment {
+    pub text: Option<String>,
+    pub summary: Option<String>,
+    pub was_submitted: bool,
+}
+
 impl GitHub {
     pub(super) fn create_pending(
         &self,
@@ -63,12 +70,37 @@ impl GitHub {
         let mut input = fields(comment, "startLine", "startSide");
         input["pullRequestReviewId"] = review.node_id.as_str().into();
         input["subjectType"] = if comment.anchor.lines.is_some() { "LINE" } else { "FILE" }.into();
-        let answer = self.write(permit, ApiWrite::AddThread { input })?;
+        let payload = self.mutate(permit, ApiWrite::AddThread { input }, "addPullRequestReviewThread")?;
+        Ok(payload["thread"].is_object())
+    }
+
+    pub(super) fn delete_comment(
+        &self,
+        permit: WritePermit,
+        comment: &ReviewComment,
+    ) -> Result<DeletedComment, Failure> {
+        let write = ApiWrite::DeleteComment { node_id: &comment.node_id };
+        let payload = self.mutate(permit, write, "deletePullRequestReviewComment")?;
+        let review = &payload["pullRequestReview"];
+        Ok(DeletedComment {
+            text: payload["pullRequestReviewComment"]["body"].as_str().map(Into::into),
+            summary: review["body"].as_str().map(Into::into),
+            was_submitted: review["state"].as_str().is_some_and(|state| state != "PENDING"),
+        })
+    }
+
+    /// Sends a GraphQL mutation, and returns its payload. Its errors come with status 200, and are sorted as REST's are.
+    fn mutate(&self, permit: WritePermit, write: ApiWrite, name: &str) -> Result<Value, Failure> {
+        let answer = self.write(permit, write)?;
         let body: Value = answer.json(self)?;
-        let (error, message) = (&body["errors"][0], self.quoted(&messages(&body)));
+        let payload = &body["data"][name];
+        let error = &body["errors"][0];
+        let has_result = payload.as_object().is_some_and(|fields| fields.values().any(Value::is_object));
+        if has_result || error.is_null() {
+            return Ok(payload.clone());
+        }
+        let message = self.quoted(&messages(&body));
         let status = match error["type"].as_str() {
-            _ if body["data"]["addPullRequestReviewThread"]["thread"].is_object() => return Ok(true),
-            _ if error.is_null() => return Ok(false),
             Some("RATE_LIMITED" | "RATE_LIMIT") => 429,
             Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
             Some("UNPROCESSABLE" | "NOT_FOUND") => 422,
@@ -82,6 +114,7 @@ impl GitHub {
         Err(Failure::of(status, &answer.headers, message))
     }
 
+    /// Takes all of its comments along, so it is only for a review that was just seen to have none.
     pub(super) fn delete_pending(
         &self,
         permit: WritePermit,

@@ -1,11 +1,11 @@
 //! All that the host can change on GitLab: it makes a draft note, and deletes one. Nothing here publishes.
 
-use super::{Diff, GitLab, markdown};
+use super::diff::Diff;
+use super::{GitLab, markdown};
 use crate::adapters::forge::Pull;
 use crate::adapters::forge::drafts::{DraftApi, PrivateComment};
 use crate::adapters::forge::rest::{if_found, status_of, text_of};
-use crate::domain::anchor::{Anchor, Side};
-use crate::domain::diff;
+use crate::domain::anchor::Anchor;
 use crate::domain::marker::{Marker, ON_NO_FILE};
 use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
 use anyhow::Result;
@@ -22,30 +22,6 @@ pub fn draft_from(note: &Value) -> PrivateComment {
     }
 }
 
-impl Diff {
-    /// On the anchor's last line. None on a file with no patch, where GitLab would drop the note as it is published.
-    fn position(&self, anchor: &Anchor) -> Option<Value> {
-        let file = self.files.iter().find(|file| file.filename == anchor.path)?;
-        let patch = file.patch.as_ref()?;
-        let mut position = json!({
-            "base_sha": self.refs["base_sha"], "start_sha": self.refs["start_sha"], "head_sha": self.refs["head_sha"],
-            "old_path": file.previous_filename.as_ref().unwrap_or(&file.filename), "new_path": file.filename,
-            "position_type": if anchor.lines.is_some() { "text" } else { "file" },
-        });
-        if let Some((side, lines)) = anchor.lines {
-            let row = diff::rows(patch)
-                .find(|row| (if side == Side::Left { row.old } else { row.new }) == Some(lines.last))?;
-            // An unchanged line needs both numbers.
-            for (key, number) in [("old_line", row.old), ("new_line", row.new)] {
-                if let Some(number) = number {
-                    position[key] = number.into();
-                }
-            }
-        }
-        Some(position)
-    }
-}
-
 impl GitLab {
     pub(super) fn add_at_best_place(
         &self,
@@ -57,7 +33,9 @@ impl GitLab {
         let marker = |anchor| Marker::of_comment(&review.run, &review.head, &comment.id, anchor);
         let on_file = Anchor { path: comment.anchor.path.clone(), lines: None };
         for anchor in comment.anchor.lines.map(|_| &comment.anchor).into_iter().chain([&on_file]) {
-            let Some(position) = diff.and_then(|diff| diff.position(anchor)) else { continue };
+            let Some(position) = diff.and_then(|diff| diff.position(anchor, comment.base_line)) else {
+                continue;
+            };
             let text = match anchor.lines {
                 Some((_, lines)) => markdown::inert(&comment.on_lines, Some(lines.last - lines.first)),
                 None => markdown::inert(&comment.on_file, None),

@@ -1,9 +1,11 @@
 //! GitLab, hosted or self-managed: reading a merge request. `drafts.rs` has the writes.
 
+mod diff;
 mod drafts;
 mod markdown;
+mod project;
 
-use super::drafts::{DraftApi, PrivateComment, own_patches};
+use super::drafts::{DraftApi, PrivateComment};
 use super::rest::{Login, Rest, if_found, text_of, under, with_query};
 use super::{Issue, Pull};
 use crate::adapters::git::{GitRemote, parse_id};
@@ -11,21 +13,22 @@ use crate::domain::anchor::ListedFile;
 use crate::domain::marker::Marker;
 use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
 use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::util::error::refusal;
 use crate::util::secret::Secret;
+use crate::util::text;
 use crate::util::wait::Interrupt;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use diff::Diff;
 use serde_json::Value;
+use std::time::Duration;
 use url::Url;
+
+/// The pauses between reads of a merge request that GitLab is still preparing. They add up to half a minute.
+const PAUSES_MS: [u64; 7] = [250, 500, 1000, 2000, 4000, 8000, 14_250];
 
 pub struct GitLab {
     web: Url,
     rest: Rest,
-}
-
-/// The diff as GitLab has it, to which a comment's position refers.
-pub struct Diff {
-    refs: Value,
-    files: Vec<ListedFile>,
 }
 
 impl GitLab {
@@ -52,19 +55,18 @@ impl GitLab {
         self.rest.list(with_query(url, &[("per_page", "100")]))
     }
 
-    /// It has no files while GitLab is still comparing `pull`'s head, or has gone on to a newer one.
-    fn diff(&self, pull: &Pull) -> Result<Diff> {
-        let read_refs = || self.rest.get(&self.route(pull, &[])).map(|mut answer| answer["diff_refs"].take());
-        let refs = read_refs()?;
-        // Some versions fail on larger pages.
-        let listed = self.rest.list(with_query(self.route(pull, &["diffs"]), &[("per_page", "30")]))?;
-        let file = |file: &Value| ListedFile {
-            filename: text_of(&file["new_path"]),
-            previous_filename: (file["old_path"] != file["new_path"]).then(|| text_of(&file["old_path"])),
-            patch: Some(text_of(&file["diff"])).filter(|patch| patch.starts_with("@@")),
-        };
-        let is_of_this_head = refs["head_sha"] == *pull.pr.head_sha && read_refs()? == refs;
-        Ok(Diff { files: listed.iter().filter(|_| is_of_this_head).map(file).collect(), refs })
+    /// Reads a merge request until it `is_ready`, or the pauses are used up. GitLab prepares one in the background,
+    /// after it is opened and after each push.
+    fn read_when(&self, url: &Url, is_ready: impl Fn(&Value) -> bool) -> Result<Value> {
+        let mut answer = self.rest.get(url)?;
+        for pause in PAUSES_MS {
+            if is_ready(&answer) {
+                break;
+            }
+            self.rest.wait(Duration::from_millis(pause))?;
+            answer = self.rest.get(url)?;
+        }
+        Ok(answer)
     }
 
     fn pull_from(&self, answer: &Value) -> Result<Pull> {
@@ -95,13 +97,20 @@ impl GitLab {
         // A list has no `diff_refs`. Only a closed one needs them.
         let base =
             if pr.state == "open" { head } else { parse_id(&text_of(&answer["diff_refs"]["start_sha"]))? };
-        Ok(Pull { pr, url, id: answer["id"].as_u64().unwrap_or_default(), recorded_base: base })
+        Ok(Pull {
+            pr,
+            url,
+            id: answer["id"].as_u64().unwrap_or_default(),
+            recorded_base: base,
+            stack_base: None,
+        })
     }
 }
 
 impl DraftApi for GitLab {
     const NAME: &'static str = "GitLab";
     const TOKEN_HINT: &'static str = "set GITLAB_TOKEN to a personal access token with the scope `api`";
+    const SERVER_VARIABLE: &'static str = "GITLAB_HOST";
     type Places = Diff;
 
     fn rest(&self) -> &Rest {
@@ -130,8 +139,9 @@ impl DraftApi for GitLab {
         let root = format!("{}/", self.web.path().trim_matches('/'));
         let repository =
             repository.strip_prefix(&root).filter(|rest| rest.contains('/')).unwrap_or(repository);
+        let url = self.in_project(repository, &["merge_requests", &number.to_string()]);
         self.pull_from(
-            &self.rest.get(&self.in_project(repository, &["merge_requests", &number.to_string()]))?,
+            &self.read_when(&url, |answer| answer["sha"].is_string() || answer["state"] != "opened")?,
         )
     }
 
@@ -152,13 +162,11 @@ impl DraftApi for GitLab {
     }
 
     fn issue(&self, repository: &str, number: u64) -> Result<Issue> {
-        let issue = self.rest.get(&self.in_project(repository, &["issues", &number.to_string()]))?;
-        ensure!(issue["confidential"] == false, "it is confidential");
-        Ok(Issue { title: text_of(&issue["title"]), body: text_of(&issue["description"]) })
+        self.read_issue(repository, number)
     }
 
-    fn head_ref(&self, pull: &Pull) -> Result<(GitRemote, String)> {
-        Ok((self.git_remote(&pull.pr.repository), format!("refs/merge-requests/{}/head", pull.pr.number)))
+    fn head_ref(&self, pull: &Pull) -> Result<(String, String)> {
+        Ok((pull.pr.repository.clone(), format!("refs/merge-requests/{}/head", pull.pr.number)))
     }
 
     fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>> {
@@ -174,9 +182,7 @@ impl DraftApi for GitLab {
     }
 
     fn listed_files(&self, pull: &Pull, ours: &PullRequest) -> Result<Vec<ListedFile>> {
-        let files = self.diff(pull)?.files;
-        // Delivery checks each line against GitLab's diff again.
-        Ok(if files.is_empty() { own_patches(ours) } else { files })
+        self.patches(pull, ours)
     }
 
     fn has_commit(&self, pull: &Pull, commit: &str) -> Result<bool> {
@@ -209,28 +215,33 @@ impl DraftApi for GitLab {
     }
 
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
-        let pipeline = self.rest.get(&self.route(pull, &[]))?["head_pipeline"].take();
-        if pipeline.is_null() {
-            return Ok(vec![]);
-        }
-        // A fork's pipeline belongs to the fork. Its jobs are among its statuses.
-        let url = self.in_project(
-            &text_of(&pipeline["project_id"]),
-            &["repository", "commits", &text_of(&pipeline["sha"]), "statuses"],
-        );
-        let check =
-            |status: &Value| Check { name: text_of(&status["name"]), state: text_of(&status["status"]) };
-        Ok(self.list(url)?.iter().map(check).collect())
+        self.read_checks(pull)
     }
 
     fn drafts(&self, pull: &Pull, _login: &str) -> Result<Vec<PrivateComment>> {
         Ok(self.rest.list(self.route(pull, &["draft_notes"]))?.iter().map(drafts::draft_from).collect())
     }
 
-    fn prepare(&self, pull: &Pull, _login: &str) -> Result<Diff> {
-        let diff = self.diff(pull)?;
-        ensure!(diff.refs["head_sha"] == *pull.pr.head_sha, "GitLab has not compared this head yet");
-        Ok(diff)
+    fn reviewer_state_at_stake(&self, pull: &Pull, login: &str) -> Result<Option<String>> {
+        let reviewers = if_found(self.list(self.route(pull, &["reviewers"])))?.unwrap_or_default();
+        let own = reviewers.iter().find(|reviewer| reviewer["user"]["username"] == login);
+        let state = own.map(|reviewer| text::printable(&text_of(&reviewer["state"]).replace('_', " ")));
+        // GitLab leaves an approval as it is.
+        Ok(state.filter(|state| state != "review started" && state != "approved"))
+    }
+
+    fn prepare(&self, pull: &Pull, _login: &str, head: &str) -> Result<Option<Diff>> {
+        let is_compared = |answer: &Value| answer["diff_refs"]["head_sha"] == head;
+        let has_moved_on = |answer: &Value| answer["sha"] != head;
+        let mut answer =
+            self.read_when(&self.route(pull, &[]), |answer| is_compared(answer) || has_moved_on(answer))?;
+        if has_moved_on(&answer) {
+            return Ok(None);
+        }
+        if !is_compared(&answer) {
+            return Err(refusal("GitLab has not compared this head yet", "try again in a few minutes"));
+        }
+        self.diff(pull, answer["diff_refs"].take())
     }
 
     fn add(
