@@ -5,7 +5,8 @@ use crate::adapters::store::database::Database;
 use crate::adapters::store::dismissals;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::dismissal::Dismissal;
-use crate::domain::ledger::LedgerEntry;
+use crate::domain::ledger::{LedgerEntry, Outcome};
+use crate::domain::run_row::RunRow;
 use crate::domain::summary::Summary;
 use crate::util::error::refusal;
 use crate::util::text;
@@ -21,6 +22,17 @@ pub struct StoredFinding {
     pub run: RunFolder,
     /// Its pull request or branch.
     scope: String,
+    /// As the newest run that holds it left it.
+    newest: LedgerEntry,
+}
+
+impl StoredFinding {
+    /// What has become of it, by later reviews and by `host dismiss`.
+    pub fn outcome_now(&self, state: &Path) -> Result<Outcome> {
+        let mut entry = self.newest.clone();
+        entry.settle_dismissal(&dismissals::of(state, &self.scope)?);
+        Ok(entry.outcome)
+    }
 }
 
 /// Which of the runs that hold a finding is wanted.
@@ -47,37 +59,66 @@ fn complete<'a>(typed: &str, ids: impl Iterator<Item = &'a String>) -> Result<Op
     Ok(fitting.first().map(|id| id.to_string()))
 }
 
-/// The same change has the same ids in two clones or branches, so the runs of the branch `here` come first.
-pub fn find(state: &Path, typed: &str, holder: Holder, here: Option<&LocalBranch>) -> Result<StoredFinding> {
+/// All runs, oldest first, each with the ids of its findings.
+fn indexed_runs(state: &Path) -> Result<Vec<RunRow>> {
     let mut rows = Database::open(state)?.all()?;
     for row in rows.iter_mut().filter(|row| row.finding_ids.is_none() && row.findings > 0) {
         let summary = RunFolder::of_row(row).and_then(|run| run.summary().ok());
         row.finding_ids =
             summary.map(|summary| summary.all_findings().map(|entry| entry.id.clone()).collect());
     }
+    Ok(rows)
+}
+
+/// The same change has the same ids in two clones or branches, so the runs of the branch `here` come first.
+pub fn find(state: &Path, typed: &str, holder: Holder, here: Option<&LocalBranch>) -> Result<StoredFinding> {
+    let mut rows = indexed_runs(state)?;
     let id = complete(typed, rows.iter().flat_map(|row| row.finding_ids.iter().flatten()))?;
     let here = here.map(LocalBranch::key);
     rows.sort_by_key(|row| here.is_some() && row.scope == here);
-    let mut holders = rows
-        .iter()
-        .rev()
-        .filter(|row| row.finding_ids.iter().flatten().any(|own| Some(own) == id.as_ref()))
-        .filter_map(|row| {
-            let run = RunFolder::of_row(row)?;
-            let summary = run.summary().ok()?;
-            let entry = summary.all_findings().find(|entry| Some(&entry.id) == id.as_ref())?.clone();
-            Some(StoredFinding { entry, summary, run, scope: row.scope.clone().unwrap_or(row.pull.clone()) })
-        });
-    let Some(newest) = holders.next() else {
-        return Err(refusal(
+    id.and_then(|id| find_among(&rows, &id, holder)).ok_or_else(|| {
+        refusal(
             format!("no stored run has a finding {typed}"),
             "give the id that the review printed, such as f-1a2b3c4d",
-        ));
+        )
+    })
+}
+
+/// The open findings of the newest finished review that `is_wanted` takes, each with its proof. None without such a review.
+pub fn of_newest_review(
+    state: &Path,
+    is_wanted: impl Fn(&RunRow) -> bool,
+) -> Result<Option<Vec<StoredFinding>>> {
+    let mut rows = indexed_runs(state)?;
+    let Some(newest) = rows.iter().rposition(|row| row.is_finished() && is_wanted(row)) else {
+        return Ok(None);
     };
-    if holder == Holder::WithProof && !newest.entry.verified {
-        return Ok(holders.find(|older| older.entry.verified).unwrap_or(newest));
+    let Some(run) = RunFolder::of_row(&rows[newest]) else { return Ok(None) };
+    let pull = rows[newest].pull.clone();
+    rows.truncate(newest + 1);
+    rows.retain(|row| row.pull == pull);
+    let open = run.summary()?.findings;
+    Ok(Some(open.iter().filter_map(|entry| find_among(&rows, &entry.id, Holder::WithProof)).collect()))
+}
+
+/// The last of these runs counts as the newest.
+fn find_among(rows: &[RunRow], id: &str, holder: Holder) -> Option<StoredFinding> {
+    let holding = rows.iter().rev().filter(|row| row.finding_ids.iter().flatten().any(|own| own == id));
+    let mut holders = holding.filter_map(|row| {
+        let run = RunFolder::of_row(row)?;
+        let summary = run.summary().ok()?;
+        let entry = summary.all_findings().find(|entry| entry.id == id)?.clone();
+        let scope = row.scope.clone().unwrap_or(row.pull.clone());
+        Some(StoredFinding { newest: entry.clone(), entry, summary, run, scope })
+    });
+    let newest = holders.next()?;
+    if holder == Holder::WithProof
+        && !newest.entry.verified
+        && let Some(proven) = holders.find(|older| older.entry.verified)
+    {
+        return Some(StoredFinding { newest: newest.entry, scope: newest.scope, ..proven });
     }
-    Ok(newest)
+    Some(newest)
 }
 
 pub fn dismiss(state: &Path, found: StoredFinding, reason: &str) -> Result<LedgerEntry> {

@@ -15,14 +15,14 @@ pub struct Patch {
 }
 
 /// The indexes of the lines that go, and of those that take their place.
-struct Edit {
-    before: Range<u32>,
-    after: Range<u32>,
+pub(super) struct Edit {
+    pub before: Range<u32>,
+    pub after: Range<u32>,
 }
 
 /// On a large file of repeated lines, imara-diff takes ten times as long as git, and its fork does not. But the fork
 /// cuts about one ordinary diff in forty differently, which would change stored keys and people's `.expected` files.
-fn edits_between(before: &[u8], after: &[u8], lines: usize) -> Vec<Edit> {
+pub(super) fn edits_between(before: &[u8], after: &[u8], lines: usize) -> Vec<Edit> {
     macro_rules! edits_by {
         ($library:ident) => {{
             let input = $library::InternedInput::new(before, after);

@@ -3,7 +3,7 @@
 use crate::domain::proof::{Evidence, Proof, ProofState};
 use crate::domain::pull_request::Revision;
 use crate::domain::receipt::{Receipt, SitlOutcome};
-use crate::domain::{diff, inert, log_excerpt};
+use crate::domain::{diff, inert, log_excerpt, repair};
 use crate::util::text;
 use serde::Serialize;
 
@@ -114,13 +114,9 @@ impl<'a> Evidence<'a> {
             Some(_) if is_the_suggestion => vec![],
             Some(run) if run.code_diffs.is_empty() => given_patches(&[run], code),
             Some(run) => {
-                let files =
-                    run.code_diffs.iter().map(|(file, hunks)| format!("--- a/{file}\n+++ b/{file}\n{hunks}"));
-                vec![Exhibit::new(
-                    "The fix, which the reviewer wrote:".into(),
-                    "diff",
-                    &files.collect::<String>(),
-                )]
+                let is_new = |file: &str| run.code_diffs[file].starts_with("@@ -0,0 ");
+                let patch = repair::with_headers(run, &run.code_diffs, &is_new);
+                vec![Exhibit::new("The fix, which the reviewer wrote:".into(), "diff", &patch)]
             }
             None => vec![],
         }

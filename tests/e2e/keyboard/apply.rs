@@ -1,5 +1,9 @@
 //! `host apply`.
 
+mod checked;
+mod interrupted;
+mod several;
+
 use super::{Desk, id_in, with_a_fix};
 use crate::fake::model::FakeModel;
 use crate::scene::{Scene, judging, saving, script, sixty_lines};
@@ -9,6 +13,23 @@ use std::os::unix::fs::symlink;
 
 fn mended() -> String {
     sixty_lines(&[4]).replace("new4", "right4")
+}
+
+/// A finding whose title is its place, with a suggestion.
+fn suggesting(path: &str, line: u32, code: &str) -> String {
+    format!(r#"Finding::new(Severity::P1, {path:?}, {line}, "{path}:{line}", "Why.").suggestion({code:?})"#)
+}
+
+/// Reviews the work, and returns the ids of these findings in their order.
+fn ids_of<const N: usize>(desk: &Desk, findings: [(&str, u32, &str); N]) -> [String; N] {
+    let made = findings.map(|(path, line, code)| suggesting(path, line, code));
+    let summary =
+        desk.review(&saving("Some.", &made.each_ref().map(String::as_str))).arg("--json").exits(0).json();
+    findings.map(|(path, line, _)| {
+        let found =
+            summary["findings"].as_array().unwrap().iter().find(|it| it["title"] == format!("{path}:{line}"));
+        found.unwrap()["id"].as_str().unwrap().into()
+    })
 }
 
 fn answering(desk: &Desk, arguments: &[&str], answer: &str, status: i32) -> String {
@@ -28,6 +49,8 @@ fn it_shows_the_diff_and_asks() {
     answering(&desk, &["apply", &id], "y\n", 0);
     assert_eq!(desk.read("gps.c"), mended());
     assert_eq!(desk.repo.git(&["status", "--porcelain"]), " M gps.c");
+    desk.host(&["apply", &id]).exits(0).says("Applied already").never_says("+int");
+    desk.repo.write("gps.c", sixty_lines(&[4, 5]));
     desk.host(&["apply", &id, "--yes"]).exits(1).says("has changed there since the review");
 }
 

@@ -5,12 +5,12 @@ use super::run_sitl;
 use crate::adapters::git::Files;
 use crate::adapters::runners::Project;
 use crate::config::Harness;
-use crate::domain::diff;
 use crate::domain::draft::Finding;
 use crate::domain::functions::{SitlError, SitlRequest};
 use crate::domain::proof::{Evidence, FixCheck};
-use crate::domain::pull_request::{ReviewedCode, Revision};
+use crate::domain::pull_request::Revision;
 use crate::domain::receipt::Receipt;
+use crate::domain::repair;
 use anyhow::Result;
 
 const NEIGHBOURING_FILES: usize = 4;
@@ -50,7 +50,7 @@ impl Backends<'_> {
         let receipts = self.gates.journal.receipts();
         let evidence = Evidence::of(finding, &receipts);
         let Some(failing) = evidence.failing() else { return Ok(trial) };
-        if let Some(suggested) = self.suggestion_as_patch(finding) {
+        if let Some(suggested) = repair::suggestion_as_patch(finding, self.subject) {
             let patch = suggested + failing.patch.as_deref().unwrap_or_default();
             match self.run_at_head(&failing.target, &failing.requested_tests, Some(patch))? {
                 Ok(run) if evidence.is_mended_in(&run) => {
@@ -75,21 +75,6 @@ impl Backends<'_> {
         Ok(trial)
     }
 
-    fn suggestion_as_patch(&self, finding: &Finding) -> Option<String> {
-        let (code, lines) = (finding.suggestion.as_ref()?, finding.lines?);
-        let old = self.subject.text(&finding.path, Revision::Head)?;
-        let rows: Vec<_> = old.split_inclusive('\n').collect();
-        let replacement: String = code.lines().map(|line| format!("{line}\n")).collect();
-        let new = rows.get(..lines.first as usize - 1)?.concat()
-            + &replacement
-            + &rows.get(lines.last as usize..)?.concat();
-        Some(format!(
-            "--- a/{0}\n+++ b/{0}\n{1}",
-            finding.path,
-            diff::unified(old.as_bytes(), new.as_bytes()).text
-        ))
-    }
-
     /// None where they could not be run.
     fn check_neighbours(&self, fixed: &Receipt, suggestion: Option<String>) -> Result<Option<FixCheck>> {
         let Some(project) = Project::named(&fixed.target) else { return Ok(None) };
@@ -104,11 +89,7 @@ impl Backends<'_> {
             broken: vec![],
         };
         // Without the patch's edits to tests, which could weaken the very test that the fix breaks.
-        let of_file = |(file, hunks): (&String, &String)| {
-            let before = if head.has(file) { format!("a/{file}") } else { "/dev/null".into() };
-            format!("--- {before}\n+++ b/{file}\n{hunks}")
-        };
-        let fix_alone: String = fixed.code_diffs.iter().map(of_file).collect();
+        let fix_alone = repair::with_headers(fixed, &fixed.code_diffs, &|file| !head.has(file));
         for file in project.tests_near(head, &patched, NEIGHBOURING_FILES) {
             let tests = [file];
             let before = match self.run_at_head(&fixed.target, &tests, None)? {

@@ -16,7 +16,7 @@ mod worktree;
 pub use built_in::{ProjectSetup, Sandbox};
 pub use download_jail::{DownloadJail, PACKAGES_FOLDER};
 pub use host::SitlHost;
-pub use patch::{apply_hunks, apply_hunks_later};
+pub use patch::apply as apply_patch;
 pub use plan::{SitlPlan, targets};
 pub use runner::SitlRunner;
 pub use worktree::remove;

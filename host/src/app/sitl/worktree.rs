@@ -4,6 +4,7 @@ use crate::adapters::git::{Blobs, Edits, Tree};
 use crate::adapters::sandbox::Tools;
 use crate::adapters::sandbox::child::Job;
 use crate::domain::path::{self, FileMode};
+use crate::domain::repair;
 use crate::util::files;
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
@@ -56,7 +57,7 @@ impl WorkTree {
         for (path, text) in edits {
             let mode = |text: &str| {
                 tree.get(path).map_or(
-                    if text.starts_with("#!") { FileMode::Executable } else { FileMode::File },
+                    if repair::is_a_script(text) { FileMode::Executable } else { FileMode::File },
                     |entry| entry.mode,
                 )
             };

@@ -1,0 +1,58 @@
+//! The fixes of one stored review, file by file.
+
+use crate::adapters::git::Git;
+use crate::app::findings::StoredFinding;
+use crate::app::{past_run, sitl};
+use crate::domain::pull_request::{ReviewedCode, Revision};
+use crate::domain::repair::{self, Conflict, FileFix, Repair};
+use anyhow::Result;
+
+/// What one finding's fix or test does to one file.
+pub struct Part {
+    finding: String,
+    pub file: String,
+    fix: FileFix,
+}
+
+/// In the order of the findings' lines. A fix needs the others, since they may have changed its neighbours.
+pub struct ReviewFixes(Vec<Part>);
+
+impl ReviewFixes {
+    /// Those of the run that holds this finding. Each patch is applied as it was for its test run.
+    pub fn of(found: &StoredFinding, git: &Git) -> Result<Self> {
+        let subject = past_run::fetch_again(&found.run, git)?.subject;
+        let mut entries: Vec<_> = found.summary.all_findings().collect();
+        entries.sort_by_key(|entry| entry.finding.lines.map(|lines| lines.first));
+        let mut parts = Vec::new();
+        for entry in entries {
+            let mut own = Vec::new();
+            for Repair { patch, run } in repair::repairs_for(entry, &found.summary.receipts, &subject) {
+                // A test is of no use without its fix, nor may a fix lose its test in silence.
+                let Ok(edits) = sitl::apply_patch(&patch, &subject.snapshot, Revision::Head)? else {
+                    own.clear();
+                    break;
+                };
+                for (file, fixed) in edits {
+                    let test_hunks =
+                        run.and_then(|run| run.test_diffs.get(&file)).cloned().unwrap_or_default();
+                    let fix = FileFix { reviewed: subject.text(&file, Revision::Head), fixed, test_hunks };
+                    own.push(Part { finding: entry.id.clone(), file, fix });
+                }
+            }
+            parts.append(&mut own);
+        }
+        Ok(Self(parts))
+    }
+
+    pub fn of_finding(&self, id: &str) -> Vec<&Part> {
+        self.0.iter().filter(|part| part.finding == id).collect()
+    }
+
+    /// The text of the part's file with that part in it, or None where it deletes the file.
+    pub fn merge(&self, part: &Part, current: Option<&str>) -> Result<Option<String>, Conflict> {
+        let of_file: Vec<_> =
+            self.0.iter().filter(|other| other.file == part.file).map(|other| &other.fix).collect();
+        let own = of_file.iter().take_while(|fix| !std::ptr::eq(**fix, &part.fix)).count();
+        repair::merge(&of_file, own, current)
+    }
+}

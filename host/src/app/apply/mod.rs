@@ -1,0 +1,217 @@
+//! `host apply`: puts findings' fixes and tests into a work tree. Only the command line calls it.
+
+mod fixes;
+mod write;
+
+pub use write::{Recovery, recover};
+
+use super::findings::{self, StoredFinding};
+use super::source::LocalBranch;
+use crate::adapters::git::repository::Repository;
+use crate::adapters::git::{Checkout, Git};
+use crate::adapters::sandbox::Tools;
+use crate::adapters::store::origin::{CodeLocation, RunOrigin};
+use crate::domain::diff;
+use crate::domain::ledger::Outcome;
+use crate::domain::repair::{self, Conflict};
+use crate::domain::run_row::RunRow;
+use crate::util::error::refusal;
+use anyhow::Result;
+use fixes::ReviewFixes;
+use std::collections::BTreeMap;
+use std::collections::hash_map::{Entry, HashMap};
+use std::path::Path;
+use write::{FileChange, WorkTree};
+
+/// A reason to think twice about a fix.
+pub enum Doubt {
+    /// The finding was refuted, merged, resolved or dismissed.
+    Closed(Outcome),
+    BreaksTests(Vec<String>),
+}
+
+pub fn doubts_about(found: &StoredFinding, state: &Path) -> Result<Vec<Doubt>> {
+    let mut doubts = Vec::new();
+    let outcome = found.outcome_now(state)?;
+    if !outcome.is_live() {
+        doubts.push(Doubt::Closed(outcome));
+    }
+    let broken = repair::tests_broken_by_fix(&found.entry);
+    if !broken.is_empty() {
+        doubts.push(Doubt::BreaksTests(broken.into()));
+    }
+    Ok(doubts)
+}
+
+/// The open findings that have a fix, from the newest review of what is checked out: the branch, or its pull request.
+pub fn fixable_findings(checkout: &Checkout, state: &Path) -> Result<Vec<StoredFinding>> {
+    let branch = LocalBranch::of(checkout)?;
+    let clone = &checkout.repository;
+    let tip = clone.resolve("HEAD").ok();
+    let is_checked_out = |pull: &RunRow| {
+        let Some(tip) = tip else { return false };
+        let is_below_the_tip = |head| clone.merge_base(head, tip).is_ok_and(|base| base == head);
+        pull.head == tip.to_string()
+            || (pull.branch == branch.name && clone.resolve(&pull.head).is_ok_and(is_below_the_tip))
+    };
+    let is_of_this_code =
+        |row: &RunRow| row.scope == Some(branch.key()) || (row.number > 0 && is_checked_out(row));
+    let mut found = findings::of_newest_review(state, is_of_this_code)?.ok_or_else(|| {
+        refusal(
+            "what is checked out here has no finished review",
+            "run `host review`, or give the findings' ids",
+        )
+    })?;
+    found.retain(|found| repair::has_a_fix(&found.entry, &found.summary.receipts));
+    Ok(found)
+}
+
+/// All that would be written. Nothing is, until [`Self::write`].
+pub struct PlannedChange {
+    work_tree: WorkTree,
+    files: BTreeMap<String, FileChange>,
+    /// The ids of the findings whose fixes are in the files already.
+    pub applied_already: Vec<String>,
+}
+
+impl PlannedChange {
+    /// It fails as a whole if one fix does not fit.
+    pub fn new(findings: &[StoredFinding], checkout: &Checkout, git: &Git) -> Result<Self> {
+        let work_tree = WorkTree::open(&checkout.root)?;
+        let mut plan = Self { work_tree, files: BTreeMap::new(), applied_already: vec![] };
+        // A later review knows of an earlier one's fixes, and can fit its own beside them.
+        let mut oldest_first: Vec<_> = findings.iter().collect();
+        oldest_first.sort_by_key(|found| found.summary.started_at);
+        let mut fixes_by_run = HashMap::new();
+        for found in oldest_first {
+            if !repair::has_a_fix(&found.entry, &found.summary.receipts) {
+                return Err(no_fix(&found.entry.id));
+            }
+            check_repository(found, &checkout.repository, &git.tools)?;
+            // A bad path is the graver cause, so it is named first.
+            plan.work_tree.read(&found.entry.finding.path)?;
+            let fixes = match fixes_by_run.entry(&found.run.id) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(ReviewFixes::of(found, git)?),
+            };
+            plan.add(&found.entry.id, fixes)?;
+        }
+        plan.files.retain(|_, change| change.before != change.after);
+        Ok(plan)
+    }
+
+    fn add(&mut self, id: &str, fixes: &ReviewFixes) -> Result<()> {
+        let parts = fixes.of_finding(id);
+        if parts.is_empty() {
+            return Err(no_fix(id));
+        }
+        let mut is_there_already = true;
+        for part in parts {
+            let current = match self.files.get(&part.file) {
+                Some(change) => change.after.clone(),
+                None => self.work_tree.read(&part.file)?,
+            };
+            let merged = fixes
+                .merge(part, current.as_deref())
+                .map_err(|conflict| self.refusal_for(conflict, id, &part.file))?;
+            if merged != current {
+                is_there_already = false;
+                self.plan_file(&part.file, merged)?;
+            }
+        }
+        if is_there_already {
+            self.applied_already.push(id.into());
+        }
+        Ok(())
+    }
+
+    /// Every new text passes through here, and so does every deletion, as None.
+    fn plan_file(&mut self, file: &str, after: Option<String>) -> Result<()> {
+        let before = match self.files.remove(file) {
+            Some(change) => change.before,
+            None => self.work_tree.read(file)?,
+        };
+        self.files.insert(file.into(), FileChange { before, after });
+        Ok(())
+    }
+
+    fn refusal_for(&self, conflict: Conflict, id: &str, file: &str) -> anyhow::Error {
+        let problem = match conflict {
+            Conflict::LinesChanged => "has changed there since the review",
+            Conflict::FileIsGone => "is gone",
+            Conflict::FileExists => "is to be added, and exists already with other text",
+        };
+        let hint = if self.files.contains_key(file) {
+            format!(
+                "another of these fixes changes that file too; apply the others without {id}, and review again"
+            )
+        } else {
+            "review again, or make that change by hand".into()
+        };
+        refusal(format!("{id} does not fit: {file} {problem}, so nothing was written"), hint)
+    }
+
+    pub fn paths(&self) -> Vec<&str> {
+        self.files.keys().map(String::as_str).collect()
+    }
+
+    /// The files that may run without anyone starting them.
+    pub fn risky_files(&self) -> Vec<&str> {
+        let is_risky = |(file, change): &(&String, &FileChange)| {
+            [&change.before, &change.after]
+                .into_iter()
+                .flatten()
+                .any(|text| repair::needs_a_typed_yes(file, text))
+        };
+        self.files.iter().filter(is_risky).map(|(file, _)| file.as_str()).collect()
+    }
+
+    pub fn diff(&self) -> String {
+        let mut shown = String::new();
+        for (file, change) in &self.files {
+            let file = file.escape_debug().to_string();
+            if change.adds_a_script() {
+                shown += &format!("diff --git a/{file} b/{file}\nnew file mode 100755\n");
+            }
+            shown += &repair::headers(&file, change.before.is_some(), change.after.is_some());
+            let [before, after] =
+                [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
+            shown += &diff::unified(before.as_bytes(), after.as_bytes()).text.replace("\r\n", "\n");
+        }
+        shown
+    }
+
+    /// Changes all files or none. After a kill, [`recover`] sees to that.
+    pub fn write(&self, state: &Path) -> Result<()> {
+        self.work_tree.write(&self.files, state)
+    }
+}
+
+fn no_fix(id: &str) -> anyhow::Error {
+    let hint = format!("review with --prove, or try `host ask {id} \"How do I fix it?\"`");
+    refusal(format!("{id} has no fix to apply"), hint)
+}
+
+/// A fork's clone counts, if one of its remotes is the repository. With no name to go by, the history decides.
+fn check_repository(found: &StoredFinding, clone: &Repository, tools: &Tools) -> Result<()> {
+    let (reviewed, remotes) = (&found.summary.repository, clone.remote_names());
+    let is_the_same_clone = match RunOrigin::read(&found.run).map(|origin| origin.code) {
+        Ok(CodeLocation::Git(folder)) => {
+            Repository::discover(tools, &folder).and_then(|own| own.common_folder()).ok()
+                == Some(clone.common_folder()?)
+        }
+        _ => false,
+    };
+    let is_the_same_repository = if reviewed.is_empty() || remotes.is_empty() {
+        clone.resolve(&found.summary.base).is_ok()
+    } else {
+        remotes.iter().any(|name| name.eq_ignore_ascii_case(reviewed))
+    };
+    if !is_the_same_clone && !is_the_same_repository {
+        return Err(refusal(
+            format!("this is a clone of another repository than that of {}", found.summary.name()),
+            "run it in a clone of the one that was reviewed",
+        ));
+    }
+    Ok(())
+}
