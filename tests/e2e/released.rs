@@ -1,10 +1,12 @@
 //! What a released Draftbox stored must open whole. tests/fixtures/README.md describes the files.
 
+mod at_76c1ab8;
+
 use crate::fake::github::FakeGitHub;
 use crate::fake::http::{Response, Server};
 use crate::fake::model::FakeModel;
 use crate::scene::{REPOSITORY, Scene, files_holding, first_asked, saving, script, sixty_lines};
-use crate::support::{Run, TestEnv};
+use crate::support::{Repo, Run, TestEnv};
 use serde_json::{Value, json};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -31,13 +33,16 @@ fn run_ids() -> [String; 2] {
     ids.try_into().unwrap()
 }
 
+fn import_commits(repo: &Repo, exported: &Path) {
+    repo.command().args(["fast-import", "--quiet"]).stdin(File::open(exported).unwrap()).exits(0);
+}
+
 /// The same commits on a new fake GitHub, and an empty state folder.
 fn same_pull_request() -> Scene {
     let (github, mut env) = (FakeGitHub::start(), TestEnv::new());
     github.connect(&mut env);
     let repo = github.repo(REPOSITORY);
-    let commits = File::open(fixture("repository.fast-export")).unwrap();
-    repo.command().args(["fast-import", "--quiet"]).stdin(commits).exits(0);
+    import_commits(&repo, &fixture("repository.fast-export"));
     repo.git(&["checkout", "-q", "-f", "--detach", "change"]);
     let pull = github.open(REPOSITORY, 17, &repo.git(&["rev-parse", "HEAD"]));
     assert_eq!(pull.head(), pending_review_then()["head"]);
@@ -47,21 +52,30 @@ fn same_pull_request() -> Scene {
 /// With the stored state too. Only the fake's port and the folder's own path are changed in it.
 fn same_machine() -> Scene {
     let scene = same_pull_request();
-    let state = scene.env.home(".local/state/draftbox");
+    let review = pending_review_then();
+    restore_state(&scene.env, &fixture("state"), &[(review["server"].as_str().unwrap(), scene.github.url())]);
+    scene
+}
+
+/// Copies a stored state folder into place, and returns that. Each of `moves` is an address or path then, and now.
+fn restore_state(env: &TestEnv, stored: &Path, moves: &[(&str, &str)]) -> PathBuf {
+    let state = env.home(".local/state/draftbox");
     fs::create_dir_all(state.parent().unwrap()).unwrap();
-    Command::new("cp").args(["-r", "--no-preserve=mode"]).args([&fixture("state"), &state]).exits(0);
+    Command::new("cp").args(["-r", "--no-preserve=mode"]).args([stored, &state]).exits(0);
 
     let database = rusqlite::Connection::open(state.join("draftbox.db")).unwrap();
-    let server_then = pending_review_then()["server"].as_str().unwrap().to_owned();
-    for (then, now) in [(server_then.as_str(), scene.github.url()), (STATE_THEN, state.to_str().unwrap())] {
-        for file in files_holding(&state.join("runs"), then) {
+    for &(then, now) in moves.iter().chain(&[(STATE_THEN, state.to_str().unwrap())]) {
+        let folders = ["runs", "dismissals"].map(|name| state.join(name));
+        for file in
+            folders.iter().filter(|folder| folder.exists()).flat_map(|folder| files_holding(folder, then))
+        {
             fs::write(&file, fs::read_to_string(&file).unwrap().replace(then, now)).unwrap();
         }
         let moved = "UPDATE runs SET folder = replace(folder, ?1, ?2), pull = replace(pull, ?1, ?2), \
             facts = replace(facts, ?1, ?2)";
         database.execute(moved, [then, now]).unwrap();
     }
-    scene
+    state
 }
 
 /// The command that made the stored runs. No model answers it.
