@@ -37,7 +37,6 @@ struct Remark {
 }
 
 pub fn run(session: &Session, Arguments { findings, all, yes }: Arguments) -> Result<u8> {
-    recover(session);
     let checkout = Checkout::around(&session.tools, &std::env::current_dir()?)?;
     let mut chosen =
         if all { apply::fixable_findings(&checkout, &session.state)? } else { named(session, &findings)? };

@@ -72,7 +72,7 @@ struct Arguments {
 enum Command {
     /// Review the work in hand; or a pull request, and leave a pending draft
     Review(review::Arguments),
-    /// Put a finding's fix and test into the work tree
+    /// Put findings' fixes and tests into the work tree
     Apply(apply::Arguments),
     /// Put a question about a finding to the model
     Ask(ask::Arguments),
@@ -177,6 +177,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
     session.approver = approver::choose(arguments.approval_wait, is_attended, &session.state);
     let holds_caches = !matches!(arguments.command, Command::Gc(_));
     let _caches = if holds_caches { Some(host::app::gc::hold_caches(&session.cache)?) } else { None };
+    apply::recover(&session);
     match arguments.command {
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Apply(arguments) => apply::run(&session, arguments),

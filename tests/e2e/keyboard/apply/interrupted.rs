@@ -61,15 +61,12 @@ fn after_a_kill_the_next_command_leaves_all_or_none() {
     for (rename, at_the_kill, in_the_end) in [(2, 0, 0), (3, 0, 2), (4, 1, 2)] {
         apply_with(&desk, "signal=KILL", rename);
         assert!(changed_files(&desk) == at_the_kill && !stray_files(&desk).is_empty(), "{rename}");
-        desk.host(&["apply", "f-nothing"])
-            .current_dir(desk.repo.path.join("lib"))
-            .exits(1)
-            .says("was cut short");
+        desk.host(&["runs", "list"]).current_dir(desk.repo.path.join("lib")).exits(0).says("was cut short");
         assert_eq!((changed_files(&desk), stray_files(&desk)), (in_the_end, String::new()), "{rename}");
     }
 
     apply_with(&desk, "signal=KILL", 4);
     desk.repo.write("lib/imu.c", "int mine;\n");
-    desk.host(&["apply", "f-nothing"]).exits(1).says("You have changed lib/imu.c since");
+    desk.host(&["runs", "list"]).exits(0).says("You have changed lib/imu.c since");
     assert_eq!((desk.read("lib/imu.c"), stray_files(&desk)), ("int mine;\n".into(), String::new()));
 }
