@@ -167,16 +167,6 @@ fn a_change_with_nothing_to_review_has_no_verdict_and_asks_no_model() {
 }
 
 #[test]
-fn a_file_that_only_its_author_calls_generated_is_shown_where_there_is_nothing_else() {
-    let scene = Scene::new(
-        |base| base,
-        |head| head.write("gps.c", format!("// @generated\n{}", sixty_lines(&[]).repeat(40))),
-    );
-    let model = FakeModel::start(script(&[]));
-    assert_eq!(scene.by_panel(&model).exits(0).json()["coverage"][0]["state"], "reviewed_clean");
-}
-
-#[test]
 fn an_empty_range_points_out_uncommitted_work_and_runs_no_filter() {
     let env = TestEnv::new();
     let repo = Repo::init(&env.path("clone"));

@@ -12,6 +12,7 @@ use crate::adapters::store::recordings;
 use crate::config::RepoPolicy;
 use crate::domain::anchor::ListedFile;
 use crate::domain::events::Observer;
+use crate::domain::held_back::LeftOut;
 use crate::domain::identity::{Identity, RECORDING_SERVER};
 use crate::domain::locator;
 use crate::util::error::Hint;
@@ -84,6 +85,12 @@ impl LocalBranch {
 impl Fetched {
     pub fn new(subject: Subject, code: CodeLocation, target: Option<TargetBranch>) -> Self {
         Self { subject, listed: vec![], code, target, work: None, branch: None }
+    }
+
+    /// Only work that is no commit yet has any.
+    pub fn left_out(&self) -> &LeftOut {
+        static NONE: LeftOut = LeftOut::new();
+        self.work.as_ref().map_or(&NONE, |notes| &notes.left_out)
     }
 
     /// Makes an earlier head readable, if it can still be had.
@@ -175,19 +182,14 @@ impl Source {
                     });
                 }
                 Ok(Fetched::new(
-                    repository.first_commit(&commit.to_string())?,
+                    repository.completed_with(&[commit], git)?.first_commit(&commit.to_string())?,
                     CodeLocation::Git(folder.clone()),
                     None,
                 ))
             }
             Self::Work { checkout, kind } => {
-                let Work { subject, notes, target } = checkout.work(*kind, git)?;
-                let repository = &checkout.repository;
-                let target = target.map(|commit| TargetBranch {
-                    repository: repository.clone(),
-                    commit,
-                    remote: None,
-                });
+                let Work { subject, notes, repository, target } = checkout.work(*kind, git)?;
+                let target = target.map(|commit| TargetBranch { repository, commit, remote: None });
                 Ok(Fetched {
                     work: Some(notes),
                     branch: Some(LocalBranch::of(checkout)?),
@@ -225,5 +227,7 @@ fn range(folder: &Path, base: &str, head: &str, git: &Git) -> Result<Fetched> {
         .zip(repository.common_folder().ok())
         .map(|(name, clone)| LocalBranch { clone, name });
     let target = TargetBranch { commit: repository.resolve(base)?, repository, remote: None };
-    Ok(Fetched { branch, ..Fetched::new(subject, CodeLocation::Git(folder.into()), Some(target)) })
+    // From any subfolder it is the same range.
+    let root = Checkout::around(&git.tools, folder).map_or(folder.into(), |checkout| checkout.root);
+    Ok(Fetched { branch, ..Fetched::new(subject, CodeLocation::Git(root), Some(target)) })
 }

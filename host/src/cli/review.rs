@@ -31,7 +31,10 @@ pub struct Arguments {
     /// Review one commit, against its first parent
     #[arg(long, value_name = "REV", conflicts_with = "pr")]
     commit: Option<String>,
-    /// Exit with status 7 if a finding is this grave, or graver
+    /// Compare this branch's work with a branch or commit [default: the default branch]
+    #[arg(long, value_name = "REV", conflicts_with_all = ["pr", "commit", "staged"])]
+    base: Option<String>,
+    /// Exit with status 7 if a finding is this grave, or graver; with 2 if a file that needs a review got none
     #[arg(long, value_name = "SEVERITY", ignore_case = true)]
     fail_on: Option<FailOn>,
     /// Print the files, the passes, and a range of tokens and dollars; ask no model
@@ -67,12 +70,23 @@ enum FailOn {
 }
 
 impl FailOn {
-    fn is_met_by(self, summary: &Summary, paths: &PathFilter) -> bool {
+    /// The exit status for a review that is complete.
+    fn status_of(self, summary: &Summary, paths: &PathFilter) -> u8 {
+        let gaps = summary.gaps().len();
+        if gaps > 0 {
+            terminal::note(&format!(
+                "error: --fail-on does not pass with {} unread\nhint: docs/coverage.md says how to get each one \
+                 reviewed; --exclude leaves one out on purpose",
+                host::util::text::count(gaps, "changed file")
+            ));
+            return Status::Incomplete.exit_code();
+        }
         let least = [Severity::P0, Severity::P1, Severity::P2, Severity::P3][self as usize];
-        summary
+        let has_found = summary
             .findings
             .iter()
-            .any(|entry| entry.finding.severity <= least && paths.takes(&entry.finding.path))
+            .any(|entry| entry.finding.severity <= least && paths.takes(&entry.finding.path));
+        if has_found { FOUND } else { 0 }
     }
 }
 
@@ -104,9 +118,7 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
     let usual = options.request(session, source, options.budget(session.settings.budget))?;
     let mut request = ReviewRequest { delivery, dry_run, force, include_closed, out, ..usual };
     if let Source::Work { checkout, .. } = &mut request.source {
-        // Not --include: the files that it names may need an untracked one to build.
-        checkout.wanted =
-            PathFilter::new(&[""; 0], &request.narrowing.exclude).map_err(anyhow::Error::msg)?;
+        checkout.wanted = request.narrowing.filter.clone();
     }
 
     if estimate {
@@ -116,9 +128,8 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
     }
     let reviewed = session.reviewer().review(&request, progress)?;
     progress.finish();
-    let has_found = matches!(&reviewed, Reviewed::Run(summary, _) if fail_on.is_some_and(|least| least.is_met_by(summary, &request.narrowing.filter)));
-    let status = match reviewed {
-        Reviewed::Run(summary, folder) => conclude(session, &summary, &folder)?,
+    let status = match &reviewed {
+        Reviewed::Run(summary, folder) => conclude(session, summary, folder)?,
         Reviewed::Elsewhere { run, .. } if fail_on.is_some() => {
             return Err(refusal(
                 format!(
@@ -148,7 +159,12 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
     {
         progress.warn(&describe(&error));
     }
-    Ok(if status == 0 && has_found { FOUND } else { status })
+    Ok(match (&reviewed, fail_on) {
+        (Reviewed::Run(summary, _), Some(least)) if status == 0 => {
+            least.status_of(summary, &request.narrowing.filter)
+        }
+        _ => status,
+    })
 }
 
 fn source(session: &Session, arguments: &Arguments) -> Result<Source> {
@@ -161,6 +177,7 @@ fn source(session: &Session, arguments: &Arguments) -> Result<Source> {
     }
     let mut checkout = Checkout::around(&session.tools, &folder)?;
     checkout.index = std::env::var_os("GIT_INDEX_FILE").map(|index| folder.join(index));
+    checkout.base = arguments.base.as_deref().map(|name| name.trim().into());
     Ok(Source::Work {
         checkout: checkout.into(),
         kind: if arguments.staged { WorkKind::Staged } else { WorkKind::Branch },
@@ -175,6 +192,10 @@ pub fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Res
         terminal::print_json(summary)?;
     } else if session.verbosity == Verbosity::Quiet {
         terminal::print_styled(&report::findings_lines(summary))?;
+        let gaps = summary.gaps();
+        if !gaps.is_empty() {
+            terminal::note(&report::not_reviewed_lines(&gaps).text());
+        }
     } else {
         let mut lines = report::summary_lines(summary);
         lines.add(Style::Quiet, format!("Run {}: {}", folder.id, folder.path.join(HTML_FILE).display()));

@@ -1,6 +1,7 @@
 //! Whether a file is text, and what its change holds that a diff's lines do not show.
 
 use super::path::FileMode;
+use super::path::file_name::is_named_as_source;
 use encoding_rs::{Encoding, UTF_8};
 use std::borrow::Cow;
 
@@ -11,18 +12,6 @@ const MAX_GARBLED_SOURCE_BYTES: usize = 256 << 10;
 /// Chinese in UTF-16 has short runs of bytes that look like ASCII.
 const MAX_ASCII_RUN: usize = 24;
 const MAX_LFS_POINTER_BYTES: usize = 1024;
-const SOURCE_ENDS: &str = "asm bash bat c cc cfg cjs clj cmake cmd conf cpp cs css cxx dart erl ex exs fish go gradle \
-    groovy h hh hpp hs htm html ini ino ipynb java js json jsx kt kts lua m md mjs mk ml mm mts nix php pl pm proto ps1 \
-    psd1 psm1 py pyi r rb rs scala sh sql svelte swift tf toml ts tsx vb vbs vue xml yaml yml zig zsh";
-const SOURCE_NAMES: [&str; 6] = ["dockerfile", "gemfile", "jenkinsfile", "justfile", "makefile", "rakefile"];
-
-pub fn is_named_as_source(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
-    match name.rsplit_once('.') {
-        Some((_, end)) => SOURCE_ENDS.split(' ').any(|known| known == end),
-        None => SOURCE_NAMES.contains(&name.as_str()),
-    }
-}
 
 /// A file's text, with UTF-16 turned into UTF-8. None for a binary file.
 ///

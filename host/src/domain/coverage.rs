@@ -1,6 +1,6 @@
 //! An account of each changed file.
 
-use super::held_back::HeldBack;
+use super::held_back::{HeldBack, LeftOut, Unread};
 use super::ledger::LedgerEntry;
 use super::pull_request::PullRequest;
 use serde::{Deserialize, Serialize};
@@ -11,11 +11,45 @@ use std::ops::Range;
 pub struct FileCoverage {
     pub path: String,
     pub state: Coverage,
-    /// Why it was not read whole. A file with findings may have one too.
+    /// Why it was not read whole, in words. A file with findings may have one too.
     pub reason: Option<String>,
+    /// The same as a name. A run from before this key has only the words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Unread>,
     /// Whether some of its diff was read, but not all.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partly_read: bool,
+}
+
+impl FileCoverage {
+    fn new(path: &str, cause: Option<Unread>, has_findings: bool) -> Self {
+        let state = match cause {
+            _ if has_findings => Coverage::HasFindings,
+            None => Coverage::ReviewedClean,
+            Some(_) => Coverage::NotReviewed,
+        };
+        Self {
+            path: path.into(),
+            state,
+            reason: cause.map(|cause| cause.reason().into()),
+            cause,
+            partly_read: cause == Some(Unread::PartlyRead),
+        }
+    }
+
+    fn because_of(&self, cause: Unread) -> Self {
+        Self::new(&self.path, Some(cause), self.state == Coverage::HasFindings)
+    }
+
+    /// Whether a person would expect it to be reviewed, and it was not.
+    pub fn is_gap(&self) -> bool {
+        self.cause.is_some_and(Unread::is_gap)
+    }
+
+    /// Whether any of its diff was read or faulted.
+    pub fn was_looked_at(&self) -> bool {
+        self.state != Coverage::NotReviewed || self.partly_read
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,13 +87,13 @@ impl ReadParts {
     }
 }
 
-/// `otherwise` is the reason for each file that was neither read nor held back.
+/// `otherwise` is the cause for each file that was neither read nor held back.
 pub fn account(
     pr: &PullRequest,
     findings: &[LedgerEntry],
     read: &ReadParts,
-    held_back: &HashMap<&str, HeldBack>,
-    otherwise: &str,
+    held_back: &HeldBack,
+    otherwise: Unread,
 ) -> Vec<FileCoverage> {
     // A finding that is only carried over says nothing of what the file holds now.
     let is_of_this_head = |entry: &&LedgerEntry| !entry.earlier || read.is_whole(&entry.finding.path);
@@ -67,29 +101,52 @@ pub fn account(
         findings.iter().filter(is_of_this_head).map(|entry| &entry.finding.path).collect();
     let mut coverage = Vec::new();
     for file in &pr.files {
-        let partly_read = read.0.contains_key(&file.path) && !read.is_whole(&file.path);
-        let reason = if read.is_whole(&file.path) {
+        let cause = if read.is_whole(&file.path) {
             None
-        } else if partly_read {
-            Some("only a part of its diff was read")
+        } else if read.0.contains_key(&file.path) {
+            Some(Unread::PartlyRead)
         } else {
-            Some(held_back.get(file.path.as_str()).map_or(otherwise, |why| why.reason()))
+            Some(held_back.get(file.path.as_str()).copied().unwrap_or(otherwise))
         };
-        let state = if flagged.contains(&file.path) {
-            Coverage::HasFindings
-        } else if reason.is_none() {
-            Coverage::ReviewedClean
-        } else {
-            Coverage::NotReviewed
-        };
-        coverage.push(FileCoverage {
-            path: file.path.clone(),
-            state,
-            reason: reason.map(Into::into),
-            partly_read,
-        });
+        coverage.push(FileCoverage::new(&file.path, cause, flagged.contains(&file.path)));
     }
     coverage
+}
+
+/// Adds the local files that are no part of the reviewed code. Where an older state of one is, a gap in that still counts.
+pub fn with_left_out(mut coverage: Vec<FileCoverage>, left_out: &LeftOut) -> Vec<FileCoverage> {
+    let mut rest = left_out.clone();
+    for file in &mut coverage {
+        if let Some(cause) = rest.remove(&file.path)
+            && !file.is_gap()
+        {
+            *file = file.because_of(cause);
+        }
+    }
+    coverage.extend(rest.iter().map(|(path, cause)| FileCoverage::new(path, Some(*cause), false)));
+    coverage
+}
+
+/// A stored review's coverage of the same patch, with what is held back and left out now.
+/// None where that review cannot stand for a new one, because a file that it was not shown would be shown now.
+pub fn restate(
+    stored: &[FileCoverage],
+    pr: &PullRequest,
+    held_back: &HeldBack,
+    left_out: &LeftOut,
+) -> Option<Vec<FileCoverage>> {
+    let stored: HashMap<_, _> = stored.iter().map(|file| (&file.path, file)).collect();
+    let mut coverage = Vec::new();
+    for file in &pr.files {
+        let before = *stored.get(&file.path)?;
+        let still_holds = |cause: Unread| cause.is_of_the_run() || left_out.get(&file.path) == Some(&cause);
+        if before.reason.is_none() || before.cause.is_some_and(still_holds) {
+            coverage.push(before.clone());
+        } else {
+            coverage.push(before.because_of(*held_back.get(file.path.as_str())?));
+        }
+    }
+    Some(with_left_out(coverage, left_out))
 }
 
 #[cfg(test)]
@@ -103,15 +160,15 @@ mod tests {
         for path in reviewed {
             read.add(path, 0..9, 9);
         }
-        let held_back = HashMap::from([("b.c", HeldBack::Generated)]);
-        let files = account(&SampleCode::at("head").pr, findings, &read, &held_back, "unnamed");
+        let held_back = HashMap::from([("b.c", Unread::Generated)]);
+        let files = account(&SampleCode::at("head").pr, findings, &read, &held_back, Unread::Unnamed);
         files.into_iter().map(|file| (file.state, file.reason)).collect()
     }
 
     #[test]
     fn a_file_is_clean_only_where_a_pass_named_it() {
         let unread = |reason: &str| (Coverage::NotReviewed, Some(reason.to_owned()));
-        assert_eq!(states(&[], &[]), [unread("unnamed"), unread("generated")]);
+        assert_eq!(states(&[], &[]), [unread("no pass named it"), unread("generated")]);
         assert_eq!(states(&[], &["a.c"]), [(Coverage::ReviewedClean, None), unread("generated")]);
     }
 
@@ -132,5 +189,40 @@ mod tests {
         assert_eq!(states(&[new], &[])[0].0, Coverage::HasFindings);
         assert_eq!(states(&carried, &[])[0].0, Coverage::NotReviewed);
         assert_eq!(states(&carried, &["a.c"])[0].0, Coverage::HasFindings);
+    }
+
+    fn causes(coverage: &[FileCoverage]) -> Vec<Option<Unread>> {
+        coverage.iter().map(|file| file.cause).collect()
+    }
+
+    #[test]
+    fn a_file_that_is_left_out_hides_no_gap_in_its_older_state() {
+        let coverage = vec![
+            FileCoverage::new("a.c", Some(Unread::Unnamed), false),
+            FileCoverage::new("b.c", None, true),
+        ];
+        let left_out = ["a.c", "b.c", "c.c"].map(|path| (path.to_owned(), Unread::NotSource)).into();
+        let coverage = with_left_out(coverage, &left_out);
+        assert_eq!(causes(&coverage), [Unread::Unnamed, Unread::NotSource, Unread::NotSource].map(Some));
+        assert_eq!(coverage[1].state, Coverage::HasFindings);
+    }
+
+    #[test]
+    fn a_stored_review_stands_only_while_what_it_was_not_shown_is_still_held_back() {
+        let pr = SampleCode::at("head").pr;
+        let typed = FileCoverage::new("b.c", Some(Unread::Generated), false);
+        let in_words_only = FileCoverage { cause: None, ..typed.clone() };
+        for held in [typed, in_words_only] {
+            let stored = [
+                FileCoverage::new("a.c", Some(Unread::Unnamed), false),
+                held,
+                FileCoverage::new("gone.log", Some(Unread::NotSource), false),
+            ];
+            let held_back = HeldBack::from([("b.c", Unread::Generated)]);
+            let left_out = LeftOut::from([("new.c".into(), Unread::NoAccess)]);
+            let now = restate(&stored, &pr, &held_back, &left_out).unwrap();
+            assert_eq!(causes(&now), [Unread::Unnamed, Unread::Generated, Unread::NoAccess].map(Some));
+            assert!(restate(&stored, &pr, &HeldBack::new(), &left_out).is_none());
+        }
     }
 }

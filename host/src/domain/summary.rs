@@ -1,6 +1,6 @@
 //! summary.json: all that a review came to.
 
-use super::coverage::{Coverage, FileCoverage};
+use super::coverage::FileCoverage;
 use super::gate::{Decision, GatedCall};
 use super::ledger::{LedgerEntry, Selection};
 use super::pass::PassSummary;
@@ -139,7 +139,17 @@ impl Summary {
     }
 
     pub fn has_read_nothing(&self) -> bool {
-        self.coverage.iter().all(|file| file.state == Coverage::NotReviewed && !file.partly_read)
+        !self.coverage.iter().any(FileCoverage::was_looked_at)
+    }
+
+    /// The files that a person would expect to be reviewed, and that were not.
+    pub fn gaps(&self) -> Vec<&FileCoverage> {
+        self.coverage.iter().filter(|file| file.is_gap()).collect()
+    }
+
+    /// Whether there was something to review, and none of it was read.
+    pub fn is_left_unread(&self) -> bool {
+        self.has_read_nothing() && !self.gaps().is_empty()
     }
 
     pub fn all_findings(&self) -> impl Iterator<Item = &LedgerEntry> {

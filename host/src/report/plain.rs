@@ -2,6 +2,7 @@
 
 use super::evidence::Exhibit;
 use super::wording;
+use crate::domain::coverage::FileCoverage;
 use crate::domain::draft::{Draft, Finding};
 use crate::domain::estimate::Estimate;
 use crate::domain::ledger::{LedgerEntry, Outcome};
@@ -81,20 +82,27 @@ pub fn summary_lines(summary: &Summary) -> Lines {
     let has_a_result = summary.reason.is_none() || summary.verdict.is_some() || !summary.findings.is_empty();
     let findings = if has_a_result { format!("{}; ", wording::findings(summary)) } else { String::new() };
     lines.add(Style::Plain, format!("{findings}{}; {}.", wording::coverage(summary), wording::cost(summary)));
-    for file in wording::not_reviewed(summary).into_iter().take(SHOWN_FILES) {
-        lines.add(
-            Style::Plain,
-            format!(
-                "Not reviewed: {} ({})",
-                text::one_line(&file.path),
-                file.reason.as_deref().unwrap_or_default()
-            ),
-        );
-    }
+    lines.0.extend(not_reviewed_lines(&wording::not_reviewed(summary)).0);
     wording::cautions(summary).iter().for_each(|caution| lines.add(Style::Risk, caution));
     lines.add(Style::Quiet, format!("Written by {}.", summary.written_by));
     if let Some(url) = &summary.draft_url {
         lines.add(Style::Plain, format!("The draft: {url}"));
+    }
+    lines
+}
+
+pub fn not_reviewed_lines(files: &[&FileCoverage]) -> Lines {
+    let mut lines = Lines::default();
+    for file in files.iter().take(SHOWN_FILES) {
+        let style = if file.is_gap() { Style::Risk } else { Style::Plain };
+        let reason = file.reason.as_deref().unwrap_or_default();
+        lines.add(style, format!("Not reviewed: {} ({reason})", text::one_line(&file.path)));
+    }
+    if files.len() > SHOWN_FILES {
+        lines.add(
+            Style::Plain,
+            format!("Not reviewed: {} more, which the report lists", files.len() - SHOWN_FILES),
+        );
     }
     lines
 }

@@ -142,8 +142,11 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
     cautions
 }
 
+/// The gaps come first, so that a list which is cut short keeps them.
 pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
-    summary.coverage.iter().filter(|file| file.reason.is_some()).collect()
+    let mut files: Vec<_> = summary.coverage.iter().filter(|file| file.reason.is_some()).collect();
+    files.sort_by_key(|file| !file.is_gap());
+    files
 }
 
 pub fn coverage(summary: &Summary) -> String {

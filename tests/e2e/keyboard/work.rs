@@ -1,13 +1,28 @@
 //! Bare `host review`, `--staged` and `--commit`.
 
+mod clones;
+mod files_on_disk;
+mod gate;
+mod untracked;
+
 use super::{Desk, paths, with_a_fix};
 use crate::fake::model::FakeModel;
 use crate::scene::{files_holding, finding, first_asked, saving, script, sixty_lines};
 use crate::support::{Repo, Run};
+use serde_json::Value;
 use std::fs;
+use std::process::Command;
 
 fn nothing() -> String {
     saving("Nothing.", &[])
+}
+
+/// Each file that a review by this command does not read whole, as `PATH: CAUSE`.
+#[track_caller]
+fn unread(review: &mut Command, status: i32) -> Vec<String> {
+    let summary = review.arg("--json").exits(status).json();
+    let named = |file: &Value| Some(format!("{}: {}", file["path"].as_str()?, file["cause"].as_str()?));
+    summary["coverage"].as_array().unwrap().iter().filter_map(named).collect()
 }
 
 #[test]
@@ -166,6 +181,10 @@ fn the_pre_push_example_stops_a_blocker() {
     desk.repo.write("lib/imu.c", "int more;\n").commit("More");
     push("topic").exits(0);
     push("main:copy").exits(0);
+
+    desk.repo.git(&["checkout", "-q", "--orphan", "pages"]);
+    desk.repo.commit("No parent");
+    push("pages").exits(1).says("Wrong name");
 }
 
 #[test]

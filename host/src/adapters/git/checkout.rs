@@ -2,28 +2,25 @@
 
 use super::fetch::set_in_environment;
 use super::repository::{QUERY_TIMEOUT, Repository, ask_in_work_tree, git};
-use super::{ObjectId, parse_id};
 use crate::adapters::sandbox::Tools;
-use crate::adapters::sandbox::child::Job;
+use crate::adapters::sandbox::child::{Exit, Job};
+use crate::domain::path::file_name::is_code_or_manifest;
 use crate::domain::path_filter::PathFilter;
 use crate::util::error::Hint;
 use anyhow::{Context, Result};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-/// In the order in which they are tried.
-#[rustfmt::skip]
-const DEFAULT_BRANCHES: [&str; 9] = [
-    "refs/remotes/upstream/HEAD", "refs/remotes/origin/HEAD", "refs/remotes/upstream/main", "refs/remotes/upstream/master",
-    "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master", "refs/heads/trunk",
-];
 
 pub struct Checkout {
     pub repository: Repository,
     pub root: PathBuf,
     /// Git names another index to the hooks of `git commit -a`.
     pub index: Option<PathBuf>,
-    /// An untracked file that this does not take is left out.
+    /// The paths that the operator chose. An untracked file that this excludes is not read.
     pub wanted: PathFilter,
+    /// What the operator compares the work with, in place of the default branch.
+    pub base: Option<String>,
     /// Settings that turn each of the clone's filters off.
     no_filters: Vec<(String, String)>,
 }
@@ -45,31 +42,59 @@ impl Checkout {
             root: root.trim_end_matches('\n').into(),
             index: None,
             wanted: PathFilter::default(),
+            base: None,
             no_filters: filters.split_terminator('\0').map(|key| (key.into(), String::new())).collect(),
         })
     }
 
     /// What git prints, as it is.
     pub(super) fn list(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        Ok(self.list_with_warnings(arguments, input)?.stdout)
+    }
+
+    /// The same, with what git says on its standard error.
+    pub(super) fn list_with_warnings(&self, arguments: &[&str], input: &[u8]) -> Result<Exit> {
         let mut command = git(&self.repository.tools);
         set_in_environment(&mut command, &self.no_filters);
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
-        command
-            .arg("-C")
-            .arg(&self.root)
-            .args(["--no-optional-locks", "-c", "core.safecrlf=false"])
-            .args(arguments);
+        command.arg("-C").arg(&self.root).arg("--no-optional-locks");
+        // With the last two turned down, git misses an edit that keeps a file's size and time.
+        for setting in ["core.safecrlf=false", "core.checkStat=default", "core.trustctime=true"] {
+            command.args(["-c", setting]);
+        }
+        command.args(arguments);
         let exit = Job { input, max_output: 256 << 20, ..Job::new(&mut command, QUERY_TIMEOUT) }.run()?;
         if exit.succeeded() {
-            Ok(exit.stdout)
-        } else {
-            exit.into_text().map(Into::into).with_context(|| format!("git {} failed", arguments[0]))
+            return Ok(exit);
         }
+        Err(exit.into_text().expect_err("git has failed").context(format!("git {} failed", arguments[0])))
     }
 
-    pub fn has_uncommitted_work(&self) -> bool {
-        self.list(&["status", "--porcelain", "--ignore-submodules=all"], &[])
-            .is_ok_and(|listed| !listed.is_empty())
+    /// Whether a tracked file has changed, or there is new code that git does not track.
+    pub fn has_uncommitted_work(&self) -> Result<bool> {
+        // Git would run a submodule's filters to see whether it is dirty.
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=dirty",
+        ];
+        let is_work = |record: &[u8]| match record.strip_prefix(b"?? ") {
+            Some(untracked) => is_code_or_manifest(&String::from_utf8_lossy(untracked)),
+            None => true,
+        };
+        Ok(records(&self.list(&status, &[])?).any(is_work))
+    }
+
+    pub(super) fn on_disk(&self, path: &[u8]) -> PathBuf {
+        self.root.join(OsStr::from_bytes(path))
+    }
+
+    /// A setting of git's, with `true` or `false` for every spelling of those.
+    pub(super) fn setting(&self, name: &str) -> Option<String> {
+        self.repository.query(&["config", "--type=bool-or-str", name]).ok()
     }
 
     /// None on a detached head.
@@ -82,33 +107,11 @@ impl Checkout {
                 .into(),
         )
     }
+}
 
-    /// The default branch's name and tip. Without one, the last commit stands in. None before the first commit.
-    pub(super) fn default_branch(&self) -> Option<(String, ObjectId)> {
-        let own = self
-            .repository
-            .query(&["config", "init.defaultBranch"])
-            .ok()
-            .map(|name| format!("refs/heads/{name}"));
-        let mut names = DEFAULT_BRANCHES.into_iter().chain(own.as_deref()).chain(["HEAD"]);
-        names.find_map(|name| {
-            let tip = self.repository.resolve(name).ok()?;
-            Some((self.repository.query(&["rev-parse", "--abbrev-ref", name]).unwrap_or(name.into()), tip))
-        })
-    }
-
-    /// During a merge, what is being merged counts as part of the branch.
-    pub(super) fn merge_base_with(&self, target: ObjectId, head: ObjectId) -> Result<ObjectId> {
-        let Ok(merged) = self.repository.resolve("MERGE_HEAD") else {
-            return self.repository.merge_base(target, head);
-        };
-        parse_id(&self.repository.query(&[
-            "merge-base",
-            &target.to_string(),
-            &head.to_string(),
-            &merged.to_string(),
-        ])?)
-    }
+/// The items of a list that git printed with `-z`.
+pub(super) fn records(listed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listed.split(|byte| *byte == 0).filter(|record| !record.is_empty())
 }
 
 impl Repository {

@@ -8,18 +8,29 @@ use crate::adapters::sandbox::Tools;
 use crate::domain::identity::{Identity, RepositoryId};
 use crate::domain::locator;
 use crate::domain::pull_request::PullRequest;
-use crate::util::error::Hint;
+use crate::util::error::{Hint, refusal};
 use anyhow::{Context, Result};
 use std::path::Path;
 
 impl Repository {
     /// A partial clone lacks files. Those that a range needs are fetched into the host's cache, from the same remote.
     pub fn completed_for(self, base: &str, head: &str, git: &Git) -> Result<Self> {
-        let Some(url) = self.promisor_url() else { return Ok(self) };
-        let (Ok(target), Ok(head)) = (self.resolve(base), self.resolve(head)) else { return Ok(self) };
-        let commits = [target, head, self.merge_base(target, head)?].map(|id| id.to_string());
-        let list = ["rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=print"];
-        let listed = self.query(&[&list[..], &commits.each_ref().map(String::as_str)].concat())?;
+        let (Ok(target), Ok(head), Some(_)) = (self.resolve(base), self.resolve(head), self.promisor_url())
+        else {
+            return Ok(self);
+        };
+        let commits = [target, head, self.merge_base(target, head)?];
+        self.completed_with(&commits, git)
+    }
+
+    /// The same for all files of these commits.
+    pub fn completed_with(self, commits: &[ObjectId], git: &Git) -> Result<Self> {
+        let Some(url) = self.promisor_url().filter(|_| !commits.is_empty()) else { return Ok(self) };
+        let commits: Vec<_> = commits.iter().map(ObjectId::to_string).collect();
+        let mut arguments =
+            vec!["rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=print"];
+        arguments.extend(commits.iter().map(String::as_str));
+        let listed = self.query(&arguments)?;
         let lacking: Vec<ObjectId> =
             listed.lines().filter_map(|line| line.strip_prefix('?')).map(parse_id).collect::<Result<_>>()?;
         let (should_stop, headers) = (|| git.interrupt.is_set(), self.login_headers());
@@ -83,14 +94,11 @@ impl Repository {
     pub fn first_commit(&self, name: &str) -> Result<Subject> {
         let mut pr = self.range(name, name)?.pr;
         let (objects, commit) = (self.objects()?, self.resolve(name)?);
-        anyhow::ensure!(
-            !objects
-                .read(commit)?
-                .split(|byte| *byte == b'\n')
-                .nth(1)
-                .is_some_and(|line| line.starts_with(b"parent ")),
-            "this clone is shallow, and lacks the parent of {name}"
-        );
+        let header = objects.read(commit)?;
+        if header.split(|byte| *byte == b'\n').nth(1).is_some_and(|line| line.starts_with(b"parent ")) {
+            let problem = format!("this clone is shallow, and lacks the parent of {name}");
+            return Err(refusal(problem, "run `git fetch --deepen=1`"));
+        }
         (pr.base_sha, pr.base_branch, pr.commits) =
             (NO_COMMIT.into(), String::new(), vec![objects.commit(commit)?]);
         let head = objects.tree_of(commit)?;

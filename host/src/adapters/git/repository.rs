@@ -127,7 +127,10 @@ pub(super) fn git(tools: &Tools) -> Command {
 /// For the host's own repositories, whose only settings are the person's.
 pub(super) fn git_with_logins(tools: &Tools) -> Command {
     let mut git = tools.command("git");
-    git.arg("--no-replace-objects");
+    // Replace refs and grafts rewrite history in this clone alone, and so could hide commits that a push takes along.
+    // Before git 2.42, the setting outranks the flag.
+    git.args(["--no-replace-objects", "-c", "core.useReplaceRefs=false"]);
+    git.env("GIT_GRAFT_FILE", "/dev/null/none");
     for setting in ["core.fsmonitor=false", "core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false"]
     {
         git.args(["-c", setting]);

@@ -5,7 +5,7 @@ use super::query::{Hit, Query, Use};
 use super::tags::Tag;
 use super::{Symbols, c_family, is_test, is_word_byte, source};
 use crate::adapters::git::ObjectId;
-use crate::domain::path::{Purpose, purpose_of};
+use crate::domain::path::file_name::{Purpose, purpose_of};
 use crate::domain::pull_request::Revision;
 use crate::domain::symbol::{Definition, MatchKind, Mention, Symbol};
 use anyhow::Result;

@@ -2,7 +2,7 @@
 
 use super::passes::untrusted;
 use crate::app::source::{Fetched, Remote};
-use crate::domain::path::purpose_of;
+use crate::domain::path::file_name::purpose_of;
 use crate::domain::pull_request::{Change, Commit, Revision};
 use crate::util::{parallel, text};
 use std::fmt::Write;

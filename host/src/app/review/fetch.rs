@@ -48,7 +48,9 @@ pub fn fetch(
     let mut fetched = request.source.fetch_for_programs(git, &request.policy, observer)?;
     if let Source::Range { folder, .. } = &request.source
         && fetched.subject.pr.files.is_empty()
-        && Checkout::around(&git.tools, folder).is_ok_and(|checkout| checkout.has_uncommitted_work())
+        && Checkout::around(&git.tools, folder)
+            .and_then(|checkout| checkout.has_uncommitted_work())
+            .unwrap_or(false)
     {
         observer.warn(
             "the range changes nothing, but the work tree has uncommitted work; `host review` alone reviews that",
@@ -89,7 +91,7 @@ fn name_untracked(notes: &WorkNotes, observer: &dyn Observer) {
     {
         observer.warn(&format!("and {more} more, which `git status` lists"));
     }
-    for (path, reason) in notes.left_out.iter().take(NAMED_LINES) {
-        observer.warn(&format!("{path} is held back: {reason}"));
+    for (path, cause) in notes.left_out.iter().take(NAMED_LINES) {
+        observer.warn(&format!("{path} is held back: {}", cause.reason()));
     }
 }

@@ -10,8 +10,9 @@ use crate::app::meter::Stop;
 use crate::app::sitl;
 use crate::app::source::{Fetched, Remote, Source};
 use crate::config::Profile;
-use crate::domain::coverage::{self, Coverage, FileCoverage};
+use crate::domain::coverage;
 use crate::domain::events::Observer;
+use crate::domain::held_back::Unread;
 use crate::domain::ledger::{Ledger, Outcome};
 use crate::domain::marker::RULINGS_ID;
 use crate::domain::outgoing::OutgoingReview;
@@ -89,33 +90,30 @@ impl<'a> Finalizer<'a> {
         {
             summary.detected_runners = sitl::targets(&Profile::auto(), backends.subject);
         }
-        if summary.status == Status::Complete {
-            summary.generation = Some(self.plan.generation);
-        }
         let otherwise = match summary.status {
-            Status::Complete => "no pass named it",
-            _ if state.passes.iter().all(|pass| pass.failure.is_none()) => "no pass named it",
-            Status::BudgetSpent => "budget",
-            _ => "its pass did not finish",
+            Status::Complete => Unread::Unnamed,
+            _ if state.passes.iter().all(|pass| pass.failure.is_none()) => Unread::Unnamed,
+            Status::BudgetSpent => Unread::BudgetSpent,
+            _ => Unread::PassFailed,
         };
         let pr = &self.fetched.subject.pr;
-        summary.coverage =
+        let changed =
             coverage::account(pr, &summary.findings, &state.read, &panel.shards.held_back, otherwise);
-        for (path, reason) in self.fetched.work.iter().flat_map(|notes| &notes.left_out) {
-            summary.coverage.retain(|file| file.path != *path);
-            summary.coverage.push(FileCoverage {
-                path: path.clone(),
-                state: Coverage::NotReviewed,
-                reason: Some(reason.to_string()),
-                partly_read: false,
-            });
+        summary.coverage = coverage::with_left_out(changed, self.fetched.left_out());
+        if summary.status == Status::Complete && summary.is_left_unread() {
+            summary.status = Status::Incomplete;
+            summary.reason =
+                Some("no changed file was read\nhint: docs/coverage.md explains each reason".into());
+        }
+        if summary.status == Status::Complete {
+            summary.generation = Some(self.plan.generation);
         }
         summary.set_verdict();
 
         if !state.passes.is_empty() {
             summary.written_by =
                 written_by(self.request, state.passes.iter().map(|pass| pass.model.clone()).collect());
-        } else if summary.status == Status::Complete {
+        } else if state.failed.is_none() {
             summary.written_by = "the host; no model took part".into();
         }
         for pass in &state.passes {

@@ -1,30 +1,58 @@
 //! Gathers the earlier reviews of a pull request, from the store and from the forge.
 
 use super::request::ReviewRequest;
-use crate::adapters::git::{Subject, WorkKind};
+use crate::adapters::store::database::Database;
+use crate::adapters::store::dismissals;
 use crate::adapters::store::run_folder::RunFolder;
-use crate::app::source::{Remote, Source};
+use crate::app::source::{Fetched, Remote, Source};
 use crate::domain::dismissal::Dismissal;
 use crate::domain::history::{History, StoredReview};
+use crate::domain::reuse::ReviewKeys;
 use crate::domain::run_row::{Delivery, RunRow};
 use anyhow::Result;
 use std::collections::BTreeSet;
+use std::path::Path;
+
+/// The stored runs of a pull request, oldest first.
+pub fn runs_of(database: &Database, keys: &ReviewKeys) -> Result<Vec<RunRow>> {
+    let mut runs = Vec::new();
+    if let Some(former) = &keys.former_pull {
+        runs = database.runs_of(former)?;
+        // `main..HEAD` was one key for every branch.
+        runs.retain(|row| row.scope.as_ref().is_none_or(|scope| *scope == keys.scope || scope == former));
+    }
+    runs.extend(database.runs_of(&keys.pull)?);
+    Ok(runs)
+}
+
+pub fn dismissals_of(state: &Path, keys: &ReviewKeys) -> Result<Vec<Dismissal>> {
+    let mut all = dismissals::of(state, &keys.scope)?;
+    if let Some(former) = &keys.former_pull {
+        all.extend(dismissals::of(state, former)?);
+    }
+    Ok(all)
+}
 
 /// `runs` are the pull request's, oldest first. `forge` is there when the token's user is known.
 pub fn load(
     request: &ReviewRequest,
-    subject: &Subject,
+    fetched: &Fetched,
     runs: &[RunRow],
     forge: Option<(&Remote, &str)>,
     dismissals: Vec<Dismissal>,
 ) -> Result<History> {
     let (mut stored, mut folders) = (Vec::new(), Vec::new());
-    // Each review of a range, a commit or the index stands alone.
-    let has_a_past =
-        subject.pr.number > 0 || matches!(request.source, Source::Work { kind: WorkKind::Branch, .. });
+    let subject = &fetched.subject;
+    let is_local = matches!(request.source, Source::Work { .. } | Source::Range { .. });
+    let has_a_past = subject.pr.number > 0 || is_local;
+    // The index, or a range such as `HEAD~1..HEAD`, is another change once its base has moved.
+    let has_moving_base = is_local && subject.pr.base_lineage() != subject.pr.base_branch;
     for row in runs.iter().filter(|row| row.is_finished() && has_a_past) {
         let Some(folder) = RunFolder::of_row(row) else { continue };
         let Ok(summary) = folder.summary() else { continue };
+        if has_moving_base && summary.base != subject.pr.base_sha {
+            continue;
+        }
         stored.push(StoredReview {
             summary: summary.without_dismissals(),
             was_delivered: row.delivery == Delivery::Done,
@@ -47,7 +75,9 @@ pub fn load(
     let of_this_head = of_this_head.map(|review| review.summary.findings.clone()).unwrap_or_default();
     let mut history = History::new(subject, stored, &comments);
     history.add_dismissals(dismissals, subject);
-    history.set_aside(|path| !request.narrowing.filter.takes(path), of_this_head, subject);
+    let is_outside =
+        |path: &str| !request.narrowing.filter.takes(path) || fetched.left_out().contains_key(path);
+    history.set_aside(is_outside, of_this_head, subject);
     if subject.pr.number == 0 && subject.pr.files.is_empty() {
         history.close_with_the_work();
     }

@@ -5,6 +5,7 @@ use super::passes::ProgramWriter;
 use super::presets::PassSpec;
 use super::request::{Narrowing, ReviewRequest};
 use crate::adapters::git::{Subject, Tree, WorkKind};
+use crate::adapters::store::origin::CodeLocation;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::Interface;
 use crate::app::source::{Fetched, Source};
@@ -51,6 +52,7 @@ pub fn of(
             .filter(|_| !request.is_isolated)
             .map_or(pull.clone(), |branch| branch.key()),
         is_partial: request.narrowing.is_by_flags,
+        former_pull: range_as_typed(request).filter(|former| *former != pull),
         pull,
         recipe: recipe.key(),
         patch: patch_key(files),
@@ -64,13 +66,34 @@ fn pull(request: &ReviewRequest, fetched: &Fetched) -> String {
         RunFolder::new_id()
     } else if let Some(remote) = request.source.remote() {
         pull_key(&remote.forge.address(), &pr.repository, pr.number)
-    } else if let (Source::Work { kind, .. }, Some(branch)) = (&request.source, &fetched.branch) {
-        format!("{}{}", branch.key(), if *kind == WorkKind::Staged { ", staged" } else { "" })
+    } else if let (Source::Work { checkout, kind }, Some(branch)) = (&request.source, &fetched.branch) {
+        match (kind, &checkout.base) {
+            (WorkKind::Staged, _) => format!("{}, staged", branch.key()),
+            (WorkKind::Branch, Some(base)) => format!("{}, against {base}", branch.key()),
+            (WorkKind::Branch, None) => branch.key(),
+        }
+    } else if let (Source::Range { base, .. }, Some(branch)) = (&request.source, &fetched.branch) {
+        // `main..HEAD` is the range of whichever branch is checked out.
+        range_key(&fetched.code, base, &branch.name)
     } else if pr.number > 0 {
         pull_key("recording:", &pr.repository, pr.number)
     } else {
-        format!("{} {}..{}", fetched.code.key(), pr.base_branch, pr.head_branch)
+        range_key(&fetched.code, &pr.base_branch, &pr.head_branch)
     }
+}
+
+fn range_as_typed(request: &ReviewRequest) -> Option<String> {
+    match &request.source {
+        Source::Range { folder, base, head } if !request.is_isolated => {
+            Some(range_key(&CodeLocation::Git(folder.clone()), base, head))
+        }
+        _ => None,
+    }
+}
+
+/// The database holds this text, so it is a stored format.
+fn range_key(code: &CodeLocation, base: &str, head: &str) -> String {
+    format!("{} {base}..{head}", code.key())
 }
 
 fn pass_recipe<'a>(spec: &'a PassSpec, settings: &Settings) -> PassRecipe<'a> {

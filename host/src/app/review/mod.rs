@@ -25,7 +25,6 @@ use super::host_api::BackendFactory;
 use super::meter::Meter;
 use crate::adapters::git::Git;
 use crate::adapters::store::database::Database;
-use crate::adapters::store::dismissals;
 use crate::adapters::store::gate_journal::GateJournal;
 use crate::adapters::store::run_folder::{RECORD, RunFolder};
 use crate::adapters::store::run_lock::{RunLock, lock_pull};
@@ -80,10 +79,16 @@ impl Reviewer<'_> {
         let store =
             RunStore { database: &database, state: self.state, runtime: self.runtime, request, keys: &keys };
 
-        let runs = database.runs_of(&keys.pull)?;
+        let runs = history::runs_of(&database, &keys)?;
         let set_aside = store.set_damaged_aside(&runs, observer)?;
-        match plan::plan(request, &input, &keys, &runs, &set_aside, dismissals::of(self.state, &keys.scope)?)?
-        {
+        match plan::plan(
+            request,
+            &input,
+            &keys,
+            &runs,
+            &set_aside,
+            history::dismissals_of(self.state, &keys)?,
+        )? {
             Plan::Reuse(finished) => self.reuse(request, *finished, &store, observer),
             Plan::ReviewedElsewhere { run } => {
                 Ok(Reviewed::Elsewhere { run, head: input.fetched.subject.pr.head_sha })

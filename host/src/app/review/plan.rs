@@ -4,13 +4,16 @@ use super::fetch::ReviewInput;
 use super::history;
 use super::request::ReviewRequest;
 use crate::adapters::store::run_folder::RunFolder;
+use crate::app::source::Fetched;
 use crate::domain::dismissal::Dismissal;
 use crate::domain::history::History;
 use crate::domain::reuse::{ReviewKeys, StoredRun, find_stored_run};
 use crate::domain::run_row::{Delivery, RunRow};
 use crate::domain::summary::Summary;
 use crate::domain::verdict::Status;
-use anyhow::Result;
+use crate::domain::{coverage, held_back};
+use anyhow::{Context, Result};
+use std::collections::BTreeMap;
 
 pub enum Plan {
     /// This head was reviewed here in the same way.
@@ -55,7 +58,7 @@ pub fn plan(
 ) -> Result<Plan> {
     let head = &input.fetched.subject.pr.head_sha;
     let forge = request.source.remote().zip(input.login.as_deref());
-    let history = history::load(request, &input.fetched.subject, runs, forge, dismissals)?;
+    let history = history::load(request, &input.fetched, runs, forge, dismissals)?;
     let is_on_disk = |row: &RunRow| RunFolder::of_row(row).is_some();
 
     // The operator may have installed what the tests lacked.
@@ -65,18 +68,28 @@ pub fn plan(
                 .summary()
                 .is_ok_and(|summary| summary.verdict.is_some() && summary.tests_unavailable.is_some())
     };
+    let still_covers = |row: &RunRow, folder: &RunFolder| {
+        !row.is_finished()
+            || folder.summary().is_ok_and(|summary| restated(&summary, &input.fetched).is_some())
+    };
     let is_usable = |row: &RunRow| {
-        RunFolder::of_row(row)
-            .is_some_and(|folder| !has_empty_verdict(row, &folder) && !must_try_again(&folder))
+        RunFolder::of_row(row).is_some_and(|folder| {
+            !has_empty_verdict(row, &folder) && !must_try_again(&folder) && still_covers(row, &folder)
+        })
     };
     let stored = find_stored_run(keys, head, request.force, runs, is_usable);
     let start = match stored {
         StoredRun::Finished(row) => {
             let folder = RunFolder::open(&row.folder)?;
-            let finished = Box::new(FinishedRun { row: row.clone(), summary: folder.summary()?, folder });
+            let stored = folder.summary()?;
+            let summary =
+                restated(&stored, &input.fetched).context("a stored run changed while it was read")?;
+            let names_the_same = reasons(&summary) == reasons(&stored);
+            let finished = Box::new(FinishedRun { row: row.clone(), summary, folder });
             let is_outdated = row.delivery != Delivery::Done && history.overtakes(&finished.summary);
             if finished.summary.head == *head
                 && finished.summary.selection == request.selection
+                && names_the_same
                 && !is_outdated
                 && finished.summary.agrees_with(&history.dismissals)
             {
@@ -119,6 +132,18 @@ pub fn plan(
         remote.forge.check_can_deliver(&remote.pull, login, request.delivery == Delivery::DueAppending)?;
     }
     Ok(Plan::Run(plan.into()))
+}
+
+/// A stored review of this patch, with what is held back and left out now. None where it no longer covers the change.
+fn restated(stored: &Summary, fetched: &Fetched) -> Option<Summary> {
+    let held_back = held_back::files_of(&fetched.subject);
+    let coverage = coverage::restate(&stored.coverage, &fetched.subject.pr, &held_back, fetched.left_out())?;
+    Some(Summary { coverage, ..stored.clone() }).filter(|summary| !summary.is_left_unread())
+}
+
+/// What a review's reports say of each file.
+fn reasons(summary: &Summary) -> BTreeMap<&String, &Option<String>> {
+    summary.coverage.iter().map(|file| (&file.path, &file.reason)).collect()
 }
 
 /// An earlier release gave a verdict even where it had read nothing.

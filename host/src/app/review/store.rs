@@ -146,7 +146,7 @@ impl RunStore<'_> {
         if self.request.is_isolated {
             return Ok(());
         }
-        let ReviewKeys { pull, recipe, patch, settings, scope, is_partial } = self.keys.clone();
+        let ReviewKeys { pull, recipe, patch, settings, scope, is_partial, .. } = self.keys.clone();
         let row = RunRow::of(summary, &folder.id, &folder.path);
         self.database.note(&RunRow {
             pull,

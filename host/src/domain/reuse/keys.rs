@@ -15,6 +15,8 @@ use std::collections::BTreeMap;
 pub struct ReviewKeys {
     /// The pull request, wherever it is.
     pub pull: String,
+    /// For a range: its key as it was typed, under which earlier releases stored it, where that differs.
+    pub former_pull: Option<String>,
     /// From [`Recipe::key`].
     pub recipe: String,
     /// From [`patch_key`].

@@ -10,7 +10,7 @@ use crate::domain::pull_request::{ChangedFile, PullRequest, wit_name};
 use crate::domain::shown_diff::DiffPart;
 use crate::domain::symbol::{Callers, Mention};
 use crate::util::text;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::Write;
 
 pub fn system() -> String {
@@ -40,12 +40,7 @@ The host spells out hidden characters, as in `\\u{{0}}`. It adds the function ar
 }
 
 /// Every changed file that is not among `parts`, with the reason. Empty where there is none.
-pub fn not_shown(
-    pr: &PullRequest,
-    parts: &[DiffPart],
-    held_back: &HashMap<&str, HeldBack>,
-    room: usize,
-) -> String {
+pub fn not_shown(pr: &PullRequest, parts: &[DiffPart], held_back: &HeldBack, room: usize) -> String {
     let shown: HashSet<_> = parts.iter().map(|part| &part.file.path).collect();
     let mut others: Vec<_> = pr.files.iter().filter(|file| !shown.contains(&file.path)).collect();
     if others.is_empty() {

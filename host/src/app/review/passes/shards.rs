@@ -2,13 +2,12 @@
 
 use crate::adapters::symbols::Symbols;
 use crate::config::Limits;
-use crate::domain::held_back::HeldBack;
-use crate::domain::path::{Purpose, purpose_of};
+use crate::domain::held_back::{self, HeldBack, Unread};
+use crate::domain::path::file_name::{Purpose, purpose_of};
 use crate::domain::pull_request::{Change, ChangedFile, ReviewedCode, Revision};
 use crate::domain::shown_diff::{DiffPart, pack};
 use crate::domain::{repeats, widening};
 use anyhow::Result;
-use std::collections::HashMap;
 
 /// For the functions around the changes of one shard.
 const MAX_ADDED_BYTES: usize = 30_000;
@@ -16,22 +15,13 @@ const MAX_ADDED_BYTES: usize = 30_000;
 pub struct Shards<'a> {
     /// Empty where there is nothing to show.
     pub groups: Vec<Vec<DiffPart<'a>>>,
-    pub held_back: HashMap<&'a str, HeldBack>,
+    pub held_back: HeldBack<'a>,
 }
 
 impl<'a> Shards<'a> {
     pub fn split(code: &'a dyn ReviewedCode, limits: &Limits) -> Self {
         let files = &code.pr().files;
-        let mut held_back = HashMap::new();
-        for file in files {
-            let text_at = |at| code.text(file.path_at(at), at);
-            if let Some(why) = HeldBack::of(file, limits.prompt_characters, text_at) {
-                held_back.insert(file.path.as_str(), why);
-            }
-        }
-        if held_back.len() == files.len() {
-            held_back.retain(|_, why| !why.is_authors_claim());
-        }
+        let mut held_back = held_back::files_of(code);
 
         let room = limits.shard_characters.min(limits.prompt_characters);
         let max_shards = limits.shards.get() as usize;
@@ -56,7 +46,7 @@ impl<'a> Shards<'a> {
         let mut groups = pack(parts, room);
         groups.truncate(max_shards);
 
-        held_back.extend(shown.iter().map(|file| (file.path.as_str(), HeldBack::OverShards)));
+        held_back.extend(shown.iter().map(|file| (file.path.as_str(), Unread::OverShards)));
         for part in groups.iter().flatten() {
             held_back.remove(part.file.path.as_str());
         }
@@ -102,6 +92,6 @@ impl<'a> Shards<'a> {
     }
 
     pub fn has_something_to_review(&self) -> bool {
-        !self.groups.is_empty() || self.held_back.values().any(|why| !why.is_nothing_to_review())
+        !self.groups.is_empty() || self.held_back.values().any(|cause| cause.is_gap())
     }
 }

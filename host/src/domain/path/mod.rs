@@ -1,5 +1,7 @@
 //! Paths in a repository's tree.
 
+pub mod file_name;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -73,39 +75,4 @@ pub fn is_test(path: &str) -> bool {
             || word.ends_with("Test")
             || word.ends_with("Tests")
     })
-}
-
-/// What a file is for, going by its name. The order is that in which a reviewer reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Purpose {
-    Code,
-    Data,
-    Test,
-    Snapshot,
-    Docs,
-}
-
-pub fn purpose_of(path: &str) -> Purpose {
-    let name = name_of(path).to_lowercase();
-    let has_ending = |endings: &str| {
-        name.rsplit_once('.').is_some_and(|(_, own)| endings.split(' ').any(|ending| ending == own))
-    };
-    let is_under = |folders: &[&str]| folder_of(path).split('/').any(|folder| folders.contains(&folder));
-    let is_build_file = name == "cmakelists.txt" || name.contains("requirements");
-    if has_ending("snap golden expected ambr stderr stdout") || is_under(&["__snapshots__", "snapshots"]) {
-        Purpose::Snapshot
-    } else if (has_ending("md mdx markdown rst txt adoc rdoc") && !is_build_file)
-        || ["readme", "changelog", "changes", "news", "license", "authors"].contains(&name.as_str())
-        || is_under(&["docs", "doc"])
-    {
-        Purpose::Docs
-    } else if is_test(path) {
-        Purpose::Test
-    } else if is_build_file && name != "cmakelists.txt"
-        || has_ending("json jsonl ndjson yaml yml toml ini cfg conf csv tsv xml html svg lock sum po log map")
-    {
-        Purpose::Data
-    } else {
-        Purpose::Code
-    }
 }

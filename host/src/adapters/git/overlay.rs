@@ -1,0 +1,50 @@
+//! Files that are in no commit, and so are held in memory.
+
+use super::{Blobs, ObjectId, Snapshot, Tree};
+use crate::domain::path::FileMode;
+use anyhow::Result;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// Blobs in memory, on top of those that git stores.
+pub(super) struct Overlay {
+    pub new: HashMap<ObjectId, Vec<u8>>,
+    pub stored: Arc<dyn Blobs>,
+}
+
+impl Blobs for Overlay {
+    fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
+        match self.new.get(&id) {
+            Some(bytes) => Ok((bytes.len() as u64 <= limit).then(|| bytes.clone())),
+            None => self.stored.read_up_to(id, limit),
+        }
+    }
+}
+
+impl Snapshot {
+    /// Only the files that differ, which is all that a run must keep of uncommitted work.
+    pub fn changes_alone(&self) -> Result<Self> {
+        let beyond = |one: &Tree, other: &Tree| -> Result<Tree> {
+            let mut own = Tree::default();
+            one.iter()
+                .filter(|(path, entry)| other.get(path) != Some(*entry))
+                .try_for_each(|(path, entry)| own.insert(path.into(), entry))?;
+            Ok(own)
+        };
+        Ok(Self::new(self.blobs.clone(), beyond(&self.base, &self.head)?, beyond(&self.head, &self.base)?))
+    }
+
+    /// The whole again, from the base's commit and [`Self::changes_alone`].
+    pub fn with_changes(stored: Arc<dyn Blobs>, base: Tree, changes: &Self) -> Result<Self> {
+        let (mut head, mut new) = (Tree::default(), HashMap::new());
+        for (path, entry) in
+            base.iter().filter(|(path, _)| changes.base.get(path).is_none()).chain(changes.head.iter())
+        {
+            head.insert(path.into(), entry)?;
+        }
+        for (_, entry) in changes.head.iter().filter(|(_, entry)| entry.mode != FileMode::Submodule) {
+            new.insert(entry.id, changes.blobs.read(entry.id)?);
+        }
+        Ok(Self::new(Arc::new(Overlay { new, stored }), base, head))
+    }
+}
