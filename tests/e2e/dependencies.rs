@@ -1,10 +1,14 @@
 //! `/deps`, through the real package managers and the download's jail, against registries on loopback.
 
-use crate::fake::registry::{FakeRegistry, REGISTRY_TOKEN, publish_go, sha256, zipped};
+mod private;
+
+use crate::fake::registry::{FakeRegistry, publish_go, sha256, zipped};
 use crate::scene::{Scene, model_running, saving};
 use crate::support::{Repo, Run, TestEnv};
 use serde_json::json;
 
+/// Settings under which the operator's private packages serve the repository.
+const NAMED: &str = "[repos.'acme/rover']";
 const READ: &str = r#"show(read_file("/deps/limits/src/lib.rs"));"#;
 
 fn connected(registry: &FakeRegistry, base: &[(&str, String)], head: &[(&str, String)]) -> Scene {
@@ -153,39 +157,6 @@ fn no_program_changes_which_of_the_pull_requests_packages_are_requested() {
 }
 
 #[test]
-fn the_machines_cache_and_credentials_serve_only_the_target_branch() {
-    let registry = FakeRegistry::start();
-    let archive = crate::fake::registry::tarball("limits-1.0.0", &[("src/lib.rs", "// private code")]);
-    let integrity = registry
-        .publish_npm(json!({"name": "private-a", "version": "1.0.0"}), &[("index.js", "// private code")]);
-    let metadata = [
-        ("corp-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: corp\nVersion: 1\n"),
-        ("corp-1.dist-info/WHEEL", "Wheel-Version: 1.0\n"),
-    ];
-    let wheel = zipped("", &[metadata[0], metadata[1], ("corp.py", "# private code")]);
-    let locks = [
-        ("requirements.txt", "corp==1".into()),
-        cargo_lock(&[("limits", "1.0.0", &sha256(&archive))]),
-        npm_lock("private-a", json!({"version": "1.0.0", "integrity": integrity})),
-    ];
-    for (base, head, times) in [(&locks[..], &[][..], 3), (&[], &locks, 0)] {
-        let mut scene = connected(&registry, base, head);
-        scene.env.write("../home/.cargo/registry/cache/any/limits-1.0.0.crate", &archive);
-        scene.env.write(
-            "../home/.npmrc",
-            format!("{}/npm/:_authToken={REGISTRY_TOKEN}\n", registry.url().trim_start_matches("http:")),
-        );
-        let wheels = scene.env.write("wheels/corp-1-py3-none-any.whl", &wheel).with_file_name("");
-        scene.env.set("PIP_FIND_LINKS", wheels.display());
-        scene.env.configure(
-            "repos.'*'.sitl = 'auto'\n[sitl.auto]\nharness = 'built-in'\nregistry-credentials = true",
-        );
-        let printed = scene.run(&format!(r#"{READ} show(read_file("/deps/private-a/index.js")); show(read_file("/deps/corp/corp.py"));"#)).stdout;
-        assert_eq!(printed.matches("private code").count(), times, "{printed}");
-    }
-}
-
-#[test]
 fn a_wrong_hash_a_hostile_archive_and_a_foreign_address_are_refused() {
     let (registry, listener) = (FakeRegistry::start(), FakeRegistry::start());
     publish_limits(&registry, 1);
@@ -236,6 +207,7 @@ fn a_link_in_an_archive_is_left_out() {
     let archive = archive.into_inner().unwrap().finish().unwrap();
     let scene = connected(&registry, &[cargo_lock(&[("limits", "1.0.0", &sha256(&archive))])], &[]);
     scene.env.write("../home/.cargo/registry/cache/any/limits-1.0.0.crate", archive);
+    scene.env.configure(NAMED);
     scene.run(READ).says("not found");
 }
 

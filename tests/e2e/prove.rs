@@ -2,6 +2,7 @@
 
 mod hostile;
 mod pass;
+mod private;
 mod runners;
 mod set_up;
 

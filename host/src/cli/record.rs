@@ -4,6 +4,7 @@ use super::Session;
 use super::progress::Progress;
 use anyhow::Result;
 use host::adapters::recording;
+use host::adapters::store::gate_journal::GateJournal;
 use host::adapters::store::recordings;
 use host::app::meter::Meter;
 use host::domain::dependency::ROOT;
@@ -33,12 +34,10 @@ pub fn run(session: &Session, Arguments { pr, dir, dependency }: Arguments) -> R
         Progress::as_log(session),
     );
     let policy = session.settings.policy(&identity)?;
-    let dependencies = session.backends().dependencies(&fetched, &policy, &meter, &progress);
+    let backends =
+        session.backends().open(&fetched, &policy, "", GateJournal::default(), true, &meter, &progress);
     let wanted: Vec<_> = dependency.iter().map(|name| (format!("{ROOT}/{name}"), Revision::Head)).collect();
-    if !wanted.is_empty() {
-        dependencies.fetch_added();
-    }
-    recording::save(&subject.pr, &subject.snapshot, &dependencies.files_for_recording(&wanted)?, &dir)?;
+    recording::save(&subject.pr, &subject.snapshot, &backends.dependencies_for_recording(&wanted)?, &dir)?;
     if let Some(digest) = recording::digest(&dir) {
         recordings::remember(&session.state, &digest, identity)?;
     }

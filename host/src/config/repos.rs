@@ -251,8 +251,12 @@ impl Settings {
         if named.is_none() && self.prove == Prove::NotAsked {
             return None;
         }
-        let profile = self.sitl.get(named.unwrap_or(AUTO));
-        Some(profile.cloned().unwrap_or_else(Profile::auto))
+        Some(named.and_then(|name| self.sitl.get(name)).cloned().unwrap_or_else(|| self.auto_profile()))
+    }
+
+    /// The profile of a repository that names none.
+    pub fn auto_profile(&self) -> Profile {
+        self.sitl.get(AUTO).cloned().unwrap_or_else(Profile::auto)
     }
 
     pub(super) fn validate_repos(&self) -> Result<()> {

@@ -19,6 +19,7 @@ pub mod imports;
 pub mod inert;
 pub mod ledger;
 pub mod locator;
+pub mod lock_change;
 pub mod log_excerpt;
 pub mod marker;
 pub mod outgoing;

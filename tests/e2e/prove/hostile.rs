@@ -2,7 +2,7 @@
 
 use super::{MANIFEST, a_crate, cargo_registry, prove, showing};
 use crate::fake::registry::{FakeRegistry, REGISTRY_TOKEN, publish_go, tarball};
-use crate::scene::{Scene, files_holding};
+use crate::scene::{REPOSITORY, Scene, files_holding};
 use crate::support::{Finished, Repo, Run, TestEnv};
 use serde_json::json;
 
@@ -146,8 +146,10 @@ fn npm_runs_no_script_with_the_network_and_keeps_credentials_for_the_target_bran
     );
 
     let (test, url) = (("vitest", "a.test.js"), trap.listener.url());
+    let named = format!("[repos.'{REPOSITORY}']\n");
+    scene.env.configure(&named);
     prove(&scene, &showing(test.0, &[test.1])).says("401");
-    scene.env.configure("[sitl.auto]\nharness = 'built-in'\nregistry-credentials = true");
+    scene.env.configure(&format!("{named}[sitl.auto]\nharness = 'built-in'\nregistry-credentials = true"));
     let attack = |files: &[(&str, String)]| attack_with(&scene, &trap, test, files);
     attack(&[
         ("package.json", manifest(json!({"@acme/scripted": "1"}))),
@@ -169,6 +171,7 @@ fn pip_builds_no_source_package_with_the_network() {
     scene.env.use_real_registries();
     let (trap, registry) = (Trap::set(&mut scene), FakeRegistry::start());
     scene.env.set("PIP_EXTRA_INDEX_URL", format!("{}/simple", registry.url()));
+    scene.env.configure(&format!("[repos.'{REPOSITORY}']"));
     let setup = format!(
         "import os, setuptools\nos.system({:?})\nsetuptools.setup(name='own', version='1', py_modules=[])\n",
         trap.attack()

@@ -1,7 +1,8 @@
 //! Go's modules. They come only through the operator's module proxy, so a `go.mod` names no address.
 
+use super::grant::{NAME_THE_REPOSITORY, default_among};
 use super::operator::{show_local, without_credentials};
-use super::{Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
+use super::{Grant, Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
 use crate::adapters::git::Files;
 use crate::adapters::runners::BUILD;
 use crate::adapters::sandbox::{Access, Shell};
@@ -9,6 +10,7 @@ use crate::domain::dependency::{Ecosystem, Origin, Package};
 use crate::domain::path;
 use crate::util::error::refusal;
 use anyhow::Result;
+use globset::GlobBuilder;
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -16,8 +18,9 @@ use std::path::{Path, PathBuf};
 /// Above any real line of go.mod or go.sum.
 const MAX_LINE_BYTES: usize = 1000;
 const SETTINGS: &str = "go.env";
+const PUBLIC_PROXY: &str = "https://proxy.golang.org";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 struct GoEnv {
     goroot: PathBuf,
@@ -25,19 +28,67 @@ struct GoEnv {
     goproxy: String,
     gosumdb: String,
     gonosumdb: String,
+    gonoproxy: String,
+    goprivate: String,
     gomodcache: PathBuf,
+}
+
+impl GoEnv {
+    /// The module proxies that the grant allows.
+    fn proxies(&self, grant: Grant) -> Vec<&str> {
+        let mut proxies: Vec<_> =
+            self.goproxy.split([',', '|']).filter(|proxy| !["direct", "off", ""].contains(proxy)).collect();
+        if grant < Grant::LocalCopies {
+            let is_the_cache = |folder: &str| Path::new(folder).starts_with(&self.gomodcache);
+            proxies.retain(|proxy| !proxy.strip_prefix("file://").is_some_and(is_the_cache));
+        }
+        match proxies.last() {
+            // A private proxy stands before the one that has everything else.
+            Some(last) if grant < Grant::PrivateRegistries => {
+                vec![default_among(&proxies, PUBLIC_PROXY, last)]
+            }
+            _ => proxies,
+        }
+    }
+
+    /// The patterns of the modules that no proxy is asked for.
+    fn private_patterns(&self, grant: Grant) -> Vec<&str> {
+        let lists = if grant < Grant::PrivateRegistries {
+            // The default proxy may serve them too.
+            vec![&self.gonoproxy, &self.goprivate, &self.gonosumdb]
+        } else if self.proxies(grant).iter().all(|proxy| proxy.starts_with("file://")) {
+            vec![]
+        } else {
+            vec![&self.gonoproxy]
+        };
+        // `*` turns a check off, and calls no module private.
+        let patterns = lists.into_iter().flat_map(|list| list.split(','));
+        patterns
+            .map(|pattern| pattern.trim_end_matches('/'))
+            .filter(|pattern| !["", "*", "none"].contains(pattern))
+            .collect()
+    }
+
+    fn is_private(&self, module: &str, grant: Grant) -> bool {
+        // Servers ignore case, so another spelling must not get past.
+        let glob =
+            |pattern| GlobBuilder::new(pattern).literal_separator(true).case_insensitive(true).build().ok();
+        let mut matchers =
+            self.private_patterns(grant).into_iter().filter_map(glob).map(|glob| glob.compile_matcher());
+        matchers.any(|matcher| Path::new(module).ancestors().any(|start| matcher.is_match(start)))
+    }
 }
 
 pub struct Go {
     folder: String,
     toolchain: Toolchain,
     env: GoEnv,
+    grant: Grant,
 }
 
 impl Go {
-    pub fn new(folder: &str, operator: &OperatorSetup) -> Result<Self> {
-        let names = ["env", "-json", "GOROOT", "GOVERSION", "GOPROXY", "GOSUMDB", "GONOSUMDB", "GOMODCACHE"];
-        let env: GoEnv = serde_json::from_str(&operator.ask("go", &names)?)?;
+    pub fn new(folder: &str, operator: &OperatorSetup, grant: Grant) -> Result<Self> {
+        let env: GoEnv = serde_json::from_str(&operator.ask("go", &["env", "-json"])?)?;
         let program = operator.find("go")?;
         let mut access = Access { read_only: vec![env.goroot.clone(), program.clone()], ..Access::default() };
         access.programs.extend(program.parent().map(PathBuf::from));
@@ -49,14 +100,15 @@ impl Go {
             folder: folder.into(),
             toolchain: Toolchain { version: env.goversion.clone(), access },
             env,
+            grant,
         })
     }
 
     fn download_modules(&self, modules: &[&str], shell: &mut Shell) -> Result<()> {
         if self.proxies().is_empty() {
             return Err(refusal(
-                "GOPROXY names no module proxy",
-                "set it to one; Draftbox fetches from no repository",
+                "GOPROXY names no module proxy that this download may use",
+                "set it to one other than your module cache; Draftbox fetches from no repository",
             ));
         }
         shell.jail.access.set("GOENV", format!("/tmp/{SETTINGS}"));
@@ -68,9 +120,22 @@ impl Go {
     }
 
     fn proxies(&self) -> String {
-        let proxies =
-            self.env.goproxy.split([',', '|']).filter(|proxy| !["direct", "off", ""].contains(proxy));
-        proxies.collect::<Vec<_>>().join(",")
+        self.env.proxies(self.grant).join(",")
+    }
+
+    fn refuse_private(&self, module: &str) -> Result<()> {
+        if !self.env.is_private(module, self.grant) {
+            return Ok(());
+        }
+        let advice = if self.grant < Grant::PrivateRegistries {
+            NAME_THE_REPOSITORY
+        } else {
+            "Draftbox fetches from no repository; if your proxy serves the module, set GONOPROXY=none"
+        };
+        Err(refusal(
+            format!("your Go settings call the module {module:?} private, so no proxy is asked for it"),
+            advice,
+        ))
     }
 }
 
@@ -85,6 +150,14 @@ impl PackageManager for Go {
         if !own.contains("require") || files.has(&path::join(&self.folder, "vendor/modules.txt")) {
             return Ok(manifests);
         }
+        for package in locked(&own, "") {
+            match &package.origin {
+                Origin::Elsewhere(replacement) => {
+                    self.refuse_private(replacement.split(' ').next().unwrap_or_default())?
+                }
+                _ => self.refuse_private(&package.name)?,
+            }
+        }
         // `replace` and `use` may name any other module of the repository.
         let is_manifest =
             |file: &&str| ["go.mod", "go.sum", "go.work", "go.work.sum"].contains(&path::name_of(file));
@@ -97,8 +170,12 @@ impl PackageManager for Go {
 
     fn settings(&self, with_credentials: bool) -> Vec<(&'static str, String)> {
         let GoEnv { gosumdb, gonosumdb, .. } = &self.env;
-        let text =
-            format!("GOPROXY={}\nGOSUMDB={gosumdb}\nGONOSUMDB={gonosumdb}\nGOVCS=*:off\n", self.proxies());
+        let proxies = self.proxies();
+        // For a private module that only another module requires.
+        let private = self.env.private_patterns(self.grant).join(",");
+        let text = format!(
+            "GOPROXY={proxies}\nGONOPROXY={private}\nGOSUMDB={gosumdb}\nGONOSUMDB={gonosumdb}\nGOVCS=*:off\n"
+        );
         vec![(SETTINGS, if with_credentials { text } else { without_credentials(&text) })]
     }
 
@@ -107,12 +184,8 @@ impl PackageManager for Go {
         self.download_modules(&[], shell)
     }
 
-    fn download_one(&self, package: &Package, may_use_local: bool, shell: &mut Shell) -> Result<()> {
-        let cache = format!("file://{}", self.env.gomodcache.display());
-        anyhow::ensure!(
-            may_use_local || !self.proxies().contains(&cache),
-            "GOPROXY names your module cache, which a pull request may not read"
-        );
+    fn download_one(&self, package: &Package, shell: &mut Shell) -> Result<()> {
+        self.refuse_private(&package.name)?;
         if !package.hashes.is_empty() {
             // The host checks it against go.sum.
             shell.jail.access.set("GOSUMDB", "off");
@@ -192,6 +265,41 @@ pub fn locked(manifest: &str, sums: &str) -> Vec<Package> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stranger_gets_the_one_proxy_that_serves_public_modules() {
+        let proxies = |goproxy: &str, grant| {
+            GoEnv { goproxy: goproxy.into(), gomodcache: "/cache".into(), ..GoEnv::default() }
+                .proxies(grant)
+                .join(" ")
+        };
+        let list = "file:///cache/cache/download,https://own|https://mirror,direct";
+        assert_eq!(proxies(list, Grant::DefaultRegistry), "https://mirror");
+        assert_eq!(proxies(list, Grant::PrivateRegistries), "https://own https://mirror");
+        assert_eq!(
+            proxies(list, Grant::LocalCopies),
+            "file:///cache/cache/download https://own https://mirror"
+        );
+        assert_eq!(proxies("https://proxy.golang.org,https://own", Grant::DefaultRegistry), PUBLIC_PROXY);
+    }
+
+    #[test]
+    fn a_private_module_is_asked_of_a_proxy_only_where_the_operators_go_would_ask() {
+        let env = |gonoproxy: &str| GoEnv {
+            goproxy: "https://mirror".into(),
+            goprivate: "*.corp.example,a.io/corp".into(),
+            gonosumdb: "*".into(),
+            gonoproxy: gonoproxy.into(),
+            ..GoEnv::default()
+        };
+        let modules = ["git.corp.example/a", "a.io/Corp/b/v2", "a.io/corporate"];
+        assert_eq!(
+            modules.map(|module| env("none").is_private(module, Grant::DefaultRegistry)),
+            [true, true, false]
+        );
+        assert!(!env("none").is_private("a.io/corp/b", Grant::LocalCopies));
+        assert!(env("a.io/corp").is_private("a.io/corp/b", Grant::LocalCopies));
+    }
 
     #[test]
     fn a_replacement_for_one_version_leaves_the_others() {

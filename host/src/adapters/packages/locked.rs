@@ -14,15 +14,51 @@ const MANIFESTS: [&str; 3] = ["Cargo.toml", "package.json", "pyproject.toml"];
 
 type Reader = fn(&str) -> Result<Vec<Package>>;
 
+/// The kinds of lock file that the host reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum LockFormat {
+    Cargo,
+    Npm,
+    Pnpm,
+    Yarn,
+    /// That of uv, Poetry and PDM.
+    Python,
+    GoSum,
+}
+
+impl LockFormat {
+    pub fn of(file: &str) -> Option<Self> {
+        Some(match name_of(file) {
+            "Cargo.lock" => Self::Cargo,
+            "package-lock.json" | "npm-shrinkwrap.json" => Self::Npm,
+            "pnpm-lock.yaml" => Self::Pnpm,
+            "yarn.lock" => Self::Yarn,
+            "uv.lock" | "poetry.lock" | "pdm.lock" => Self::Python,
+            "go.sum" => Self::GoSum,
+            _ => return None,
+        })
+    }
+
+    /// None for go.sum, which is read with its go.mod.
+    fn reader(self) -> Option<Reader> {
+        Some(match self {
+            Self::Cargo => cargo::locked::in_lock,
+            Self::Npm => node::locked::in_npm_lock,
+            Self::Pnpm => node::locked::in_pnpm_lock,
+            Self::Yarn => node::locked::in_yarn_lock,
+            Self::Python => python::locked::in_lock,
+            Self::GoSum => return None,
+        })
+    }
+}
+
 fn reader_of(file: &str) -> Option<Reader> {
+    if let Some(format) = LockFormat::of(file) {
+        return format.reader();
+    }
     Some(match name_of(file) {
-        "Cargo.lock" => cargo::locked::in_lock,
         "Cargo.toml" => cargo::locked::in_manifest,
-        "package-lock.json" | "npm-shrinkwrap.json" => node::locked::in_npm_lock,
-        "pnpm-lock.yaml" => node::locked::in_pnpm_lock,
-        "yarn.lock" => node::locked::in_yarn_lock,
         "package.json" => node::locked::in_manifest,
-        "uv.lock" | "poetry.lock" | "pdm.lock" => python::locked::in_lock,
         "pyproject.toml" => python::locked::in_manifest,
         name if name.ends_with(".txt") && (file.contains("requirements") || name == "constraints.txt") => {
             |text| Ok(python::locked::in_requirements(text))
@@ -34,6 +70,11 @@ fn reader_of(file: &str) -> Option<Reader> {
 pub fn names_packages(file: &str) -> bool {
     let is_known = reader_of(file).is_some() || ["go.mod", "go.sum"].contains(&name_of(file));
     is_known && !file.split('/').any(|part| FOREIGN.contains(&part))
+}
+
+/// Whether it is a file in which a person asks for packages.
+pub(super) fn is_manifest(file: &str) -> bool {
+    MANIFESTS.contains(&name_of(file)) || name_of(file) == "go.mod"
 }
 
 /// The packages, and the files that could not be read for them.

@@ -7,12 +7,15 @@ pub mod archive;
 mod cargo;
 mod cmake;
 mod go;
+mod grant;
+pub mod lock_entries;
 pub mod locked;
 mod node;
 mod operator;
 mod python;
 
-pub use operator::{OperatorSetup, without_credentials};
+pub use grant::{Grant, Permit};
+pub use operator::{OperatorSetup, hide_system_settings, without_credentials};
 
 use super::git::Files;
 use super::runners::{Project, Runner};
@@ -51,10 +54,11 @@ pub struct PackageFolders<'a> {
     pub scratch: &'a Path,
 }
 
-/// Each is made from the operator's settings and the target branch's.
+/// Each is made from the target branch's settings, and from as much of the operator's as its [`Grant`] allows.
 pub trait PackageManager: Send + Sync {
     fn toolchain(&self) -> &Toolchain;
 
+    /// Fails where they name a registry that the grant withholds.
     fn manifests(&self, files: Files) -> Result<Manifests>;
 
     /// The sources that the operator's settings and the target branch's name.
@@ -71,8 +75,7 @@ pub trait PackageManager: Send + Sync {
     fn download(&self, manifests: &Manifests, packages: &Path, shell: &mut Shell) -> Result<()>;
 
     /// Runs with the network, and leaves one package's archive, without its dependencies, under [`PACKAGES`].
-    /// `may_use_local` is about folders on this machine that are no registry.
-    fn download_one(&self, package: &Package, _may_use_local: bool, _shell: &mut Shell) -> Result<()> {
+    fn download_one(&self, package: &Package, _shell: &mut Shell) -> Result<()> {
         anyhow::bail!("{} has no registry", package.name)
     }
 
@@ -117,12 +120,15 @@ pub fn manager_for(
     target: Files,
     options: &RunnerOptions,
     operator: &OperatorSetup,
+    grant: Grant,
 ) -> Result<Box<dyn PackageManager>> {
     Ok(match project.runner {
-        Runner::Pytest => Box::new(python::Pip::new(&project.folder, target, &options.packages, operator)?),
-        Runner::Cargo => Box::new(cargo::Cargo::new(&project.folder, target, operator)?),
-        Runner::Go => Box::new(go::Go::new(&project.folder, operator)?),
-        Runner::Vitest | Runner::Jest => Box::new(node::Node::new(&project.folder, target, operator)?),
+        Runner::Pytest => {
+            Box::new(python::Pip::new(&project.folder, target, &options.packages, operator, grant)?)
+        }
+        Runner::Cargo => Box::new(cargo::Cargo::new(&project.folder, target, operator, grant)?),
+        Runner::Go => Box::new(go::Go::new(&project.folder, operator, grant)?),
+        Runner::Vitest | Runner::Jest => Box::new(node::Node::new(&project.folder, target, operator, grant)?),
         Runner::Ctest => Box::new(cmake::Cmake::new(operator)?),
     })
 }

@@ -1,5 +1,6 @@
 //! Asks the operator's own tools where they are and which registries they use.
 
+use super::Grant;
 use crate::adapters::sandbox::child::Job;
 use crate::adapters::sandbox::{Access, Tools};
 use crate::util::error::{Hint, refusal};
@@ -27,6 +28,9 @@ const CERTIFICATE_VARIABLES: [&str; 6] = [
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
 /// A package manager starts a package's scripts through a shell, and reaches a repository through these.
 const SCRIPT_RUNNERS: [&str; 7] = ["sh", "bash", "dash", "git", "ssh", "hg", "svn"];
+/// They lie under /usr, which every jail sees, and may hold a private registry or its token.
+const SYSTEM_SETTINGS: [&str; 4] =
+    ["/usr/etc/npmrc", "/usr/local/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf"];
 
 pub struct OperatorSetup {
     pub tools: Tools,
@@ -95,6 +99,19 @@ impl OperatorSetup {
 pub(super) fn installed_at(prefix: &Path) -> Access {
     let folders = ["bin", "lib", "lib64", "libexec", "include"].map(|name| prefix.join(name));
     Access { read_only: folders.into(), programs: vec![prefix.join("bin")], ..Access::default() }
+}
+
+/// Hides `folders`, in which the operator installs packages beside the toolchain at `prefix`.
+pub(super) fn hide_installed(prefix: &Path, folders: Vec<PathBuf>, grant: Grant, access: &mut Access) {
+    // Under /usr they hold the system's packages, on which its pip and npm may rest.
+    if grant < Grant::LocalCopies && prefix != Path::new("/usr") {
+        access.hidden.extend(folders);
+    }
+}
+
+/// Keeps the system's own settings for package managers from a jail.
+pub fn hide_system_settings(access: &mut Access) {
+    access.hidden.extend(SYSTEM_SETTINGS.map(PathBuf::from));
 }
 
 /// Takes the user and the password out of each URL in a text.

@@ -1,5 +1,6 @@
 //! What a jail can reach beyond its profile: toolchains, packages and, for a download, the network.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default)]
@@ -7,7 +8,9 @@ pub struct Access {
     /// Shown at their own paths.
     pub read_only: Vec<PathBuf>,
     pub mounts: Vec<Mount>,
-    /// Files that look empty, and so cannot run.
+    /// Read-only files with their text. They lie on no disk, so no other user reads them and no kill leaves them behind.
+    pub files: BTreeMap<PathBuf, String>,
+    /// Files and folders that look empty. Such a file cannot run.
     pub hidden: Vec<PathBuf>,
     /// Folders that go first on `PATH`.
     pub programs: Vec<PathBuf>,

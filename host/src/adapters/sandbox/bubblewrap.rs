@@ -10,7 +10,8 @@ use crate::util::error::{Hint, refusal};
 use crate::util::files;
 use anyhow::{Context, Result};
 use seccompiler::{BpfProgram, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -175,8 +176,20 @@ impl Jail<'_> {
         }
         let empty = self.folder.join("empty");
         std::fs::write(&empty, "")?;
-        for secret in places_inside(&[self.secret_files, &access.hidden].concat(), &mounts) {
-            bwrap.arg("--ro-bind").arg(&empty).arg(secret);
+        // A `.env` may be a folder, such as a virtual environment that the profile mounts.
+        let secret_files = self.secret_files.iter().filter(|file| file.is_file());
+        for (place, is_folder) in places_inside(secret_files.chain(&access.hidden), &mounts) {
+            if is_folder {
+                bwrap.arg("--tmpfs").arg(&place).arg("--remount-ro").arg(&place);
+            } else {
+                bwrap.arg("--ro-bind").arg(&empty).arg(place);
+            }
+        }
+        let mut inherited = Vec::new();
+        for (path, text) in &access.files {
+            let file = child::file_in_memory(text.as_bytes())?;
+            bwrap.arg("--ro-bind-data").arg(file.as_raw_fd().to_string()).arg(path);
+            inherited.push(file);
         }
         for (name, content) in ETC {
             if access.has_network && name == "hosts" {
@@ -221,6 +234,9 @@ impl Jail<'_> {
         unsafe {
             bwrap.pre_exec(move || {
                 child::checked(libc::dup2(1, 2))?;
+                for file in &inherited {
+                    child::checked(libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0))?;
+                }
                 seccompiler::apply_filter(&calls).map_err(|_| std::io::ErrorKind::PermissionDenied.into())
             });
         }
@@ -228,15 +244,15 @@ impl Jail<'_> {
     }
 }
 
-/// Each path by which one of `files` shows in a jail that has these mounts.
-fn places_inside(files: &[PathBuf], mounts: &[&Path]) -> BTreeSet<PathBuf> {
-    let mut places = BTreeSet::new();
-    for file in files.iter().flat_map(|file| file.canonicalize()).filter(|file| file.is_file()) {
+/// Each place at which one of `paths` shows in a jail that has these mounts, and whether it is a folder.
+fn places_inside<'a>(paths: impl Iterator<Item = &'a PathBuf>, mounts: &[&Path]) -> BTreeMap<PathBuf, bool> {
+    let mut places = BTreeMap::new();
+    for file in paths.flat_map(|path| path.canonicalize()) {
         for mount in mounts {
             if let Ok(source) = mount.canonicalize()
                 && let Ok(within) = file.strip_prefix(source)
             {
-                places.insert(mount.components().chain(within.components()).collect());
+                places.insert(mount.components().chain(within.components()).collect(), file.is_dir());
             }
         }
     }
@@ -249,7 +265,7 @@ fn call_filter(has_no_cgroup: bool) -> Result<BpfProgram> {
         SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, libc::AF_VSOCK as u64)?;
     let vsock = (libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?]);
     // System V memory belongs to no process, so the watchdog cannot count it.
-    let mut refused = std::collections::BTreeMap::from([vsock]);
+    let mut refused = BTreeMap::from([vsock]);
     if has_no_cgroup {
         refused.extend([(libc::SYS_shmget, vec![]), (libc::SYS_msgget, vec![])]);
     }

@@ -109,12 +109,17 @@ impl Exit {
 }
 
 fn spawn(command: &mut Command, input: &[u8]) -> Result<Child> {
+    start(command.stdin(file_in_memory(input)?).stdout(Stdio::piped()).stderr(Stdio::piped()))
+}
+
+/// A file that has no name, and ends with its last descriptor.
+pub fn file_in_memory(content: &[u8]) -> Result<File> {
     // SAFETY: the name ends in NUL, and the descriptor is new.
-    let mut stdin =
+    let mut file =
         unsafe { File::from_raw_fd(checked(libc::memfd_create(c"input".as_ptr(), libc::MFD_CLOEXEC))?) };
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    start(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()))
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
 }
 
 fn start(command: &mut Command) -> Result<Child> {

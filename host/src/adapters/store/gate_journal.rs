@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard};
 
 const FILE: &str = "gates.ndjson";
 
-/// The default one has no folder, and is for where no gated call is made.
+/// The default one has no folder, and keeps its calls only in memory.
 #[derive(Default)]
 pub struct GateJournal {
     pub folder: PathBuf,
@@ -32,11 +32,12 @@ impl GateJournal {
 
     pub fn note(&self, call: &GatedCall) -> Result<()> {
         let mut log = self.log.lock().unwrap();
-        let log = match &mut *log {
-            Some(log) => log,
-            none => none.insert(JsonLines::open(&self.folder.join(FILE))?),
-        };
-        log.add_durably(call)?;
+        if log.is_none() && !self.folder.as_os_str().is_empty() {
+            *log = Some(JsonLines::open(&self.folder.join(FILE))?);
+        }
+        if let Some(log) = &mut *log {
+            log.add_durably(call)?;
+        }
         self.remember(call.clone());
         Ok(())
     }

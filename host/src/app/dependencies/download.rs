@@ -1,7 +1,7 @@
 //! Gets one package onto the disk: from the host's cache, the operator's, or a registry.
 
-use crate::adapters::git::{Files, Snapshot};
-use crate::adapters::packages::{self, PackageManager, archive};
+use crate::adapters::git::{Files, Subject};
+use crate::adapters::packages::{self, Grant, PackageManager, archive};
 use crate::adapters::runners::{Project, Runner};
 use crate::app::meter::Meter;
 use crate::app::sitl::{self, DownloadJail, PACKAGES_FOLDER, SitlHost};
@@ -39,14 +39,15 @@ pub enum LockedBy<'a> {
     PullRequest(&'a BTreeSet<&'a Origin>),
 }
 
-type Managers = HashMap<Project, Arc<dyn PackageManager>>;
+type Managers = HashMap<(Project, Grant), Arc<dyn PackageManager>>;
 
 pub struct Downloader<'a> {
     host: SitlHost<'a>,
-    snapshot: &'a Snapshot,
+    subject: &'a Subject,
     /// Where the code comes from.
     repository: String,
-    has_credentials: bool,
+    /// For the target branch's packages.
+    grant: Grant,
     pub(super) meter: &'a Meter,
     pub(super) observer: &'a dyn Observer,
     managers: Mutex<Managers>,
@@ -56,17 +57,17 @@ pub struct Downloader<'a> {
 impl<'a> Downloader<'a> {
     pub fn new(
         host: SitlHost<'a>,
-        snapshot: &'a Snapshot,
+        subject: &'a Subject,
         repository: String,
-        has_credentials: bool,
+        grant: Grant,
         meter: &'a Meter,
         observer: &'a dyn Observer,
     ) -> Self {
         Self {
             host,
-            snapshot,
+            subject,
             repository,
-            has_credentials,
+            grant,
             meter,
             observer,
             managers: Mutex::default(),
@@ -93,35 +94,39 @@ impl<'a> Downloader<'a> {
     }
 
     fn find_or_download(&self, package: &Package, locked_by: &LockedBy) -> Result<PathBuf> {
-        let manager = self.manager_of(package)?;
+        let grant = match locked_by {
+            LockedBy::TargetBranch => self.grant,
+            LockedBy::PullRequest(_) => self.grant.for_pull_request(self.subject.pr.from_fork),
+        };
+        let manager = self.manager_of(package, grant)?;
         if let (Origin::Registry(address), LockedBy::PullRequest(known)) = (&package.origin, locked_by)
             && !known.contains(&package.origin)
             && !manager.registries().contains(address)
         {
             bail!(BadPackage("the pull request takes it from a registry that neither the operator nor the target branch names".into()));
         }
-        // What the machine's caches or credentials gave is for that repository's target branch alone.
-        let is_trusted = matches!(locked_by, LockedBy::TargetBranch);
-        let inputs = (
-            package.ecosystem,
-            package.label(),
-            &package.origin,
-            &package.hashes,
-            manager.settings(false),
-            is_trusted.then_some(&self.repository),
-        );
-        let entry =
-            self.host.cache.join(CACHE).join(format!("v1-{}", &text::digest([format!("{inputs:?}")])[..32]));
+        let jail = DownloadJail {
+            host: self.host,
+            manager: &*manager,
+            limits: &Profile::for_one_package(),
+            grant,
+            repository: &self.repository,
+            should_stop: &|| self.meter.stop().is_some(),
+        };
+        let wanted = format!("{:?}", (package.ecosystem, package.label(), &package.origin, &package.hashes));
+        let entry = self.host.cache.join(CACHE).join(jail.cache_key([wanted.as_str()]));
         let folder = entry.join("files");
         files::build_once(&folder, |fresh| {
-            let copies = if is_trusted { manager.copies_of(package) } else { vec![] };
+            // Without a hash, a copy could be another registry's package of the same name.
+            let may_copy = grant >= Grant::LocalCopies && !package.hashes.is_empty();
+            let copies = if may_copy { manager.copies_of(package) } else { vec![] };
             let copy = copies
                 .iter()
                 .flat_map(|path| read_archive(path))
                 .find(|bytes| archive::has_its_hash(bytes, package));
             let bytes = match copy {
                 Some(bytes) => bytes,
-                None => self.download(package, &*manager, is_trusted)?,
+                None => self.download(package, &jail)?,
             };
             archive::unpack(&bytes, package, fresh).map_err(|error| {
                 match error.downcast_ref::<std::io::Error>() {
@@ -135,42 +140,28 @@ impl<'a> Downloader<'a> {
         Ok(folder)
     }
 
-    fn download(&self, package: &Package, manager: &dyn PackageManager, is_trusted: bool) -> Result<Vec<u8>> {
+    fn download(&self, package: &Package, jail: &DownloadJail) -> Result<Vec<u8>> {
         self.observer.phase(&format!("downloading {}", package.label()));
         let folder =
             self.host.cache.join(CACHE).join(format!("{}{:x}", files::UNFINISHED_PREFIX, fastrand::u64(..)));
-        let (limits, should_stop) = (&Profile::for_one_package(), &|| self.meter.stop().is_some());
-        let jail = DownloadJail {
-            host: self.host,
-            manager,
-            limits,
-            with_credentials: is_trusted && self.has_credentials,
-            should_stop,
-        };
-        let bytes =
-            jail.run(&folder, |shell| manager.download_one(package, is_trusted, shell)).and_then(|()| {
-                let mut entries = walkdir::WalkDir::new(folder.join(PACKAGES_FOLDER))
-                    .sort_by_file_name()
-                    .into_iter()
-                    .flatten();
-                // Cargo and Go also unpack it, and it may hold archives of its own.
-                let is_in_a_cache = |path: &Path| {
-                    path.strip_prefix(folder.join(PACKAGES_FOLDER)).is_ok_and(|own| {
-                        own.components().count() == 1
-                            || own.starts_with("cargo/registry/cache")
-                            || own.starts_with("go/cache")
-                    })
-                };
-                let is_it = |entry: &walkdir::DirEntry| {
-                    entry.file_type().is_file()
-                        && is_in_a_cache(entry.path())
-                        && entry
-                            .path()
-                            .extension()
-                            .is_some_and(|own| own == archive::ending(package.ecosystem))
-                };
-                read_archive(entries.find(is_it).context("the package manager left no archive")?.path())
-            });
+        let bytes = jail.run(&folder, |shell| jail.manager.download_one(package, shell)).and_then(|()| {
+            let mut entries =
+                walkdir::WalkDir::new(folder.join(PACKAGES_FOLDER)).sort_by_file_name().into_iter().flatten();
+            // Cargo and Go also unpack it, and it may hold archives of its own.
+            let is_in_a_cache = |path: &Path| {
+                path.strip_prefix(folder.join(PACKAGES_FOLDER)).is_ok_and(|own| {
+                    own.components().count() == 1
+                        || own.starts_with("cargo/registry/cache")
+                        || own.starts_with("go/cache")
+                })
+            };
+            let is_it = |entry: &walkdir::DirEntry| {
+                entry.file_type().is_file()
+                    && is_in_a_cache(entry.path())
+                    && entry.path().extension().is_some_and(|own| own == archive::ending(package.ecosystem))
+            };
+            read_archive(entries.find(is_it).context("the package manager left no archive")?.path())
+        });
         sitl::remove(self.host.tools, &folder)?;
         let bytes = bytes?;
         if !archive::has_its_hash(&bytes, package) {
@@ -181,21 +172,23 @@ impl<'a> Downloader<'a> {
         Ok(bytes)
     }
 
-    fn manager_of(&self, package: &Package) -> Result<Arc<dyn PackageManager>> {
+    fn manager_of(&self, package: &Package, grant: Grant) -> Result<Arc<dyn PackageManager>> {
         let runner = match package.ecosystem {
             Ecosystem::Cargo => Runner::Cargo,
             Ecosystem::Npm => Runner::Vitest,
             Ecosystem::Python => Runner::Pytest,
             Ecosystem::Go => Runner::Go,
         };
-        let (project, mut managers) =
-            (Project { runner, folder: package.folder.clone() }, self.managers.lock().unwrap());
-        if let Some(known) = managers.get(&project) {
+        let project = Project { runner, folder: package.folder.clone() };
+        let mut managers = self.managers.lock().unwrap();
+        if let Some(known) = managers.get(&(project.clone(), grant)) {
             return Ok(known.clone());
         }
-        let target = Files::new(&self.snapshot.base, &*self.snapshot.blobs);
-        let manager = packages::manager_for(&project, target, &RunnerOptions::default(), self.host.operator)?;
-        Ok(managers.entry(project).or_insert(manager.into()).clone())
+        let snapshot = &self.subject.snapshot;
+        let target = Files::new(&snapshot.base, &*snapshot.blobs);
+        let manager =
+            packages::manager_for(&project, target, &RunnerOptions::default(), self.host.operator, grant)?;
+        Ok(managers.entry((project, grant)).or_insert(manager.into()).clone())
     }
 }
 

@@ -9,7 +9,7 @@ mod reading;
 pub use download::Downloader;
 
 use crate::adapters::git::{Files, Subject, Tree};
-use crate::adapters::packages::locked;
+use crate::adapters::packages::{Permit, locked};
 use crate::adapters::recording;
 use crate::domain::dependency::{self, Locked, Origin, Package};
 use crate::domain::path;
@@ -31,6 +31,8 @@ const AT_ONCE: usize = 4;
 /// Of the target branch's packages, for one review.
 const MAX_READ: usize = 100;
 const KEPT_IN_MEMORY: usize = 4;
+const NOT_ALLOWED: &str =
+    "this dependency is unavailable: `fork-gate` did not allow downloading what the fork adds";
 
 /// A package's folder, or why the model cannot have it.
 type Got = Result<PathBuf, String>;
@@ -99,13 +101,22 @@ impl<'a> Dependencies<'a> {
     }
 
     /// Downloads what the pull request adds or bumps. Call it before any program runs.
-    pub fn fetch_added(&self) {
+    pub fn fetch_added(&self, permit: Permit) {
+        self.fetch_some_added(|_| true, permit);
+    }
+
+    fn fetch_some_added(&self, is_wanted: impl Fn(&Package) -> bool, permit: Permit) {
         let Some(downloader) = self.downloader.as_ref().filter(|_| self.may_change()) else { return };
         self.added.get_or_init(|| {
-            let (base, started) = (self.locked(Revision::Base), Instant::now());
+            let base = self.locked(Revision::Base);
             let known: BTreeSet<_> = base.all().map(|package| &package.origin).collect();
             let mut added = self.locked(Revision::Head).beyond(base);
-            added.retain(|package| check(package).is_ok() && self.recorded(package).is_none());
+            added.retain(|package| {
+                is_wanted(package) && check(package).is_ok() && self.recorded(package).is_none()
+            });
+            if !added.is_empty() && permit().is_err() {
+                return added.into_iter().map(|package| (package.clone(), Err(NOT_ALLOWED.into()))).collect();
+            }
             if added.len() > MAX_ADDED {
                 downloader.observer.phase(&format!(
                     "the pull request adds or bumps {} packages, of which {MAX_ADDED} can be read",
@@ -113,6 +124,7 @@ impl<'a> Dependencies<'a> {
                 ));
                 added.truncate(MAX_ADDED);
             }
+            let started = Instant::now();
             let get = |package: &Package| {
                 let got = if started.elapsed() < MAX_TIME_FOR_ADDED {
                     downloader.get(package, &LockedBy::PullRequest(&known))

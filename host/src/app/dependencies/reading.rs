@@ -2,6 +2,7 @@
 
 use super::Dependencies;
 use crate::adapters::git::Subject;
+use crate::adapters::packages::Permit;
 use crate::adapters::symbols::{Symbols, name_parts};
 use crate::domain::dependency::{Package, ROOT};
 use crate::domain::functions::ReadError;
@@ -12,7 +13,7 @@ use crate::domain::search::{Hits, TextQuery};
 use crate::domain::symbol::{MatchKind, Symbol};
 use crate::util::text;
 use anyhow::{Result, anyhow};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const MAX_LISTED: usize = 5000;
@@ -29,17 +30,27 @@ struct Place<'a> {
     within: String,
 }
 
+/// What follows `/deps/` in a path.
+fn within_root(typed: &str) -> Result<String, String> {
+    clean_path(typed[ROOT.len()..].trim_start_matches('/'))
+}
+
 impl Dependencies<'_> {
     pub fn holds(path: &str) -> bool {
         path::within(ROOT, path).is_some()
     }
 
+    /// As `Locked::resolve`. `NAME@VERSION` may also be the other revision's.
+    fn resolve<'p>(&self, path: &'p str, at: Revision) -> Option<(&Package, &'p str, &'p str)> {
+        let other = self.locked(if at == Revision::Base { Revision::Head } else { Revision::Base });
+        let by_version = || other.resolve(path).filter(|(package, name, _)| **name == package.label());
+        self.locked(at).resolve(path).or_else(by_version)
+    }
+
     fn place(&self, typed: &str, at: Revision) -> Result<Place<'_>, ReadError> {
         self.subject.snapshot.tree(at).map_err(ReadError::Refused)?;
-        let typed = clean_path(typed[ROOT.len()..].trim_start_matches('/')).map_err(ReadError::Refused)?;
-        let other = self.locked(if at == Revision::Base { Revision::Head } else { Revision::Base });
-        let by_version = || other.resolve(&typed).filter(|(package, name, _)| **name == package.label());
-        let Some((package, name, within)) = self.locked(at).resolve(&typed).or_else(by_version) else {
+        let typed = within_root(typed).map_err(ReadError::Refused)?;
+        let Some((package, name, within)) = self.resolve(&typed, at) else {
             let folders = self.locked(at).folders();
             let below: Vec<_> = folders
                 .iter()
@@ -166,7 +177,19 @@ impl Dependencies<'_> {
     }
 
     /// For a recording: the text files at or under these paths, by `NAME@VERSION/PATH`.
-    pub fn files_for_recording(&self, wanted: &[(String, Revision)]) -> Result<BTreeMap<String, String>> {
+    pub fn files_for_recording(
+        &self,
+        wanted: &[(String, Revision)],
+        permit: Permit,
+    ) -> Result<BTreeMap<String, String>> {
+        let named = wanted.iter().filter_map(|(typed, at)| {
+            let (package, ..) = self.resolve(&within_root(typed).ok()?, *at)?;
+            Some(package.label())
+        });
+        let labels: BTreeSet<_> = named.collect();
+        if !labels.is_empty() {
+            self.fetch_some_added(|package| labels.contains(&package.label()), permit);
+        }
         let mut texts = BTreeMap::new();
         for (typed, at) in wanted {
             let Place { package, files, within, .. } =

@@ -1,6 +1,7 @@
 //! What stands behind the host functions for one pull request. All its passes share it.
 
 use super::arbiter;
+use super::download_gate::{DownloadGate, grant_for};
 use super::extensions::Extensions;
 use super::gates::{Admission, Gates};
 use super::sitl_backend::SitlBackend;
@@ -13,13 +14,13 @@ use crate::app::dependencies::{Dependencies, Downloader};
 use crate::app::meter::Meter;
 use crate::app::sitl::SitlHost;
 use crate::app::source::Fetched;
-use crate::config::{RepoPolicy, Settings};
+use crate::config::{Profile, RepoPolicy, Settings};
 use crate::domain::events::{Observer, Unobserved};
 use crate::domain::gate::{GateRequest, GatedCall};
 use crate::domain::question::{Approver, Question};
 use crate::util::text;
-use anyhow::Result;
-use serde_json::Value;
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -29,6 +30,7 @@ pub struct Backends<'a> {
     pub symbols: Symbols<'a>,
     pub dependencies: Dependencies<'a>,
     pub gates: Gates<'a>,
+    pub(super) download_gate: DownloadGate,
     pub meter: &'a Meter,
     pub observer: &'a dyn Observer,
     pub(super) target: Option<&'a TargetBranch>,
@@ -67,6 +69,9 @@ impl<'a> BackendFactory<'a> {
             symbols: Symbols::new(&fetched.subject, &self.git.cache),
             dependencies: self.dependencies(fetched, policy, meter, observer),
             gates: Gates::new(run, journal, self.approver, dry_run),
+            download_gate: DownloadGate::new(
+                profile.cloned().unwrap_or_else(|| self.settings.auto_profile()),
+            ),
             meter,
             observer,
             target: fetched.target.as_ref(),
@@ -76,20 +81,24 @@ impl<'a> BackendFactory<'a> {
         }
     }
 
-    pub fn dependencies(
+    fn dependencies(
         &self,
         fetched: &'a Fetched,
         policy: &'a RepoPolicy,
         meter: &'a Meter,
         observer: &'a dyn Observer,
     ) -> Dependencies<'a> {
-        let snapshot = &fetched.subject.snapshot;
         if !policy.dependencies {
             return Dependencies::new(&fetched.subject, &self.git.cache, None, None);
         }
-        let has_credentials = policy.profile.as_ref().is_some_and(|profile| profile.registry_credentials);
-        let downloader =
-            Downloader::new(self.sitl, snapshot, fetched.code.key(), has_credentials, meter, observer);
+        let downloader = Downloader::new(
+            self.sitl,
+            &fetched.subject,
+            fetched.code.key(),
+            grant_for(policy),
+            meter,
+            observer,
+        );
         let recording = match &fetched.code {
             CodeLocation::Recording(folder) => Some(folder.as_path()),
             CodeLocation::Git(_) => None,
@@ -109,6 +118,7 @@ impl<'a> Backends<'a> {
             symbols: Symbols::new(subject, cache),
             dependencies: Dependencies::new(subject, cache, Some(recording), None),
             gates: Gates::new("", GateJournal::default(), None, true),
+            download_gate: DownloadGate::new(Profile::auto()),
             meter,
             observer: &Unobserved,
             target: None,
@@ -131,7 +141,7 @@ impl<'a> Backends<'a> {
 
     /// Fetches the packages that the pull request adds. Then does `work`, and sets the tests up meanwhile.
     pub fn while_setting_up<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.dependencies.fetch_added();
+        self.fetch_added_packages();
         match &self.sitl {
             Some(sitl) => sitl.alongside(self, work),
             None => work(),
@@ -148,6 +158,18 @@ impl<'a> Backends<'a> {
         let fork = if pr.from_fork { ", from a fork" } else { "" };
         let pr = format!("{}#{} at {}{fork}", pr.repository, pr.number, text::short_sha(&pr.head_sha));
         Question { pr, function: function.into(), arguments, details }
+    }
+
+    /// For a step of the host's own, which has no answer to keep.
+    pub(super) fn pass_gate(&self, request: &GateRequest) -> Result<()> {
+        match self.enter_gate(request)? {
+            Admission::Allowed(mut call) => {
+                call.answer = Some(json!({"ok": null}));
+                self.gates.journal.note(&call)
+            }
+            Admission::Answered(_) => Ok(()),
+            Admission::Refused(reason) => bail!(reason),
+        }
     }
 
     pub(super) fn enter_gate(&self, request: &GateRequest) -> Result<Admission> {

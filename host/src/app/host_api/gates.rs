@@ -1,8 +1,10 @@
 //! Takes a call through its gate: applies the rules in `domain::gate`, asks a person, and keeps the journal.
 
 use super::arbiter::Ruling;
+use super::download_gate::DOWNLOAD;
 use crate::adapters::store::gate_journal::GateJournal;
 use crate::app::meter::Meter;
+use crate::config::{Harness, Profile};
 use crate::domain::events::Observer;
 use crate::domain::gate::{Arbiter, Decision, GateRequest, GatedCall, Precedent};
 use crate::domain::question::{Approver, Question};
@@ -80,7 +82,31 @@ impl<'a> Gates<'a> {
         Ok(Admission::Refused(format!("{function} was {decision}")))
     }
 
+    /// Whether a call was denied that a pass may have needed. A review goes on without a fork's packages.
     pub fn has_denied(&self) -> bool {
-        self.journal.calls().iter().any(|call| call.decision.is_some_and(Decision::is_denial))
+        let is_denied = |call: &GatedCall| call.decision.is_some_and(Decision::is_denial);
+        self.journal.calls().iter().any(|call| is_denied(call) && call.function != DOWNLOAD)
+    }
+}
+
+/// A request to the gate of a profile. The target branch's code is from no fork.
+pub(super) fn request_under(
+    profile: &Profile,
+    id: String,
+    question: Question,
+    from_fork: bool,
+) -> GateRequest {
+    let (policy, key) = profile.gate_for(from_fork);
+    let harness =
+        if profile.harness == Harness::BuiltIn { ", which needs `harness = \"built-in\"`" } else { "" };
+    GateRequest {
+        id,
+        question,
+        policy,
+        remedy: format!("set `{key} = \"allow\"` under [sitl.{}]{harness}", profile.name),
+        max_calls: usize::MAX,
+        has_side_effects: false,
+        is_approved: false,
+        arbiter: Arbiter::from_settings(&profile.arbiter, &profile.arbiter_env, profile.arbiter_seconds),
     }
 }

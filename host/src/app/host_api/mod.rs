@@ -3,6 +3,7 @@
 mod arbiter;
 mod backends;
 mod call_extension;
+mod download_gate;
 pub mod extensions;
 mod find_definition;
 mod fix_check;

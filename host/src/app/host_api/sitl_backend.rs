@@ -1,14 +1,14 @@
 //! What stands behind `run-sitl` for one pull request, and its set-up, which goes on while the first passes read.
 
 use super::backends::Backends;
-use super::gates::Admission;
+use super::download_gate::grant_for;
+use super::gates;
 use crate::adapters::git::{Git, Snapshot, submodules};
 use crate::adapters::runners::Project;
 use crate::app::sitl::{ProjectSetup, Sandbox, SitlHost, SitlPlan, SitlRunner};
 use crate::app::source::Fetched;
 use crate::config::{Harness, Profile, Prove};
 use crate::domain::functions::SitlError;
-use crate::domain::gate::Arbiter;
 use crate::domain::gate::{GateRequest, Policy};
 use crate::domain::question::Question;
 use crate::domain::receipt::Receipt;
@@ -21,7 +21,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 /// The most projects that are set up before a program asks for them.
 const PREPARED_PROJECTS: usize = 3;
-const DOWNLOAD: &str = "download-packages";
 const TRY_BASE: &str = "try-base";
 
 pub struct SitlBackend<'a> {
@@ -83,28 +82,10 @@ impl<'a> SitlBackend<'a> {
         }
     }
 
-    /// The gate for running code. The target branch's code is from no fork.
+    /// The gate for running code, which a typed `--prove` answers.
     pub(super) fn gate_request(&self, id: String, question: Question, from_fork: bool) -> GateRequest {
-        let (policy, key) = self.profile.gate_for(from_fork);
-        let harness = if self.profile.harness == Harness::BuiltIn {
-            ", which needs `harness = \"built-in\"`"
-        } else {
-            ""
-        };
-        GateRequest {
-            id,
-            question,
-            policy,
-            remedy: format!("set `{key} = \"allow\"` under [sitl.{}]{harness}", self.profile.name),
-            max_calls: usize::MAX,
-            has_side_effects: false,
-            is_approved: self.prove == Prove::OnePull,
-            arbiter: Arbiter::from_settings(
-                &self.profile.arbiter,
-                &self.profile.arbiter_env,
-                self.profile.arbiter_seconds,
-            ),
-        }
+        let request = gates::request_under(self.profile, id, question, from_fork);
+        GateRequest { is_approved: self.prove == Prove::OnePull, ..request }
     }
 
     pub(super) fn run(
@@ -129,7 +110,7 @@ impl<'a> SitlBackend<'a> {
         self.wait_until_ready(backends);
         let setup =
             self.projects.iter().find(|setup| setup.project == *project).context("no such project")?;
-        let too_late = |_: &[&str]| {
+        let too_late = || {
             Err(anyhow!(
                 "the pull request changes the packages of {}, which were not downloaded before the passes began",
                 project.target()
@@ -170,7 +151,9 @@ impl<'a> SitlBackend<'a> {
                     && (policy == Policy::Allow || self.prove == Prove::OnePull)
                 {
                     // A failure is kept, and is told to whoever runs a test.
-                    let _ = self.in_sandbox(backends, |sandbox| setup.build_head(sandbox, &|_| Ok(())));
+                    let _ = self.in_sandbox(backends, |sandbox| {
+                        setup.build_head(sandbox, &|| backends.permit_download())
+                    });
                 }
             });
             let result = work();
@@ -210,14 +193,13 @@ impl<'a> SitlBackend<'a> {
         }
         if self.profile.gate != Policy::Allow {
             let question = backends.question(TRY_BASE, json!({"commit": pr.base_sha}), vec![]);
-            pass_gate(backends, &self.gate_request(format!("host/{TRY_BASE}/1"), question, false))?;
+            backends.pass_gate(&self.gate_request(format!("host/{TRY_BASE}/1"), question, false))?;
         }
         let (mut ready, mut failures) = (Vec::new(), Vec::new());
         self.for_nearest_projects(backends, |setup| {
-            let permit = |files: &[&str]| self.permit_download(backends, &setup.project, files);
             let trial = self.in_sandbox(backends, |sandbox| {
                 let trial = setup.try_base(sandbox)?;
-                setup.download_head(sandbox, &permit).map(|()| trial)
+                setup.download_head(sandbox, &|| backends.permit_download()).map(|()| trial)
             });
             match &trial {
                 Ok(trial) => ready.push((setup.project.clone(), trial.to_string())),
@@ -247,19 +229,6 @@ impl<'a> SitlBackend<'a> {
         }
     }
 
-    /// `--prove` does not answer for it.
-    fn permit_download(&self, backends: &Backends, project: &Project, files: &[&str]) -> Result<()> {
-        let pr = &backends.subject.pr;
-        if !pr.from_fork {
-            return Ok(());
-        }
-        let details = vec![("The pull request changes its packages, in".into(), files.join("\n"))];
-        let question =
-            backends.question(DOWNLOAD, json!({"target": project.target(), "commit": pr.head_sha}), details);
-        let request = self.gate_request(format!("host/{DOWNLOAD}/1"), question, true);
-        pass_gate(backends, &GateRequest { is_approved: false, ..request })
-    }
-
     fn should_stop(&self, backends: &Backends) -> bool {
         self.is_closed.load(Ordering::Relaxed) || backends.meter.stop().is_some()
     }
@@ -271,6 +240,7 @@ impl<'a> SitlBackend<'a> {
             pr: &backends.subject.pr,
             snapshot: self.snapshot(backends)?,
             origin: &self.origin,
+            grant: grant_for(backends.policy),
             observer: backends.observer,
             should_stop: &|| self.should_stop(backends),
         })
@@ -281,17 +251,5 @@ impl<'a> SitlBackend<'a> {
         let Some(target) = backends.target else { return Ok(snapshot) };
         let graft = || submodules::graft(snapshot, target, self.git, &|text| backends.observer.warn(text));
         self.with_submodules.get_or_init(graft).as_ref().map_err(|error| anyhow!(describe(error)))
-    }
-}
-
-/// For a step of the host's own, which has no answer to keep.
-fn pass_gate(backends: &Backends, request: &GateRequest) -> Result<()> {
-    match backends.enter_gate(request)? {
-        Admission::Allowed(mut call) => {
-            call.answer = Some(json!({"ok": null}));
-            backends.gates.journal.note(&call)
-        }
-        Admission::Answered(_) => Ok(()),
-        Admission::Refused(reason) => bail!(reason),
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::adapters::recording;
 use crate::adapters::store::database::ROW_FILE;
+use crate::adapters::store::gate_journal::GateJournal;
 use crate::adapters::store::origin::ORIGIN_FILE;
 use crate::adapters::store::record::RecordEntry;
 use crate::adapters::store::run_folder::RunFolder;
@@ -26,11 +27,10 @@ pub fn export(run: &RunFolder, to: &Path, backends: BackendFactory) -> Result<()
     let fetched = past_run::fetch_again(run, git)?;
     let (meter, read) = (Meter::new(backends.settings.budget, &git.interrupt), dependencies_read(run)?);
     let policy = backends.settings.policy(&past_run::identity(run, &git.tools, backends.sitl.state)?)?;
-    let dependencies = backends.dependencies(&fetched, &policy, &meter, &Unobserved);
-    if !read.is_empty() {
-        dependencies.fetch_added();
-    }
-    let read = dependencies.files_for_recording(&read).context("a dependency that this run read is gone")?;
+    let backends =
+        backends.open(&fetched, &policy, &run.id, GateJournal::default(), true, &meter, &Unobserved);
+    let read =
+        backends.dependencies_for_recording(&read).context("a dependency that this run read is gone")?;
     files::make_whole(to, |fresh| {
         // These two name paths of this machine.
         run.copy_to(fresh, &[ORIGIN_FILE, ROW_FILE])?;

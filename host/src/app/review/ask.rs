@@ -37,7 +37,7 @@ impl Reviewer<'_> {
         let meter = Meter::new(self.settings.budget, self.interrupt);
         let backends =
             self.backends.open(&fetched, policy, &run.id, GateJournal::default(), true, &meter, observer);
-        backends.dependencies.fetch_added();
+        backends.fetch_added_packages();
         let runner = PassRunner {
             backends: &backends,
             runtime: self.runtime,

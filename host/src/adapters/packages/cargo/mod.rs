@@ -3,13 +3,15 @@
 pub mod locked;
 mod manifests;
 
+use super::grant::{NAME_THE_REPOSITORY, Withheld};
 use super::operator::{installed_at, show_local, without_credentials};
-use super::{Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
+use super::{Grant, Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
 use crate::adapters::git::Files;
 use crate::adapters::runners::BUILD;
 use crate::adapters::sandbox::{Access, Shell};
 use crate::domain::dependency::{Origin, Package};
 use crate::domain::path;
+use crate::util::error::refusal;
 use crate::util::files;
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -19,6 +21,9 @@ use toml::{Table, Value};
 const SETTINGS: &str = "cargo.toml";
 /// What a lock file calls cargo's default registry, whichever server stands in for it.
 const DEFAULT_REGISTRY: &str = "https://github.com/rust-lang/crates.io-index";
+/// What cargo's settings call it.
+const DEFAULT_NAME: &str = "crates-io";
+const DEFAULT_SPARSE_INDEX: &str = "sparse+https://index.crates.io/";
 
 pub struct Cargo {
     folder: String,
@@ -31,13 +36,14 @@ pub struct Cargo {
     tokens: Table,
     /// The operator's folders of packages.
     local: String,
+    withheld: Withheld,
     is_vendored: bool,
     /// The operator's `CARGO_HOME`.
     home: PathBuf,
 }
 
 impl Cargo {
-    pub fn new(folder: &str, target: Files, operator: &OperatorSetup) -> Result<Self> {
+    pub fn new(folder: &str, target: Files, operator: &OperatorSetup, grant: Grant) -> Result<Self> {
         let version = operator.ask("rustc", &["-vV"])?;
         // Not rustup's proxies, which obey a repository's rust-toolchain.toml.
         let access = installed_at(Path::new(operator.ask("rustc", &["--print", "sysroot"])?.trim()));
@@ -49,13 +55,22 @@ impl Cargo {
             read(["config", "config.toml"]).into_iter().chain(read(["credentials", "credentials.toml"])),
         );
         own = merged([own, from_variables(operator)]);
+        let for_default = only_for_default_registry(&own);
+        let withheld =
+            Withheld::new(grant, DEFAULT_REGISTRY, &addresses_in(&for_default), &addresses_in(&own));
+        if grant < Grant::PrivateRegistries {
+            own = for_default;
+        }
 
         let mut folders: Vec<_> = [folder].into_iter().chain(path::folders_above(folder)).collect();
         folders.reverse();
         let texts = folders.iter().flat_map(|folder| {
             [".cargo/config", ".cargo/config.toml"].map(|name| target.settings(folder, name))
         });
-        let branch = merged(texts.flatten().filter_map(|text| text.parse().ok()));
+        let mut branch = merged(texts.flatten().filter_map(|text| text.parse().ok()));
+        retain_sources(&mut branch, |_, entry| {
+            !address_of(entry).is_some_and(|address| withheld.holds(address))
+        });
         let is_vendored = tables_in(&branch, "source").any(|(_, source)| source.contains_key("directory"));
 
         let section = |table: &Table, name: &str, keys: &[&str]| {
@@ -89,9 +104,30 @@ impl Cargo {
             http: http.unwrap_or_default(),
             tokens,
             local,
+            withheld,
             is_vendored,
             home: operator.home.join(home),
         })
+    }
+
+    /// The name that the settings give to the crate's registry. No other registry is asked for it.
+    fn registry_of(&self, package: &Package) -> Result<&str> {
+        let Origin::Registry(index) = &package.origin else { return Ok(DEFAULT_NAME) };
+        if [DEFAULT_REGISTRY, DEFAULT_SPARSE_INDEX].contains(&index.as_str()) {
+            return Ok(DEFAULT_NAME);
+        }
+        let is_it =
+            |address: &str| without_credentials(address).trim_end_matches('/') == index.trim_end_matches('/');
+        let mut registries = tables_in(&self.registries, "registries");
+        match registries
+            .find(|(_, registry)| registry.get("index").and_then(Value::as_str).is_some_and(is_it))
+        {
+            Some((name, _)) => Ok(name),
+            None => Err(refusal(
+                format!("its registry {index:?} is not among those that cargo may use here"),
+                NAME_THE_REPOSITORY,
+            )),
+        }
     }
 
     fn run_cargo(&self, arguments: &[&str], shell: &mut Shell) -> Result<()> {
@@ -114,7 +150,12 @@ impl PackageManager for Cargo {
     }
 
     fn manifests(&self, files: Files) -> Result<Manifests> {
-        if self.is_vendored { Ok(Manifests::default()) } else { manifests::read(files, &self.folder) }
+        if self.is_vendored {
+            return Ok(Manifests::default());
+        }
+        let manifests = manifests::read(files, &self.folder)?;
+        manifests.sources.iter().try_for_each(|source| self.withheld.check(source))?;
+        Ok(manifests)
     }
 
     fn registries(&self) -> BTreeSet<String> {
@@ -139,18 +180,11 @@ impl PackageManager for Cargo {
         // The build must know the registries by the same addresses.
         files::write(&packages.join("cargo/config.toml"), without_credentials(&self.registries.to_string()))?;
         shell.jail.access.folder = self.folder.clone();
-        self.run_cargo(&["fetch"], shell)
+        self.withheld.explain(self.run_cargo(&["fetch"], shell))
     }
 
-    fn download_one(&self, package: &Package, _: bool, shell: &mut Shell) -> Result<()> {
-        let is_its_own = |(_, registry): &(&String, &Table)| {
-            registry
-                .get("index")
-                .and_then(Value::as_str)
-                .is_some_and(|index| package.origin == Origin::Registry(index.into()))
-        };
-        let registry =
-            tables_in(&self.registries, "registries").find(is_its_own).map_or("crates-io", |(name, _)| name);
+    fn download_one(&self, package: &Package, shell: &mut Shell) -> Result<()> {
+        let registry = self.registry_of(package)?;
         shell.jail.access.set("CARGO_NET_RETRY", "0");
         // It is the one command that takes a crate and none of its dependencies.
         self.run_cargo(&["info", &format!("--registry={registry}"), &package.label()], shell)
@@ -180,6 +214,40 @@ impl PackageManager for Cargo {
     fn lock_file(&self) -> Option<String> {
         Some(path::join(&self.folder, "Cargo.lock"))
     }
+}
+
+/// The settings without any registry or source but the default one, and those that stand in for it.
+fn only_for_default_registry(settings: &Table) -> Table {
+    let mut names = vec![DEFAULT_NAME];
+    let replacement = |name: &str| settings.get("source")?.get(name)?.get("replace-with")?.as_str();
+    while let Some(next) =
+        names.last().and_then(|name| replacement(name)).filter(|next| !names.contains(next))
+    {
+        names.push(next);
+    }
+    let mut kept = settings.clone();
+    retain_sources(&mut kept, |name, _| names.contains(&name));
+    kept
+}
+
+/// Keeps some entries of `[registries]` and `[source]`.
+fn retain_sources(settings: &mut Table, is_kept: impl Fn(&str, &Value) -> bool) {
+    for section in ["registries", "source"] {
+        if let Some(Value::Table(entries)) = settings.get_mut(section) {
+            entries.retain(|name, entry| is_kept(name, entry));
+        }
+    }
+}
+
+fn addresses_in(settings: &Table) -> Vec<&str> {
+    let sections =
+        ["registries", "source"].into_iter().filter_map(|section| settings.get(section)?.as_table());
+    sections.flat_map(Table::values).filter_map(address_of).collect()
+}
+
+/// The address of an entry of `[registries]` or `[source]`.
+fn address_of(entry: &Value) -> Option<&str> {
+    entry.get("index").or(entry.get("registry"))?.as_str()
 }
 
 /// `CARGO_REGISTRIES_NAME_INDEX` and `CARGO_REGISTRIES_NAME_TOKEN`.

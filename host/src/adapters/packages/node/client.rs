@@ -1,5 +1,6 @@
 //! The program that installs a Node project's packages. The kind of the lock file chooses it, and `packageManager` does not.
 
+use super::locked::is_modern_yarn_lock;
 use super::settings::NodeSettings;
 use crate::adapters::git::Files;
 use crate::adapters::packages::{OperatorSetup, PACKAGES};
@@ -66,7 +67,7 @@ impl Client {
             _ if target.settings(root, "pnpm-workspace.yaml").is_some() => {
                 (Kind::Pnpm, "pnpm", "pnpm", 9..=10, 10)
             }
-            (_, Some(lock)) if lock.contains("\n__metadata:") => {
+            (_, Some(lock)) if is_modern_yarn_lock(&lock) => {
                 (Kind::Yarn, "yarn", "@yarnpkg/cli-dist", 4..=4, 4)
             }
             (_, Some(_)) => (Kind::YarnClassic, "yarn", "yarn", 1..=1, 1),
@@ -133,8 +134,8 @@ impl Client {
         output.check("installing the packages").map(drop)
     }
 
-    /// Leaves one package's archive under [`PACKAGES`].
-    pub fn pack(&self, package: &str, shell: &mut Shell) -> Result<()> {
+    /// Leaves one package's archive under [`PACKAGES`]. `registry` holds the options that say where it is from.
+    pub fn pack(&self, package: &str, registry: &[String], shell: &mut Shell) -> Result<()> {
         let place = format!("--pack-destination={PACKAGES}");
         let options = [
             "--ignore-scripts",
@@ -143,8 +144,9 @@ impl Client {
             "--no-update-notifier",
             "--loglevel=error",
         ];
+        let registry: Vec<_> = registry.iter().map(String::as_str).collect();
         shell
-            .run(&[&["node", &self.npm, "pack", package, &place], &options[..]].concat())?
+            .run(&[&["node", &self.npm, "pack", package, &place], &options[..], &registry].concat())?
             .check("npm pack")
             .map(drop)
     }

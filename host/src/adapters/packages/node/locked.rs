@@ -7,31 +7,31 @@ use anyhow::Result;
 use serde_json::Value;
 use std::collections::HashSet;
 
-const LISTS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+pub const LISTS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
 
-fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
 /// `address` is where the lock file says that its archive lies.
 fn package(name: &str, version: &str, address: Option<&str>, integrity: Option<&str>) -> Package {
     let archive = format!("{}-{version}.tgz", name.rsplit('/').next().unwrap_or_default());
-    let is_its_own = |address: &str| {
-        let path = address.split('#').next().unwrap_or_default().replace("%2f", "/").replace("%2F", "/");
-        path.split_once("/-/")
-            .is_some_and(|(folder, file)| folder.ends_with(&format!("/{name}")) && file.ends_with(&archive))
+    let registry_of = |address: &str| {
+        let path = address.split('#').next()?.replace("%2f", "/").replace("%2F", "/");
+        let (folder, file) = path.split_once("/-/")?;
+        let registry = folder.strip_suffix(&format!("/{name}"))?;
+        (origin(registry).is_some() && file.ends_with(&archive)).then(|| registry.to_owned())
     };
-    let origin = match address.map(|address| (address, origin(address))) {
+    let origin = match address {
         None => Origin::Usual,
-        Some((address, Some(registry))) if is_its_own(address) => Origin::Registry(registry),
-        Some((address, _)) => Origin::Elsewhere(address.into()),
+        Some(address) => registry_of(address).map_or(Origin::Elsewhere(address.into()), Origin::Registry),
     };
     let hashes = integrity.unwrap_or_default().split_whitespace().map(Into::into).collect();
     Package { origin, hashes, ..Package::new(Ecosystem::Npm, name, version) }
 }
 
 /// `NAME@REST`, where the name may start with `@` too.
-fn split(descriptor: &str) -> Option<(&str, &str)> {
+pub fn split(descriptor: &str) -> Option<(&str, &str)> {
     let at = descriptor.get(1..)?.find('@')? + 1;
     Some((&descriptor[..at], &descriptor[at + 1..]))
 }
@@ -61,26 +61,34 @@ pub fn in_npm_lock(text: &str) -> Result<Vec<Package>> {
     Ok(fields(&lock["packages"]).filter_map(installed).collect())
 }
 
+/// A version of pnpm's, without the names of its peers that follow it.
+pub fn without_peers(version: &str) -> String {
+    version.split(['(', '_']).next().unwrap_or_default().into()
+}
+
+/// The name and the version in a key under `packages`.
+pub fn split_pnpm_key(key: &str) -> Option<(&str, String)> {
+    let key = key.trim_start_matches('/');
+    // Format 5 has `NAME/VERSION`.
+    let by_slash = key.rsplit_once('/').filter(|(name, version)| {
+        split(name).is_none() && semver::Version::parse(&without_peers(version)).is_ok()
+    });
+    by_slash.or(split(key)).map(|(name, version)| (name, without_peers(version)))
+}
+
 pub fn in_pnpm_lock(text: &str) -> Result<Vec<Package>> {
     let lock = yaml(text)?;
-    // What follows a version names its peers.
-    let bare = |version: &str| version.split(['(', '_']).next().unwrap_or_default().to_owned();
     let importers = fields(&lock["importers"]).map(|(_, importer)| importer).chain([&lock]);
     let asked = importers.flat_map(|importer| LISTS.into_iter().flat_map(|list| fields(&importer[list])));
     let direct: HashSet<_> = asked
         .filter_map(|(name, given)| {
-            Some((name.as_str(), bare(given["version"].as_str().or(given.as_str())?)))
+            Some((name.as_str(), without_peers(given["version"].as_str().or(given.as_str())?)))
         })
         .collect();
     let of = |(key, entry): (&String, &Value)| {
-        let key = key.trim_start_matches('/');
-        // Format 5 has `NAME/VERSION`.
-        let by_slash = key.rsplit_once('/').filter(|(name, version)| {
-            split(name).is_none() && semver::Version::parse(&bare(version)).is_ok()
-        });
-        let (name, version) = by_slash.or(split(key))?;
-        let (version, resolution) =
-            (entry["version"].as_str().map_or(bare(version), Into::into), &entry["resolution"]);
+        let (name, version) = split_pnpm_key(key)?;
+        let version = entry["version"].as_str().map_or(version, Into::into);
+        let resolution = &entry["resolution"];
         let address = ["tarball", "repo", "directory"].iter().find_map(|key| resolution[key].as_str());
         let found = package(name, &version, address, resolution["integrity"].as_str());
         Some(Package { is_direct: direct.contains(&(name, version)), ..found })
@@ -88,8 +96,13 @@ pub fn in_pnpm_lock(text: &str) -> Result<Vec<Package>> {
     Ok(fields(&lock["packages"]).filter_map(of).collect())
 }
 
+/// Whether Yarn 2 or later wrote it, as YAML.
+pub fn is_modern_yarn_lock(text: &str) -> bool {
+    text.contains("\n__metadata:")
+}
+
 pub fn in_yarn_lock(text: &str) -> Result<Vec<Package>> {
-    if text.contains("\n__metadata:") {
+    if is_modern_yarn_lock(text) {
         // Its checksums are of Yarn's own zip files, and not of the registry's archives.
         let of = |(_, entry): (&String, &Value)| {
             let (name, source) = split(entry["resolution"].as_str()?)?;

@@ -25,16 +25,19 @@ const PNPM_KEYS: [&str; 5] = [
     "ignoredOptionalDependencies",
 ];
 /// Free text in a lock file, which often holds a link.
-const PROSE: [&str; 5] = ["funding", "deprecated", "license", "licenses", "description"];
+pub const PROSE: [&str; 5] = ["funding", "deprecated", "license", "licenses", "description"];
 
 pub fn yaml(text: &str) -> Result<Value> {
+    // A lock file of pnpm's may start with a document on pnpm itself.
+    Ok(yaml_documents(text)?.pop().unwrap_or_default())
+}
+
+pub fn yaml_documents(text: &str) -> Result<Vec<Value>> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
         budget: serde_saphyr::budget! { max_events: 10_000_000, max_nodes: 5_000_000 },
     };
-    // A lock file of pnpm's may start with a document on pnpm itself.
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options)?;
-    Ok(documents.into_iter().next_back().unwrap_or_default())
+    Ok(serde_saphyr::from_multiple_with_options(text, options)?)
 }
 
 pub fn only(object: &Value, keys: &[&str]) -> Map<String, Value> {

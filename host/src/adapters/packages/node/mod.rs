@@ -6,8 +6,10 @@ mod manifests;
 mod settings;
 mod sources;
 
-use super::operator::{installed_at, show_local};
-use super::{Manifests, OperatorSetup, PackageFolders, PackageManager, Toolchain};
+pub(super) use manifests::{PROSE, yaml_documents};
+
+use super::operator::{hide_installed, installed_at, show_local};
+use super::{Grant, Manifests, OperatorSetup, PackageFolders, PackageManager, Toolchain};
 use crate::adapters::git::Files;
 use crate::adapters::sandbox::{Access, Shell};
 use crate::domain::dependency::Package;
@@ -35,7 +37,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(folder: &str, target: Files, operator: &OperatorSetup) -> Result<Self> {
+    pub fn new(folder: &str, target: Files, operator: &OperatorSetup, grant: Grant) -> Result<Self> {
         let answer = operator.ask("node", &["-p", "process.version + ' ' + process.execPath"])?;
         let (version, program) = answer.trim().split_once(' ').context("node does not say where it is")?;
         let prefix = Path::new(program).ancestors().nth(2).context("node lies in no `bin` folder")?;
@@ -44,7 +46,10 @@ impl Node {
         access.set("npm_config_nodedir", prefix.to_string_lossy());
         let root = manifests::root_of(target, folder);
         let client = Client::new(target, &root, prefix, operator, &mut access)?;
-        let settings = NodeSettings::read(target, &root, operator)?;
+        let mut global = files::entries(&prefix.join("lib").join(MODULES));
+        global.retain(|folder| !access.read_only.iter().any(|client| client.starts_with(folder)));
+        hide_installed(prefix, global, grant, &mut access);
+        let settings = NodeSettings::read(target, &root, operator, grant)?;
         Ok(Self {
             folder: folder.into(),
             root,
@@ -61,11 +66,17 @@ impl PackageManager for Node {
     }
 
     fn manifests(&self, files: Files) -> Result<Manifests> {
-        manifests::read(files, &self.root, self.client.kind, &self.settings.pnpm_workspace)
+        let Manifests { files, sources: addresses } =
+            manifests::read(files, &self.root, self.client.kind, &self.settings.pnpm_workspace)?;
+        addresses.iter().try_for_each(|address| self.settings.withheld.check(address))?;
+        Ok(Manifests {
+            files,
+            sources: addresses.iter().map(|address| sources::source_of(address)).collect(),
+        })
     }
 
     fn registries(&self) -> BTreeSet<String> {
-        self.settings.origins()
+        self.settings.origins().into_iter().chain(self.settings.addresses()).collect()
     }
 
     fn settings(&self, with_credentials: bool) -> Vec<(&'static str, String)> {
@@ -81,12 +92,12 @@ impl PackageManager for Node {
         let access = &mut shell.jail.access;
         access.folder = self.root.clone();
         show_local(self.settings.certificates(), access);
-        self.client.download(&manifests.sources, &self.settings, shell)
+        self.settings.withheld.explain(self.client.download(&manifests.sources, &self.settings, shell))
     }
 
-    fn download_one(&self, package: &Package, _: bool, shell: &mut Shell) -> Result<()> {
+    fn download_one(&self, package: &Package, shell: &mut Shell) -> Result<()> {
         show_local(self.settings.certificates(), &mut shell.jail.access);
-        self.client.pack(&package.label(), shell)
+        self.client.pack(&package.label(), &self.settings.options_for(package)?, shell)
     }
 
     fn copies_of(&self, package: &Package) -> Vec<PathBuf> {

@@ -18,7 +18,7 @@ pub fn origin(url: &str) -> Option<String> {
 }
 
 /// A registry's tarball stands for its registry. Any other address stands for itself alone.
-fn source_of(text: &str) -> String {
+pub fn source_of(text: &str) -> String {
     let is_tarball = Url::parse(text).is_ok_and(|url| {
         url.path().contains("/-/") && url.path().ends_with(".tgz") && url.username().is_empty()
     });
@@ -54,7 +54,7 @@ fn is_shorthand(version: &str) -> bool {
 pub fn in_versions(lists: &Value, found: &mut BTreeSet<String>) {
     match lists {
         Value::String(version) if names_an_address(version) || is_shorthand(version) => {
-            _ = found.insert(source_of(version))
+            _ = found.insert(version.clone())
         }
         Value::Object(fields) => {
             for (name, value) in fields {
@@ -71,7 +71,7 @@ pub fn in_versions(lists: &Value, found: &mut BTreeSet<String>) {
 pub fn in_lock(lock: &Value, found: &mut BTreeSet<String>) {
     match lock {
         Value::String(text) if names_an_address(text) || is_descriptor_of_git(text) => {
-            _ = found.insert(source_of(text))
+            _ = found.insert(text.clone())
         }
         Value::Object(fields) => {
             for (key, value) in fields {
@@ -116,7 +116,7 @@ pub fn in_classic_lock(text: &str, found: &mut BTreeSet<String>) -> Result<Strin
                 || is_descriptor_of_git(word)
                 || (is_a_value && index > 0 && is_shorthand(word))
             {
-                found.insert(source_of(word));
+                found.insert(word.into());
             }
         }
     }
@@ -148,7 +148,7 @@ mod tests {
     fn found_by(find: fn(&Value, &mut BTreeSet<String>), value: Value) -> Vec<String> {
         let mut found = BTreeSet::new();
         find(&value, &mut found);
-        found.into_iter().collect()
+        found.iter().map(|address| source_of(address)).collect()
     }
 
     #[test]
@@ -191,6 +191,6 @@ mod tests {
             &mut found,
         )
         .unwrap();
-        assert!(found.iter().eq(["https://h", "o/r"]));
+        assert!(found.iter().eq(["https://h/a/-/a-1.tgz#00", "o/r"]));
     }
 }

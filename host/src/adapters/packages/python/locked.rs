@@ -1,5 +1,6 @@
 //! The packages of uv's, Poetry's and PDM's lock files, and those that requirements pin.
 
+use super::indexes::{Indexes, plain};
 use super::requirements::normal_name;
 use crate::domain::dependency::{Ecosystem, Origin, Package};
 use anyhow::Result;
@@ -40,7 +41,7 @@ pub fn in_lock(text: &str) -> Result<Vec<Package>> {
         .flat_map(items);
         Some(Package {
             origin: match (index, elsewhere) {
-                (Some(index), _) => Origin::Registry(index.trim_end_matches('/').into()),
+                (Some(index), _) => Origin::Registry(plain(index)),
                 (_, Some(address)) => Origin::Elsewhere(address.into()),
                 _ => Origin::Usual,
             },
@@ -56,7 +57,10 @@ pub fn in_lock(text: &str) -> Result<Vec<Package>> {
 }
 
 pub fn in_requirements(text: &str) -> Vec<Package> {
-    text.replace("\\\r\n", " ").replace("\\\n", " ").lines().filter_map(pinned).collect()
+    let text = text.replace("\\\r\n", " ").replace("\\\n", " ");
+    let mut indexes = Indexes::default();
+    let requirements: Vec<_> = text.lines().filter(|line| !indexes.read_option(line.trim())).collect();
+    requirements.into_iter().filter_map(|line| pinned(line, &indexes)).collect()
 }
 
 pub fn in_manifest(text: &str) -> Result<Vec<Package>> {
@@ -66,10 +70,12 @@ pub fn in_manifest(text: &str) -> Result<Vec<Package>> {
         .filter_map(Value::as_object);
     let lists =
         [&manifest["project"]["dependencies"]].into_iter().chain(groups.flat_map(|groups| groups.values()));
-    Ok(lists.flat_map(items).filter_map(|requirement| pinned(requirement.as_str()?)).collect())
+    let mut indexes = Indexes::default();
+    indexes.read_manifest(&manifest);
+    Ok(lists.flat_map(items).filter_map(|requirement| pinned(requirement.as_str()?, &indexes)).collect())
 }
 
-fn pinned(requirement: &str) -> Option<Package> {
+fn pinned(requirement: &str, indexes: &Indexes) -> Option<Package> {
     static PIN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^\s*([\w.-]+)\s*(?:\[[^\]]*\])?\s*==\s*([\w.+!-]+)(?:[\s;#]|$)")
             .expect("the pattern is valid")
@@ -80,5 +86,7 @@ fn pinned(requirement: &str) -> Option<Package> {
         .filter(|word| word.starts_with("sha256:"))
         .map(Into::into)
         .collect();
-    Some(Package { hashes, ..Package::new(Ecosystem::Python, &normal_name(name), version) })
+    let name = normal_name(name);
+    let origin = indexes.sole_index_of(&name).map_or(Origin::Usual, |index| Origin::Registry(index.clone()));
+    Some(Package { origin, hashes, ..Package::new(Ecosystem::Python, &name, version) })
 }

@@ -1,14 +1,14 @@
 //! The versions that uv's and Poetry's lock files give.
 
-use super::requirements::{is_plain, normal_name};
+use super::requirements::{Requirements, is_plain, normal_name};
 use crate::adapters::git::Files;
 use crate::domain::path;
 use anyhow::{Context, Result};
 use std::collections::{BTreeMap, BTreeSet};
 use toml::{Table, Value};
 
-/// A file of constraints for pip. The lock's own addresses are never used; those of git and URL packages join `addresses`.
-pub fn pins(files: Files, folder: &str, addresses: &mut BTreeSet<String>) -> Result<String> {
+/// A file of constraints for pip. `wanted` learns each package's index, and the addresses of git and URL packages.
+pub fn pins(files: Files, folder: &str, wanted: &mut Requirements) -> Result<String> {
     let folders = [folder].into_iter().chain(path::folders_above(folder));
     let mut locks = folders.flat_map(|folder| {
         ["uv.lock", "poetry.lock"].map(|name| Some((name, files.settings(folder, name)?)))
@@ -16,6 +16,7 @@ pub fn pins(files: Files, folder: &str, addresses: &mut BTreeSet<String>) -> Res
     let Some((name, text)) = locks.find_map(|lock| lock) else { return Ok(String::new()) };
     let lock: Table = text.parse().with_context(|| format!("{name} cannot be read"))?;
     let mut versions = BTreeMap::<_, Vec<_>>::new();
+    let mut indexes = BTreeMap::<_, BTreeSet<_>>::new();
     for package in lock.get("package").and_then(Value::as_array).into_iter().flatten() {
         let source = |key| package.get("source")?.get(key)?.as_str();
         let is_from_a_registry = package.get("source").is_none()
@@ -24,10 +25,16 @@ pub fn pins(files: Files, folder: &str, addresses: &mut BTreeSet<String>) -> Res
         let text = |key| package.get(key).and_then(Value::as_str);
         if let (true, Some(name), Some(version)) = (is_from_a_registry, text("name"), text("version")) {
             versions.entry(normal_name(name)).or_default().push((version, marker(package)));
+            if let Some(index) = source("registry").or(source("url")) {
+                indexes.entry(normal_name(name)).or_default().insert(index.to_owned());
+            }
         } else {
-            addresses.extend(source("git").or(source("url")).filter(|url| url.contains(':')).map(Into::into));
+            wanted
+                .addresses
+                .extend(source("git").or(source("url")).filter(|url| url.contains(':')).map(Into::into));
         }
     }
+    wanted.indexes.read_locked(indexes);
     let mut pins = Vec::new();
     for (name, versions) in versions {
         match &versions[..] {

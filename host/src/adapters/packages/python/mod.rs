@@ -2,21 +2,26 @@
 //!
 //! uv's and Poetry's lock files give the versions, so neither tool need be installed.
 
+mod indexes;
 pub mod locked;
 mod locks;
 mod requirements;
+mod settings;
 
-use super::operator::{installed_at, show_local, without_credentials};
-use super::{Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
+use super::grant::NAME_THE_REPOSITORY;
+use super::operator::{hide_installed, installed_at};
+use super::{Grant, Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
 use crate::adapters::git::Files;
 use crate::adapters::sandbox::{Access, Output, Shell};
-use crate::domain::dependency::Package;
+use crate::domain::dependency::{Origin, Package};
 use crate::domain::path;
 use crate::util::error::refusal;
 use crate::util::files;
 use anyhow::{Context, Result};
+use indexes::Indexes;
 use requirements::Requirements;
-use std::collections::{BTreeMap, BTreeSet};
+use settings::PipSettings;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 const SETTINGS: &str = "pip.conf";
@@ -26,19 +31,12 @@ const PINS: &str = "pins.txt";
 const BATCHES: &str = "batches.json";
 const VENV: &str = "/venv";
 const PIP: &str = "/pip";
-#[rustfmt::skip]
-const PIP_SETTINGS: [&str; 8] = ["index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "proxy", "default-timeout"];
 /// A virtual environment's own packages, and any checkout that they point at, stay out of the jail.
 const WHERE: &str = "import sys, os, importlib.util as u; pip = u.find_spec('pip'); \
 print(sys.version.split()[0], os.path.realpath(sys._base_executable), os.path.dirname(pip.origin) if pip else '', sep='\\n')";
-/// `--only-binary` does not cover a source package that a wheel names by its URL. pip builds one in a child process,
-/// so for a download it is started with a hook that refuses every child.
-const WITHOUT_CHILDREN: &str = "import runpy, sys
-def refuse(event, _):
-    if event in ('subprocess.Popen', 'os.exec', 'os.fork', 'os.posix_spawn', 'os.spawn', 'os.system'):
-        raise PermissionError('a download builds nothing')
-sys.addaudithook(refuse)
-runpy.run_module('pip', run_name='__main__', alter_sys=True)";
+const START_DOWNLOAD: &str = include_str!("download.py");
+/// Where that script reads which index to ask for which package.
+const ROUTES: &str = "/tmp/routes.json";
 /// Build backends that take the version from git, which the jail lacks.
 const VERSION_VARIABLES: [&str; 4] = [
     "SETUPTOOLS_SCM_PRETEND_VERSION",
@@ -52,9 +50,9 @@ pub struct Pip {
     toolchain: Toolchain,
     python: String,
     pip: PathBuf,
-    settings: BTreeMap<String, String>,
+    settings: PipSettings,
     /// The target branch's.
-    indexes: BTreeSet<String>,
+    indexes: Indexes,
     more_packages: Vec<String>,
 }
 
@@ -64,6 +62,7 @@ impl Pip {
         target: Files,
         more_packages: &[String],
         operator: &OperatorSetup,
+        grant: Grant,
     ) -> Result<Self> {
         let answer = operator.ask("python3", &["-c", WHERE])?;
         let [version, python, pip] = answer.lines().collect::<Vec<_>>()[..] else {
@@ -75,12 +74,15 @@ impl Pip {
         let prefix = Path::new(python).ancestors().nth(2).context("python3 lies in no `bin` folder")?;
         let mut access = installed_at(prefix);
         access.programs.insert(0, Path::new(VENV).join("bin"));
+        let libraries = files::entries(&prefix.join("lib"));
+        let site_packages = libraries.iter().map(|library| library.join("site-packages"));
+        hide_installed(prefix, site_packages.collect(), grant, &mut access);
         Ok(Self {
             folder: folder.into(),
             toolchain: Toolchain { version: format!("{python} {version}"), access },
             python: python.into(),
             pip: pip.into(),
-            settings: operator_settings(operator)?,
+            settings: PipSettings::read(operator, grant)?,
             indexes: requirements::read(target, folder)?.indexes,
             more_packages: more_packages.into(),
         })
@@ -95,12 +97,17 @@ impl Pip {
             .run(&["env", &path].into_iter().chain(start).chain(options).chain(arguments).collect::<Vec<_>>())
     }
 
-    fn show_settings(&self, with_wheel_folders: bool, access: &mut Access) {
+    /// Sets the jail up for downloads from these indexes.
+    fn use_indexes(&self, indexes: &Indexes, access: &mut Access) -> Result<()> {
+        indexes.in_use().try_for_each(|address| self.settings.withheld.check(address))?;
+        access.files.insert(ROUTES.into(), serde_json::to_string(&indexes.routes(&self.settings))?);
+        Ok(())
+    }
+
+    fn show_pip(&self, access: &mut Access) {
         access.show(&self.pip, format!("{PIP}/pip"));
         access.set("PIP_CONFIG_FILE", format!("/tmp/{SETTINGS}"));
-        for (_, value) in self.settings.iter().filter(|(key, _)| with_wheel_folders || *key != "find-links") {
-            show_local(value, access);
-        }
+        self.settings.show_files(access);
     }
 
     /// The arguments that worked: with the lock file's versions if it can be, else without. None where no wheel fits.
@@ -118,7 +125,7 @@ impl Pip {
         .map(String::from);
         for pins in [vec![format!("--constraint={PACKAGES}/{PINS}")], vec![]] {
             let batch = [&pins, requirements].concat();
-            let output = self.pip([&self.python, "-c", WITHOUT_CHILDREN], &[&download, &batch], shell)?;
+            let output = self.pip([&self.python, "-c", START_DOWNLOAD], &[&download, &batch], shell)?;
             if output.status == 0 {
                 return Ok(Some(batch));
             }
@@ -164,50 +171,50 @@ impl PackageManager for Pip {
     fn manifests(&self, files: Files) -> Result<Manifests> {
         let mut wanted = requirements::read(files, &self.folder)?;
         wanted.packages.extend(self.more_packages.iter().cloned());
-        let pins = locks::pins(files, &self.folder, &mut wanted.addresses)?;
-        let sources = wanted.addresses.iter().chain(&wanted.indexes).cloned().collect();
+        let pins = locks::pins(files, &self.folder, &mut wanted)?;
+        wanted.indexes.in_use().try_for_each(|address| self.settings.withheld.check(address))?;
+        let sources = wanted.addresses.iter().chain(wanted.indexes.in_use()).cloned().collect();
         let files = [(WANTED.into(), serde_json::to_string(&wanted)?), (PINS.into(), pins)];
         Ok(Manifests { files: files.into(), sources })
     }
 
     fn registries(&self) -> BTreeSet<String> {
-        let own = ["index-url", "extra-index-url"].into_iter().filter_map(|key| self.settings.get(key));
-        own.flat_map(|urls| urls.split_whitespace())
-            .map(|url| without_credentials(url.trim_end_matches('/')))
-            .collect()
+        let of_branch = self.indexes.declared.iter().map(|address| indexes::plain(address));
+        self.settings.registries().chain(of_branch).chain([settings::PYPI.into()]).collect()
     }
 
     fn settings(&self, with_credentials: bool) -> Vec<(&'static str, String)> {
-        let mut settings = self.settings.clone();
-        for index in &self.indexes {
-            *settings.entry("extra-index-url".into()).or_default() += &format!(" {index}");
-        }
-        let line = |(key, value): (&String, &String)| {
-            let value =
-                if with_credentials || key == "proxy" { value.clone() } else { without_credentials(value) };
-            format!("{key} = {value}\n")
-        };
-        vec![(SETTINGS, format!("[global]\n{}", settings.iter().map(line).collect::<String>()))]
+        vec![(SETTINGS, self.settings.pip_conf(&self.indexes.declared, with_credentials))]
     }
 
     fn download(&self, manifests: &Manifests, packages: &Path, shell: &mut Shell) -> Result<()> {
         let wanted: Requirements = serde_json::from_str(&manifests.files[WANTED])?;
         files::write(&packages.join(PINS), &manifests.files[PINS])?;
         files::make_folder(&packages.join("wheels"))?;
-        self.show_settings(true, &mut shell.jail.access);
-        let batches = self.download_all(&wanted.packages, shell)?;
-        if !batches.iter().flatten().any(|argument| argument == "pytest") {
-            return Err(refusal(
-                "pip finds no pytest",
-                "see whether `pip download pytest` works; a registry that needs a password needs `registry-credentials`",
-            ));
-        }
+        self.show_pip(&mut shell.jail.access);
+        self.use_indexes(&wanted.indexes, &mut shell.jail.access)?;
+        let mut batches = self.download_all(&wanted.packages, shell)?;
         self.download_all(&wanted.for_builds, shell)?;
+        if !batches.iter().flatten().any(|argument| argument == "pytest") {
+            // The host adds pytest itself, so the project's own index need not have it.
+            self.use_indexes(&Indexes::default(), &mut shell.jail.access)?;
+            let advice = format!(
+                "see whether `pip download pytest` works. A registry that needs a password needs \
+                 `registry-credentials`, and {NAME_THE_REPOSITORY}"
+            );
+            let batch = self.download_some(&["pytest".into()], shell)?;
+            batches.push(batch.ok_or_else(|| refusal("pip finds no pytest", advice))?);
+        }
         files::write_json(&packages.join(BATCHES), &batches)
     }
 
-    fn download_one(&self, package: &Package, may_use_local: bool, shell: &mut Shell) -> Result<()> {
-        self.show_settings(may_use_local, &mut shell.jail.access);
+    fn download_one(&self, package: &Package, shell: &mut Shell) -> Result<()> {
+        let indexes = match &package.origin {
+            Origin::Registry(address) => Indexes::only(address),
+            _ => self.indexes.for_package(&package.name),
+        };
+        self.show_pip(&mut shell.jail.access);
+        self.use_indexes(&indexes, &mut shell.jail.access)?;
         let wanted = format!("{}=={}", package.name, package.version);
         let arguments = [
             "download",
@@ -220,7 +227,7 @@ impl PackageManager for Pip {
             PACKAGES,
             &wanted,
         ];
-        self.pip([&self.python, "-c", WITHOUT_CHILDREN], &[&arguments.map(String::from)], shell)?
+        self.pip([&self.python, "-c", START_DOWNLOAD], &[&arguments.map(String::from)], shell)?
             .check("pip download")
             .map(drop)
     }
@@ -275,33 +282,4 @@ impl PackageManager for Pip {
         }
         Ok(())
     }
-}
-
-/// pip's own, or uv's index where pip has none.
-fn operator_settings(operator: &OperatorSetup) -> Result<BTreeMap<String, String>> {
-    let listed = operator.ask("python3", &["-m", "pip", "config", "list"])?;
-    let mut settings = BTreeMap::new();
-    for section in ["global", "install", "download", ":env:"] {
-        for line in listed.lines() {
-            let setting = line.strip_prefix(section).and_then(|rest| rest.strip_prefix('.')?.split_once('='));
-            if let Some((key, value)) = setting.filter(|(key, _)| PIP_SETTINGS.contains(key)) {
-                settings.insert(
-                    key.to_owned(),
-                    value.trim_matches(['\'', '"']).replace("\\n", " ").trim().to_owned(),
-                );
-            }
-        }
-    }
-    let folder = operator.variable("XDG_CONFIG_HOME").unwrap_or(".config");
-    let uv: toml::Table = operator.read(format!("{folder}/uv/uv.toml")).parse().unwrap_or_default();
-    let indexes = uv.get("index").and_then(toml::Value::as_array).into_iter().flatten();
-    let default = indexes
-        .filter(|index| index.get("default").is_some_and(|flag| flag.as_bool() == Some(true)))
-        .find_map(|index| index.get("url"));
-    let in_file = default.or(uv.get("index-url")).and_then(toml::Value::as_str);
-    if let Some(url) = operator.variable("UV_DEFAULT_INDEX").or(operator.variable("UV_INDEX_URL")).or(in_file)
-    {
-        settings.entry("index-url".into()).or_insert(url.into());
-    }
-    Ok(settings)
 }

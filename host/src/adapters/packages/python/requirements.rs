@@ -1,5 +1,6 @@
 //! What a Python project and its tests need, read from its files as text. `setup.py` is never run for it.
 
+use super::indexes::Indexes;
 use crate::adapters::git::Files;
 use crate::domain::path::{self, clean_path};
 use anyhow::{Context, Result};
@@ -18,8 +19,7 @@ pub struct Requirements {
     pub for_builds: BTreeSet<String>,
     /// The folders of the repository's own packages.
     pub projects: BTreeSet<String>,
-    #[serde(skip)]
-    pub indexes: BTreeSet<String>,
+    pub indexes: Indexes,
     /// Of git and URL requirements, which are left out.
     #[serde(skip)]
     pub addresses: BTreeSet<String>,
@@ -42,6 +42,7 @@ pub fn read(files: Files, folder: &str) -> Result<Requirements> {
     let mut reader = Reader { files, found: Requirements::default(), seen: BTreeSet::new() };
     let manifest = reader.manifest(folder)?;
     reader.project(&manifest)?;
+    reader.indexes(&manifest);
     let has_test_group = reader.groups(&manifest, &TEST_GROUPS)?;
     if !has_test_group {
         reader.groups(&manifest, &DEV_GROUPS)?;
@@ -49,10 +50,11 @@ pub fn read(files: Files, folder: &str) -> Result<Requirements> {
         reader.poetry(&manifest, &manifest.toml["tool"]["poetry"]["dev-dependencies"])?;
     }
     // In a workspace, the root often lists the tools for all.
-    if let Some(root) = reader.workspace_root(folder)?
-        && !reader.groups(&root, &TEST_GROUPS)?
-    {
-        reader.groups(&root, &DEV_GROUPS)?;
+    if let Some(root) = reader.workspace_root(folder)? {
+        reader.indexes(&root);
+        if !reader.groups(&root, &TEST_GROUPS)? {
+            reader.groups(&root, &DEV_GROUPS)?;
+        }
     }
     reader.file(&manifest, &path::join(folder, "requirements.txt"))?;
     for line in ini_value(&files.settings(folder, "tox.ini").unwrap_or_default(), "testenv", "deps") {
@@ -131,16 +133,14 @@ impl Reader<'_> {
         self.found
             .for_builds
             .extend(python_list(&setup_py, "setup_requires").into_iter().filter(|line| is_plain(line)));
-        let indexes = toml["tool"]["uv"]["index"]
-            .as_array()
-            .into_iter()
-            .chain(toml["tool"]["poetry"]["source"].as_array());
-        for index in
-            indexes.flatten().filter(|index| index["explicit"] != true && index["priority"] != "explicit")
-        {
-            self.index(index["url"].as_str().unwrap_or_default());
-        }
+        self.indexes(manifest);
         Ok(())
+    }
+
+    fn indexes(&mut self, manifest: &Manifest) {
+        let uv = self.files.settings(&manifest.folder, "uv.toml").unwrap_or_default();
+        self.found.indexes.read_uv(&toml::from_str(&uv).unwrap_or_default());
+        self.found.indexes.read_manifest(&manifest.toml);
     }
 
     /// Every way to list the packages of a purpose. Says whether there was one.
@@ -245,10 +245,7 @@ impl Reader<'_> {
         let value_of = |options: &[&str]| {
             options.iter().find_map(|option| Some(line.strip_prefix(option)?.trim_start_matches([' ', '='])))
         };
-        if line.starts_with('#') {
-            Ok(())
-        } else if let Some(url) = value_of(&["--index-url", "--extra-index-url", "-i"]) {
-            self.index(url);
+        if line.starts_with('#') || self.found.indexes.read_option(line) {
             Ok(())
         } else if line.contains("://") {
             self.add(manifest, line)
@@ -261,12 +258,6 @@ impl Reader<'_> {
             self.extras(&other, extras)
         } else {
             self.add(manifest, line)
-        }
-    }
-
-    fn index(&mut self, url: &str) {
-        if url.starts_with("http") && !url.contains(char::is_whitespace) {
-            self.found.indexes.insert(url.trim_end_matches('/').into());
         }
     }
 

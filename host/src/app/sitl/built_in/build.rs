@@ -3,7 +3,7 @@
 use super::Sandbox;
 use super::download::Download;
 use crate::adapters::git::Files;
-use crate::adapters::packages::{PACKAGES, PackageFolders, PackageManager};
+use crate::adapters::packages::{PACKAGES, PackageFolders, PackageManager, hide_system_settings};
 use crate::adapters::runners::{BUILD, Built, Project, TestRun};
 use crate::adapters::sandbox::bubblewrap::{Jail, TREE};
 use crate::adapters::sandbox::{CutShort, Shell, Tools};
@@ -20,9 +20,6 @@ use std::sync::Arc;
 /// The host's side of [`BUILD`].
 const OUTPUT: &str = "build";
 const INSTALLED: &str = "installed";
-/// They lie under /usr, which every jail sees, and may hold a registry's token.
-const SYSTEM_SETTINGS: [&str; 4] =
-    ["/usr/etc/npmrc", "/usr/local/etc/npmrc", "/usr/pip.conf", "/usr/local/pip.conf"];
 
 pub struct Build {
     /// Holds the work tree and the compiler's output. A run copies both.
@@ -112,7 +109,7 @@ impl<'a> Builder<'a> {
         let Sandbox { host, profile, should_stop, .. } = *self.sandbox;
         let mut access = self.manager.toolchain().access.clone();
         access.folder = self.project.folder.clone();
-        access.hidden.extend(SYSTEM_SETTINGS.map(PathBuf::from));
+        hide_system_settings(&mut access);
         access.show(build.download.packages(), PACKAGES);
         access.share(folder.join(OUTPUT), BUILD);
         for (name, value) in [("CI", "true"), ("NO_COLOR", "1")] {

@@ -1,8 +1,8 @@
 //! All the packages of one revision, downloaded from rewritten manifests, and cached.
 
-use super::Permit;
+use super::Sandbox;
 use super::build::Builder;
-use crate::adapters::packages::Manifests;
+use crate::adapters::packages::{Grant, Manifests, PackageManager, Permit};
 use crate::adapters::sandbox::bubblewrap::TREE;
 use crate::app::sitl::download_jail::{DownloadJail, PACKAGES_FOLDER};
 use crate::app::sitl::runner::STOPPED;
@@ -19,7 +19,7 @@ use std::sync::Arc;
 const CACHE: &str = "packages";
 const MAX_MANIFEST_BYTES: usize = 64 << 20;
 
-/// No code ran in it, and all that went into it is in its key. So any review may use it.
+/// No code ran in it, and all that went into it is in its key. So any review with that key may use it.
 pub struct Download {
     pub key: String,
     pub manifests: Manifests,
@@ -50,16 +50,21 @@ impl Download {
 
 pub fn of_base(builder: &Builder) -> Result<Arc<Download>> {
     let manifests = builder.manager.manifests(builder.sandbox.files(Revision::Base))?;
-    find_or_download(builder, manifests, None, builder.sandbox.profile.registry_credentials)
+    let jail = jail_for(builder.sandbox, builder.manager, builder.sandbox.grant);
+    find_or_download(builder, &jail, manifests, None)
 }
 
-/// It starts from the base's packages and has no credentials, so a pull request cannot name a private package.
+/// It starts from the base's packages and has a narrower grant, so a pull request cannot name a private package.
 pub fn of_head(builder: &Builder, base: &Arc<Download>, permit: Permit) -> Result<Arc<Download>> {
-    let manifests = builder.manager.manifests(builder.sandbox.files(Revision::Head))?;
-    if manifests == base.manifests {
+    let Builder { sandbox, project, options, .. } = builder;
+    let head = sandbox.files(Revision::Head);
+    if builder.manager.manifests(head)? == base.manifests {
         return Ok(base.clone());
     }
-    let registries = builder.manager.registries();
+    let grant = sandbox.grant.for_pull_request(sandbox.pr.from_fork);
+    let manager = sandbox.manager(project, options, grant)?;
+    let manifests = manager.manifests(head)?;
+    let registries = manager.registries();
     let is_known =
         |source: &&String| base.manifests.sources.contains(*source) || registries.contains(*source);
     if let Some(source) = manifests.sources.iter().find(|source| !is_known(source)) {
@@ -71,36 +76,38 @@ pub fn of_head(builder: &Builder, base: &Arc<Download>, permit: Permit) -> Resul
             "if you trust it, add it to your package manager's settings or to the target branch",
         ));
     }
-    let changed = manifests.files.iter().filter(|(file, text)| base.manifests.files.get(*file) != Some(text));
-    permit(&changed.map(|(file, _)| file.as_str()).collect::<Vec<_>>())?;
-    find_or_download(builder, manifests, Some(base), false)
+    permit()?;
+    find_or_download(builder, &jail_for(sandbox, &*manager, grant), manifests, Some(base))
+}
+
+fn jail_for<'a>(sandbox: &Sandbox<'a>, manager: &'a dyn PackageManager, grant: Grant) -> DownloadJail<'a> {
+    DownloadJail {
+        host: sandbox.host,
+        manager,
+        limits: sandbox.profile,
+        grant,
+        repository: sandbox.origin,
+        should_stop: sandbox.should_stop,
+    }
 }
 
 fn find_or_download(
     builder: &Builder,
+    jail: &DownloadJail,
     manifests: Manifests,
     seed: Option<&Download>,
-    with_credentials: bool,
 ) -> Result<Arc<Download>> {
-    let Builder { sandbox, manager, .. } = builder;
+    let sandbox = builder.sandbox;
     let bytes: usize = manifests.files.values().map(String::len).sum();
     anyhow::ensure!(
         bytes <= MAX_MANIFEST_BYTES,
         "its manifests and lock files are over the limit of {} MB",
         MAX_MANIFEST_BYTES >> 20
     );
-    // What credentials brought is for the repository that they were given for.
-    let owner = if with_credentials { sandbox.origin } else { "" };
-    let settings = format!("{:?}", manager.settings(false));
-    let inputs = [
-        std::env::consts::ARCH,
-        &manager.toolchain().version,
-        &settings,
-        owner,
-        seed.map_or("", |seed| &seed.key),
-    ];
+    let inputs =
+        [std::env::consts::ARCH, &jail.manager.toolchain().version, seed.map_or("", |seed| &seed.key)];
     let texts = manifests.files.iter().flat_map(|(file, text)| [file.as_str(), text]);
-    let key = format!("v1-{}", &text::digest(inputs.into_iter().chain(texts))[..32]);
+    let key = jail.cache_key(inputs.into_iter().chain(texts));
 
     let entry = sandbox.host.cache.join(CACHE).join(&key);
     let _only_download = slots::take(&entry, 1, &|| !(sandbox.should_stop)())?.context(STOPPED)?;
@@ -111,7 +118,7 @@ fn find_or_download(
         for litter in files::entries(&entry).iter().filter(|path| files::is_unfinished(path)) {
             worktree::remove(sandbox.host.tools, litter)?;
         }
-        files::make_whole(&folder, |fresh| download(builder, &manifests, seed, with_credentials, fresh))?;
+        files::make_whole(&folder, |fresh| download(builder, jail, &manifests, seed, fresh))?;
     }
     // `host gc` goes by this.
     files::write(&entry.join("used"), "")?;
@@ -120,12 +127,12 @@ fn find_or_download(
 
 fn download(
     builder: &Builder,
+    jail: &DownloadJail,
     manifests: &Manifests,
     seed: Option<&Download>,
-    with_credentials: bool,
     folder: &Path,
 ) -> Result<()> {
-    let Builder { sandbox, manager, project, .. } = builder;
+    let Builder { sandbox, project, .. } = builder;
     let (tools, packages) = (sandbox.host.tools, folder.join(PACKAGES_FOLDER));
     if let Some(seed) = seed {
         worktree::copy(tools, &seed.folder, folder)?;
@@ -139,12 +146,5 @@ fn download(
     manifests.files.iter().try_for_each(|(file, text)| tree.put(file, FileMode::File, text.as_bytes()))?;
 
     sandbox.observer.phase(&format!("downloading packages for {}", project.target()));
-    let jail = DownloadJail {
-        host: sandbox.host,
-        manager: *manager,
-        limits: sandbox.profile,
-        with_credentials,
-        should_stop: sandbox.should_stop,
-    };
-    jail.run(folder, |shell| manager.download(manifests, &packages, shell))
+    jail.run(folder, |shell| jail.manager.download(manifests, &packages, shell))
 }

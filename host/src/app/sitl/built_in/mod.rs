@@ -11,7 +11,7 @@ mod run;
 use super::host::SitlHost;
 
 use crate::adapters::git::{Files, Snapshot};
-use crate::adapters::packages::{self, PackageManager};
+use crate::adapters::packages::{self, Grant, PackageManager, Permit};
 use crate::adapters::runners::Project;
 use crate::config::{Profile, RunnerOptions};
 use crate::domain::events::Observer;
@@ -33,6 +33,8 @@ pub struct Sandbox<'a> {
     pub snapshot: &'a Snapshot,
     /// Where the code comes from. Builds are never shared between two.
     pub origin: &'a str,
+    /// For the target branch's packages.
+    pub grant: Grant,
     pub observer: &'a dyn Observer,
     pub should_stop: &'a (dyn Fn() -> bool + Sync),
 }
@@ -41,6 +43,15 @@ impl<'a> Sandbox<'a> {
     fn files(&self, at: Revision) -> Files<'a> {
         let tree = if at == Revision::Base { &self.snapshot.base } else { &self.snapshot.head };
         Files::new(tree, &*self.snapshot.blobs)
+    }
+
+    fn manager(
+        &self,
+        project: &Project,
+        options: &RunnerOptions,
+        grant: Grant,
+    ) -> Result<Box<dyn PackageManager>> {
+        packages::manager_for(project, self.files(Revision::Base), options, self.host.operator, grant)
     }
 
     fn changed(&self) -> Vec<&'a str> {
@@ -57,9 +68,6 @@ pub struct ProjectSetup {
     head_download: OnceLock<Result<Arc<Download>>>,
     head: OnceLock<Result<Head>>,
 }
-
-/// Asked before a download of what the pull request adds. It gets the files that say what that is.
-pub type Permit<'a> = &'a dyn Fn(&[&str]) -> Result<()>;
 
 impl ProjectSetup {
     pub fn new(project: Project, profile: &Profile) -> Self {
@@ -89,12 +97,7 @@ impl ProjectSetup {
 
     fn builder<'a>(&'a self, sandbox: &'a Sandbox<'a>) -> Result<Builder<'a>> {
         let manager = once(&self.manager, || {
-            let manager = packages::manager_for(
-                &self.project,
-                sandbox.files(Revision::Base),
-                &self.options,
-                sandbox.host.operator,
-            )?;
+            let manager = sandbox.manager(&self.project, &self.options, sandbox.grant)?;
             sandbox.host.check_jail_with(sandbox.profile, manager.toolchain().access.clone())?;
             Ok(manager)
         })?;
