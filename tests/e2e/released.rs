@@ -1,6 +1,7 @@
 //! What a released Draftbox stored must open whole. tests/fixtures/README.md describes the files.
 
 mod at_76c1ab8;
+mod gitlab_76c1ab8;
 
 use crate::fake::github::FakeGitHub;
 use crate::fake::http::{Response, Server};
@@ -198,7 +199,7 @@ fn its_markers_tell_a_machine_with_no_state_what_was_reviewed() {
     scene.env.configure("limits.turns = 9");
     same_review(&scene, &scene.pull.url()).exits(2).says("cannot reach");
     scene.review(&saving("Replaced.", &[])).exits(0);
-    assert_eq!(scene.github.writes(), ["delete-pending", "create-pending"]);
+    assert_eq!(scene.github.writes(), ["delete-comment", "delete-comment", "create-pending"]);
 }
 
 #[test]

@@ -130,6 +130,10 @@ impl FakeDraftForge {
         self.state.clone()
     }
 
+    pub fn url(&self) -> &str {
+        &self.server.url
+    }
+
     pub fn pull_url(&self) -> String {
         let kind = if self.service == Service::GitLab { "-/merge_requests" } else { "pull-requests" };
         format!("{}/{}/{kind}/17", self.server.url, self.service.repository())
