@@ -38,6 +38,7 @@ mod scene;
 mod search;
 mod site;
 mod sitl;
+mod stacks;
 mod suggestions;
 mod support;
 mod sweep;

@@ -3,7 +3,7 @@
 use crate::fake::drafts::{FakeDraftForge, ME, Note, Service, State};
 use crate::fake::github::{FakeGitHub, Fault, Pull, write_kind};
 use crate::fake::http::Request;
-use crate::scene::{Scene, sixty_lines};
+use crate::scene::{REPOSITORY, Scene, sixty_lines};
 use crate::support::{Repo, TestEnv};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -153,6 +153,22 @@ impl Site {
     pub fn github(&self) -> &FakeGitHub {
         let Fake::GitHub(github, _) = &self.fake else { panic!("this is not GitHub") };
         github
+    }
+
+    /// Has the pull request target `branch`, which pull request 16 asks to merge into `main`. The forge names no stack.
+    pub fn stack_on(&self, branch: &str) {
+        match &self.fake {
+            Fake::GitHub(github, pull) => {
+                let lower = github.open(REPOSITORY, 16, &self.repo.git(&["rev-parse", branch]));
+                lower.edit(|json| json["head"]["ref"] = branch.into());
+                pull.edit(|json| json["base"]["ref"] = branch.into());
+            }
+            Fake::Drafts(forge) => {
+                let mut state = forge.state();
+                state.target = branch.into();
+                state.branch_under_review = Some(branch.into());
+            }
+        }
     }
 
     pub fn browser(&self) -> Browser {

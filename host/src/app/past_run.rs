@@ -35,7 +35,11 @@ pub fn identity(run: &RunFolder, tools: &Tools, state: &Path) -> Result<Identity
     })
 }
 
-fn snapshot_of(run: &RunFolder, RunOrigin { pr, code, .. }: &RunOrigin, git: &Git) -> Result<Snapshot> {
+fn snapshot_of(
+    run: &RunFolder,
+    RunOrigin { pr, code, trunk, .. }: &RunOrigin,
+    git: &Git,
+) -> Result<Snapshot> {
     match code {
         CodeLocation::Git(folder) => {
             let work = run.path.join(WORK);
@@ -45,7 +49,11 @@ fn snapshot_of(run: &RunFolder, RunOrigin { pr, code, .. }: &RunOrigin, git: &Gi
             } else {
                 Repository::discover(&git.tools, folder)?.completed_for(&pr.base_sha, head, git)?
             };
-            let committed = repository.snapshot(parse_id(&pr.base_sha)?, parse_id(head)?)?;
+            let mut committed = repository.snapshot(parse_id(&pr.base_sha)?, parse_id(head)?)?;
+            if let Some(trunk) = trunk {
+                let commit = parse_id(trunk)?;
+                committed.set_trunk(commit, repository.objects()?.tree_of(commit)?);
+            }
             if !work.exists() {
                 return Ok(committed);
             }

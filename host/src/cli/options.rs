@@ -159,6 +159,7 @@ impl Options {
                 .map(|name| text::shorten(&text::one_line(&name), 80)),
             out: None,
             delivery: Delivery::NotWanted,
+            start_review: false,
             dry_run: false,
             force: false,
             include_closed: false,

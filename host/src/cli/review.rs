@@ -46,6 +46,9 @@ pub struct Arguments {
     /// Add threads to your own pending review, and touch nothing else in it
     #[arg(long)]
     append: bool,
+    /// On GitLab, send the draft though others will then see that you have started a review
+    #[arg(long)]
+    start_review: bool,
     /// Review again though this head was reviewed; resumes only a forced run that was cut short
     #[arg(long)]
     force: bool,
@@ -104,8 +107,18 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
 
 fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Result<u8> {
     let source = source(session, &arguments)?;
-    let Arguments { dry_run, append, force, include_closed, out, mut options, fail_on, estimate, .. } =
-        arguments;
+    let Arguments {
+        dry_run,
+        append,
+        start_review,
+        force,
+        include_closed,
+        out,
+        mut options,
+        fail_on,
+        estimate,
+        ..
+    } = arguments;
     options.may_lack_a_model = estimate;
     let forge = source.remote().map(|remote| remote.forge.clone());
     let delivery = if dry_run || estimate || forge.is_none() {
@@ -116,7 +129,7 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
         Delivery::Due
     };
     let usual = options.request(session, source, options.budget(session.settings.budget))?;
-    let mut request = ReviewRequest { delivery, dry_run, force, include_closed, out, ..usual };
+    let mut request = ReviewRequest { delivery, start_review, dry_run, force, include_closed, out, ..usual };
     if let Source::Work { checkout, .. } = &mut request.source {
         checkout.wanted = request.narrowing.filter.clone();
     }

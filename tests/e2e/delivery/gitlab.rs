@@ -72,6 +72,8 @@ fn a_draft_that_would_change_a_reviewers_state_waits_for_their_yes() {
     site.review("again", &saving("New.", &[ON_LINE])).arg("--force").exits(6).says("requested changes");
     site.env.host(&["deliver", "again", "--append"]).exits(0);
     assert_eq!(state(), Some("requested_changes"));
+    site.review("third", &one_finding()).args(["--force", "--start-review"]).exits(0);
+    assert_eq!(state(), Some("review_started"));
 }
 
 #[test]
@@ -111,4 +113,16 @@ fn only_a_pipeline_of_the_head_or_of_its_merge_counts() {
         site.drafts().state().gitlab.pipeline_commit = Some(commit);
         assert_eq!(first_message(&site).contains("unit-tests: failed"), counts);
     }
+}
+
+#[test]
+fn a_job_that_may_fail_or_was_not_meant_to_run_is_not_listed_as_a_failure() {
+    let site = site();
+    site.drafts().state().gitlab.statuses.extend([
+        json!({"name": "job-lint", "status": "failed", "allow_failure": true}),
+        json!({"name": "job-deploy", "status": "manual", "allow_failure": true}),
+        json!({"name": "job-nightly", "status": "skipped", "allow_failure": false}),
+    ]);
+    let message = first_message(&site);
+    assert!(message.contains("unit-tests: failed") && !message.contains("job-"), "{message}");
 }

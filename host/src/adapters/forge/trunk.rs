@@ -1,6 +1,6 @@
 //! Stacks of pull requests. There the target branch is itself under review, so the trunk is trusted in its place.
 
-use super::Pull;
+use super::{FetchedPull, Pull};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{GitRemote, ObjectId};
 use crate::util::text;
@@ -14,11 +14,31 @@ pub trait Branches {
     fn is_under_review(&self, repository: &str, branch: &str) -> Result<bool>;
 }
 
-/// The trunk of the stack that `pull` is in. None where its own target branch is to be trusted.
+/// Brings the trunk's tip into the cache. None where `pull` is in no stack, so that its own target branch is trusted.
+pub fn fetch(
+    forge: &impl Branches,
+    pull: &Pull,
+    cache: &Repository,
+    remote: &GitRemote,
+    should_stop: &dyn Fn() -> bool,
+) -> Result<Option<ObjectId>> {
+    find(forge, pull)?.map(|trunk| fetch_tip(cache, remote, &trunk, should_stop)).transpose()
+}
+
+impl FetchedPull {
+    /// Puts the trunk in the target branch's place for all that is trusted. The diff stays as it is.
+    pub(super) fn trust_trunk(&mut self, tip: ObjectId, merge_base: ObjectId) -> Result<()> {
+        self.target_tip = tip;
+        self.subject.snapshot.set_trunk(merge_base, self.repository.objects()?.tree_of(merge_base)?);
+        Ok(())
+    }
+}
+
+/// The trunk of the stack that `pull` is in.
 ///
 /// A stack that the forge does not name is not followed down to its lowest target. Anyone can open a pull request
 /// between two branches, and could then choose which one is trusted. The default branch stands for its trunk.
-pub fn find(forge: &impl Branches, pull: &Pull) -> Result<Option<String>> {
+fn find(forge: &impl Branches, pull: &Pull) -> Result<Option<String>> {
     let repository = &pull.pr.repository;
     let target = &pull.pr.base_branch;
     let lowest = pull.stack_base.as_ref().unwrap_or(target);

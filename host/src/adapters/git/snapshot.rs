@@ -8,6 +8,7 @@ use crate::domain::functions::ReadError;
 use crate::domain::path::{FileMode, clean_path};
 use crate::domain::pull_request::{LineRange, PullRequest, ReviewedCode, Revision};
 use anyhow::Result;
+use gix_hash::ObjectId;
 use std::sync::Arc;
 
 /// A larger file is neither read, searched nor compared.
@@ -19,6 +20,14 @@ pub struct Snapshot {
     pub base: Tree,
     pub head: Tree,
     pub previous: Option<Tree>,
+    /// Only in a stack of pull requests, where `base` holds changes that are themselves still under review.
+    pub trunk: Option<Trunk>,
+}
+
+/// The last commit of the trunk that a stacked pull request's head has.
+pub struct Trunk {
+    pub commit: ObjectId,
+    pub tree: Tree,
 }
 
 /// What is reviewed: the pull request's data, and its code.
@@ -37,7 +46,21 @@ impl Subject {
 
 impl Snapshot {
     pub fn new(blobs: Arc<dyn Blobs>, base: Tree, head: Tree) -> Self {
-        Self { blobs, base, head, previous: None }
+        Self { blobs, base, head, previous: None, trunk: None }
+    }
+
+    pub fn set_trunk(&mut self, commit: ObjectId, tree: Tree) {
+        self.trunk = Some(Trunk { commit, tree });
+    }
+
+    /// The files that may configure a review: the merge base, or in a stack the trunk. Take `base` only to compare with.
+    pub fn trusted(&self) -> &Tree {
+        self.trunk.as_ref().map_or(&self.base, |trunk| &trunk.tree)
+    }
+
+    /// What names the bases whose kept builds may start a build of this one. A base that is not trusted stands alone.
+    pub fn base_lineage<'a>(&self, pr: &'a PullRequest) -> &'a str {
+        if self.trunk.is_some() { &pr.base_sha } else { pr.base_lineage() }
     }
 
     pub fn tree(&self, at: Revision) -> Result<&Tree, String> {

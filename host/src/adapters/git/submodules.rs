@@ -7,6 +7,7 @@ use super::objects::{Blobs, parse_id};
 use super::remote::GitRemote;
 use super::repository::Repository;
 use super::snapshot::Snapshot;
+use super::snapshot::Trunk;
 use super::tree::Tree;
 use super::{Git, ObjectId};
 use crate::adapters::sandbox::Tools;
@@ -24,7 +25,7 @@ use url::Url;
 
 const MAX_DEPTH: usize = 4;
 
-/// A repository at a commit that the operator's side wrote.
+/// A repository at a commit that the operator's side wrote: the target branch's tip, or in a stack the trunk's.
 #[derive(Clone)]
 pub struct TargetBranch {
     pub repository: Repository,
@@ -97,7 +98,13 @@ pub fn graft(snapshot: &Snapshot, target: &TargetBranch, git: &Git, warn: &dyn F
     let (base, head) =
         (grafter.fill(&snapshot.base, "", target, 0)?, grafter.fill(&snapshot.head, "", target, 0)?);
     let previous = snapshot.previous.as_ref().map(|tree| grafter.fill(tree, "", target, 0)).transpose()?;
-    Ok(Snapshot { blobs: Arc::new(grafter.blobs), base, head, previous })
+    let trunk = match &snapshot.trunk {
+        Some(Trunk { commit, tree }) => {
+            Some(Trunk { commit: *commit, tree: grafter.fill(tree, "", target, 0)? })
+        }
+        None => None,
+    };
+    Ok(Snapshot { blobs: Arc::new(grafter.blobs), base, head, previous, trunk })
 }
 
 impl Grafter<'_> {

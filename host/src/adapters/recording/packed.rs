@@ -22,11 +22,17 @@ const BLOBS: &str = "blobs.bin";
 /// How many blobs are in memory at once while saving.
 const BATCH: usize = 64;
 
+/// Each file's path, mode and blob id.
+type Entries = Vec<(String, FileMode, String)>;
+
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Index {
-    base: Vec<(String, FileMode, String)>,
-    head: Vec<(String, FileMode, String)>,
+    base: Entries,
+    head: Entries,
+    /// For a stacked pull request: the trunk's commit, and its files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trunk: Option<(String, Entries)>,
     /// Id, size and deflated size, in the order of blobs.bin.
     blobs: Vec<(String, u64, u32)>,
 }
@@ -79,18 +85,23 @@ pub fn load(folder: &Dir) -> Result<Snapshot> {
         let problem = format!("{BLOBS} is cut off or changed: it has {length} of {offset} bytes");
         return Err(refusal(problem, "copy or record it again; git must treat it as binary"));
     }
-    let tree = |entries: Vec<(String, FileMode, String)>| {
+    let tree = |entries: Entries| {
         let mut tree = Tree::default();
         entries
             .into_iter()
             .try_for_each(|(path, mode, id)| tree.insert(path, TreeEntry { mode, id: parse_id(&id)? }))
             .map(|()| tree)
     };
-    Ok(Snapshot::new(Arc::new(Packed { file, places }), tree(index.base)?, tree(index.head)?))
+    let mut snapshot = Snapshot::new(Arc::new(Packed { file, places }), tree(index.base)?, tree(index.head)?);
+    if let Some((commit, entries)) = index.trunk {
+        snapshot.set_trunk(parse_id(&commit)?, tree(entries)?);
+    }
+    Ok(snapshot)
 }
 
 pub fn save(snapshot: &Snapshot, folder: &Path) -> Result<()> {
-    let entries = snapshot.base.iter().chain(snapshot.head.iter()).map(|(_, entry)| entry);
+    let trees = [&snapshot.base, &snapshot.head, snapshot.trusted()];
+    let entries = trees.into_iter().flat_map(Tree::iter).map(|(_, entry)| entry);
     let ids: BTreeSet<_> =
         entries.filter(|entry| entry.mode != FileMode::Submodule).map(|entry| entry.id).collect();
     let (mut file, mut blobs) = (File::create(folder.join(BLOBS))?, Vec::new());
@@ -109,8 +120,9 @@ pub fn save(snapshot: &Snapshot, folder: &Path) -> Result<()> {
     let list = |tree: &Tree| {
         tree.iter().map(|(path, entry)| (path.into(), entry.mode, entry.id.to_string())).collect()
     };
+    let trunk = snapshot.trunk.as_ref().map(|trunk| (trunk.commit.to_string(), list(&trunk.tree)));
     files::write(
         &folder.join(INDEX),
-        serde_json::to_vec(&Index { base: list(&snapshot.base), head: list(&snapshot.head), blobs })?,
+        serde_json::to_vec(&Index { base: list(&snapshot.base), head: list(&snapshot.head), trunk, blobs })?,
     )
 }

@@ -1,6 +1,7 @@
 //! origin.json: what a run reviewed, and where on this machine its code was.
 
 use super::run_folder::RunFolder;
+use crate::adapters::git::Subject;
 use crate::domain::pull_request::PullRequest;
 use crate::util::files;
 use anyhow::Result;
@@ -15,6 +16,9 @@ pub struct RunOrigin {
     format: u32,
     pub pr: PullRequest,
     pub code: CodeLocation,
+    /// For a stacked pull request: the commit of the trunk that was trusted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trunk: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,9 +39,10 @@ impl CodeLocation {
 }
 
 impl RunOrigin {
-    pub fn write(run: &RunFolder, pr: &PullRequest, code: CodeLocation) -> Result<()> {
-        let pr = PullRequest { files: vec![], ..pr.clone() };
-        files::write_json(&run.path.join(ORIGIN_FILE), &Self { format: FORMAT, pr, code })
+    pub fn write(run: &RunFolder, subject: &Subject, code: CodeLocation) -> Result<()> {
+        let pr = PullRequest { files: vec![], ..subject.pr.clone() };
+        let trunk = subject.snapshot.trunk.as_ref().map(|trunk| trunk.commit.to_string());
+        files::write_json(&run.path.join(ORIGIN_FILE), &Self { format: FORMAT, pr, code, trunk })
     }
 
     pub fn read(run: &RunFolder) -> Result<Self> {

@@ -185,7 +185,7 @@ impl<'a> Downloader<'a> {
             return Ok(known.clone());
         }
         let snapshot = &self.subject.snapshot;
-        let target = Files::new(&snapshot.base, &*snapshot.blobs);
+        let target = Files::new(snapshot.trusted(), &*snapshot.blobs);
         let manager =
             packages::manager_for(&project, target, &RunnerOptions::default(), self.host.operator, grant)?;
         Ok(managers.entry((project, grant)).or_insert(manager.into()).clone())

@@ -46,6 +46,8 @@ pub struct Dependencies<'a> {
     downloader: Option<Downloader<'a>>,
     /// For each revision: its packages, and the files that could not be read for them.
     locked: [OnceLock<(Locked, Vec<String>)>; 3],
+    /// In a stack, the packages of the trunk.
+    of_trunk: OnceLock<Locked>,
     added: OnceLock<Vec<(Package, Got)>>,
     of_target: Mutex<HashMap<Package, Arc<OnceLock<Got>>>>,
     /// The one that was read last comes last.
@@ -61,20 +63,48 @@ impl<'a> Dependencies<'a> {
         recording: Option<&'a Path>,
         downloader: Option<Downloader<'a>>,
     ) -> Self {
-        let (locked, added, of_target, in_memory, waited) = Default::default();
-        Self { subject, cache, recording, downloader, locked, added, of_target, in_memory, waited }
+        Self {
+            subject,
+            cache,
+            recording,
+            downloader,
+            locked: Default::default(),
+            of_trunk: OnceLock::new(),
+            added: OnceLock::new(),
+            of_target: Mutex::default(),
+            in_memory: Mutex::default(),
+            waited: Mutex::default(),
+        }
     }
 
     fn read_locks(&self, at: Revision) -> &(Locked, Vec<String>) {
-        let Subject { pr, snapshot } = self.subject;
         let at = if at == Revision::Head && !self.may_change() { Revision::Base } else { at };
-        self.locked[at as usize].get_or_init(|| {
-            let no_files = Tree::default();
-            let (packages, unreadable) =
-                locked::packages_in(Files::new(snapshot.tree(at).unwrap_or(&no_files), &*snapshot.blobs));
-            let near: HashSet<_> = pr.files.iter().flat_map(|file| path::folders_above(&file.path)).collect();
-            (Locked::new(packages, |folder| near.contains(folder)), unreadable)
-        })
+        self.locked[at as usize]
+            .get_or_init(|| self.read_locks_in(self.subject.snapshot.tree(at).unwrap_or(&Tree::default())))
+    }
+
+    fn read_locks_in(&self, tree: &Tree) -> (Locked, Vec<String>) {
+        let Subject { pr, snapshot } = self.subject;
+        let (packages, unreadable) = locked::packages_in(Files::new(tree, &*snapshot.blobs));
+        let near: HashSet<_> = pr.files.iter().flat_map(|file| path::folders_above(&file.path)).collect();
+        (Locked::new(packages, |folder| near.contains(folder)), unreadable)
+    }
+
+    /// The packages that the trusted revision locks. Any other is on a pull request's word.
+    fn trusted(&self) -> &Locked {
+        match &self.subject.snapshot.trunk {
+            Some(trunk) => self.of_trunk.get_or_init(|| self.read_locks_in(&trunk.tree).0),
+            None => self.locked(Revision::Base),
+        }
+    }
+
+    /// What the pull request adds or bumps, and then what those below it in a stack do.
+    fn beyond_trusted(&self) -> Vec<&Package> {
+        let mut added = self.locked(Revision::Head).beyond(self.trusted());
+        let of_lower = self.locked(Revision::Base).beyond(self.trusted());
+        let head = self.locked(Revision::Head);
+        added.extend(of_lower.into_iter().filter(|package| head.same_as(package).is_none()));
+        added
     }
 
     fn locked(&self, at: Revision) -> &Locked {
@@ -106,11 +136,11 @@ impl<'a> Dependencies<'a> {
     }
 
     fn fetch_some_added(&self, is_wanted: impl Fn(&Package) -> bool, permit: Permit) {
-        let Some(downloader) = self.downloader.as_ref().filter(|_| self.may_change()) else { return };
+        let may_add = self.may_change() || self.subject.snapshot.trunk.is_some();
+        let Some(downloader) = self.downloader.as_ref().filter(|_| may_add) else { return };
         self.added.get_or_init(|| {
-            let base = self.locked(Revision::Base);
-            let known: BTreeSet<_> = base.all().map(|package| &package.origin).collect();
-            let mut added = self.locked(Revision::Head).beyond(base);
+            let known: BTreeSet<_> = self.trusted().all().map(|package| &package.origin).collect();
+            let mut added = self.beyond_trusted();
             added.retain(|package| {
                 is_wanted(package) && check(package).is_ok() && self.recorded(package).is_none()
             });
@@ -152,7 +182,7 @@ impl<'a> Dependencies<'a> {
             return Ok(folder);
         }
         let downloader = self.downloader.as_ref().ok_or(UNAVAILABLE)?;
-        let got = match self.locked(Revision::Base).same_as(package) {
+        let got = match self.trusted().same_as(package) {
             Some(package) => {
                 let mut asked = self.of_target.lock().unwrap();
                 if asked.len() >= MAX_READ && !asked.contains_key(package) {

@@ -19,12 +19,12 @@ pub fn deliver(
     forge: &dyn Forge,
     database: Option<&Database>,
     folder: &RunFolder,
-    options: impl Into<DeliveryOptions>,
+    options: DeliveryOptions,
     observer: &dyn Observer,
 ) -> Result<Summary> {
     let mut summary = folder.summary()?;
     observer.phase(&format!("delivering the draft for {}", summary.name()));
-    match forge.deliver(folder, options.into()) {
+    match forge.deliver(folder, options) {
         Ok(delivered) => {
             if !delivered.sent {
                 observer.phase(&format!(
@@ -90,7 +90,7 @@ pub fn flush_outbox(
             continue;
         }
         let warn = |reason: &str| observer.warn(&format!("{} is still not delivered: {reason}", row.name()));
-        match deliver(forge, Some(&database), &folder, row.delivery, observer) {
+        match deliver(forge, Some(&database), &folder, row.delivery.into(), observer) {
             Ok(summary) => {
                 if let Some(reason) = &summary.reason {
                     warn(reason);

@@ -143,7 +143,13 @@ impl Reviewer<'_> {
         if delivery.is_due()
             && let Some(remote) = request.source.remote()
         {
-            summary = deliver::deliver(&*remote.forge, Some(store.database), &folder, delivery, &log)?;
+            summary = deliver::deliver(
+                &*remote.forge,
+                Some(store.database),
+                &folder,
+                request.delivery_options(),
+                &log,
+            )?;
         }
         log.notice(Event::Ended { status: wit_name(summary.status) });
         self.hook.ended(&summary, &folder, observer);
@@ -208,8 +214,13 @@ impl Reviewer<'_> {
             request.delivery.is_due() && row.delivery != Delivery::Done && summary.verdict.is_some();
         if must_deliver && let Some(remote) = request.source.remote() {
             store.database.set_delivery(&row.id, request.delivery)?;
-            summary =
-                deliver::deliver(&*remote.forge, Some(store.database), &folder, request.delivery, observer)?;
+            summary = deliver::deliver(
+                &*remote.forge,
+                Some(store.database),
+                &folder,
+                request.delivery_options(),
+                observer,
+            )?;
             self.hook.ended(&summary, &folder, observer);
         } else {
             summary.status = Status::Complete;

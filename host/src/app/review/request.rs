@@ -1,6 +1,7 @@
 //! What the operator asks for.
 
 use super::presets::PassSpec;
+use crate::adapters::forge::DeliveryOptions;
 use crate::app::meter::Meter;
 use crate::app::source::Source;
 use crate::config::{Budget, RepoPolicy};
@@ -26,6 +27,8 @@ pub struct ReviewRequest {
     pub out: Option<PathBuf>,
     /// What is to become of the draft.
     pub delivery: Delivery,
+    /// Whether the forge may show others that the person has started a review.
+    pub start_review: bool,
     pub dry_run: bool,
     pub force: bool,
     pub include_closed: bool,
@@ -46,6 +49,10 @@ pub struct Narrowing {
 }
 
 impl ReviewRequest {
+    pub fn delivery_options(&self) -> DeliveryOptions {
+        DeliveryOptions { start_review: self.start_review, ..self.delivery.into() }
+    }
+
     /// Whether the operator's program stands in for every model.
     pub fn is_by_program(&self) -> bool {
         self.passes.iter().all(|spec| spec.program().is_some())

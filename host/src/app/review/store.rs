@@ -81,7 +81,7 @@ impl RunStore<'_> {
             let path = self.request.out.clone().unwrap_or_else(|| self.state.join("runs").join(&id));
             self.create(id, &path)?
         };
-        RunOrigin::write(&folder, &fetched.subject.pr, fetched.code.clone())?;
+        RunOrigin::write(&folder, &fetched.subject, fetched.code.clone())?;
         let work = folder.path.join(WORK);
         if fetched.work.is_some() && !work.exists() {
             recording::save(

@@ -40,8 +40,8 @@ pub fn targets(profile: &Profile, subject: &Subject) -> Vec<String> {
     match profile.harness {
         Harness::BuiltIn if profile.targets.is_empty() => {
             let changed: Vec<_> = subject.pr.files.iter().map(|file| file.path.as_str()).collect();
-            let target_branch = Files::new(&subject.snapshot.base, &*subject.snapshot.blobs);
-            runners::detect(target_branch, &changed).iter().map(Project::target).collect()
+            let trusted = Files::new(subject.snapshot.trusted(), &*subject.snapshot.blobs);
+            runners::detect(trusted, &changed).iter().map(Project::target).collect()
         }
         Harness::BuiltIn => {
             profile.targets.iter().filter_map(|target| Some(Project::named(target)?.target())).collect()

@@ -128,7 +128,7 @@ impl<'a> Execution<'a> {
         let folder = host
             .cache
             .join("sitl/bases")
-            .join(&text::digest([origin, &pr.base_lineage(), &recipe.as_str()])[..32]);
+            .join(&text::digest([origin, &snapshot.base_lineage(pr), &recipe.as_str()])[..32]);
         let bases = Bases::open(host.tools, folder, &|| meter.stop().is_none())?.context(STOPPED)?;
         let (wanted, place) = (worktree::manifest(&snapshot.base), self.jail.folder.join(TREE));
         let held = self.unless_stale(bases.copy_nearest(&wanted, &place)?, &snapshot.base, false)?;

@@ -138,12 +138,13 @@ impl<Api: DraftApi> DraftForge<Api> {
                     .fetch_commit(&source, head, should_stop)
                     .with_context(|| format!("cannot fetch the head from {home}"))?;
             }
+            let trunk_tip = trunk::fetch(&self.api, pull, cache, &remote, should_stop)?;
             let subject = cache.subject(pull.pr.clone(), target_tip, head)?;
-            let target_tip = match trunk::find(&self.api, pull)? {
-                Some(trunk) => trunk::fetch_tip(cache, &remote, &trunk, should_stop)?,
-                None => target_tip,
-            };
-            Ok(FetchedPull { subject, listed: vec![], repository: cache.clone(), target_tip })
+            let mut fetched = FetchedPull { subject, listed: vec![], repository: cache.clone(), target_tip };
+            if let Some(tip) = trunk_tip {
+                fetched.trust_trunk(tip, cache.merge_base(tip, head)?)?;
+            }
+            Ok(fetched)
         })
     }
 }

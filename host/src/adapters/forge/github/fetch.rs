@@ -4,7 +4,7 @@ use super::GitHub;
 use crate::adapters::forge::{FetchedPull, Forge, Pull, trunk};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Git, GitRemote, ObjectId, parse_id};
-use crate::domain::pull_request::{Check, Comment, PullRequest};
+use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
 use crate::util::error::refusal;
 use anyhow::{Result, anyhow};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -46,7 +46,7 @@ impl GitHub {
         Ok(fetched)
     }
 
-    /// Three commits are enough: the head, the merge base, and the target branch's tip.
+    /// Three commits are enough: the head, the merge base, and the target branch's tip. A stack adds two of the trunk.
     fn read_code(
         &self,
         repository: &Repository,
@@ -56,27 +56,42 @@ impl GitHub {
     ) -> Result<FetchedPull> {
         let head = parse_id(&pull.pr.head_sha)?;
         let target_tip = fetch_commits(repository, remote, pull, head, should_stop)?;
-        let compared = if repository.is_shallow() {
-            self.merge_base_and_commits(pull, target_tip, head).ok()
-        } else {
-            None
+        let trunk = match trunk::fetch(self, pull, repository, remote, should_stop)? {
+            Some(tip) => Some((tip, self.fetch_merge_base(repository, remote, pull, tip, should_stop)?.0)),
+            None => None,
         };
-        let subject = match compared {
-            Some((base, commits)) => {
-                repository.fetch_commit(remote, base, should_stop)?;
+        let subject = match self.fetch_merge_base(repository, remote, pull, target_tip, should_stop)? {
+            (base, Some(commits)) => {
                 repository.subject_from(PullRequest { commits, ..pull.pr.clone() }, base, head)?
             }
-            // Where GitHub cannot compare the two, git can, with their history.
-            None => {
-                repository.fetch_history(remote, head, should_stop)?;
-                repository.subject(pull.pr.clone(), target_tip, head)?
-            }
+            (_, None) => repository.subject(pull.pr.clone(), target_tip, head)?,
         };
-        let target_tip = match trunk::find(self, pull)? {
-            Some(trunk) => trunk::fetch_tip(repository, remote, &trunk, should_stop)?,
-            None => target_tip,
-        };
-        Ok(FetchedPull { subject, listed: vec![], repository: repository.clone(), target_tip })
+        let mut fetched = FetchedPull { subject, listed: vec![], repository: repository.clone(), target_tip };
+        if let Some((tip, merge_base)) = trunk {
+            fetched.trust_trunk(tip, merge_base)?;
+        }
+        Ok(fetched)
+    }
+
+    /// Brings the merge base of the head and `tip` into the cache. It comes with the commits since, or else their history is here.
+    fn fetch_merge_base(
+        &self,
+        repository: &Repository,
+        remote: &GitRemote,
+        pull: &Pull,
+        tip: ObjectId,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<(ObjectId, Option<Vec<Commit>>)> {
+        let head = parse_id(&pull.pr.head_sha)?;
+        if repository.is_shallow()
+            && let Ok((base, commits)) = self.merge_base_and_commits(pull, tip, head)
+        {
+            repository.fetch_commit(remote, base, should_stop)?;
+            return Ok((base, Some(commits)));
+        }
+        // Where GitHub cannot compare the two, git can, with their history.
+        repository.fetch_history(remote, head, should_stop)?;
+        Ok((repository.merge_base(tip, head)?, None))
     }
 
     fn remarks(&self, pull: &Pull) -> Result<(Vec<Comment>, Vec<Check>)> {

@@ -227,7 +227,7 @@ fn description(pr: &PullRequest, room: usize) -> String {
     let checks = pr
         .checks
         .iter()
-        .filter(|check| check.state != "success")
+        .filter(|check| check.is_outstanding())
         .map(|check| format!("{}: {}", check.name, check.state));
     for (title, lines) in [
         ("Commits", lines_within(commits, room / 5, "get_pr().commits")),

@@ -55,7 +55,10 @@ pub fn find_or_build(builder: &Builder) -> Result<Base> {
         )
     );
     // One pull request's head can be another's target branch, so branches share nothing.
-    let group = format!("v1-{}", &text::digest([sandbox.origin, sandbox.pr.base_lineage(), &recipe])[..32]);
+    let group = format!(
+        "v1-{}",
+        &text::digest([sandbox.origin, sandbox.snapshot.base_lineage(sandbox.pr), &recipe])[..32]
+    );
     let group = sandbox.host.cache.join("sitl/projects").join(group);
     let _only_builder = slots::take(&group, 1, &|| !(sandbox.should_stop)())?.context(STOPPED)?;
 

@@ -49,19 +49,34 @@ impl Download {
 }
 
 pub fn of_base(builder: &Builder) -> Result<Arc<Download>> {
-    let manifests = builder.manager.manifests(builder.sandbox.files(Revision::Base))?;
-    let jail = jail_for(builder.sandbox, builder.manager, builder.sandbox.grant);
-    find_or_download(builder, &jail, manifests, None)
+    let sandbox = builder.sandbox;
+    let manifests = builder.manager.manifests(sandbox.trusted_files())?;
+    let trusted =
+        find_or_download(builder, &jail_for(sandbox, builder.manager, sandbox.grant), manifests, None)?;
+    if sandbox.snapshot.trunk.is_none() {
+        return Ok(trusted);
+    }
+    // In a stack, the base is another pull request's head. Its branch is in the repository itself, so no gate applies.
+    of_pull_request(builder, Revision::Base, &trusted, &|| Ok(()))
 }
 
-/// It starts from the base's packages and has a narrower grant, so a pull request cannot name a private package.
 pub fn of_head(builder: &Builder, base: &Arc<Download>, permit: Permit) -> Result<Arc<Download>> {
+    of_pull_request(builder, Revision::Head, base, permit)
+}
+
+/// It starts from the packages of `base` and has a narrower grant, so a pull request cannot name a private package.
+fn of_pull_request(
+    builder: &Builder,
+    at: Revision,
+    base: &Arc<Download>,
+    permit: Permit,
+) -> Result<Arc<Download>> {
     let Builder { sandbox, project, options, .. } = builder;
-    let head = sandbox.files(Revision::Head);
+    let head = sandbox.files(at);
     if builder.manager.manifests(head)? == base.manifests {
         return Ok(base.clone());
     }
-    let grant = sandbox.grant.for_pull_request(sandbox.pr.from_fork);
+    let grant = sandbox.grant.for_pull_request(at == Revision::Head && sandbox.pr.from_fork);
     let manager = sandbox.manager(project, options, grant)?;
     let manifests = manager.manifests(head)?;
     let registries = manager.registries();

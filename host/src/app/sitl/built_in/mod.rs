@@ -45,13 +45,17 @@ impl<'a> Sandbox<'a> {
         Files::new(tree, &*self.snapshot.blobs)
     }
 
+    fn trusted_files(&self) -> Files<'a> {
+        Files::new(self.snapshot.trusted(), &*self.snapshot.blobs)
+    }
+
     fn manager(
         &self,
         project: &Project,
         options: &RunnerOptions,
         grant: Grant,
     ) -> Result<Box<dyn PackageManager>> {
-        packages::manager_for(project, self.files(Revision::Base), options, self.host.operator, grant)
+        packages::manager_for(project, self.trusted_files(), options, self.host.operator, grant)
     }
 
     fn changed(&self) -> Vec<&'a str> {
