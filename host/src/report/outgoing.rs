@@ -100,7 +100,14 @@ fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool
     if let Some(outcome) = evidence.outcome(&summary.head, &inert::code_span) {
         before += &format!("\n\n{}", outcome.markdown().trim_end());
     }
+    let broken = entry.tests_broken_by_fix();
     let suggestion = match &finding.suggestion {
+        // A plain block has no button that commits it.
+        Some(code) if !broken.is_empty() => format!(
+            "Suggested in their place, though it broke {}:\n\n{}\n\n",
+            inert::code_span(&text::shorten(&broken.join(", "), 300)),
+            inert::code_block("", code)
+        ),
         Some(code) if is_on_lines => inert::code_block("suggestion", code) + "\n\n",
         Some(code) => format!("Suggested in their place:\n\n{}\n\n", inert::code_block("", code)),
         None => String::new(),

@@ -109,6 +109,14 @@ impl LedgerEntry {
         Evidence::with_check(&self.finding, self.fix_check.as_ref(), receipts)
     }
 
+    /// The tests that passed before the fix which it offers, and did not pass with it.
+    pub fn tests_broken_by_fix(&self) -> &[String] {
+        match &self.fix_check {
+            Some(check) if check.suggestion == self.finding.suggestion => &check.broken,
+            _ => &[],
+        }
+    }
+
     pub fn as_open(&self) -> OpenFinding {
         let judgement = |record: &RulingRecord| Judgement {
             id: self.id.clone(),

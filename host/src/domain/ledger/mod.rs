@@ -157,7 +157,10 @@ impl Ledger {
                 ProofState::NotTried => flaw.map(Into::into).or(entry.not_tried_because.take()),
                 _ => None,
             };
-            if !is_checked {
+            // A follow-up has no receipts for an earlier finding. That its suggestion broke a test still holds.
+            let is_known_to_break =
+                entry.finding.suggestion.is_some() && !entry.tests_broken_by_fix().is_empty();
+            if !is_checked && !is_known_to_break {
                 entry.fix_check = None;
             }
         }

@@ -1,7 +1,7 @@
 //! Fixes and tests that have run.
 
 use super::*;
-use crate::prove::{CAPS, LIBRARY, a_crate};
+use crate::prove::{CAPS, LIBRARY, a_crate, comparing};
 use std::os::unix::fs::PermissionsExt;
 
 fn without_its_cap() -> String {
@@ -75,4 +75,32 @@ fn a_fix_that_was_checked_before_a_rebase_is_applied_after_it() {
     scene.env.host(&["apply", "--all", "--yes"]).current_dir(&scene.repo.path).exits(0);
     assert_eq!(scene.repo.git(&["diff", "--name-only", "main"]), "");
     assert!(scene.repo.path.join("tests/cap.rs").exists());
+}
+
+#[test]
+fn a_fix_that_breaks_a_test_is_no_one_click_suggestion_and_is_left_out_of_all() {
+    let scene = Scene::new(a_crate, |head| head.write("src/lib.rs", without_its_cap()));
+    let model = FakeModel::start(script(&[("primary", comparing(CAPS, "src/lib.rs", "    100"))]));
+    let has_no_button = || {
+        let body = scene.pull.pending().comment("** · No cap").body.clone();
+        assert!(
+            body.contains("broke `tests::small`:\n\n```\n    100\n") && !body.contains("```suggestion"),
+            "{body}"
+        );
+    };
+    let id = id_in(&scene.by_panel(&model).arg("--prove").exits(0).json());
+    has_no_button();
+    let apply = |argument| {
+        let mut command = scene.env.host(&["apply", argument]);
+        command.current_dir(&scene.repo.path);
+        command
+    };
+    apply(&id).exits(1).says("This fix broke tests::small.");
+    apply("--all").exits(0).says("is left out. This fix broke tests::small.");
+
+    // A follow-up has none of the first review's receipts.
+    scene.pull.push(&scene.repo.write("NOTES.md", "More.\n").commit("Again"));
+    let model = FakeModel::start(script(&[]));
+    scene.by_panel(&model).arg("--prove").exits(0);
+    has_no_button();
 }

@@ -8,7 +8,6 @@ use crate::domain::draft::{Finding, Severity};
 use crate::domain::ledger::LedgerEntry;
 use crate::domain::pass::{PassView, Role};
 use crate::domain::proof::{Evidence, ProofState};
-use crate::domain::repair;
 use crate::util::text;
 use anyhow::Result;
 
@@ -105,11 +104,8 @@ impl<'a> Panel<'a> {
         for entry in state.ledger.findings.iter_mut().filter(|entry| entry.outcome.is_live()) {
             let trial = backends.try_fix(&entry.finding)?;
             trial.apply_to(&mut entry.finding);
-            // An earlier review's finding has no receipts here. That its fix broke a test still holds.
-            let broke_a_test = entry.earlier && !repair::tests_broken_by_fix(entry).is_empty();
-            if trial.check.is_some() || !broke_a_test {
-                entry.fix_check = trial.check;
-            }
+            // The ledger drops an earlier review's check, unless that still matters.
+            entry.fix_check = trial.check.or(entry.fix_check.take().filter(|_| entry.earlier));
             let by_prover = entry.rulings.iter().rfind(|record| is_by_a_prover(&record.pass));
             entry.not_tried_because = Some(match by_prover {
                 _ if !is_grave(&entry.finding) => "only P0 to P2 get a test".into(),
