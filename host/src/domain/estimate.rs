@@ -28,8 +28,13 @@ pub struct PassEstimate {
     pub tokens: [u64; 2],
 }
 
-/// For one conversation: the least and the most. A judging pass does not run where nothing is found.
-pub fn usage_of(role: Role, view: PassView, also_proves: bool, first_message_bytes: usize) -> [Usage; 2] {
+/// The requests of one conversation: at the least, and at the most. A judging pass does not run where nothing is found.
+pub fn usage_of(
+    role: Role,
+    view: PassView,
+    also_proves: bool,
+    first_message_bytes: usize,
+) -> [Vec<Usage>; 2] {
     let turns = match role {
         Role::Find if view == PassView::Diff => [1, 2],
         Role::Find if also_proves => [2, 6],
@@ -40,11 +45,19 @@ pub fn usage_of(role: Role, view: PassView, also_proves: bool, first_message_byt
     };
     let first = (first_message_bytes as f64 / CHARACTERS_A_TOKEN) as u64;
     [0, 1].map(|end| {
-        let (mut usage, mut cached, mut new) = (Usage::default(), 0, first);
+        let mut requests = Vec::new();
+        let mut cached = 0;
+        let mut new = first;
         for _ in 0..turns[end] {
-            usage += Usage { cache_read: cached, cache_write: new, output: WRITTEN[end], ..Usage::default() };
-            (cached, new) = (cached + new, WRITTEN[end] + PRINTED[end]);
+            requests.push(Usage {
+                cache_read: cached,
+                cache_write: new,
+                output: WRITTEN[end],
+                ..Usage::default()
+            });
+            cached += new;
+            new = WRITTEN[end] + PRINTED[end];
         }
-        usage
+        requests
     })
 }

@@ -6,6 +6,7 @@ use crate::adapters::symbols::Symbols;
 use crate::domain::estimate::{self, Estimate, PassEstimate};
 use crate::domain::events::Observer;
 use crate::domain::pass::Role;
+use crate::domain::usage::Usage;
 use anyhow::Result;
 use std::collections::HashSet;
 
@@ -41,17 +42,18 @@ impl Reviewer<'_> {
                 _ => &diffs[..1],
             };
             for diff in conversations {
-                let usage = estimate::usage_of(
+                let requests = estimate::usage_of(
                     spec.role,
                     spec.view,
                     finders_prove,
                     shared + diff + spec.prompt.len(),
                 );
-                tokens = [0, 1].map(|end| tokens[end] + usage[end].total());
-                whole.usd = whole
-                    .usd
-                    .zip(price)
-                    .map(|(usd, price)| [0, 1].map(|end| usd[end] + price.of(usage[end])));
+                tokens = [0, 1].map(|end| tokens[end] + requests[end].iter().map(Usage::total).sum::<u64>());
+                whole.usd = whole.usd.zip(price).map(|(usd, price)| {
+                    [0, 1].map(|end| {
+                        usd[end] + requests[end].iter().map(|request| price.of(*request)).sum::<f64>()
+                    })
+                });
             }
             whole.tokens = [0, 1].map(|end| whole.tokens[end] + tokens[end]);
             whole.passes.push(PassEstimate { name: spec.name.clone(), model, tokens });
