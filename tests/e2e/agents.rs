@@ -32,7 +32,7 @@ fn with_only_loopback(test: impl FnOnce()) {
 struct Agent {
     scene: Scene,
     requests: Arc<Mutex<Vec<Value>>>,
-    _server: Server,
+    server: Server,
 }
 
 /// One streamed message, with a call for each program.
@@ -91,7 +91,7 @@ impl Agent {
         ));
         let sign_in = json!({"claudeAiOauth": {"accessToken": "sk-ant-oat01-made-up", "refreshToken": "x", "expiresAt": 4_000_000_000_000_u64, "scopes": ["user:inference"], "subscriptionType": "max"}});
         env.write("../home/work/.credentials.json", sign_in.to_string());
-        Self { scene, requests, _server: server }
+        Self { scene, requests, server }
     }
 
     fn review(&self) -> Command {
@@ -203,6 +203,76 @@ fn a_spent_or_signed_out_agent_is_named_and_falls_back() {
         review("work/opus is spent");
         std::fs::remove_file(agent.scene.env.home("work/.credentials.json")).unwrap();
         review("work/opus is signed out");
+    });
+}
+
+#[test]
+fn a_token_signs_the_usual_account_in_and_goes_to_no_other() {
+    with_only_loopback(|| {
+        let mut agent = Agent::start(|number| stream(number, &[draft()][..usize::from(number == 0)]));
+        let env = &mut agent.scene.env;
+        std::fs::remove_file(env.home("work/.credentials.json")).unwrap();
+        env.set("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-made-up");
+        env.set("NODE_EXTRA_CA_CERTS", "ca.pem");
+        let (seen, certificates) = (env.path("seen"), env.write("ca.pem", ""));
+        agent.wrap(&format!("env >{}\nexec $real \"$@\"", seen.display()));
+        agent.review().exits(2).says("work/opus is signed out");
+        assert!(!agent.scene.env.read("seen").contains("sk-ant-oat01"));
+
+        agent.scene.env.configure(&format!("[providers.claude-code]\nurl = '{}'", agent.server.url));
+        agent.review().args(["--model", "claude-code/opus"]).exits(0).says("Timeout wraps");
+        assert!(
+            agent
+                .scene
+                .env
+                .read("seen")
+                .contains(&format!("NODE_EXTRA_CA_CERTS={}\n", certificates.display()))
+        );
+
+        agent.wrap("echo \"bad token $CLAUDE_CODE_OAUTH_TOKEN\" >&2");
+        let mut review = agent.review();
+        review
+            .args(["--model", "claude-code/opus", "--force"])
+            .exits(2)
+            .says("bad token [redacted]")
+            .never_says("oat01");
+    });
+}
+
+#[test]
+fn a_token_that_dotenv_gives_for_a_gateway_goes_nowhere_else() {
+    with_only_loopback(|| {
+        let agent = Agent::start(|number| stream(number, &[]));
+        let env = &agent.scene.env;
+        env.configure(&format!("[providers.claude-code]\nurl = '{}'", agent.server.url));
+        env.write(
+            ".env",
+            "ANTHROPIC_BASE_URL=http://127.0.0.1:1\nCLAUDE_CODE_OAUTH_TOKEN=sk-ant-oat01-made-up\n",
+        );
+        agent
+            .review()
+            .args(["--model", "claude-code/opus"])
+            .exits(1)
+            .says("ANTHROPIC_BASE_URL in .env")
+            .says("`url`");
+        assert!(agent.requests.lock().unwrap().is_empty());
+    });
+}
+
+#[test]
+fn a_stop_reason_that_is_new_does_not_end_an_agents_pass() {
+    with_only_loopback(|| {
+        let agent = Agent::start(|number| {
+            let Response::Whole { body, .. } = stream(number, &[draft()][..usize::from(number == 0)]) else {
+                unreachable!()
+            };
+            Response::bytes(
+                200,
+                "text/event-stream",
+                String::from_utf8(body).unwrap().replace("end_turn", "evicted"),
+            )
+        });
+        agent.review().exits(2).says("the stop reason `evicted`");
     });
 }
 

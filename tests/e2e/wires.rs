@@ -1,6 +1,7 @@
 //! The model adapters, against the strict fake and against servers that misbehave.
 
 mod failures;
+mod shapes;
 
 use crate::fake::http::{Response, Server};
 use crate::fake::model::{FakeModel, Reply, TOKENS_PER_TURN};

@@ -5,12 +5,13 @@ use super::environment::{self, Destination};
 use anyhow::Result;
 use host::adapters::llm::{self, BuiltIn, ClaudeCode, Model, ModelChoice, ModelMemory, Provider};
 use host::app::review::PassSpec;
-use host::config::variables::{self, Kind};
+use host::config::variables::{self, Kind, Service};
 use host::config::{RepoPolicy, Tier};
-use host::util::error::refusal;
-use host::util::secret::server_url_or_http;
+use host::util::error::{Hint, refusal};
+use host::util::secret::{Secret, server_url_or_http};
 use std::collections::HashMap;
 use std::sync::Arc;
+use url::Url;
 
 /// Picks the models of one review. Passes that ask the same model share what is learned about it.
 pub struct ModelPicker<'a> {
@@ -147,6 +148,18 @@ impl<'a> ModelPicker<'a> {
         Ok(provider)
     }
 
+    /// The token that signs Claude Code's usual account in. `gateway` is where the settings send that account.
+    fn agent_token(&self, gateway: Option<&Url>) -> Result<Option<Secret>> {
+        let environment = &self.session.environment;
+        let secrets = &[variables::CLAUDE_CODE_TOKEN];
+        let usual = Url::parse(BuiltIn::Anthropic.default_url())?;
+        let addresses = &[gateway.unwrap_or(&usual)];
+        environment
+            .check(&Destination { service: Service::Anthropic, addresses, is_chosen: true, secrets })
+            .hint("Claude Code uses a gateway only by `url` under [providers.claude-code]")?;
+        environment.secret(secrets)
+    }
+
     fn model(&mut self, named: &str, effort: Option<&str>) -> Result<Arc<dyn Model>> {
         let settings = &self.session.settings;
         let provider = provider_of(named);
@@ -164,6 +177,8 @@ impl<'a> ModelPicker<'a> {
                 .url
                 .map(|url| server_url_or_http(&url, "the agent's `url`", own.allow_http))
                 .transpose()?;
+            // An entry with a folder of its own is another account, perhaps behind another's gateway.
+            let token = if own.settings_folder.is_none() { self.agent_token(url.as_ref())? } else { None };
             let settings_folder =
                 own.settings_folder.or(environment::real_text("CLAUDE_CONFIG_DIR").map(Into::into));
             return Ok(Arc::new(ClaudeCode {
@@ -171,6 +186,7 @@ impl<'a> ModelPicker<'a> {
                 name: if name.is_empty() { "opus" } else { name }.into(),
                 effort: effort.map(Into::into),
                 settings_folder: settings_folder.map(std::path::absolute).transpose()?,
+                token,
                 url: url.map(|url| url.as_str().trim_end_matches('/').into()),
                 tools: self.session.tools.clone(),
             }));

@@ -1,12 +1,12 @@
 //! Anthropic's Messages API. A raw turn is the list of its content blocks.
 
 use super::failure::Failure;
-use super::wire::{self, NO_REPLY, Step, TurnReader, is_blank, never_blank, text_of};
+use super::unread::{self, Understood, Unread};
+use super::wire::{self, NO_REPLY, Step, TurnReader, is_blank, items_of, never_blank, text_of};
 use super::{Conversation, Ending, Message, ModelChoice, ToolResult, Turn, tool};
 use crate::domain::usage::Usage;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
 
 pub const API_VERSION: &str = "2026-10-21";
 const MAX_OUTPUT_TOKENS: u32 = 64_000;
@@ -48,14 +48,17 @@ fn result_block(result: &ToolResult) -> Value {
 }
 
 struct Block {
+    /// Its number in the stream. None for a block that came whole, with the message's start.
+    index: Option<u64>,
     fields: Map<String, Value>,
     input_json: String,
     closed: bool,
 }
 
 impl Block {
-    fn is(&self, kind: &str) -> bool {
-        self.fields.get("type").is_some_and(|own| own == kind)
+    fn new(index: Option<u64>, start: &Value) -> Self {
+        let fields = start.as_object().cloned().unwrap_or_default();
+        Self { index, fields, input_json: String::new(), closed: index.is_none() }
     }
 
     fn extend(&mut self, delta: &Value) {
@@ -89,9 +92,11 @@ impl Block {
 
 #[derive(Default)]
 pub struct Reader {
-    blocks: BTreeMap<u64, Block>,
+    blocks: Vec<Block>,
+    unread: Unread,
     usage: Usage,
-    ending: Option<Ending>,
+    /// The object that holds `stop_reason`.
+    stop: Value,
     stopped: bool,
 }
 
@@ -115,53 +120,95 @@ impl Reader {
 impl TurnReader for Reader {
     fn read(&mut self, data: &str) -> Result<Step, Failure> {
         let event = wire::parse_event(data)?;
-        let index = event["index"].as_u64().unwrap_or(0);
-        match (text_of(&event["type"]), self.blocks.get_mut(&index)) {
-            ("message_start", _) => self.count(&event["message"]["usage"]),
-            ("content_block_start", _) => {
-                let fields = event["content_block"].as_object().cloned().unwrap_or_default();
-                self.blocks.insert(index, Block { fields, input_json: String::new(), closed: false });
+        let index = Some(event["index"].as_u64().unwrap_or(0));
+        match (text_of(&event["type"]), self.blocks.iter_mut().rfind(|block| block.index == index)) {
+            ("message_start", _) => {
+                let message = &event["message"];
+                self.count(&message["usage"]);
+                self.blocks.extend(items_of(&message["content"]).iter().map(|block| Block::new(None, block)));
+                self.stop =
+                    json!({"stop_reason": message["stop_reason"], "stop_details": message["stop_details"]});
             }
+            ("content_block_start", _) => self.blocks.push(Block::new(index, &event["content_block"])),
             ("content_block_delta", Some(block)) => block.extend(&event["delta"]),
+            ("content_block_delta", None) => {
+                self.unread.note_essential("a piece of a block that never began".into())
+            }
             ("content_block_stop", Some(block)) => block.closed = true,
+            ("content_block_stop", None) => {}
             ("message_delta", _) => {
                 self.count(&event["usage"]);
-                self.ending = ending(&event["delta"]).or(self.ending.take());
+                if !event["delta"]["stop_reason"].is_null() {
+                    self.stop = event["delta"].clone();
+                }
             }
             ("message_stop", _) => {
                 self.stopped = true;
                 return Ok(Step::Last);
             }
-            _ => return Ok(Step::KeepAlive),
+            _ => {
+                if !wire::is_keep_alive(&event) {
+                    self.unread.note(unread::typed("an event", &event), &event);
+                }
+                return Ok(Step::KeepAlive);
+            }
         }
         Ok(Step::Progress)
     }
 
+    fn events_of_document(&self, document: Value) -> Option<Vec<String>> {
+        let is_a_message = document["type"] == "message";
+        let events = [json!({"type": "message_start", "message": document}), json!({"type": "message_stop"})];
+        is_a_message.then(|| events.iter().map(Value::to_string).collect())
+    }
+
     fn finish(self: Box<Self>) -> Result<Turn, Failure> {
-        let (Some(ending), true) = (self.ending, self.stopped) else {
+        let Self { blocks, mut unread, usage, stop, stopped } = *self;
+        let (Some(stated), true) = (ending(&stop), stopped) else {
             return Err(Failure::unfinished_stream());
         };
-        // An echoed call would need a result, so an unfinished turn is kept only up to its first.
-        let can_echo = |block: &Block| {
-            ending == Ending::Finished || block.is("text") || (block.closed && !block.is("tool_use"))
+        let first_open =
+            blocks.iter().position(|block| !block.closed && block.fields.get("type") != Some(&json!("text")));
+        let mut blocks: Vec<_> = blocks.into_iter().map(Block::into_value).collect();
+        blocks.iter().for_each(|block| note_if_unknown(block, &mut unread));
+        let is_call = |block: &Value| block["type"] == "tool_use";
+        let understood = Understood {
+            text: &words_in(&blocks),
+            has_calls: blocks.iter().any(is_call),
+            announces_calls: stop["stop_reason"] == "tool_use",
         };
-        let mut blocks: Vec<_> = (self.blocks.into_values().take_while(can_echo).map(Block::into_value))
-            .filter(|block| block["type"] != "text" || !is_blank(text_of(&block["text"])))
-            .collect();
-        let of_type = |kind: &'static str| blocks.iter().filter(move |block| block["type"] == kind);
-        let text = of_type("text").map(|block| text_of(&block["text"])).collect::<Vec<_>>().join("\n");
-        let calls: Vec<_> = of_type("tool_use")
+        let ending = unread.ending(stated, understood);
+        // An echoed call would need a result, so an unfinished turn is kept only up to its first.
+        if ending != Ending::Finished {
+            let first_call = blocks.iter().position(|block| is_call(block) || unread::holds_a_call(block));
+            blocks.truncate(first_open.into_iter().chain(first_call).min().unwrap_or(blocks.len()));
+        }
+        blocks.retain(|block| block["type"] != "text" || !is_blank(text_of(&block["text"])));
+        let text = words_in(&blocks);
+        let calls: Vec<_> = (blocks.iter().filter(|block| is_call(block)))
             .map(|block| tool::call(text_of(&block["id"]), text_of(&block["name"]), &block["input"]))
             .collect();
         // The API refuses a message that is empty or ends in thinking.
         if calls.is_empty() && blocks.last().is_none_or(|block| block["type"] != "text") {
             blocks.push(json!({"type": "text", "text": NO_REPLY}));
         }
-        Ok(Turn { raw: blocks.into(), text, calls, ending, usage: self.usage })
+        Ok(Turn { raw: blocks.into(), text, calls, ending, usage, unread: unread.into_parts() })
     }
 }
 
-fn ending(delta: &Value) -> Option<Ending> {
+fn words_in(blocks: &[Value]) -> String {
+    let texts = blocks.iter().filter(|block| block["type"] == "text");
+    texts.map(|block| text_of(&block["text"])).collect::<Vec<_>>().join("\n")
+}
+
+pub fn note_if_unknown(block: &Value, unread: &mut Unread) {
+    if !["text", "thinking", "redacted_thinking", "tool_use"].contains(&text_of(&block["type"])) {
+        unread.note(unread::typed("a block", block), block);
+    }
+}
+
+/// By the `stop_reason` in this object. None where it has none yet.
+pub fn ending(delta: &Value) -> Option<Ending> {
     Some(match delta["stop_reason"].as_str()? {
         "end_turn" | "tool_use" | "stop_sequence" => Ending::Finished,
         "refusal" => {
@@ -169,6 +216,10 @@ fn ending(delta: &Value) -> Option<Ending> {
             let details: Vec<_> = details.into_iter().flatten().collect();
             Ending::Refused(if details.is_empty() { "refusal".into() } else { details.join(": ") })
         }
-        reason => Ending::CutOff(reason.into()),
+        reason @ ("max_tokens"
+        | "model_context_window_exceeded"
+        | "schema_enforcement_failed"
+        | "pause_turn") => Ending::CutOff(reason.into()),
+        reason => Ending::Unreadable(unread::named("the stop reason", reason)),
     })
 }

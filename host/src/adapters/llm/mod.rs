@@ -13,6 +13,7 @@ mod responses;
 mod tool;
 mod transport;
 mod truncation;
+mod unread;
 mod wire;
 
 pub use agent::{BRIDGE_COMMAND, ClaudeCode, bridge};
@@ -99,6 +100,9 @@ pub struct Turn {
     pub calls: Vec<ToolCall>,
     pub ending: Ending,
     pub usage: Usage,
+    /// In words, each part whose shape is new to the host. It is echoed where the protocol has a place for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +118,8 @@ pub enum Ending {
     Finished,
     CutOff(String),
     Refused(String),
+    /// The host cannot tell what the model did. This says which part it could not read.
+    Unreadable(String),
 }
 
 #[derive(Debug)]

@@ -47,7 +47,12 @@ impl Transport {
     ) -> Result<Turn, Failure> {
         let exchange = async {
             let response = self.send(headers, body).await?;
-            self.read_turn(response, reader, watcher).await
+            let content_type = header(response.headers(), "content-type").unwrap_or_default();
+            if content_type.starts_with("application/json") || content_type.starts_with("text/html") {
+                self.read_document(response, reader).await
+            } else {
+                self.read_turn(response, reader, watcher).await
+            }
         };
         network::block_on(exchange, || watcher.should_stop())
             .unwrap_or_else(|Stopped| Err(Failure::stopped()))
@@ -80,13 +85,37 @@ impl Transport {
             status = response.status().as_u16(),
             "the model's server answered"
         );
-        let content_type = header(response.headers(), "content-type").unwrap_or_default();
-        let is_document =
-            content_type.starts_with("application/json") || content_type.starts_with("text/html");
-        if is_document || !response.status().is_success() {
+        if !response.status().is_success() {
             return Err(rejection(response).await);
         }
         Ok(response)
+    }
+
+    /// The answer of a server or gateway that does not stream.
+    async fn read_document(
+        &self,
+        response: Response,
+        mut reader: Box<dyn TurnReader>,
+    ) -> Result<Turn, Failure> {
+        let headers = response.headers().clone();
+        let mut chunks = pin!(self.chunks(response));
+        let mut bytes = Vec::new();
+        while let Some(chunk) = chunks.next().await {
+            bytes.extend(chunk?);
+        }
+        let document: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        if !document["error"].is_null() {
+            return Err(as_headers_advise(Failure::in_stream(&document), &headers));
+        }
+        let Some(events) = reader.events_of_document(document) else {
+            let start = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_ERROR_BYTES)]);
+            return Err(Failure::fatal(
+                Cause::WrongAddress,
+                format!("the answer is not an event stream: {start}"),
+            ));
+        };
+        events.iter().try_for_each(|event| reader.read(event).map(drop))?;
+        reader.finish()
     }
 
     async fn read_turn(
@@ -95,8 +124,21 @@ impl Transport {
         mut reader: Box<dyn TurnReader>,
         watcher: &dyn Watcher,
     ) -> Result<Turn, Failure> {
+        let mut events = pin!(event_data(self.chunks(response)));
+        while let Some(data) = events.next().await {
+            match reader.read(&data?)? {
+                Step::KeepAlive => {}
+                Step::Progress => watcher.progressed(),
+                Step::Last => break,
+            }
+        }
+        reader.finish()
+    }
+
+    /// The answer's bytes, up to the limit of a turn.
+    fn chunks(&self, response: Response) -> impl Stream<Item = Result<Bytes, Failure>> {
         let mut received = 0;
-        let chunks = response.bytes_stream().map(|chunk| {
+        response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| self.network_failure(&error))?;
             received += chunk.len();
             if received > MAX_TURN_MIB << 20 {
@@ -108,16 +150,7 @@ impl Transport {
                 return Err(Failure::in_stream(&serde_json::from_slice(error).unwrap_or_default()));
             }
             Ok(chunk)
-        });
-        let mut events = pin!(event_data(chunks));
-        while let Some(data) = events.next().await {
-            match reader.read(&data?)? {
-                Step::KeepAlive => {}
-                Step::Progress => watcher.progressed(),
-                Step::Last => break,
-            }
-        }
-        reader.finish()
+        })
     }
 
     /// Without the path and the query, which a gateway's key may be in.
@@ -145,13 +178,17 @@ impl Transport {
     }
 }
 
-/// The data of each server-sent event. Every protocol repeats an event's name in its data.
+/// The data of each server-sent event. Every protocol repeats an event's name in its data, but a gateway's error may not.
 fn event_data(
     chunks: impl Stream<Item = Result<Bytes, Failure>>,
 ) -> impl Stream<Item = Result<String, Failure>> {
     // Some servers leave out the blank line after their last event.
     let chunks = chunks.chain(stream::iter([Ok(Bytes::from("\n"))]));
     SseByteStream::new(chunks).filter_map(async |event| match event {
+        Ok(event) if event.event.as_deref() == Some("error") => {
+            let data = event.data.unwrap_or_default();
+            Some(Err(Failure::in_stream(&serde_json::from_str(&data).unwrap_or(Value::String(data)))))
+        }
         Ok(event) => event.data.filter(|data| !data.is_empty()).map(Ok),
         Err(sse_stream::Error::Body(error)) => error.downcast().ok().map(|failure| Err(*failure)),
         Err(error) => Some(Err(Failure::transient(format!("the stream cannot be read: {error}")))),
@@ -167,7 +204,7 @@ fn io_error_kind(error: &reqwest::Error) -> Option<ErrorKind> {
     Some(found.kind())
 }
 
-/// The failure behind any answer that is not an event stream.
+/// The failure behind a status other than success.
 async fn rejection(mut response: Response) -> Failure {
     let mut bytes = Vec::new();
     // The status says enough if the body breaks off.
@@ -176,21 +213,18 @@ async fn rejection(mut response: Response) -> Failure {
     {
         bytes.extend(chunk);
     }
-    let text = String::from_utf8_lossy(&bytes);
-    let body: Value = serde_json::from_str(&text).unwrap_or_default();
-    let mut failure = if !response.status().is_success() {
-        Failure::from_status(response.status().as_u16(), &text)
-    } else if !body["error"].is_null() {
-        Failure::in_stream(&body)
-    } else {
-        Failure::fatal(Cause::WrongAddress, format!("the answer is not an event stream: {text}"))
-    };
-    match header(response.headers(), "x-should-retry") {
+    let failure = Failure::from_status(response.status().as_u16(), &String::from_utf8_lossy(&bytes));
+    as_headers_advise(failure, response.headers())
+}
+
+/// A server may say whether to try again, and when.
+fn as_headers_advise(mut failure: Failure, headers: &HeaderMap) -> Failure {
+    match header(headers, "x-should-retry") {
         Some("true") if failure.cause != Cause::SpendCap => failure.retry = true,
         Some("false") => failure.retry = false,
         _ => {}
     }
-    failure.retry_after = retry_after(response.headers());
+    failure.retry_after = retry_after(headers);
     failure
 }
 

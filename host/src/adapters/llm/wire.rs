@@ -18,6 +18,8 @@ pub enum Step {
 /// Builds one turn from a stream's events.
 pub trait TurnReader {
     fn read(&mut self, data: &str) -> Result<Step, Failure>;
+    /// Takes the answer of a server that does not stream. None where that is no turn of this protocol.
+    fn events_of_document(&self, document: Value) -> Option<Vec<String>>;
     /// Called after the last event, or at the end of a stream that had none.
     fn finish(self: Box<Self>) -> Result<Turn, Failure>;
 }
@@ -26,10 +28,16 @@ pub trait TurnReader {
 pub fn parse_event(data: &str) -> Result<Value, Failure> {
     let event: Value = serde_json::from_str(data)
         .map_err(|_| Failure::transient(format!("the stream held an event that is not JSON: {data}")))?;
-    if event["type"] == "error" || !event["error"].is_null() {
+    if event["type"] == "error" || event["object"] == "error" || !event["error"].is_null() {
         return Err(Failure::in_stream(&event));
     }
     Ok(event)
+}
+
+/// Whether an event only keeps the connection open.
+pub fn is_keep_alive(event: &Value) -> bool {
+    ["ping", "keepalive", "keep_alive", "heartbeat"].contains(&text_of(&event["type"]))
+        || event.as_object().is_some_and(Map::is_empty)
 }
 
 pub fn text_of(value: &Value) -> &str {
@@ -38,6 +46,21 @@ pub fn text_of(value: &Value) -> &str {
 
 pub fn items_of(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A list's items, or the value alone. Servers differ on which they send.
+pub fn one_or_many(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(items) => items,
+        one => std::slice::from_ref(one),
+    }
+}
+
+/// The words of one part of a message's `content`. None for a part that is no text.
+pub fn text_in_part(part: &Value) -> Option<&str> {
+    let is_text = ["", "text", "output_text"].contains(&text_of(&part["type"]));
+    part.as_str().or(part["text"].as_str().filter(|_| is_text))
 }
 
 pub fn is_blank(text: &str) -> bool {

@@ -6,10 +6,13 @@ mod process;
 pub use mcp::{BRIDGE_COMMAND, bridge};
 
 use super::failure::{OVERFLOW_SIGNS, SPEND_CAP_SIGNS};
-use super::{Conversation, Ending, Message, Model, ModelError, Turn, Watcher, tool};
+use super::unread::{Understood, Unread};
+use super::{Conversation, Ending, Message, Model, ModelError, Turn, Watcher, anthropic, tool};
 use crate::adapters::sandbox::Tools;
+use crate::config::variables::CLAUDE_CODE_TOKEN;
 use crate::domain::usage::Usage;
 use crate::util::error::refusal;
+use crate::util::secret::Secret;
 use crate::util::text;
 use anyhow::anyhow;
 use process::AgentProcess;
@@ -29,6 +32,8 @@ pub struct ClaudeCode {
     pub effort: Option<String>,
     /// Holds its sign-in. The host only passes the name on.
     pub settings_folder: Option<PathBuf>,
+    /// Signs it in, in place of what that folder holds.
+    pub token: Option<Secret>,
     pub url: Option<String>,
     pub tools: Tools,
 }
@@ -45,10 +50,15 @@ impl ClaudeCode {
         OnePass { agent: self.clone(), process: Mutex::default(), sources: Mutex::default() }
     }
 
+    /// Its own words as one line, without the token.
+    fn quote(&self, said: &str) -> String {
+        text::one_line(&self.token.as_ref().map_or(said.into(), |token| token.redact(said)))
+    }
+
     /// For a `result` that is an error.
     fn failure(&self, result: &Value) -> ModelError {
         let said = text::shorten(
-            &text::one_line(result["result"].as_str().unwrap_or(&result["errors"].to_string())),
+            &self.quote(result["result"].as_str().unwrap_or(&result["errors"].to_string())),
             500,
         );
         let (label, status) = (self.label(), result["api_error_status"].as_u64());
@@ -59,10 +69,11 @@ impl ClaudeCode {
             .unwrap_or_default();
         let has_any = |signs: &[&str]| signs.iter().any(|sign| said.to_lowercase().contains(sign));
         if result["api_error"] == "no_credential" || matches!(status, Some(401 | 403)) {
-            ModelError::Exhausted(refusal(
-                format!("{label} is signed out: {said}"),
-                format!("run `{folder}claude`, and sign in"),
-            ))
+            let advice = match self.token {
+                Some(_) => format!("put a new token from `claude setup-token` into {CLAUDE_CODE_TOKEN}"),
+                None => format!("run `{folder}claude`, and sign in"),
+            };
+            ModelError::Exhausted(refusal(format!("{label} is signed out: {said}"), advice))
         } else if matches!(status, Some(402 | 429 | 529)) || has_any(&SPEND_CAP_SIGNS) {
             ModelError::Exhausted(refusal(
                 format!("{label} is spent or busy: {said}"),
@@ -132,7 +143,9 @@ impl OnePass {
             calls: vec![],
             ending: Ending::Finished,
             usage: Usage::default(),
+            unread: vec![],
         };
+        let mut unread = Unread::default();
         let (mut usage, mut requests) = (Value::Null, 0);
         loop {
             let event = process.next_event(watcher)?;
@@ -154,24 +167,34 @@ impl OnePass {
                         Some("tool_use") if turn.calls.is_empty() && requests >= MAX_REQUESTS_A_TURN => {
                             Ending::CutOff("it keeps calling a tool that is not there".into())
                         }
-                        _ => continue,
+                        _ => match anthropic::ending(&inner["delta"]) {
+                            None | Some(Ending::Finished) => continue,
+                            Some(other) => other,
+                        },
                     };
-                    turn.calls.clear();
                     break;
                 }
                 (Some("stream_event"), Some("message_stop")) if !turn.calls.is_empty() => break,
-                (Some("assistant"), _) => self.take_content(&event["message"], &mut turn),
+                (Some("assistant"), _) => self.take_content(&event["message"], &mut turn, &mut unread),
                 (Some("result"), _) if event["is_error"] == true => return Err(self.agent.failure(&event)),
                 (Some("result"), _) => break,
                 _ => {}
             }
         }
         turn.usage += usage_from(&usage);
+        let understood =
+            Understood { text: &turn.text, has_calls: !turn.calls.is_empty(), announces_calls: false };
+        turn.ending = unread.ending(turn.ending, understood);
+        turn.unread = unread.into_parts();
+        if turn.ending != Ending::Finished {
+            turn.calls.clear();
+        }
         Ok(turn)
     }
 
-    fn take_content(&self, message: &Value, turn: &mut Turn) {
+    fn take_content(&self, message: &Value, turn: &mut Turn, unread: &mut Unread) {
         for block in message["content"].as_array().into_iter().flatten() {
+            anthropic::note_if_unknown(block, unread);
             turn.text += block["text"].as_str().unwrap_or_default();
             // The agent itself answers a call of a tool that is not there.
             if block["type"] == "tool_use" && block["name"] == process::TOOL {

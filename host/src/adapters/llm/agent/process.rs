@@ -4,6 +4,7 @@ use super::ClaudeCode;
 use super::mcp::{BRIDGE_COMMAND, ToolServer};
 use crate::adapters::llm::{Model, ModelError, Watcher};
 use crate::adapters::sandbox::child::Group;
+use crate::config::variables::CLAUDE_CODE_TOKEN;
 use crate::util::error::{Hint, refusal};
 use crate::util::{files, text, wait};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -48,7 +49,7 @@ pub struct AgentProcess {
     /// Threads serve both pipes, so that a stuck agent cannot block a stop.
     input: Sender<String>,
     output: Receiver<String>,
-    label: String,
+    agent: ClaudeCode,
     folder: TempDir,
 }
 
@@ -66,7 +67,7 @@ impl AgentProcess {
                 Some("result") => {
                     return Err(ModelError::Failed(anyhow!(
                         "{} does not say which tools it has",
-                        process.label
+                        agent.label()
                     )));
                 }
                 _ => {}
@@ -93,7 +94,7 @@ impl AgentProcess {
                 .map_while(Result::ok)
                 .try_for_each(|line| received.send(line))
         });
-        Ok(Self { _child: child, server, input, output, label: agent.label(), folder })
+        Ok(Self { _child: child, server, input, output, agent: agent.clone(), folder })
     }
 
     /// Without `asks`, no model is asked.
@@ -116,7 +117,7 @@ impl AgentProcess {
             };
             let refused = |problem: &str| {
                 ModelError::Failed(refusal(
-                    format!("{} is refused: {problem}", self.label),
+                    format!("{} is refused: {problem}", self.agent.label()),
                     "see docs/agents.md",
                 ))
             };
@@ -137,12 +138,13 @@ impl AgentProcess {
     fn ended(&self) -> ModelError {
         let said = std::fs::read_to_string(self.folder.path().join("stderr")).unwrap_or_default();
         let oldest = OLDEST_VERSION.map(|part| part.to_string()).join(".");
-        let problem = format!("{} ended: {}", self.label, text::end_of(&text::one_line(&said), 500));
+        let problem =
+            format!("{} ended: {}", self.agent.label(), text::end_of(&self.agent.quote(&said), 500));
         ModelError::Failed(refusal(problem, format!("Draftbox needs Claude Code {oldest} or later")))
     }
 }
 
-/// The environment has no token or key of the host's.
+/// The environment has no token or key but the agent's own.
 fn command(agent: &ClaudeCode, folder: &Path) -> Result<Command> {
     let bridge = json!({"type": "stdio", "command": std::env::current_exe()?, "args": [BRIDGE_COMMAND, folder.join("socket")]});
     let mut command = agent.tools.command("claude");
@@ -154,6 +156,7 @@ fn command(agent: &ClaudeCode, folder: &Path) -> Result<Command> {
     command.arg("--mcp-config").arg(json!({"mcpServers": {"host": bridge}}).to_string());
     command.envs(VARIABLES).env_remove("SSH_AUTH_SOCK");
     command.envs(agent.settings_folder.iter().map(|own| ("CLAUDE_CONFIG_DIR", own)));
+    command.envs(agent.token.iter().map(|token| (CLAUDE_CODE_TOKEN, token.expose())));
     command.envs(agent.url.iter().map(|url| ("ANTHROPIC_BASE_URL", url)));
     command.current_dir(files::make_folder(&folder.join("empty"))?);
     command

@@ -16,10 +16,13 @@ use std::time::Instant;
 const REMINDER: &str = "You saved no draft, so there is no review yet. Run a program that calls save_draft_review now, \
                         even if you found nothing.";
 const CUT_OFF: &str = "Your turn was cut off, so nothing in it ran. Go on, with a shorter program.";
+const UNREADABLE: &str = "Your turn arrived in a form that cannot be read, so nothing in it ran. Say it again: call \
+`run_program`, or answer in plain text.";
 const CALL_IN_TEXT: &str = "Nothing ran: you wrote the call in your text. Call the tool `run_program` itself, with the \
 whole program as `source`. If you cannot call tools, answer with only this JSON: {\"source\": \"the program\"}";
 const LAST_TURNS: &str = "\n[Two turns are left. Save your draft now.]";
 const MAX_CUT_OFF_TURNS: usize = 3;
+const MAX_UNREADABLE_TURNS: usize = 2;
 const MAX_CALLS_IN_TEXT: usize = 3;
 const MAX_PROGRAMS_A_TURN: usize = 16;
 
@@ -71,6 +74,12 @@ impl Pass<'_> {
                     return Ok(incomplete(format!("the model's turns keep being cut off: {reason}")));
                 }
                 Ending::CutOff(_) => Message::User(vec![CUT_OFF.into()]),
+                Ending::Unreadable(part) if self.times_said(UNREADABLE) >= MAX_UNREADABLE_TURNS => {
+                    return Ok(incomplete(format!(
+                        "the model's server keeps sending what Draftbox cannot read: {part}\nhint: check the provider's `protocol`, upgrade Draftbox, or pick another --model"
+                    )));
+                }
+                Ending::Unreadable(_) => Message::User(vec![UNREADABLE.into()]),
                 Ending::Finished if !turn.calls.is_empty() => self.run_calls(&turn)?,
                 Ending::Finished if self.programs.api.scope.is_a_question => return Ok(None),
                 Ending::Finished if self.has_draft() && self.has_repeated(&turn) => return Ok(None),
@@ -163,7 +172,27 @@ impl Pass<'_> {
             total_tokens: meter.spend(turn.usage, usd.unwrap_or(0.0)),
             seconds: started.elapsed().as_secs_f64(),
         });
+        self.tell_of_unread_parts(&turn, &model.label());
         Ok(Ok(Message::Assistant(turn)))
+    }
+
+    /// A part that comes in every turn is named once a pass.
+    fn tell_of_unread_parts(&self, turn: &Turn, model: &str) {
+        let warn = |part: &str, sequel: &str| {
+            let pass = &self.programs.pass;
+            self.backends
+                .observer
+                .warn(&format!("{pass}: {model} sent {part}, which Draftbox cannot read; {sequel}"));
+        };
+        if let Ending::Unreadable(part) = &turn.ending {
+            return warn(part, "the turn does not count");
+        }
+        let is_new = |part: &&String| {
+            !self.messages().any(
+                |message| matches!(message, Message::Assistant(earlier) if earlier.unread.contains(part)),
+            )
+        };
+        turn.unread.iter().filter(is_new).for_each(|part| warn(part, "the rest of the turn is used"));
     }
 
     fn run_calls(&mut self, turn: &Turn) -> Result<Message> {

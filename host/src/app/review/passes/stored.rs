@@ -36,6 +36,7 @@ impl StoredTurns {
                     calls: vec![],
                     ending: Ending::Finished,
                     usage: Usage::default(),
+                    unread: vec![],
                 }),
                 RecordEntry::TooLong => stored.was_too_long = true,
                 _ => {}
