@@ -4,6 +4,7 @@ mod apply;
 mod findings;
 mod narrowing;
 mod screen;
+mod secrets;
 mod work;
 
 use crate::fake::model::FakeModel;

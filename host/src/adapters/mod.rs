@@ -8,6 +8,7 @@ pub mod packages;
 pub mod recording;
 pub mod runners;
 pub mod sandbox;
+pub mod secrets;
 pub mod store;
 pub mod symbols;
 pub mod wasm;

@@ -9,6 +9,7 @@ pub mod findings;
 pub mod gc;
 pub mod hook;
 pub mod host_api;
+mod masking;
 pub mod meter;
 pub mod past_run;
 pub mod replay;

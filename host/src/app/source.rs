@@ -1,6 +1,6 @@
 //! Where a pull request comes from: a forge, a local clone, or a recording.
 
-use super::sitl;
+use super::{masking, sitl};
 use crate::adapters::forge::{FetchedPull, Forge, Pull};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::submodules::{self, TargetBranch};
@@ -15,6 +15,7 @@ use crate::domain::events::Observer;
 use crate::domain::held_back::LeftOut;
 use crate::domain::identity::{Identity, RECORDING_SERVER};
 use crate::domain::locator;
+use crate::domain::secrets::masks::MaskedLine;
 use crate::util::error::Hint;
 use anyhow::Context;
 use anyhow::Result;
@@ -57,6 +58,8 @@ pub struct Fetched {
     pub target: Option<TargetBranch>,
     /// Only for work that is no commit yet.
     pub work: Option<WorkNotes>,
+    /// The lines of that work on which a secret is masked.
+    pub masked: Vec<MaskedLine>,
     /// The local branch that the code is on, with its clone. Its reviews share their dismissals.
     pub branch: Option<LocalBranch>,
 }
@@ -84,7 +87,7 @@ impl LocalBranch {
 
 impl Fetched {
     pub fn new(subject: Subject, code: CodeLocation, target: Option<TargetBranch>) -> Self {
-        Self { subject, listed: vec![], code, target, work: None, branch: None }
+        Self { subject, listed: vec![], code, target, work: None, masked: vec![], branch: None }
     }
 
     /// Only work that is no commit yet has any.
@@ -188,10 +191,12 @@ impl Source {
                 ))
             }
             Self::Work { checkout, kind } => {
-                let Work { subject, notes, repository, target } = checkout.work(*kind, git)?;
+                let Work { subject, notes, committed, repository, target } = checkout.work(*kind, git)?;
+                let (subject, masked) = masking::mask_secrets(subject, &committed)?;
                 let target = target.map(|commit| TargetBranch { repository, commit, remote: None });
                 Ok(Fetched {
                     work: Some(notes),
+                    masked,
                     branch: Some(LocalBranch::of(checkout)?),
                     ..Fetched::new(subject, CodeLocation::Git(checkout.root.clone()), target)
                 })

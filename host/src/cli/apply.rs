@@ -43,7 +43,7 @@ pub fn run(session: &Session, Arguments { findings, all, yes }: Arguments) -> Re
     let mut warnings = remarks_on(&chosen, &session.state)?;
     let left_out = if all { std::mem::take(&mut warnings) } else { vec![] };
     chosen.retain(|found| left_out.iter().all(|remark| remark.finding != found.entry.id));
-    let change = PlannedChange::new(&chosen, &checkout, &session.git)?;
+    let change = PlannedChange::new(&chosen, &checkout, &session.git, &session.state)?;
     let paths = change.paths();
     let diff = change.diff();
 

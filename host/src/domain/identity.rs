@@ -1,5 +1,6 @@
 //! Which repository some code belongs to. A name alone does not say: anyone can take it on another server.
 
+use super::locator;
 use serde::{Deserialize, Serialize};
 
 /// Stands in for the server of a recording that was made elsewhere, since a recording can claim any name.
@@ -35,6 +36,22 @@ impl Identity {
     pub fn on_server(server: &str, name: &str) -> Self {
         let repository = RepositoryId { server: server.to_lowercase(), name: name.into() };
         Self { repository: Some(repository), ..Self::default() }
+    }
+
+    /// None where the URL names no repository on a forge.
+    pub fn of_remote(url: &str) -> Option<Self> {
+        let (server, name) = locator::remote_repository(url)?;
+        let is_by_ssh = !url.starts_with("http://") && !url.starts_with("https://");
+        Some(Self { is_by_ssh, ..Self::on_server(&server, &name) })
+    }
+
+    /// Whether both have the same name, and nothing shows that their servers differ.
+    pub fn may_be(&self, other: &Self) -> bool {
+        let (Some(own), Some(others)) = (&self.repository, &other.repository) else {
+            return false;
+        };
+        let is_in_doubt = self.is_by_ssh || other.is_by_ssh || own.server == RECORDING_SERVER;
+        own.name.eq_ignore_ascii_case(&others.name) && (is_in_doubt || own.server == others.server)
     }
 
     /// For a repository that a forge gave when it was asked for `asked_for`.

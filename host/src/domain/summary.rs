@@ -6,6 +6,7 @@ use super::ledger::{LedgerEntry, Selection};
 use super::pass::PassSummary;
 use super::pull_request::pull_name;
 use super::receipt::Receipt;
+use super::secrets::masks::MaskedLine;
 use super::symbol::TouchedDefinition;
 use super::usage::Usage;
 use super::verdict::{Status, Verdict};
@@ -53,6 +54,9 @@ pub struct Summary {
     /// Those that were refuted, merged, resolved or dismissed.
     pub dropped: Vec<LedgerEntry>,
     pub coverage: Vec<FileCoverage>,
+    /// The lines of uncommitted work on which a secret was masked.
+    #[serde(default)]
+    pub masked: Vec<MaskedLine>,
     /// The most used of the definitions that the diff touches.
     pub blast_radius: Vec<TouchedDefinition>,
     pub receipts: Vec<Receipt>,

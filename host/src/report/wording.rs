@@ -6,6 +6,7 @@ use crate::domain::functions::RUN_SITL;
 use crate::domain::gate::Decision;
 use crate::domain::ledger::{LedgerEntry, Outcome, RulingRecord};
 use crate::domain::pull_request::{Revision, wit_name};
+use crate::domain::secrets::masks::MaskedLine;
 use crate::domain::summary::{CallSummary, Summary};
 use crate::domain::verdict::{Status, Verdict};
 use crate::util::text::{self, count};
@@ -123,6 +124,9 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
             text::shorten(cause.lines().next().unwrap_or_default().trim_end_matches(':'), 300)
         ));
     }
+    if !summary.masked.is_empty() {
+        cautions.push(masked_lines(&summary.masked));
+    }
     if summary.published {
         cautions.push("An extension published it, so no pending review is left.".into());
     }
@@ -143,6 +147,19 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
 }
 
 /// The gaps come first, so that a list which is cut short keeps them.
+/// Of a secret that spans lines, only the first is named.
+fn masked_lines(masked: &[MaskedLine]) -> String {
+    let mut places = Vec::new();
+    for (index, mask) in masked.iter().enumerate() {
+        let before = masked[..index].last();
+        if before.is_none_or(|before| before.path != mask.path || before.line + 1 != mask.line) {
+            places.push(format!("{}:{}", mask.path, mask.line));
+        }
+    }
+    let places = text::shorten(&places.join(", "), 400);
+    format!("What looks like a secret was masked, at {places}. Take it out before you commit.")
+}
+
 pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
     let mut files: Vec<_> = summary.coverage.iter().filter(|file| file.reason.is_some()).collect();
     files.sort_by_key(|file| !file.is_gap());

@@ -126,13 +126,4 @@ impl Repository {
             self.query(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name]).ok()?;
         Some(whole.strip_prefix("refs/heads/")?.into())
     }
-
-    /// The `owner/repo` of each remote.
-    pub fn remote_names(&self) -> Vec<String> {
-        let listed = self.query(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
-        listed
-            .lines()
-            .filter_map(|line| Some(crate::domain::locator::remote_repository(line.split_once(' ')?.1)?.1))
-            .collect()
-    }
 }

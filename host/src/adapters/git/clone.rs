@@ -119,14 +119,8 @@ impl Repository {
         let named = |wanted| on_forges.iter().find(|(name, _)| name == wanted);
         let only = on_forges.first().filter(|_| on_forges.len() == 1);
 
-        let mut identity = Identity::default();
         let main = named("upstream").or(named("origin")).or(only);
-        if let Some((_, url)) = main
-            && let Some((server, name)) = locator::remote_repository(url)
-        {
-            identity = Identity::on_server(&server, &name);
-            identity.is_by_ssh = !url.starts_with("http://") && !url.starts_with("https://");
-        }
+        let mut identity = main.and_then(|(_, url)| Identity::of_remote(url)).unwrap_or_default();
         for (_, url) in remotes.iter().filter(|remote| Some(remote) != main) {
             identity.other_names.extend(self.names_behind(url));
         }

@@ -1,9 +1,9 @@
 //! Files that are in no commit, and so are held in memory.
 
-use super::{Blobs, ObjectId, Snapshot, Tree};
+use super::{Blobs, ObjectId, Snapshot, Subject, Tree, TreeEntry, blob_id};
 use crate::domain::path::FileMode;
 use anyhow::Result;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 /// Blobs in memory, on top of those that git stores.
@@ -18,6 +18,25 @@ impl Blobs for Overlay {
             Some(bytes) => Ok((bytes.len() as u64 <= limit).then(|| bytes.clone())),
             None => self.stored.read_up_to(id, limit),
         }
+    }
+}
+
+impl Subject {
+    /// The same uncommitted work, with other contents in some of its files. `contents` is by path.
+    pub fn with_contents(self, mut contents: BTreeMap<String, Vec<u8>>) -> Result<Self> {
+        let Self { mut pr, snapshot } = self;
+        let mut head = Tree::default();
+        let mut new = HashMap::new();
+        for (path, mut entry) in snapshot.head.iter() {
+            if let Some(content) = contents.remove(path) {
+                entry = TreeEntry { id: blob_id(&content)?, ..entry };
+                new.insert(entry.id, content);
+            }
+            head.insert(path.into(), entry)?;
+        }
+        pr.head_sha = head.stand_in_sha();
+        let blobs = Arc::new(Overlay { new, stored: snapshot.blobs });
+        Self::new(pr, Snapshot::new(blobs, snapshot.base, head))
     }
 }
 

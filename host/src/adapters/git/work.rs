@@ -26,6 +26,8 @@ pub enum WorkKind {
 pub struct Work {
     pub subject: Subject,
     pub notes: WorkNotes,
+    /// The files of the last commit. Empty before the first.
+    pub committed: Tree,
     /// The clone, with what a partial one lacks.
     pub repository: Repository,
     /// The tip of the default branch, or the last commit.
@@ -93,6 +95,7 @@ impl Checkout {
         };
         let base = base.map(|base| objects.tree_of(base)).transpose()?.unwrap_or_default();
         let subject = Subject::new(pr, Snapshot::new(Arc::new(blobs), base, head))?;
-        Ok(Work { subject, notes, repository, target: tip })
+        let committed = last.map(|last| objects.tree_of(last)).transpose()?.unwrap_or_default();
+        Ok(Work { subject, notes, committed, repository, target: tip })
     }
 }

@@ -269,9 +269,6 @@ impl<'a> WorkTree<'a> {
             });
         }
         let content = on_disk.start(MAX_TEXT_BYTES)?;
-        if file.standing.is_new() && secrets::looks_secret(&file.name, &content) {
-            return Ok(Found::LeftOut(cause_of_secret(&file.name)));
-        }
         Ok(Found::Content(self.mode_for_git(file, mode), self.line_ends_for_git(file, content)))
     }
 
@@ -281,7 +278,7 @@ impl<'a> WorkTree<'a> {
         if wanted.excludes(&file.name) {
             return Some(Unread::Excluded);
         }
-        if secrets::looks_secret(&file.name, &[]) {
+        if secrets::is_named_as_secret(&file.name) {
             return Some(cause_of_secret(&file.name));
         }
         let is_work = match Untracked::of(&file.name, sample, &self.tracked) {

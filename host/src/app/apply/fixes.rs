@@ -14,6 +14,13 @@ pub struct Part {
     fix: FileFix,
 }
 
+impl Part {
+    /// The file as it was reviewed, with its masks.
+    pub fn reviewed(&self) -> &str {
+        self.fix.reviewed.as_deref().unwrap_or_default()
+    }
+}
+
 /// In the order of the findings' lines. A fix needs the others, since they may have changed its neighbours.
 pub struct ReviewFixes(Vec<Part>);
 

@@ -6,15 +6,18 @@ mod write;
 pub use write::{Recovery, recover};
 
 use super::findings::{self, StoredFinding};
+use super::past_run;
 use super::source::LocalBranch;
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Checkout, Git};
 use crate::adapters::sandbox::Tools;
 use crate::adapters::store::origin::{CodeLocation, RunOrigin};
 use crate::domain::diff;
+use crate::domain::identity::Identity;
 use crate::domain::ledger::Outcome;
 use crate::domain::repair::{self, Conflict};
 use crate::domain::run_row::RunRow;
+use crate::domain::secrets::masks::{self, SecretLines};
 use crate::util::error::refusal;
 use anyhow::Result;
 use fixes::ReviewFixes;
@@ -70,15 +73,21 @@ pub fn fixable_findings(checkout: &Checkout, state: &Path) -> Result<Vec<StoredF
 pub struct PlannedChange {
     work_tree: WorkTree,
     files: BTreeMap<String, FileChange>,
+    secret_lines: BTreeMap<String, SecretLines>,
     /// The ids of the findings whose fixes are in the files already.
     pub applied_already: Vec<String>,
 }
 
 impl PlannedChange {
     /// It fails as a whole if one fix does not fit.
-    pub fn new(findings: &[StoredFinding], checkout: &Checkout, git: &Git) -> Result<Self> {
+    pub fn new(findings: &[StoredFinding], checkout: &Checkout, git: &Git, state: &Path) -> Result<Self> {
         let work_tree = WorkTree::open(&checkout.root)?;
-        let mut plan = Self { work_tree, files: BTreeMap::new(), applied_already: vec![] };
+        let mut plan = Self {
+            work_tree,
+            files: BTreeMap::new(),
+            secret_lines: BTreeMap::new(),
+            applied_already: vec![],
+        };
         // A later review knows of an earlier one's fixes, and can fit its own beside them.
         let mut oldest_first: Vec<_> = findings.iter().collect();
         oldest_first.sort_by_key(|found| found.summary.started_at);
@@ -87,20 +96,20 @@ impl PlannedChange {
             if !repair::has_a_fix(&found.entry, &found.summary.receipts) {
                 return Err(no_fix(&found.entry.id));
             }
-            check_repository(found, &checkout.repository, &git.tools)?;
+            check_repository(found, &checkout.repository, &git.tools, state)?;
             // A bad path is the graver cause, so it is named first.
             plan.work_tree.read(&found.entry.finding.path)?;
             let fixes = match fixes_by_run.entry(&found.run.id) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(ReviewFixes::of(found, git)?),
             };
-            plan.add(&found.entry.id, fixes)?;
+            plan.add(&found.entry.id, fixes, !found.summary.masked.is_empty())?;
         }
         plan.files.retain(|_, change| change.before != change.after);
         Ok(plan)
     }
 
-    fn add(&mut self, id: &str, fixes: &ReviewFixes) -> Result<()> {
+    fn add(&mut self, id: &str, fixes: &ReviewFixes, has_masks: bool) -> Result<()> {
         let parts = fixes.of_finding(id);
         if parts.is_empty() {
             return Err(no_fix(id));
@@ -111,9 +120,26 @@ impl PlannedChange {
                 Some(change) => change.after.clone(),
                 None => self.work_tree.read(&part.file)?,
             };
+            // The fix was made for the masked text, so it is merged with that, and the secrets then go back.
+            let mut secret_lines = self.secret_lines.remove(&part.file).unwrap_or_default();
+            if has_masks {
+                secret_lines.add(part.reviewed(), current.as_deref().unwrap_or_default());
+            }
+            let hidden = current.as_deref().map(|text| secret_lines.hide(text));
             let merged = fixes
-                .merge(part, current.as_deref())
+                .merge(part, hidden.as_deref())
                 .map_err(|conflict| self.refusal_for(conflict, id, &part.file))?;
+            if has_masks && masks::adds_a_mask(hidden.as_deref(), merged.as_deref()) {
+                return Err(refusal(
+                    format!(
+                        "{id} would write the mask of a secret into {}, so nothing was written",
+                        part.file
+                    ),
+                    "make that change by hand, or take the secret out and review again",
+                ));
+            }
+            let merged = merged.map(|text| secret_lines.restore(&text));
+            self.secret_lines.insert(part.file.clone(), secret_lines);
             if merged != current {
                 is_there_already = false;
                 self.plan_file(&part.file, merged)?;
@@ -169,13 +195,14 @@ impl PlannedChange {
     pub fn diff(&self) -> String {
         let mut shown = String::new();
         for (file, change) in &self.files {
+            let hidden =
+                |text: &Option<String>| self.secret_lines[file].hide(text.as_deref().unwrap_or_default());
+            let [before, after] = [&change.before, &change.after].map(hidden);
             let file = file.escape_debug().to_string();
             if change.adds_a_script() {
                 shown += &format!("diff --git a/{file} b/{file}\nnew file mode 100755\n");
             }
             shown += &repair::headers(&file, change.before.is_some(), change.after.is_some());
-            let [before, after] =
-                [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
             shown += &diff::unified(before.as_bytes(), after.as_bytes()).text.replace("\r\n", "\n");
         }
         shown
@@ -193,8 +220,9 @@ fn no_fix(id: &str) -> anyhow::Error {
 }
 
 /// A fork's clone counts, if one of its remotes is the repository. With no name to go by, the history decides.
-fn check_repository(found: &StoredFinding, clone: &Repository, tools: &Tools) -> Result<()> {
-    let (reviewed, remotes) = (&found.summary.repository, clone.remote_names());
+fn check_repository(found: &StoredFinding, clone: &Repository, tools: &Tools, state: &Path) -> Result<()> {
+    let reviewed = past_run::identity(&found.run, tools, state)?;
+    let remotes: Vec<_> = clone.remotes().iter().filter_map(|(_, url)| Identity::of_remote(url)).collect();
     let is_the_same_clone = match RunOrigin::read(&found.run).map(|origin| origin.code) {
         Ok(CodeLocation::Git(folder)) => {
             Repository::discover(tools, &folder).and_then(|own| own.common_folder()).ok()
@@ -202,10 +230,10 @@ fn check_repository(found: &StoredFinding, clone: &Repository, tools: &Tools) ->
         }
         _ => false,
     };
-    let is_the_same_repository = if reviewed.is_empty() || remotes.is_empty() {
-        clone.resolve(&found.summary.base).is_ok()
-    } else {
-        remotes.iter().any(|name| name.eq_ignore_ascii_case(reviewed))
+    let has_the_base = clone.resolve(&found.summary.base).is_ok();
+    let is_the_same_repository = match &reviewed.repository {
+        Some(_) if !remotes.is_empty() => remotes.iter().any(|remote| reviewed.may_be(remote)),
+        _ => has_the_base,
     };
     if !is_the_same_clone && !is_the_same_repository {
         return Err(refusal(

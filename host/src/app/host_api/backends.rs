@@ -18,6 +18,7 @@ use crate::config::{Profile, RepoPolicy, Settings};
 use crate::domain::events::{Observer, Unobserved};
 use crate::domain::gate::{GateRequest, GatedCall};
 use crate::domain::question::{Approver, Question};
+use crate::domain::secrets::masks::MaskedLine;
 use crate::util::text;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
@@ -27,6 +28,8 @@ use std::sync::LazyLock;
 pub struct Backends<'a> {
     pub subject: &'a Subject,
     pub policy: &'a RepoPolicy,
+    /// The lines on which a secret is masked.
+    pub masked: &'a [MaskedLine],
     pub symbols: Symbols<'a>,
     pub dependencies: Dependencies<'a>,
     pub gates: Gates<'a>,
@@ -66,6 +69,7 @@ impl<'a> BackendFactory<'a> {
         Backends {
             subject: &fetched.subject,
             policy,
+            masked: &fetched.masked,
             symbols: Symbols::new(&fetched.subject, &self.git.cache),
             dependencies: self.dependencies(fetched, policy, meter, observer),
             gates: Gates::new(run, journal, self.approver, dry_run),
@@ -115,6 +119,7 @@ impl<'a> Backends<'a> {
         Self {
             subject,
             policy: &NOTHING_ALLOWED,
+            masked: &[],
             symbols: Symbols::new(subject, cache),
             dependencies: Dependencies::new(subject, cache, Some(recording), None),
             gates: Gates::new("", GateJournal::default(), None, true),

@@ -7,6 +7,7 @@ use crate::domain::inert;
 use crate::domain::path::clean_path;
 use crate::domain::proof::{self, Evidence, MAX_RECEIPTS};
 use crate::domain::pull_request::{LineRange, Revision};
+use crate::domain::secrets::masks;
 use crate::domain::suggestion::Suggestion;
 use crate::util::text;
 use anyhow::Result;
@@ -38,6 +39,7 @@ impl HostApi<'_> {
         if draft.summary.trim().is_empty() {
             problems.push("the summary is empty; say in a sentence or two what you found".into());
         }
+        self.keep_masks_out(&mut draft, &mut remarks);
         problems.extend(claims_proof(&draft.summary).map(|problem| format!("the summary: {problem}")));
         for (finding, number) in draft.findings.iter_mut().zip(1..) {
             let name = format!("finding {number} ({})", text::shorten(&finding.title, 60));
@@ -69,6 +71,37 @@ impl HostApi<'_> {
         Ok(Ok(()))
     }
 
+    /// A mask is not in the person's files, so what it causes is no defect of theirs.
+    fn keep_masks_out(&self, draft: &mut Draft, remarks: &mut Vec<String>) {
+        if self.backends.masked.is_empty() {
+            return;
+        }
+        let mut receipts = self.backends.gates.journal.receipts();
+        receipts.retain(|run| run.messages.values().chain([&run.log]).any(|said| masks::holds_a_mask(said)));
+        let shows_a_mask = |id: &String| receipts.iter().any(|run| run.id == *id);
+        draft.findings.retain(|finding| {
+            let is_about_a_mask = masks::holds_a_mask(&finding.title)
+                || masks::holds_a_mask(&finding.body)
+                || finding.evidence.iter().any(shows_a_mask);
+            if is_about_a_mask {
+                let place = finding.place();
+                remarks.push(format!(
+                    "the finding at {place} is left out: it names a mask, or cites a run that shows one"
+                ));
+            }
+            !is_about_a_mask
+        });
+        for judgement in &mut draft.judgements {
+            let judged = self.scope.open_findings.iter().find(|open| open.id == judgement.id);
+            let is_on_a_mask =
+                judged.is_some_and(|open| masks::covers_a_mask(&open.finding, self.backends.masked));
+            judgement.evidence.retain(|id| !is_on_a_mask && !shows_a_mask(id));
+            if let Some(replacement) = &mut judgement.replacement {
+                replacement.evidence.retain(|id| !shows_a_mask(id));
+            }
+        }
+    }
+
     fn check_finding(&self, finding: &mut Finding, remarks: &mut Vec<String>) -> Result<Vec<String>> {
         let given_lines = finding.lines;
         let mut problems = Vec::from_iter(place(finding, self.backends.subject)?.err());
@@ -93,6 +126,10 @@ impl HostApi<'_> {
             }
         }
         problems.extend(self.check_evidence(&finding.evidence));
+        if !finding.evidence.is_empty() && masks::covers_a_mask(finding, self.backends.masked) {
+            finding.evidence.clear();
+            remarks.push(format!("no run can prove {}, since a secret is masked there", finding.place()));
+        }
         if let Some(flaw) = self.flaw_of(finding) {
             remarks.push(format!("the receipts for {} prove nothing: {flaw}", finding.place()));
         }

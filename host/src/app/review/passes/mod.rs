@@ -36,6 +36,7 @@ use pass::{PassInput, PassResult};
 use serde_json::Value;
 use std::collections::HashSet;
 
+const MASKS: &str = include_str!("../../../../../prompts/masks.md");
 const MAX_TOUCHED_DEFINITIONS: usize = 60;
 const LOOKED_UP_AHEAD: usize = 20;
 
@@ -97,6 +98,7 @@ impl<'a> Panel<'a> {
             prompt::callers(&callers),
             background.into(),
             input.rules.clone(),
+            if backends.masked.is_empty() { String::new() } else { format!("\n{MASKS}") },
             prompt::sitl(pr, request.policy.profile.as_ref()),
             extensions::reference(&runtime.interface)?,
         ];

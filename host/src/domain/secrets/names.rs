@@ -1,6 +1,6 @@
-//! Untracked files that look as if they hold a secret. Nobody chose to share those, so no model gets them.
+//! Untracked files whose names say that they hold a secret. Nobody chose to share those, so no model gets them.
 
-use super::path::name_of;
+use crate::domain::path::name_of;
 use regex::bytes::Regex;
 use std::sync::LazyLock;
 
@@ -15,21 +15,13 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^({})(~|\.(bak|old|orig|backup|save))?$", names.join("|")))
         .expect("the pattern is valid")
 });
-static CONTENT: LazyLock<Regex> = LazyLock::new(|| {
-    let kinds = [
-        r"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----",
-        r"\b(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-(ant|proj|or)-|sk_live_|npm_[a-zA-Z0-9]{16})[\w-]{20,}",
-        r"\bAKIA[A-Z0-9]{16}\b",
-    ];
-    Regex::new(&format!("(?-u){}", kinds.join("|"))).expect("the pattern is valid")
-});
 
-pub fn looks_secret(path: &str, content: &[u8]) -> bool {
+pub fn is_named_as_secret(path: &str) -> bool {
     let name = name_of(path);
     let is_a_template = [".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end));
     let is_among_logins =
         path.split('/').any(|part| [".ssh", ".aws", ".kube", ".docker", ".gnupg"].contains(&part));
-    is_among_logins || (NAME.is_match(name.as_bytes()) && !is_a_template) || CONTENT.is_match(content)
+    is_among_logins || (NAME.is_match(name.as_bytes()) && !is_a_template)
 }
 
 #[cfg(test)]
@@ -37,7 +29,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_or_a_key_within_gives_a_secret_away() {
+    fn a_name_gives_a_secret_away() {
         for path in [
             ".env",
             "a/.env.local",
@@ -52,11 +44,10 @@ mod tests {
             "api_key.txt",
             ".kube/config",
         ] {
-            assert!(looks_secret(path, b""), "{path}");
+            assert!(is_named_as_secret(path), "{path}");
         }
         for path in [".env.example", "src/env.rs", "secrets.py", "token.rs", "id_rsa.pub", "keyboard.txt"] {
-            assert!(!looks_secret(path, b""), "{path}");
+            assert!(!is_named_as_secret(path), "{path}");
         }
-        assert!(looks_secret("notes.md", b"-----BEGIN OPENSSH PRIVATE KEY-----"));
     }
 }
