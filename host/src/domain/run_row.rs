@@ -52,6 +52,8 @@ pub struct RunRow {
     /// Of the live findings.
     pub gravest: Option<Severity>,
     pub verified: usize,
+    /// How many files needed a review and got none.
+    pub gaps: usize,
     /// Of all findings. None in a row from before this key.
     pub finding_ids: Option<Vec<String>>,
     pub branch: String,
@@ -90,6 +92,7 @@ impl RunRow {
             findings: summary.findings.len(),
             gravest: summary.findings.iter().map(|entry| entry.finding.severity).min(),
             verified: summary.findings.iter().filter(|entry| entry.verified).count(),
+            gaps: summary.gaps().len(),
             finding_ids: Some(summary.all_findings().map(|entry| entry.id.clone()).collect()),
             branch: summary.branch.clone(),
             clone: summary.clone.clone(),

@@ -34,12 +34,13 @@ impl Checkout {
             }
         }
         let advice = match remotes.first() {
-            Some(remote) => format!("run `{}`", self.command_to_complete(remote)),
-            None => "name it with `git config init.defaultBranch NAME`".into(),
+            Some(remote) => format!("run `{}`, or pass --base REV", self.command_to_complete(remote)),
+            None if self.is_a_copy() => "pass --base REV".into(),
+            None => "name it with `git config init.defaultBranch NAME`, or pass --base REV".into(),
         };
         Err(refusal(
             "this clone does not show which branch is the default one, so the branch's own commits are not known",
-            format!("{advice}, or pass --base REV; --base HEAD reviews only what is not committed"),
+            format!("{advice}; --base HEAD reviews only what is not committed"),
         ))
     }
 
@@ -83,7 +84,10 @@ impl Checkout {
         for remote in remotes {
             candidates.extend(names.iter().map(|name| format!("refs/remotes/{remote}/{name}")));
         }
-        candidates.extend(names.iter().map(|name| format!("refs/heads/{name}")));
+        // CI may pull any commit into a branch that `git init` has called `main`.
+        let unproven = self.branch().filter(|_| self.is_a_copy());
+        let local = names.iter().filter(|name| unproven.as_deref() != Some(name));
+        candidates.extend(local.map(|name| format!("refs/heads/{name}")));
         candidates.extend(work_trees.iter().filter(|remote| self.fetches_every_branch(remote)).map(head_of));
         candidates.extend(self.only_branch());
         candidates
@@ -107,10 +111,14 @@ impl Checkout {
         let listed = ["for-each-ref", "--count=2", "--format=%(refname)", "refs/heads", "refs/remotes"];
         let branch = self.repository.query(&listed).ok()?;
         let is_alone = branch.starts_with("refs/heads/") && !branch.contains('\n');
-        let is_a_copy = self.repository.git_dir().join("FETCH_HEAD").exists()
+        (is_alone && !self.is_a_copy()).then_some(branch)
+    }
+
+    /// Whether commits came here from elsewhere, and the branches that they belong to may not have.
+    fn is_a_copy(&self) -> bool {
+        self.repository.git_dir().join("FETCH_HEAD").exists()
             || self.is_shallow()
-            || self.remotes().iter().any(|remote| !self.fetches_every_branch(remote));
-        (is_alone && !is_a_copy).then_some(branch)
+            || self.remotes().iter().any(|remote| !self.fetches_every_branch(remote))
     }
 
     fn is_shallow(&self) -> bool {

@@ -20,6 +20,8 @@ pub fn runs_of(database: &Database, keys: &ReviewKeys) -> Result<Vec<RunRow>> {
         runs = database.runs_of(former)?;
         // `main..HEAD` was one key for every branch.
         runs.retain(|row| row.scope.as_ref().is_none_or(|scope| *scope == keys.scope || scope == former));
+        // One that was resumed would keep that key, where its generation may be taken.
+        runs.retain(RunRow::is_finished);
     }
     runs.extend(database.runs_of(&keys.pull)?);
     Ok(runs)

@@ -41,6 +41,8 @@ pub enum Unread {
     OverlookedSource,
     /// It has a git filter, so it may be the plain text of an encrypted file.
     Filtered,
+    /// Its change is staged, and so would be committed, but is undone on the disk.
+    OnlyStaged,
     /// A file or a folder that the person may not open.
     NoAccess,
     DirtySubmodule,
@@ -101,6 +103,7 @@ impl Unread {
                 "source marked assume-unchanged or skip-worktree; `git update-index` clears the mark"
             }
             Self::Filtered => "it has a git filter, which Draftbox does not run; `git add` it",
+            Self::OnlyStaged => "staged, and undone on the disk; unstage it, or use --staged",
             Self::NoAccess => "it cannot be opened",
             Self::DirtySubmodule => "a submodule with uncommitted work; review it from within",
             Self::NestedRepository => "another git repository; review it from within, or ignore it",

@@ -94,6 +94,7 @@ pub fn is_build_file(path: &str) -> bool {
         || is_among(&name, CODE_NAMES)
         || is_among(ending_of(path), BUILD_ENDINGS)
         || name.contains(".config.")
+        || name.starts_with("requirements")
 }
 
 /// Whether a well-known package manager writes a file of this name.

@@ -8,21 +8,10 @@ pub use merge::{Conflict, FileFix, merge};
 use super::diff;
 use super::draft::Finding;
 use super::ledger::LedgerEntry;
-use super::path::name_of;
+use super::path::file_name::is_build_file;
 use super::pull_request::{ReviewedCode, Revision};
 use super::receipt::Receipt;
 use std::collections::BTreeMap;
-
-#[rustfmt::skip]
-const BUILD_FILES: [&str; 30] = [
-    "build.rs", "cargo.toml", "rust-toolchain", "setup.py", "setup.cfg", "pyproject.toml", "conftest.py", "sitecustomize.py", "tox.ini", "noxfile.py",
-    "package.json", "go.mod", "go.work", "makefile", "gnumakefile", "cmakelists.txt", "justfile", "dockerfile", "jenkinsfile", "rakefile", "gemfile",
-    "pom.xml", "meson.build", "configure", "wscript", "gradlew", "mvnw", "build", "makefile.am", "configure.ac",
-];
-#[rustfmt::skip]
-const BUILD_ENDINGS: [&str; 15] = [
-    ".sh", ".bash", ".ps1", ".bat", ".mk", ".cmake", ".gradle", ".gradle.kts", ".bazel", ".bzl", ".nix", ".pth", ".gemspec", ".lock", "rust-toolchain.toml",
-];
 
 pub fn has_a_fix(entry: &LedgerEntry, receipts: &[Receipt]) -> bool {
     (entry.finding.suggestion.is_some() && entry.finding.lines.is_some())
@@ -119,13 +108,7 @@ pub fn is_a_script(text: &str) -> bool {
 
 /// Such a file may run without anyone starting it: in an editor, a hook, a build or CI.
 pub fn needs_a_typed_yes(path: &str, text: &str) -> bool {
-    let name = name_of(path).to_lowercase();
-    path.split('/').any(|part| part.starts_with('.'))
-        || BUILD_FILES.contains(&name.as_str())
-        || BUILD_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || name.contains(".config.")
-        || is_a_script(text)
-        || name.starts_with("requirements")
+    path.split('/').any(|part| part.starts_with('.')) || is_build_file(path) || is_a_script(text)
 }
 
 #[cfg(test)]

@@ -72,6 +72,16 @@ fn a_detached_head_as_ci_fetches_it() {
 }
 
 #[test]
+fn a_topic_that_ci_pulls_into_a_new_branch_called_main() {
+    let desk = Desk::served("main");
+    let clone = Repo::init(&desk.env.path("pulled"));
+    clone.git(&["pull", "-q", &desk.url("server"), "topic"]);
+    desk.gate_in(&clone).exits(1).says("hint: pass --base");
+    clone.git(&["remote", "add", "origin", &desk.url("server")]);
+    desk.is_refused_until_mended(&clone);
+}
+
+#[test]
 fn a_default_branch_or_a_remote_with_an_odd_name() {
     let desk = Desk::served("stable");
     assert_eq!(

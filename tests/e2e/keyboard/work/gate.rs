@@ -2,6 +2,7 @@
 
 use super::{Desk, unread, with_a_fix};
 use crate::fake::model::FakeModel;
+use crate::keyboard::id_in;
 use crate::scene::{Scene, first_asked, judging, saving, script, sixty_lines};
 use crate::support::Run;
 
@@ -25,6 +26,9 @@ fn a_gap_gives_2_on_every_run_and_what_was_read_is_still_delivered() {
     assert_eq!(draft.comments.len(), 1);
     assert!(draft.body.find("`b.c`").unwrap() < draft.body.find("`a.png`").unwrap(), "{}", draft.body);
     assert!(scene.env.read("run/report.md").contains("`b.c` (no pass named it)"));
+
+    let board = scene.env.host(&["board"]).exits(0).stdout;
+    assert!(std::fs::read_to_string(board.trim()).unwrap().contains("files unread: 1"));
 
     gate().arg("--quiet").exits(2).says("b.c");
     scene.push_ten_lines();
@@ -144,6 +148,30 @@ fn a_range_that_is_reviewed_again_is_a_follow_up() {
     desk.repo.git(&["checkout", "-q", "-b", "other", "main"]);
     desk.repo.write("gps.c", sixty_lines(&[9])).commit("Other work");
     desk.by(&finding_nothing_new()).args(["main..HEAD", "--fail-on", "p1"]).exits(0);
+}
+
+/// Releases up to 76c1ab8 keyed a range by the working folder, and its dismissals too where its head is no local branch.
+#[test]
+fn a_range_that_was_stored_under_its_subfolder_keeps_its_findings_and_dismissals() {
+    let desk = Desk::new();
+    let tagging = |changed: &[u32], model: &FakeModel| {
+        desk.repo.write("gps.c", sixty_lines(changed)).commit("Work");
+        desk.repo.git(&["tag", "-f", "pr"]);
+        let mut review = desk.by(model);
+        review.args(["main..pr", "--fail-on", "p1"]).current_dir(desk.repo.path.join("lib"));
+        review
+    };
+    let id = id_in(&tagging(&[4], &finding_a_blocker()).arg("--json").exits(7).json());
+    let database = rusqlite::Connection::open(desk.env.home(".local/state/draftbox/draftbox.db")).unwrap();
+    let as_then = r#"UPDATE runs SET pull = replace(pull, 'rover")', 'rover/lib")'),
+        facts = replace(facts, 'rover\")', 'rover/lib\")') WHERE pull LIKE '%rover") main..pr'"#;
+    assert_eq!(database.execute(as_then, []).unwrap(), 1);
+
+    desk.host(&["dismiss", &id]).exits(0);
+    tagging(&[4, 50], &finding_a_blocker()).exits(0);
+    desk.host(&["dismiss", "--undo", &id]).exits(0);
+    database.execute(r#"DELETE FROM runs WHERE pull LIKE '%rover") main..pr'"#, []).unwrap();
+    tagging(&[4, 51], &finding_nothing_new()).exits(7);
 }
 
 #[test]
