@@ -38,7 +38,8 @@ pub fn values_in(matched: &str) -> Vec<String> {
 pub fn looks_like_a_password(value: &str) -> bool {
     let lower = value.to_lowercase();
     let is_template = value.starts_with(['$', '%', '<', '{', '[', '/', '.', '~', '&', '\\'])
-        || ["${", "{{", "#{", "%s", "://"].iter().any(|sign| value.contains(sign));
+        || ["${", "{{", "#{", "%s", "://"].iter().any(|sign| value.contains(sign))
+        || (value.ends_with(']') && value.contains('['));
     if is_template || PLACEHOLDER_WORDS.iter().any(|word| lower.contains(word)) {
         return false;
     }
@@ -62,13 +63,14 @@ pub fn is_a_stand_in(word: &str) -> bool {
     usual.iter().chain(&PLACEHOLDER_WORDS).any(|part| lower.contains(part))
 }
 
-/// Whether a value is one long word of random letters in both cases.
+/// Whether a value is one long word of random letters in both cases, and no name that is made of words.
 pub fn looks_random(value: &str) -> bool {
     let bytes = value.as_bytes();
-    let is_a_short_run = |three: &&[u8]| !three.iter().all(u8::is_ascii_lowercase);
-    let mixed = bytes.windows(3).filter(is_a_short_run).count();
-    let capitals = bytes.iter().filter(|byte| byte.is_ascii_uppercase()).count();
-    mixed * 4 > bytes.len() * 3 && capitals * 5 > bytes.len() && capitals * 4 < bytes.len() * 3
+    let all_of = |kind: fn(&u8) -> bool| bytes.windows(4).filter(|four| four.iter().all(kind)).count();
+    let within_words = all_of(u8::is_ascii_lowercase) + all_of(u8::is_ascii_uppercase);
+    let changes_case =
+        bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    within_words * 5 < bytes.len() && changes_case.count() * 10 > bytes.len()
 }
 
 /// Whether a value is one long word with digits in it, as a hexadecimal key is.
