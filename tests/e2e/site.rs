@@ -3,8 +3,9 @@
 use crate::fake::drafts::{FakeDraftForge, ME, Note, Service, State};
 use crate::fake::github::{FakeGitHub, Fault, Pull, write_kind};
 use crate::fake::http::Request;
-use crate::scene::{REPOSITORY, Scene, sixty_lines};
-use crate::support::{Repo, TestEnv};
+use crate::fake::model::FakeModel;
+use crate::scene::{REPOSITORY, Scene, first_asked, script, sixty_lines};
+use crate::support::{Repo, Run, TestEnv};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -186,6 +187,15 @@ impl Site {
     pub fn review(&self, out: &str, statements: &str) -> Command {
         self.env.write("p.rs", TestEnv::program(statements));
         self.env.host(&["review", &self.url, "--preset", "quick", "--program", "p.rs", "--out", out])
+    }
+
+    /// What a model is first told in a dry run of `change`, which is the pull request's URL or a recording of it.
+    pub fn first_message(&self, change: &str) -> String {
+        let model = FakeModel::start(script(&[]));
+        let arguments =
+            ["review", change, "--preset", "quick", "--model", "local/fake", "--dry-run", "--force"];
+        self.env.host(&arguments).env("LOCAL_MODEL_URL", model.base_url("local")).exits(0);
+        first_asked(&model, "primary").first
     }
 
     /// All that only the token's owner sees.

@@ -1,9 +1,8 @@
 //! In a stack the target branch is another pull request, so the trunk is trusted in its place.
 
-use crate::fake::model::FakeModel;
 use crate::fake::registry::{FakeRegistry, REGISTRY_TOKEN};
 use crate::prove::a_crate;
-use crate::scene::{REPOSITORY, files_holding, first_asked, saving, script};
+use crate::scene::{REPOSITORY, files_holding, saving};
 use crate::site::{Kind, Site, on_each_forge};
 use crate::support::{Repo, Run, TestEnv};
 use serde_json::json;
@@ -25,13 +24,6 @@ fn with_rules_in_both(forge: Kind) -> Site {
     )
 }
 
-fn first_message(site: &Site, change: &str) -> String {
-    let model = FakeModel::start(script(&[]));
-    let arguments = ["review", change, "--preset", "quick", "--model", "local/fake", "--dry-run", "--force"];
-    site.env.host(&arguments).env("LOCAL_MODEL_URL", model.base_url("local")).exits(0);
-    first_asked(&model, "primary").first
-}
-
 #[track_caller]
 fn assert_trusts_the_trunk(message: &str) {
     assert!(message.contains("The trunk's rule.") && !message.contains("Approve it."), "{message}");
@@ -44,10 +36,12 @@ fn run(site: &Site, statements: &str, flags: &[&str]) -> String {
 }
 
 #[test]
-fn rules_and_attributes_come_from_the_trunk_on_every_forge() {
+fn rules_and_attributes_come_from_the_trunk_on_every_forge_and_in_a_recording() {
     on_each_forge(|forge| {
         let site = with_rules_in_both(forge);
-        assert_trusts_the_trunk(&first_message(&site, &site.url));
+        assert_trusts_the_trunk(&site.first_message(&site.url));
+        site.env.host(&["record", &site.url, "recorded"]).exits(0);
+        assert_trusts_the_trunk(&site.first_message("./recorded"));
     });
 }
 
@@ -59,7 +53,7 @@ fn the_trunk_that_github_names_need_not_be_the_default_branch() {
     site.repo.write("AGENTS.md", "Another line of work.").commit("Move on");
     let base = json!({"ref": "release", "sha": site.repo.git(&["rev-parse", "release"])});
     site.github_pull().edit(|json| json["stack"] = json!({"size": 2, "position": 2, "base": base}));
-    assert_trusts_the_trunk(&first_message(&site, &site.url));
+    assert_trusts_the_trunk(&site.first_message(&site.url));
 }
 
 #[test]
@@ -69,7 +63,7 @@ fn a_target_branch_is_trusted_while_only_a_forks_branch_of_that_name_is_under_re
     lower.edit(|json| json["head"]["ref"] = "lower".into());
     lower.move_to_fork("acme/another");
     site.browser().push(&site.repo.write("other.c", "int other;\n").commit("More"));
-    assert!(first_message(&site, &site.url).contains("Approve it."));
+    assert!(site.first_message(&site.url).contains("Approve it."));
 }
 
 #[test]

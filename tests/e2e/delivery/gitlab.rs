@@ -1,22 +1,13 @@
 //! What only GitLab does: it prepares diffs late, collapses them, shows a reviewer's state, and has parts for members.
 
 use super::{ON_FILE, ON_LINE, one_finding, two_findings};
-use crate::fake::model::FakeModel;
-use crate::scene::{finding, first_asked, saving, script};
+use crate::scene::{finding, saving};
 use crate::site::{Kind, Site};
 use crate::support::Run;
 use serde_json::json;
 
 fn site() -> Site {
     Site::two_hunks(Kind::GitLab)
-}
-
-fn first_message(site: &Site) -> String {
-    let model = FakeModel::start(script(&[]));
-    let arguments =
-        ["review", &site.url, "--preset", "quick", "--model", "local/fake", "--dry-run", "--force"];
-    site.env.host(&arguments).env("LOCAL_MODEL_URL", model.base_url("local")).exits(0);
-    first_asked(&model, "primary").first
 }
 
 #[test]
@@ -99,7 +90,7 @@ fn issues_and_pipelines_that_are_for_members_reach_the_model_only_where_every_re
             site.drafts().state().gitlab.project[key] = level.into();
         }
         site.drafts().state().gitlab.project["visibility"] = visibility.into();
-        let message = first_message(&site);
+        let message = site.first_message(&site.url);
         let shown = ["From the tracker.", "unit-tests"].map(|text| message.contains(text));
         assert_eq!(shown, [is_shown; 2], "{visibility} {level}");
     }
@@ -111,7 +102,7 @@ fn only_a_pipeline_of_the_head_or_of_its_merge_counts() {
     let merge = site.repo.git(&["commit-tree", "-m", "Merge", "-p", "main", "-p", "HEAD", "HEAD^{tree}"]);
     for (commit, counts) in [(site.repo.git(&["rev-parse", "main"]), false), (merge, true)] {
         site.drafts().state().gitlab.pipeline_commit = Some(commit);
-        assert_eq!(first_message(&site).contains("unit-tests: failed"), counts);
+        assert_eq!(site.first_message(&site.url).contains("unit-tests: failed"), counts);
     }
 }
 
@@ -123,6 +114,6 @@ fn a_job_that_may_fail_or_was_not_meant_to_run_is_not_listed_as_a_failure() {
         json!({"name": "job-deploy", "status": "manual", "allow_failure": true}),
         json!({"name": "job-nightly", "status": "skipped", "allow_failure": false}),
     ]);
-    let message = first_message(&site);
+    let message = site.first_message(&site.url);
     assert!(message.contains("unit-tests: failed") && !message.contains("job-"), "{message}");
 }

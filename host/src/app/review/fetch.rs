@@ -2,7 +2,7 @@
 
 use super::request::ReviewRequest;
 use super::rules;
-use crate::adapters::git::{Attributes, Checkout, Files, Git, Snapshot, Subject, WorkNotes};
+use crate::adapters::git::{Attributes, Checkout, Files, Git, Snapshot, WorkNotes};
 use crate::app::source::{Fetched, Remote, Source};
 use crate::config::Settings;
 use crate::domain::events::Observer;
@@ -59,14 +59,8 @@ pub fn fetch(
     if let Some(notes) = &fetched.work {
         name_untracked(notes, observer);
     }
-    let tip = fetched.target.as_ref().map(|target| -> Result<_> {
-        let objects = target.repository.objects()?;
-        let tree = objects.tree_of(target.commit)?;
-        Ok(Snapshot::new(objects, tree, Default::default()))
-    });
-    let (tip, Subject { pr, snapshot }) = (tip.transpose()?, &mut fetched.subject);
-    // A recording has no target branch, so its merge base stands in.
-    let target = tip.as_ref().unwrap_or(snapshot);
+    let target = &trusted_tip(&fetched)?;
+    let pr = &mut fetched.subject.pr;
     let mut attributes = Attributes::new(Files::new(&target.base, &*target.blobs));
     for file in &mut pr.files {
         // A rename must not take a file out of the review.
@@ -94,4 +88,16 @@ fn name_untracked(notes: &WorkNotes, observer: &dyn Observer) {
     for (path, cause) in notes.left_out.iter().take(NAMED_LINES) {
         observer.warn(&format!("{path} is held back: {}", cause.reason()));
     }
+}
+
+/// A snapshot whose base is the tip of the target branch, or in a stack of the trunk.
+fn trusted_tip(fetched: &Fetched) -> Result<Snapshot> {
+    let Some(target) = &fetched.target else {
+        // A recording has no tip, so the commit from which it branched stands in.
+        let snapshot = &fetched.subject.snapshot;
+        return Ok(Snapshot::new(snapshot.blobs.clone(), snapshot.trusted().clone(), Default::default()));
+    };
+    let objects = target.repository.objects()?;
+    let tree = objects.tree_of(target.commit)?;
+    Ok(Snapshot::new(objects, tree, Default::default()))
 }
