@@ -39,7 +39,7 @@ pub fn doubts_about(found: &StoredFinding, state: &Path) -> Result<Vec<Doubt>> {
     if !outcome.is_live() {
         doubts.push(Doubt::Closed(outcome));
     }
-    let broken = repair::tests_broken_by_fix(&found.entry);
+    let broken = found.entry.tests_broken_by_fix();
     if !broken.is_empty() {
         doubts.push(Doubt::BreaksTests(broken.into()));
     }

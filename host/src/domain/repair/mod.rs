@@ -18,14 +18,6 @@ pub fn has_a_fix(entry: &LedgerEntry, receipts: &[Receipt]) -> bool {
         || entry.evidence(receipts).fixed().is_some()
 }
 
-/// The tests that passed before the fix which this finding offers, and do not pass with it.
-pub fn tests_broken_by_fix(entry: &LedgerEntry) -> &[String] {
-    match &entry.fix_check {
-        Some(check) if check.suggestion == entry.finding.suggestion => &check.broken,
-        _ => &[],
-    }
-}
-
 /// A patch to the reviewed head, and the run that it comes from. A suggestion that never ran has none.
 pub struct Repair<'a> {
     pub patch: String,
