@@ -54,11 +54,11 @@ fn fetched_bytes(repository: &str) {
 
 fn run_folder() {
     let scene = Scene::new(
-        |base| base,
+        |base| base.write("yarn.lock", "# yarn lockfile v1\n"),
         |head| {
             (0..9).for_each(|file| _ = head.write(&format!("src/{file}.c"), sixty_lines(&[]).repeat(100)));
             head.write("gps.c", sixty_lines(&[]).repeat(100))
-                .write("Cargo.lock", "checksum = \"0123456789abcdef\"\n".repeat(170_000))
+                .write("yarn.lock", "# checksum 0123456789abcdef01\n".repeat(170_000))
         },
     );
     let model = FakeModel::start(script(&[("primary", saving("Found.", &[&finding("P1", 43, "Wraps")]))]));

@@ -1,5 +1,6 @@
 //! `/deps`, through the real package managers and the download's jail, against registries on loopback.
 
+mod lock_files;
 mod private;
 
 use crate::fake::registry::{FakeRegistry, publish_go, sha256, zipped};

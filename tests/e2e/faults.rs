@@ -126,8 +126,8 @@ fn doctor_tells_a_rejected_token_from_a_missing_one_and_ends_with_whether_a_revi
 #[test]
 fn a_run_keeps_the_pull_requests_files_once() {
     let scene = Scene::new(
-        |base| base,
-        |head| head.write("gps.c", "int a;\n").write("Cargo.lock", "a-locked-line\n".repeat(9000)),
+        |base| base.write("yarn.lock", "# yarn lockfile v1\n"),
+        |head| head.write("gps.c", "int a;\n").write("yarn.lock", "# a-locked-line\n".repeat(9000)),
     );
     let model = FakeModel::start(crate::scene::script(&[]));
     scene.by_panel(&model).args(["--preset", "deep", "--out", "run"]).exits(0);

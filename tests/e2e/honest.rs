@@ -15,13 +15,13 @@ fn every_pass_knows_each_change_that_has_no_lines_or_is_held_back() {
             base.write("model.bin", lfs_pointer(1))
                 .write("run.sh", "ls\n")
                 .write("dos.txt", "a\n")
-                .write("Cargo.lock", "1\n")
+                .write("go.sum", "a.io/a v1.0.0 h1:a\n")
         },
         |head| {
             head.write("model.bin", lfs_pointer(2))
                 .script("run.sh", "ls\n")
                 .write("dos.txt", "a\r\n")
-                .write("Cargo.lock", "2\n");
+                .write("go.sum", "a.io/a v1.1.0 h1:b\n");
             head.write("__init__.py", "").write("logo.png", "\0").write("gps.c", "int a;\n")
         },
     );
@@ -36,7 +36,7 @@ fn every_pass_knows_each_change_that_has_no_lines_or_is_held_back() {
     for first in ["primary", "cold"].map(|pass| first_asked(&model, pass).first) {
         for (path, fact) in [
             ("model.bin", "held back, Git LFS pointer"),
-            ("Cargo.lock", "held back, lock file"),
+            ("go.sum", "held back, lock file"),
             ("logo.png", "held back, binary"),
             ("run.sh", "to 100755 (executable)"),
             ("dos.txt", "line ends LF to CRLF"),

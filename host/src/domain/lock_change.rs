@@ -4,7 +4,7 @@
 
 use super::diff;
 use crate::util::text;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A diff up to this size is shown whole.
 const MAX_WHOLE_BYTES: usize = 20_000;
@@ -49,25 +49,41 @@ struct Concern {
     marks: Vec<String>,
 }
 
-/// A change to a lock file whose two sides could be read.
+/// What happens to the file as a whole.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Extent {
+    Edited,
+    Added,
+    Removed,
+    Unreadable,
+}
+
+/// A change to a lock file of a kind that the host reads.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LockChange {
-    /// Set where the file is added or removed.
-    whole_file: Option<String>,
+    extent: Extent,
     concerns: Vec<Concern>,
 }
 
+/// By the lock file's path.
+pub type LockChanges<'a> = HashMap<&'a str, LockChange>;
+
 impl LockChange {
+    /// For a file that does not hold, on both sides, what its name promises.
+    pub fn unreadable() -> Self {
+        Self { extent: Extent::Unreadable, concerns: vec![] }
+    }
+
     /// A side is None where the file is not there. `has_manifest_change` says whether a manifest changes too.
     pub fn between(
         base: Option<&[LockEntry]>,
         head: Option<&[LockEntry]>,
         has_manifest_change: bool,
     ) -> Self {
-        let whole_file = match (base, head) {
-            (Some(_), Some(_)) => None,
-            (None, _) => Some("The lock file is new.".into()),
-            (_, None) => Some("The lock file is removed, and with it every pinned version and hash.".into()),
+        let extent = match (base, head) {
+            (Some(_), Some(_)) => Extent::Edited,
+            (None, _) => Extent::Added,
+            (_, None) => Extent::Removed,
         };
         let mut earlier = BTreeMap::<_, Vec<_>>::new();
         for entry in base.unwrap_or_default() {
@@ -86,31 +102,39 @@ impl LockChange {
             Some(olds) => concern_of_changed(entry, olds),
             None => Some(Concern::new(entry, None, reason_of_added(entry, &known_sources, may_add)?)),
         };
-        Self { whole_file, concerns: entries.into_iter().filter_map(concern).collect() }
+        Self { extent, concerns: entries.into_iter().filter_map(concern).collect() }
     }
 
     pub fn is_routine(&self) -> bool {
-        self.whole_file.is_none() && self.concerns.is_empty()
+        self.extent == Extent::Edited && self.concerns.is_empty()
     }
 
     /// What is not routine, in words, and then the numbered rows of `patch` that show it.
     pub fn shown(&self, patch: &str) -> String {
-        let mut lines = Vec::from_iter(self.whole_file.clone());
+        let mut lines = Vec::from_iter(match self.extent {
+            Extent::Edited => None,
+            Extent::Added => Some("the lock file is new".to_owned()),
+            Extent::Removed => Some("the lock file is removed, with every pinned version and hash".into()),
+            Extent::Unreadable => Some("the file cannot be read as a list of packages".into()),
+        });
         lines.extend(self.concerns.iter().take(MAX_LISTED).map(Concern::in_words));
-        let notes: String = lines.iter().map(|line| format!("\\ {line}\n")).collect();
+        let notes: String = lines.iter().map(|line| format!("[{line}]\n")).collect();
         let rows = diff::numbered(patch);
         notes + &self.excerpt(&rows).unwrap_or(rows)
     }
 
     /// None where the whole diff is to be shown.
     fn excerpt(&self, numbered: &str) -> Option<String> {
-        if numbered.len() <= MAX_WHOLE_BYTES || self.concerns.len() > MAX_LISTED {
+        if self.extent == Extent::Unreadable
+            || numbered.len() <= MAX_WHOLE_BYTES
+            || self.concerns.len() > MAX_LISTED
+        {
             return None;
         }
         let rows: Vec<_> = numbered.lines().collect();
         let line_ends: Vec<_> = memchr::memchr_iter(b'\n', numbered.as_bytes()).collect();
         let mut is_kept = vec![false; rows.len()];
-        if self.whole_file.is_some() {
+        if self.extent != Extent::Edited {
             is_kept[..FIRST_ROWS.min(rows.len())].fill(true);
         }
         for concern in &self.concerns {
@@ -127,7 +151,7 @@ impl LockChange {
         let marked: Vec<_> = rows.into_iter().zip(is_kept).collect();
         let runs = marked.chunk_by(|(_, one), (_, next)| one == next).map(|run| match run[0] {
             (_, true) => run.iter().map(|(row, _)| format!("{row}\n")).collect(),
-            (_, false) => format!("\\ {} of routine entries left out\n", text::count(run.len(), "row")),
+            (_, false) => format!("[{} of routine entries left out]\n", text::count(run.len(), "row")),
         });
         Some(runs.collect())
     }
@@ -263,7 +287,7 @@ mod tests {
         let routine = "+a routine row\n".repeat(2000);
         let shown = |row: &str| change.shown(&format!("@@ -0,0 +1,4001 @@\n{routine}+{row}\n{routine}"));
         let excerpt = shown("forged");
-        assert!(excerpt.starts_with("\\ a 1 has another hash\n") && excerpt.len() < 1000, "{excerpt}");
+        assert!(excerpt.starts_with("[a 1 has another hash]\n") && excerpt.len() < 1000, "{excerpt}");
         assert!(excerpt.lines().any(|row| row.starts_with("2001") && row.ends_with("+forged")), "{excerpt}");
         assert_eq!(shown("\\u0066orged").matches("a routine row").count(), 4000);
     }

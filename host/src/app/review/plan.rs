@@ -3,6 +3,7 @@
 use super::fetch::ReviewInput;
 use super::history;
 use super::request::ReviewRequest;
+use crate::adapters::packages::lock_entries;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::app::source::Fetched;
 use crate::domain::dismissal::Dismissal;
@@ -136,7 +137,7 @@ pub fn plan(
 
 /// A stored review of this patch, with what is held back and left out now. None where it no longer covers the change.
 fn restated(stored: &Summary, fetched: &Fetched) -> Option<Summary> {
-    let held_back = held_back::files_of(&fetched.subject);
+    let held_back = held_back::files_of(&fetched.subject, &lock_entries::changes_in(&fetched.subject));
     let coverage = coverage::restate(&stored.coverage, &fetched.subject.pr, &held_back, fetched.left_out())?;
     Some(Summary { coverage, ..stored.clone() }).filter(|summary| !summary.is_left_unread())
 }

@@ -8,6 +8,7 @@ pub mod untracked;
 
 pub use unread::{LeftOut, Unread};
 
+use super::lock_change::{LockChange, LockChanges};
 use super::path::file_name::{self, Format, ending_of, format_of, is_among};
 use super::pull_request::{Change, ChangedFile, FileKind, ReviewedCode, Revision};
 use crate::util::text;
@@ -20,14 +21,27 @@ const MINIFIED_STATEMENTS: usize = 50;
 /// The reason for each file that is held back, by path.
 pub type HeldBack<'a> = HashMap<&'a str, Unread>;
 
-pub fn files_of(code: &dyn ReviewedCode) -> HeldBack<'_> {
+pub fn files_of<'a>(code: &'a dyn ReviewedCode, lock_changes: &LockChanges) -> HeldBack<'a> {
     let mut held_back = HeldBack::new();
     for file in &code.pr().files {
-        if let Some(cause) = cause_of(file, |at| code.text(file.path_at(at), at)) {
+        let cause = match lock_changes.get(file.path.as_str()) {
+            Some(change) => cause_of_lock_file(file, change),
+            None => cause_of(file, |at| code.text(file.path_at(at), at)),
+        };
+        if let Some(cause) = cause {
             held_back.insert(&file.path, cause);
         }
     }
     held_back
+}
+
+/// Many projects mark their lock file as generated, which says nothing on where its packages come from.
+fn cause_of_lock_file(file: &ChangedFile, change: &LockChange) -> Option<Unread> {
+    if file.kind == FileKind::Binary || file.facts.is_lfs_pointer {
+        Some(Unread::UnreadableSource)
+    } else {
+        (file.kind == FileKind::Text && change.is_routine()).then_some(Unread::LockFile)
+    }
 }
 
 /// A reason must hold on both sides, or a rename or one edit could take a file out of the review.
@@ -43,8 +57,9 @@ fn cause_of(file: &ChangedFile, text_at: impl Fn(Revision) -> Option<String>) ->
     } else if file.facts.is_lfs_pointer && !file.facts.was_text {
         let hides_code = file_name::is_code_or_manifest(&file.path);
         Some(if hides_code { Unread::UnreadableSource } else { Unread::LfsPointer })
-    } else if is_lock_file(file) {
-        Some(Unread::LockFile)
+    } else if may_be_a_lock_file(&file.path) {
+        // The host cannot tell whether this change is routine, and the file's tool may call it generated.
+        None
     } else if stays_generated(file, &text_at) {
         Some(Unread::Generated)
     } else if is_bulk_data(file, &text_at) {
@@ -56,7 +71,7 @@ fn cause_of(file: &ChangedFile, text_at: impl Fn(Revision) -> Option<String>) ->
 
 fn cause_of_no_text(file: &ChangedFile) -> Unread {
     let was_source = file.facts.was_text && format_of(file.path_at(Revision::Base)) != Format::Data;
-    if was_source || file_name::is_named_as_source(&file.path) {
+    if was_source || file_name::is_named_as_source(&file.path) || may_be_a_lock_file(&file.path) {
         Unread::UnreadableSource
     } else if file.facts.is_too_large {
         cause_of_too_large(&file.path)
@@ -67,18 +82,15 @@ fn cause_of_no_text(file: &ChangedFile) -> Unread {
 
 /// For a file that is over the limit on text. Nothing but its name is known, and one with no ending may be a script.
 pub fn cause_of_too_large(path: &str) -> Unread {
-    if file_name::is_named_as_source(path) || file_name::is_lock_file(path) || ending_of(path).is_empty() {
+    if file_name::is_named_as_source(path) || may_be_a_lock_file(path) || ending_of(path).is_empty() {
         Unread::UnreadableSource
     } else {
         Unread::TooLarge
     }
 }
 
-/// Anyone can end a new file's name in `.lock`, so that ending alone counts only where the base has the file.
-fn is_lock_file(file: &ChangedFile) -> bool {
-    let is_at_the_base = matches!(file.change, Change::Modified | Change::Removed);
-    (file_name::is_lock_file(&file.path) && file_name::is_lock_file(file.path_at(Revision::Base)))
-        || (is_at_the_base && ending_of(&file.path) == "lock")
+fn may_be_a_lock_file(path: &str) -> bool {
+    file_name::is_lock_file(path) || is_among(ending_of(path), "lock lockb")
 }
 
 /// Whether the file says at the base that it is generated, and the change leaves that as it is.
@@ -178,7 +190,15 @@ mod tests {
         for path in ["a.min.js", "a.pb.go", "vendor/a.c", "node_modules/a.js", "a.lock", "a.csv", "a.log"] {
             assert_eq!(cause_of_added(path, &code), None, "{path}");
         }
-        assert_eq!(cause_of(&modified("tool.lock"), |_| None), Some(Unread::LockFile));
+    }
+
+    #[test]
+    fn a_lock_file_that_the_host_cannot_read_is_shown_or_is_a_gap() {
+        for path in ["tool.lock", "composer.lock", "Package.resolved"] {
+            assert_eq!(cause_of(&modified(path), |_| Some("@generated".into())), None, "{path}");
+        }
+        let binary = ChangedFile { kind: FileKind::Binary, ..modified("bun.lockb") };
+        assert_eq!(cause_of(&binary, |_| None), Some(Unread::UnreadableSource));
     }
 
     #[test]

@@ -40,18 +40,21 @@ fn a_gap_gives_2_on_every_run_and_what_was_read_is_still_delivered() {
 fn what_nobody_expects_to_be_reviewed_is_named_and_passes() {
     let desk = Desk::new();
     desk.repo.git(&["checkout", "-q", "main"]);
-    desk.repo.write(".gitattributes", "gen/* linguist-generated\n").write("tool.lock", "1\n").commit("More");
+    desk.repo
+        .write(".gitattributes", "gen/* linguist-generated\n")
+        .write("go.sum", "a.io/a v1.0.0 h1:a\n")
+        .commit("More");
     desk.repo.git(&["checkout", "-q", "-B", "topic"]);
-    desk.repo.write("gen/a.c", "int a;\n").write("tool.lock", "2\n").write("logo.png", "\0");
+    desk.repo.write("gen/a.c", "int a;\n").write("go.sum", "a.io/a v1.1.0 h1:b\n").write("logo.png", "\0");
     desk.repo.write("rows.csv", "1,Ada\n".repeat(30_000)).write("lib/imu.c", "int b;\n").commit("Work");
     desk.repo.write("gps.c", "int c;\n").write("server.log", "up\n").write(".env", "A=1\n");
     let model = FakeModel::start(script(&[]));
     let expected = [
         "gen/a.c: generated",
+        "go.sum: lock_file",
         "lib/imu.c: excluded",
         "logo.png: binary",
         "rows.csv: bulk_data",
-        "tool.lock: lock_file",
         ".env: secret",
         "server.log: not_source",
     ];

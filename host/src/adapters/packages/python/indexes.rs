@@ -203,7 +203,8 @@ fn is_on_the_web(url: &str) -> bool {
     url.starts_with("http") && !url.contains(char::is_whitespace)
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+/// The items of what may be a list.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 

@@ -1,6 +1,6 @@
 //! The packages of uv's, Poetry's and PDM's lock files, and those that requirements pin.
 
-use super::indexes::{Indexes, plain};
+use super::indexes::{Indexes, items, plain};
 use super::requirements::normal_name;
 use crate::domain::dependency::{Ecosystem, Origin, Package};
 use anyhow::Result;
@@ -8,10 +8,6 @@ use regex::Regex;
 use serde_json::Value;
 use std::collections::HashSet;
 use std::sync::LazyLock;
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
 
 pub fn in_lock(text: &str) -> Result<Vec<Package>> {
     let lock = serde_json::to_value(text.parse::<toml::Table>()?)?;

@@ -170,7 +170,10 @@ pub fn bumps(bumps: &[String]) -> String {
         return String::new();
     }
     let lines = lines_within(bumps.iter().map(|bump| text::printable(bump)), 6000, "the lock files");
-    format!("\n# Dependencies that change\nThis stands for the lock files' diffs.\n{}", untrusted(&lines))
+    format!(
+        "\n# Dependencies that change\nThis stands for the diffs of the lock files that are held back.\n{}",
+        untrusted(&lines)
+    )
 }
 
 pub fn sitl(pr: &PullRequest, profile: Option<&Profile>) -> String {

@@ -1,8 +1,10 @@
 //! Splits the diff into shards that each fit one first message.
 
+use crate::adapters::packages::lock_entries;
 use crate::adapters::symbols::Symbols;
 use crate::config::Limits;
 use crate::domain::held_back::{self, HeldBack, Unread};
+use crate::domain::lock_change::LockChanges;
 use crate::domain::path::file_name::{Purpose, purpose_of};
 use crate::domain::pull_request::{Change, ChangedFile, ReviewedCode, Revision};
 use crate::domain::shown_diff::{DiffPart, pack};
@@ -16,12 +18,14 @@ pub struct Shards<'a> {
     /// Empty where there is nothing to show.
     pub groups: Vec<Vec<DiffPart<'a>>>,
     pub held_back: HeldBack<'a>,
+    lock_changes: LockChanges<'a>,
 }
 
 impl<'a> Shards<'a> {
     pub fn split(code: &'a dyn ReviewedCode, limits: &Limits) -> Self {
         let files = &code.pr().files;
-        let mut held_back = held_back::files_of(code);
+        let lock_changes = lock_entries::changes_in(code);
+        let mut held_back = held_back::files_of(code, &lock_changes);
 
         let room = limits.shard_characters.min(limits.prompt_characters);
         let max_shards = limits.shards.get() as usize;
@@ -35,7 +39,10 @@ impl<'a> Shards<'a> {
             if total > max_shards.saturating_mul(limits.prompt_characters) {
                 break;
             }
-            let whole = DiffPart::whole(file);
+            let whole = match lock_changes.get(file.path.as_str()) {
+                Some(change) => DiffPart::showing(file, &change.shown(&file.patch)),
+                None => DiffPart::whole(file),
+            };
             total += whole.size();
             if whole.size() > limits.prompt_characters {
                 parts.extend(whole.split(room));
@@ -50,7 +57,7 @@ impl<'a> Shards<'a> {
         for part in groups.iter().flatten() {
             held_back.remove(part.file.path.as_str());
         }
-        Self { groups, held_back }
+        Self { groups, held_back, lock_changes }
     }
 
     /// Folds what repeats within each shard, and adds the function around each change while there is room.
@@ -63,7 +70,9 @@ impl<'a> Shards<'a> {
         for group in &mut self.groups {
             let size: usize = group.iter().map(DiffPart::size).sum();
             let mut room = limits.prompt_characters.saturating_sub(size).min(MAX_ADDED_BYTES);
-            let mut whole: Vec<_> = group.iter_mut().filter(|part| part.is_whole()).collect();
+            let is_plain_diff = |part: &DiffPart| !self.lock_changes.contains_key(part.file.path.as_str());
+            let mut whole: Vec<_> =
+                group.iter_mut().filter(|part| part.is_whole() && is_plain_diff(part)).collect();
             let files: Vec<_> = whole.iter().map(|part| part.file).collect();
             for (part, diff) in whole.iter_mut().zip(repeats::fold(&files)) {
                 let file = part.file;

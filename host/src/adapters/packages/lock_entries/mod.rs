@@ -2,48 +2,45 @@
 //!
 //! `locked` takes from the same files only the packages that can be downloaded. Here no entry may be passed over.
 
+mod fields;
+
 use super::locked::{self, LockFormat};
 use super::node;
-use crate::domain::lock_change::{LockChange, LockEntry};
+use crate::domain::lock_change::{LockChange, LockChanges, LockEntry};
 use crate::domain::pull_request::{Change, ChangedFile, ReviewedCode, Revision};
 use anyhow::{Context, Result, bail, ensure};
+use fields::entry;
 use serde_json::{Map, Value, json};
-use url::Url;
 
-#[rustfmt::skip]
-const SOURCE_KEYS: [&str; 11] =
-    ["source", "resolved", "resolution", "link", "replace", "git", "url", "path", "ref", "revision", "subdirectory"];
-const HASH_KEYS: [&str; 3] = ["checksum", "integrity", "hash"];
-const SCRIPT_KEYS: [&str; 3] = ["hasInstallScript", "requiresBuild", "prepare"];
-/// Each lists the archives of a Python package.
-const ARCHIVE_KEYS: [&str; 3] = ["wheels", "sdist", "files"];
-const PUBLIC_SOURCES: [&str; 7] = [
-    "registry+https://github.com/rust-lang/crates.io-index",
-    "sparse+https://index.crates.io/",
-    "https://registry.npmjs.org/NAME/-/NAME-VERSION.tgz",
-    "https://registry.yarnpkg.com/NAME/-/NAME-VERSION.tgz",
-    "NAME@npm:VERSION",
-    "https://pypi.org/simple",
-    "https://files.pythonhosted.org",
-];
 /// The name of the entry for what belongs to no package.
 const REST: &str = "the rest of the file";
 
-/// None where the file is no lock file that can be read, on either side.
-pub fn change_of(file: &ChangedFile, code: &dyn ReviewedCode) -> Option<LockChange> {
-    let format = LockFormat::of(&file.path)?;
-    let side = |at, is_there: bool| {
-        if !is_there {
-            return Some(None);
+/// What the change does to each lock file of a kind that the host reads.
+pub fn changes_in(code: &dyn ReviewedCode) -> LockChanges<'_> {
+    let mut changes = LockChanges::new();
+    for file in code.pr().files.iter().filter(|file| !file.facts.is_excluded) {
+        if let Some(format) = LockFormat::of(&file.path) {
+            changes.insert(
+                &file.path,
+                change_of(file, format, code).unwrap_or_else(|_| LockChange::unreadable()),
+            );
         }
-        let path = file.path_at(at);
-        let text = code.text(path, at).filter(|_| LockFormat::of(path) == Some(format))?;
-        entries(format, text.trim_start_matches('\u{feff}')).ok().map(Some)
+    }
+    changes
+}
+
+fn change_of(file: &ChangedFile, format: LockFormat, code: &dyn ReviewedCode) -> Result<LockChange> {
+    let entries_at = |at| {
+        let text = code.text(&file.path, at).context("it is no text")?;
+        entries(format, text.trim_start_matches('\u{feff}'))
     };
-    let base = side(Revision::Base, file.change != Change::Added)?;
-    let head = side(Revision::Head, file.change != Change::Removed)?;
+    // A lock file that moves is new to the project that it then serves.
+    let is_new = file.change == Change::Added || file.previous_path.is_some();
+    let base = (!is_new).then(|| entries_at(Revision::Base)).transpose()?;
+    let head = (file.change != Change::Removed).then(|| entries_at(Revision::Head)).transpose()?;
+    ensure!(LockFormat::of(file.path_at(Revision::Base)) == Some(format), "it was another kind of file");
     let has_manifest_change = code.pr().files.iter().any(|other| locked::is_manifest(&other.path));
-    Some(LockChange::between(base.as_deref(), head.as_deref(), has_manifest_change))
+    Ok(LockChange::between(base.as_deref(), head.as_deref(), has_manifest_change))
 }
 
 fn entries(format: LockFormat, text: &str) -> Result<Vec<LockEntry>> {
@@ -195,108 +192,6 @@ fn rest(fields: &Value) -> LockEntry {
     entry(REST, &json!({ "all": fields }))
 }
 
-/// The keys of all formats are read alike. Under an unknown one, any hash and any address counts.
-fn entry(name: &str, fields: &Value) -> LockEntry {
-    let version = fields["version"].as_str().unwrap_or_default();
-    let mut entry = LockEntry { name: name.into(), version: version.into(), ..LockEntry::default() };
-    for (field, value) in node::locked::fields(fields) {
-        let field = field.as_str();
-        match field {
-            _ if node::PROSE.contains(&field) => {}
-            _ if SCRIPT_KEYS.contains(&field) => entry.has_install_script |= *value != false,
-            "bin" => entry.programs.extend(node::locked::fields(value).map(|(program, _)| program.clone())),
-            "name" if value == name => {}
-            "version" if is_plain(version) => {}
-            _ => for_each_leaf(field, value, &mut |key, text| {
-                let is_archive = ARCHIVE_KEYS.contains(&field);
-                let is_source = SOURCE_KEYS.contains(&field) || ["name", "version"].contains(&field);
-                let is_an_edge = field.to_lowercase().contains("dependencies") || field == "requires";
-                if !is_an_edge && is_hash(key, text) {
-                    entry.hashes.insert(text.into());
-                } else if is_source || text.contains("://") || (is_archive && key == "path") {
-                    add_source(&mut entry, text, is_archive);
-                }
-            }),
-        }
-    }
-    entry.has_install_script |= has_only_source_archives(fields);
-    entry
-}
-
-fn is_hash(key: &str, text: &str) -> bool {
-    // There are packages called `hash` and `checksum`, whose versions are no hashes.
-    HASH_KEYS.contains(&key.split(' ').next().unwrap_or_default()) && semver::Version::parse(text).is_err()
-}
-
-/// Python builds such a package, by running its code.
-fn has_only_source_archives(fields: &Value) -> bool {
-    let mut archives = Vec::new();
-    for field in ARCHIVE_KEYS {
-        for_each_leaf(field, &fields[field], &mut |key, text| {
-            if ["url", "file", "path"].contains(&key) {
-                archives.push(text.to_owned());
-            }
-        });
-    }
-    !archives.is_empty() && !archives.iter().any(|archive| archive.ends_with(".whl"))
-}
-
-fn add_source(entry: &mut LockEntry, address: &str, is_archive: bool) {
-    // Yarn 1 puts the archive's hash behind its address.
-    let address = match address.split_once('#') {
-        Some((archive, hash)) if archive.ends_with(".tgz") => {
-            entry.hashes.insert(hash.into());
-            archive
-        }
-        _ => address,
-    };
-    let source = if is_archive { server_of_archive(entry, address) } else { blanked(entry, address) };
-    let source = source.unwrap_or_else(|| address.into());
-    // A text that only looks blanked must not pass for the public registry.
-    if !PUBLIC_SOURCES.contains(&source.as_str()) || address.contains("NAME") {
-        entry.sources.insert(source);
-    }
-    entry.addresses.insert(address.into());
-}
-
-/// The address with the entry's own name and version blanked out of its end, so that a bump leaves it the same.
-fn blanked(entry: &LockEntry, address: &str) -> Option<String> {
-    let LockEntry { name, version, .. } = entry;
-    if !is_plain(version) || name.contains("..") {
-        return None;
-    }
-    let unscoped = name.rsplit('/').next()?;
-    let address = address.replace("%2f", "/").replace("%2F", "/");
-    if let Some(registry) = address.strip_suffix(&format!("/{name}/-/{unscoped}-{version}.tgz")) {
-        return Some(format!("{registry}/NAME/-/NAME-VERSION.tgz"));
-    }
-    (address == format!("{name}@npm:{version}")).then(|| "NAME@npm:VERSION".into())
-}
-
-/// An index keeps each of a package's archives in a folder of its own choice, so only the server is compared.
-fn server_of_archive(entry: &LockEntry, address: &str) -> Option<String> {
-    let url = Url::parse(address).ok()?;
-    let simple = |text: &str| text.to_lowercase().replace("%2b", "+").replace(['_', '.'], "-");
-    let is_its_own = simple(url.path_segments()?.next_back()?)
-        .starts_with(&simple(&format!("{}-{}-", entry.name, entry.version)));
-    is_its_own.then(|| url.origin().ascii_serialization())
-}
-
-fn is_plain(version: &str) -> bool {
-    version.chars().all(|sign| sign.is_ascii_alphanumeric() || ".-+_!".contains(sign))
-}
-
-/// Visits each text with the nearest key above it. A flag that is set counts as the text of its key.
-fn for_each_leaf(key: &str, value: &Value, visit: &mut dyn FnMut(&str, &str)) {
-    match value {
-        Value::String(text) => visit(key, text),
-        Value::Bool(true) => visit(key, key),
-        Value::Array(items) => items.iter().for_each(|item| for_each_leaf(key, item, visit)),
-        Value::Object(fields) => fields.iter().for_each(|(key, inner)| for_each_leaf(key, inner, visit)),
-        _ => {}
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -377,6 +272,18 @@ mod tests {
             assert!(!is_routine(lock, &lock.replace(old, new)), "{new}");
             assert!(!is_routine(lock, &bumped(lock).replace(old, new)), "{new}");
         }
+    }
+
+    #[test]
+    fn of_yarns_patches_only_its_own_are_routine() {
+        let patched = |patch: &str| {
+            bumped(YARN).replace(
+                "pad@npm:1.1.0",
+                &format!("pad@patch:pad@npm%3A1.1.0#{patch}::version=1.1.0&hash=ab"),
+            )
+        };
+        assert!(is_routine(YARN, &patched("optional!builtin<compat/pad>")));
+        assert!(!is_routine(YARN, &patched("./own.patch")));
     }
 
     #[test]
