@@ -91,7 +91,7 @@ pub const ALL: &[Variables] = {
         row(&["OPENROUTER_API_BASE"], ForeignAddress(OpenRouter), "Other programs' name for that gateway"),
         row(&["LOCAL_MODEL_KEY"], Secret(LocalModel), "The key for `local/` models. Without it, none is sent"),
         row(&["LOCAL_MODEL_URL"], Address(LocalModel), "Their server. The default is `http://127.0.0.1:8080/v1`"),
-        row(&[CLAUDE_CODE_TOKEN], Secret(ClaudeCode), "Signs Claude Code in, where no sign-in is stored"),
+        row(&[CLAUDE_CODE_TOKEN], Secret(ClaudeCode), "Signs Claude Code's usual account in"),
         row(&["CLAUDE_CONFIG_DIR"], Folder, "Claude Code's settings and sign-in"),
         row(&["XDG_CACHE_HOME", "XDG_STATE_HOME"], Folder, "Each gets a folder `draftbox/`"),
         row(&["XDG_CONFIG_HOME"], Tools, "Holds `draftbox/config.toml`, and the settings of git and gh"),

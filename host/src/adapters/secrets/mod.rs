@@ -17,7 +17,9 @@ impl SecretScanner {
     pub fn for_texts(texts: &[&[u8]]) -> Result<Self> {
         let mut settings: Table = toml::from_str(BUNDLED_RULES)?;
         let mut rules = take_rules(&mut settings)?;
-        rules.extend(take_rules(&mut toml::from_str(OWN_RULES)?)?);
+        let mut own: Table = toml::from_str(OWN_RULES)?;
+        rules.extend(take_rules(&mut own)?);
+        settings.extend(own);
 
         let keywords: Vec<&str> = rules.iter().flat_map(keywords_of).collect();
         let searcher = AhoCorasick::builder().ascii_case_insensitive(true).build(&keywords)?;

@@ -1,6 +1,7 @@
 //! Tells the value of a secret from the names, expressions and placeholders that also stand beside a word such as `password`.
 
 const MIN_VALUE_BYTES: usize = 6;
+const MIN_STRONG_BYTES: usize = 8;
 const MIN_TOKEN_BYTES: usize = 20;
 /// A line of a private key. Its last one may be shorter, and says nothing alone.
 const MIN_KEY_LINE_BYTES: usize = 16;
@@ -53,7 +54,10 @@ pub fn looks_like_a_password(value: &str) -> bool {
 pub fn looks_like_a_strong_password(value: &str) -> bool {
     let kinds = [char::is_ascii_lowercase, char::is_ascii_uppercase, char::is_ascii_digit];
     let has_each_kind = kinds.iter().all(|is_of_kind| value.chars().any(|character| is_of_kind(&character)));
-    has_each_kind && !value.contains(['/', '.', ':', '=']) && looks_like_a_password(value)
+    value.len() >= MIN_STRONG_BYTES
+        && has_each_kind
+        && !value.contains(['/', '.', ':', '='])
+        && looks_like_a_password(value)
 }
 
 /// Whether a plain word is one of those that examples and test set-ups use for a password.
@@ -70,7 +74,8 @@ pub fn looks_random(value: &str) -> bool {
     let within_words = all_of(u8::is_ascii_lowercase) + all_of(u8::is_ascii_uppercase);
     let changes_case =
         bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    within_words * 5 < bytes.len() && changes_case.count() * 10 > bytes.len()
+    let is_a_path_of_names = value.contains(['.', '/']) && !bytes.iter().any(u8::is_ascii_digit);
+    !is_a_path_of_names && within_words * 5 < bytes.len() && changes_case.count() * 10 > bytes.len()
 }
 
 /// Whether a value is one long word with digits in it, as a hexadecimal key is.
@@ -86,7 +91,7 @@ fn changes_case_often(value: &str) -> bool {
     let bytes = value.as_bytes();
     let changes =
         bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    bytes.len() >= 12 && changes.count() * 5 > bytes.len()
+    bytes.len() >= 12 && changes.count() * 6 >= bytes.len() && !value.contains(['.', '_'])
 }
 
 /// Whether a password of plain letters is also used as a name, as `postgres` is. To mask it would change the code.
