@@ -40,7 +40,12 @@ pub fn unified(before: &[u8], after: &[u8]) -> Patch {
         [before, after].map(|side| Vec::from_iter(side.split_inclusive(|byte| *byte == b'\n')));
     let old = |index: u32| old_lines[index as usize];
     let new = |index: u32| new_lines[index as usize];
-    let edits = edits_between(before, after, old_lines.len() + new_lines.len());
+    // A file that is added or removed needs no comparing, which takes several times its size in memory.
+    let edits = if before.is_empty() != after.is_empty() {
+        vec![Edit { before: 0..old_lines.len() as u32, after: 0..new_lines.len() as u32 }]
+    } else {
+        edits_between(before, after, old_lines.len() + new_lines.len())
+    };
     let (mut text, mut heading, mut searched) = (String::new(), String::new(), 0);
     for hunk in edits.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT) {
         let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);

@@ -6,12 +6,16 @@ use crate::domain::path::FileMode;
 use anyhow::{Context, Result};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+/// Every repository knows this tree.
+const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
 /// A path's bytes, which is how git and the disk know it.
 pub(super) type RawPath = Vec<u8>;
+pub(super) type Entries = BTreeMap<RawPath, TreeEntry>;
 
 #[derive(Default)]
 pub(super) struct Index {
-    pub entries: BTreeMap<RawPath, TreeEntry>,
+    pub entries: Entries,
     pub conflicts: BTreeSet<RawPath>,
     /// `git add -N` stages a name, and no content. These are not among the entries.
     pub only_named: BTreeSet<RawPath>,
@@ -52,6 +56,31 @@ impl Checkout {
             index.only_named.insert(path.into());
         }
         Ok(index)
+    }
+
+    /// The paths whose staged change is not in `on_disk`, which has them as the last commit does.
+    pub(super) fn staged_and_undone(&self, index: &Index, on_disk: &Entries) -> Result<Vec<RawPath>> {
+        let last = if self.repository.resolve("HEAD").is_ok() { "HEAD" } else { EMPTY_TREE };
+        let listed = self.list(
+            &["diff-index", "--cached", "--no-renames", "--ignore-submodules=dirty", "-z", last, "--"],
+            &[],
+        )?;
+        let mut undone = Vec::new();
+        // For each path: `:OLD-MODE NEW-MODE OLD-ID NEW-ID STATUS`, and then the path.
+        for change in Vec::from_iter(records(&listed)).chunks_exact(2) {
+            let path = change[1];
+            let fields = String::from_utf8_lossy(change[0]);
+            let old_id = parse_id(fields.split(' ').nth(2).unwrap_or_default())?;
+            let committed = Some(old_id).filter(|id| !id.is_null());
+            let id_in = |entries: &Entries| entries.get(path).map(|entry| entry.id);
+            if id_in(&index.entries) != committed
+                && id_in(on_disk) == committed
+                && !index.conflicts.contains(path)
+            {
+                undone.push(path.into());
+            }
+        }
+        Ok(undone)
     }
 
     /// When each file was last written, as the index recorded it, in the form `SECONDS:NANOSECONDS`.

@@ -2,7 +2,7 @@
 
 use super::checkout::{Checkout, records};
 use super::disk::DiskFile;
-use super::index::{Index, RawPath};
+use super::index::{Entries, Index, RawPath};
 use super::overlay::Overlay;
 use super::{Blobs, MAX_TEXT_BYTES, TreeEntry, blob_id, name_as_text};
 use crate::domain::held_back::untracked::{SAMPLE_BYTES, Tracked, Untracked};
@@ -86,7 +86,7 @@ impl Checkout {
         index: &Index,
         blobs: &mut Overlay,
         notes: &mut WorkNotes,
-    ) -> Result<BTreeMap<RawPath, TreeEntry>> {
+    ) -> Result<Entries> {
         let work_tree = WorkTree::open(self, index, &*blobs.stored)?;
         let mut entries = index.entries.clone();
         let mut standings = work_tree.tracked_candidates()?;
@@ -131,6 +131,9 @@ impl Checkout {
         for (path, entry) in entries.iter_mut().filter(|(_, entry)| entry.mode == FileMode::Submodule) {
             let cause = self.follow_submodule(path, entry).unwrap_or(Some(Unread::NoAccess));
             notes.left_out.extend(cause.map(|cause| (name_as_text(path), cause)));
+        }
+        for path in self.staged_and_undone(index, &entries)? {
+            notes.left_out.entry(name_as_text(&path)).or_insert(Unread::OnlyStaged);
         }
         for (path, cause) in &mut notes.left_out {
             if !self.wanted.reaches(path) {

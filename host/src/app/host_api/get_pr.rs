@@ -11,5 +11,8 @@ pub fn answer(whole: &PullRequest, scope: &PassScope) -> PullRequest {
         whole.clone()
     };
     pr.files.retain(|file| !file.facts.is_excluded);
+    for file in pr.files.iter_mut().filter(|file| scope.bulk_data.contains(&file.path)) {
+        file.patch = String::new();
+    }
     PullRequest { open_findings, ..pr }
 }

@@ -42,6 +42,8 @@ pub struct PassScope<'a> {
     pub preview: Option<Preview<'a>>,
     /// The host then withholds all but the diff.
     pub diff_only: bool,
+    /// The paths whose diffs `get-pr` leaves empty, since each call copies and records them.
+    pub bulk_data: Vec<String>,
     pub open_findings: Vec<OpenFinding>,
     /// The ids of findings from earlier reviews.
     pub earlier: Vec<String>,

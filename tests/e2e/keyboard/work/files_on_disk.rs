@@ -53,6 +53,16 @@ fn an_edit_that_git_is_told_to_overlook_is_named_and_not_sent() {
 }
 
 #[test]
+fn a_staged_change_that_is_undone_on_the_disk_is_a_gap() {
+    let desk = Desk::new();
+    desk.repo.write("lib/imu.c", "int staged;\n").write("new.c", "int staged;\n").git(&["add", "."]);
+    desk.repo.write("lib/imu.c", "int imu;\n").write("gps.c", "int edited_again;\n");
+    fs::remove_file(desk.repo.path.join("new.c")).unwrap();
+    assert_eq!(unread(&mut desk.gate(), 2), ["lib/imu.c: only_staged", "new.c: only_staged"]);
+    assert_eq!(paths(desk.gate().arg("--staged")), ["gps.c", "lib/imu.c", "new.c"]);
+}
+
+#[test]
 fn what_lies_outside_a_sparse_checkout_is_not_deleted() {
     let desk = Desk::new();
     desk.repo.git(&["sparse-checkout", "set", "--cone", "--sparse-index", "docs"]);

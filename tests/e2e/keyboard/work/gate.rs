@@ -48,7 +48,8 @@ fn what_nobody_expects_to_be_reviewed_is_named_and_passes() {
     desk.repo.write("gen/a.c", "int a;\n").write("go.sum", "a.io/a v1.1.0 h1:b\n").write("logo.png", "\0");
     desk.repo.write("rows.csv", "1,Ada\n".repeat(30_000)).write("lib/imu.c", "int b;\n").commit("Work");
     desk.repo.write("gps.c", "int c;\n").write("server.log", "up\n").write(".env", "A=1\n");
-    let model = FakeModel::start(script(&[]));
+    let no_rows = r#"assert!(get_pr().files.iter().all(|file| !file.patch.contains("Ada")));"#;
+    let model = FakeModel::start(script(&[("primary", no_rows.to_owned() + &saving("Nothing.", &[]))]));
     let expected = [
         "gen/a.c: generated",
         "go.sum: lock_file",

@@ -101,6 +101,7 @@ fn bulk_data_is_named_and_costs_neither_requests_nor_much_memory() {
     desk.repo.write("rows.csv", rows);
     is_within(15);
     desk.repo.git(&["add", "rows.csv"]);
-    is_within(250);
+    // Its content, its diff and the copies of those are held for a time.
+    is_within(200);
     assert_eq!(unread(&mut desk.by(&FakeModel::replying(vec![])), 0), ["rows.csv: bulk_data"]);
 }

@@ -33,6 +33,7 @@ impl PassJob<'_> {
         PassScope {
             preview: None,
             diff_only: self.spec.view == PassView::Diff,
+            bulk_data: vec![],
             open_findings: self.open.iter().map(LedgerEntry::as_open).collect(),
             earlier: ids_where(|entry| entry.earlier),
             dismissed: ids_where(|entry| entry.outcome == Outcome::Dismissed),

@@ -265,6 +265,8 @@ impl<'a> Panel<'a> {
         let scope = PassScope {
             preview: preview_with.as_ref().map(|preview| preview as _),
             must_prove: self.must_prove(job.spec),
+            // The operator's own program may be there to check the data.
+            bulk_data: if job.spec.program().is_some() { vec![] } else { self.shards.bulk_data() },
             ..job.scope(&before.ledger)
         };
         let knows_of_tests = self.tells_of_tests(job);

@@ -100,6 +100,12 @@ impl<'a> Shards<'a> {
         self.groups.iter().flatten().filter(|part| part.is_whole()).map(|part| part.file).collect()
     }
 
+    /// The paths that are held back as bulk data.
+    pub fn bulk_data(&self) -> Vec<String> {
+        let bulk = self.held_back.iter().filter(|(_, cause)| **cause == Unread::BulkData);
+        bulk.map(|(path, _)| path.to_string()).collect()
+    }
+
     pub fn has_something_to_review(&self) -> bool {
         !self.groups.is_empty() || self.held_back.values().any(|cause| cause.is_gap())
     }
