@@ -30,6 +30,8 @@ pub enum Kind {
     Model,
     /// A proxy for https, which the host, its tools and downloads all use.
     Proxy,
+    /// A proxy for plain http, which only downloads use.
+    PlainProxy,
     /// The path of a private CA's certificates.
     Certificates,
     /// For the package managers alone.
@@ -98,8 +100,8 @@ pub const ALL: &[Variables] = {
         row(&["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"], Proxy, "A proxy"),
         row(&["SSL_CERT_FILE", "SSL_CERT_DIR"], Certificates, "A private CA"),
         row(&["GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CARGO_HTTP_CAINFO"], Certificates, "A private CA for one program"),
-        row(&["HTTP_PROXY", "http_proxy"], Downloads, "A proxy for registries that use plain http"),
-        row(&["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CONFIG_FILE", "NPM_CONFIG_REGISTRY", "npm_config_registry", "NPM_CONFIG_USERCONFIG", "GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB"], Downloads, "Your registries"),
+        row(&["HTTP_PROXY", "http_proxy"], PlainProxy, "A proxy for registries that use plain http"),
+        row(&["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CONFIG_FILE", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "NPM_CONFIG_REGISTRY", "npm_config_registry", "NPM_CONFIG_USERCONFIG", "GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB"], Downloads, "Your registries"),
         row(&["PATH", "RUSTUP_HOME", "RUSTUP_DIST_SERVER", "RUSTUP_UPDATE_ROOT", "CARGO_HOME", "GH_CONFIG_DIR", "GIT_SSH_COMMAND"], Tools, "Passed on to git, gh and rustup"),
         row(&["HOME", "RUSTUP_TOOLCHAIN", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"], Login, "Passed on likewise"),
         row(&["GIT_INDEX_FILE"], ThisCommand, "The index to review, as git sets it for a hook"),

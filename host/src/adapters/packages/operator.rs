@@ -3,6 +3,7 @@
 use super::Grant;
 use crate::adapters::sandbox::child::Job;
 use crate::adapters::sandbox::{Access, Tools};
+use crate::config::variables::{self, Kind};
 use crate::util::error::{Hint, refusal};
 use crate::util::text;
 use anyhow::{Context, Result};
@@ -21,11 +22,6 @@ const NETWORK_FILES: [&str; 9] = [
     "/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
     "/etc/ca-certificates", "/etc/pki/tls/certs", "/etc/pki/ca-trust",
 ];
-#[rustfmt::skip]
-const CERTIFICATE_VARIABLES: [&str; 6] = [
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "CARGO_HTTP_CAINFO",
-];
-const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
 /// A package manager starts a package's scripts through a shell, and reaches a repository through these.
 const SCRIPT_RUNNERS: [&str; 7] = ["sh", "bash", "dash", "git", "ssh", "hg", "svn"];
 /// They lie under /usr, which every jail sees, and may hold a private registry or its token.
@@ -44,15 +40,15 @@ impl OperatorSetup {
     pub fn open_network(&self, access: &mut Access) {
         access.has_network = true;
         access.read_only.extend(NETWORK_FILES.map(PathBuf::from));
-        for name in CERTIFICATE_VARIABLES {
+        for name in variables::names_of(Kind::Certificates) {
             if let Some(path) = self.variable(name).filter(|path| path.starts_with('/')) {
                 access.read_only.push(path.into());
                 access.set(name, path);
             }
         }
-        for name in PROXY_VARIABLES.iter().flat_map(|name| [name.to_string(), name.to_lowercase()]) {
-            if let Some(value) = self.variable(&name) {
-                access.set(&name, value);
+        for name in variables::names(|kind| matches!(kind, Kind::Proxy | Kind::PlainProxy)) {
+            if let Some(value) = self.variable(name) {
+                access.set(name, value);
             }
         }
         let system = ["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from);

@@ -42,7 +42,7 @@ impl SecretScanner {
                 text.get(finding.secret_start_offset..finding.secret_end_offset).unwrap_or_default();
             let rule = finding.rule_id;
             let values =
-                if rule.starts_with("word-") { vec![matched.into()] } else { values::values_in(matched) };
+                if rule.starts_with("word-") || rule.starts_with("salt-") { vec![matched.into()] } else { values::values_in(matched) };
             if is_plausible(&rule, matched) {
                 found.extend(values.into_iter().map(|value| FoundSecret { value, rule: rule.clone() }));
             }
@@ -58,6 +58,7 @@ fn is_plausible(rule: &str, matched: &str) -> bool {
         Some("token") => values::looks_random(matched),
         Some("password" | "generic") => values::looks_like_a_password(matched),
         Some("strong") => values::looks_like_a_strong_password(matched),
+        Some("salt") => values::looks_like_noise(matched),
         Some("word") => !values::is_a_stand_in(matched),
         _ => true,
     }
@@ -94,11 +95,16 @@ mod tests {
     fn the_value_alone_is_found_and_code_that_only_names_a_secret_is_not() {
         let token = format!("ghp_{}", "Zq8Lm2Xv7Rt4Kp9Wn3Hs6Bd1Fy5Gc0Ja8UeT");
         let password = ["Blue-Heron", "2031!"].concat();
+        let salt = ["q4[w|2B!OH/3-g Gc+v6", "Wp8mU]ZK46c:hY?.)$Ua"].concat();
+        let phrase = ["lisbon", "bramble", "pickle"].join("-");
         let secrets = [
             (format!("client = Client({token:?})"), &token),
             (format!("URL = 'postgres://app:{password}@db:5432/shop'"), &password),
             (format!("let password: &str = {password:?};"), &password),
             (format!("    SMTP_PASSWORD: {password}  # prod"), &password),
+            (format!("command: redis-server --requirepass {password}"), &password),
+            (format!("define('AUTH_SALT', '{salt}');"), &salt),
+            (format!("db1 become_pass={phrase}"), &phrase),
         ];
         let harmless = "password = read_password(user)\ntoken = self.next_token\npassword: ${DB_PASSWORD}\n\
                         secret = \"not-a-secret\"\nurl = 'https://user:password@example.com'\nkey = 'Content-Type'\n";

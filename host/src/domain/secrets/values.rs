@@ -1,5 +1,7 @@
 //! Tells the value of a secret from the names, expressions and placeholders that also stand beside a word such as `password`.
 
+use std::collections::BTreeSet;
+
 const MIN_VALUE_BYTES: usize = 6;
 const MIN_STRONG_BYTES: usize = 8;
 const MIN_TOKEN_BYTES: usize = 20;
@@ -76,6 +78,13 @@ pub fn looks_random(value: &str) -> bool {
         bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     let is_a_path_of_names = value.contains(['.', '/']) && !bytes.iter().any(u8::is_ascii_digit);
     !is_a_path_of_names && within_words * 5 < bytes.len() && changes_case.count() * 10 > bytes.len()
+}
+
+/// Whether a value mixes letters, digits and many symbols at random, as a generated salt does.
+pub fn looks_like_noise(value: &str) -> bool {
+    let symbols: BTreeSet<char> = value.chars().filter(char::is_ascii_punctuation).collect();
+    let words = value.as_bytes().windows(5).filter(|five| five.iter().all(u8::is_ascii_lowercase));
+    symbols.len() >= 6 && words.count() * 8 < value.len() && value.contains(char::is_numeric)
 }
 
 /// Whether a value is one long word with digits in it, as a hexadecimal key is.
