@@ -105,3 +105,18 @@ fn bulk_data_is_named_and_costs_neither_requests_nor_much_memory() {
     is_within(200);
     assert_eq!(unread(&mut desk.by(&FakeModel::replying(vec![])), 0), ["rows.csv: bulk_data"]);
 }
+
+#[test]
+fn what_the_settings_in_git_config_global_ignore_is_no_part_of_the_work() {
+    let desk = Desk::new();
+    let ignored = desk.env.home("ignored");
+    let settings = desk.env.home("elsewhere.gitconfig");
+    std::fs::write(&ignored, "mine.c\n").unwrap();
+    std::fs::write(&settings, format!("[core]\nexcludesFile = {}\n", ignored.display())).unwrap();
+    desk.repo.write("lib/mine.c", "// CANARY\n");
+    desk.repo.write("lib/new.c", "// new work\n");
+    let model = FakeModel::start(script(&[("primary", nothing())]));
+    assert!(unread(desk.by(&model).env("GIT_CONFIG_GLOBAL", &settings), 0).is_empty());
+    let first = first_asked(&model, "primary").first;
+    assert!(first.contains("new work") && !first.contains("CANARY"), "{first}");
+}
