@@ -18,9 +18,13 @@ pub fn run(repository: &str) {
 }
 
 fn megabytes_in(folder: &Path) -> f64 {
-    let files =
-        walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    files.map(|entry| entry.metadata().unwrap().len() as f64 / 1e6).sum()
+    let files = walkdir::WalkDir::new(folder)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files
+        .map(|entry| entry.metadata().unwrap().len() as f64 / 1e6)
+        .sum()
 }
 
 /// The pull request starts at the target's tip, and then 200 commits before it.
@@ -28,10 +32,20 @@ fn fetched_bytes(repository: &str) {
     for start in ["main", "main~200"] {
         let scene = Scene::two_hunks();
         let source = std::fs::canonicalize(repository).unwrap();
-        scene.repo.git(&["fetch", "-q", source.to_str().unwrap(), "+HEAD:main"]);
+        scene
+            .repo
+            .git(&["fetch", "-q", source.to_str().unwrap(), "+HEAD:main"]);
         scene.repo.git(&["checkout", "-q", "-f", "--detach", start]);
-        scene.pull.push(&scene.repo.write("one-line.txt", "One line.\n").commit("One line"));
-        scene.review(&saving("Fine.", &[])).arg("--dry-run").exits(0);
+        scene.pull.push(
+            &scene
+                .repo
+                .write("one-line.txt", "One line.\n")
+                .commit("One line"),
+        );
+        scene
+            .review(&saving("Fine.", &[]))
+            .arg("--dry-run")
+            .exits(0);
         scene
             .env
             .command("git")
@@ -48,7 +62,12 @@ fn fetched_bytes(repository: &str) {
             megabytes_in(&scene.env.home(".cache/draftbox/git")),
             megabytes_in(&scene.env.path("tree/objects")),
         );
-        row(&format!("Fetched for one line on {start} / the packed tree"), sizes, "MB", 1.5);
+        row(
+            &format!("Fetched for one line on {start} / the packed tree"),
+            sizes,
+            "MB",
+            1.5,
+        );
     }
 }
 
@@ -56,13 +75,24 @@ fn run_folder() {
     let scene = Scene::new(
         |base| base.write("yarn.lock", "# yarn lockfile v1\n"),
         |head| {
-            (0..9).for_each(|file| _ = head.write(&format!("src/{file}.c"), sixty_lines(&[]).repeat(100)));
-            head.write("gps.c", sixty_lines(&[]).repeat(100))
-                .write("yarn.lock", "# checksum 0123456789abcdef01\n".repeat(170_000))
+            (0..9).for_each(|file| {
+                _ = head.write(&format!("src/{file}.c"), sixty_lines(&[]).repeat(100))
+            });
+            head.write("gps.c", sixty_lines(&[]).repeat(100)).write(
+                "yarn.lock",
+                "# checksum 0123456789abcdef01\n".repeat(170_000),
+            )
         },
     );
-    let model = FakeModel::start(script(&[("primary", saving("Found.", &[&finding("P1", 43, "Wraps")]))]));
-    let summary = scene.by_panel(&model).args(["--out", "run"]).exits(0).json();
+    let model = FakeModel::start(script(&[(
+        "primary",
+        saving("Found.", &[&finding("P1", 43, "Wraps")]),
+    )]));
+    let summary = scene
+        .by_panel(&model)
+        .args(["--out", "run"])
+        .exits(0)
+        .json();
     let diff = scene.repo.git(&["diff", "main", "HEAD"]).len() as f64 / 1e6;
     let passes = summary["passes"].as_array().unwrap().len();
     row(
@@ -79,17 +109,25 @@ type MakeLine = fn(u32) -> String;
 fn diff_time() {
     let random = |seed, line: MakeLine| {
         let mut random = fastrand::Rng::with_seed(seed);
-        (0..100_000).map(|_| line(random.u32(..))).collect::<String>()
+        (0..100_000)
+            .map(|_| line(random.u32(..)))
+            .collect::<String>()
     };
     let kinds: [(&str, MakeLine); 4] = [
         ("all new", |number| format!("row {number}\n")),
         ("like code", |number| {
-            ["}\n".into(), "\n".into(), format!("call({number});\n"), format!("x = {};\n", number % 5000)]
-                [number as usize % 4]
+            [
+                "}\n".into(),
+                "\n".into(),
+                format!("call({number});\n"),
+                format!("x = {};\n", number % 5000),
+            ][number as usize % 4]
                 .clone()
         }),
         ("20 distinct", |number| format!("row {}\n", number % 20)),
-        ("1,000 distinct", |number| format!("row {}\n", number % 1000)),
+        ("1,000 distinct", |number| {
+            format!("row {}\n", number % 1000)
+        }),
     ];
     for (kind, line) in kinds {
         let env = TestEnv::new();
@@ -97,11 +135,24 @@ fn diff_time() {
         repo.write("data.txt", random(1, line)).commit("Start");
         repo.write("data.txt", random(2, line)).commit("Rewrite");
         env.write("p.rs", TestEnv::program(""));
-        let ours = || env.host(&["run", "../p.rs", "HEAD~1..HEAD"]).current_dir(&repo.path).exits(0);
+        let ours = || {
+            env.host(&["run", "../p.rs", "HEAD~1..HEAD"])
+                .current_dir(&repo.path)
+                .exits(0)
+        };
         ours();
-        let times =
-            side_by_side(5, |_| (milliseconds(ours), milliseconds(|| repo.git(&["diff", "HEAD~1", "HEAD"]))));
-        row(&format!("100,000 lines rewritten, {kind} / git diff"), times, "ms", 3.0);
+        let times = side_by_side(5, |_| {
+            (
+                milliseconds(ours),
+                milliseconds(|| repo.git(&["diff", "HEAD~1", "HEAD"])),
+            )
+        });
+        row(
+            &format!("100,000 lines rewritten, {kind} / git diff"),
+            times,
+            "ms",
+            3.0,
+        );
     }
 }
 
@@ -134,7 +185,12 @@ fn first_request() {
         });
         median(times.collect::<Vec<_>>().into_iter().skip(1))
     });
-    row("More time to the first request with 40 headers / 2 s", (with - without, 2000.0), "ms", 1.0);
+    row(
+        "More time to the first request with 40 headers / 2 s",
+        (with - without, 2000.0),
+        "ms",
+        1.0,
+    );
 }
 
 fn cache_share() {
@@ -144,8 +200,10 @@ fn cache_share() {
             |head| head.write("gps.c", format!("// {}\n", "word ".repeat(19)).repeat(1000)),
         );
         let cache = Arc::new(PromptCache::default());
-        let (served, usual) =
-            (cache.clone(), script(&[("primary", saving("Found.", &[&finding("P1", 43, "Wraps")]))]));
+        let (served, usual) = (
+            cache.clone(),
+            script(&[("primary", saving("Found.", &[&finding("P1", 43, "Wraps")]))]),
+        );
         let model = FakeModel::start(move |asked| {
             served.take(asked, Duration::from_millis(500));
             usual(asked)

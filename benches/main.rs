@@ -22,7 +22,10 @@ mod symbols;
 use host::adapters::symbols::{PARSE_COMMAND, serve_parser};
 
 fn main() {
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["cases"] => cases::run(),
         // The lookups that run in this process start it again as their parser.

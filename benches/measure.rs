@@ -31,14 +31,26 @@ pub fn row(measure: &str, (ours, baseline): (f64, f64), unit: &str, target: f64)
 
 /// Milliseconds, and the peak resident megabytes as the kernel counted them.
 pub fn time_and_memory(command: &mut Command) -> (f64, f64) {
-    let (mut child, started, mut peak) =
-        (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), Instant::now(), 0.0);
+    let (mut child, started, mut peak) = (
+        command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+        Instant::now(),
+        0.0,
+    );
     // `wait4` would count this process's own memory, which the child has until it calls exec.
     while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kilobytes = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?
+                .trim_end_matches("kB")
+                .trim()
+                .parse::<f64>()
+                .ok()
+        });
         peak = kilobytes.map_or(peak, |kilobytes| kilobytes / 1024.0);
         std::thread::sleep(Duration::from_millis(2));
     }

@@ -15,8 +15,9 @@ pub fn run() {
         let scene = Scene::new(
             |base| base.write("gps.c", sixty_lines(&[])),
             |head| {
-                (1..files)
-                    .for_each(|file| _ = head.write(&format!("src/{file}.c"), sixty_lines(&[]).repeat(2)));
+                (1..files).for_each(|file| {
+                    _ = head.write(&format!("src/{file}.c"), sixty_lines(&[]).repeat(2))
+                });
                 head.write("gps.c", sixty_lines(&[43]))
             },
         );
@@ -28,7 +29,11 @@ pub fn run() {
                 // As a model's are, each program is new to the cache.
                 Reply::Program(source) => Reply::Program(source.replace(
                     "Ok(())",
-                    &format!("println!(\"{} {}\"); Ok(())", pass_of(asked), fastrand::u64(..)),
+                    &format!(
+                        "println!(\"{} {}\"); Ok(())",
+                        pass_of(asked),
+                        fastrand::u64(..)
+                    ),
                 )),
                 other => other,
             }

@@ -20,7 +20,10 @@ struct Case {
 const CASES: [Case; 3] = [
     Case {
         runner: "pytest",
-        files: &[("requirements.txt", "requests\n"), ("test_old.py", "def test_old(): pass\n")],
+        files: &[
+            ("requirements.txt", "requests\n"),
+            ("test_old.py", "def test_old(): pass\n"),
+        ],
         set_up: "python3 -m venv venv && venv/bin/pip install pytest requests",
         test_file: "test_N.py",
         test: "import requests\ndef test_it(): assert requests.codes.ok > N\n",
@@ -43,8 +46,14 @@ const CASES: [Case; 3] = [
     Case {
         runner: "vitest",
         files: &[
-            ("package.json", r#"{"devDependencies": {"vitest": "2.1.9"}}"#),
-            ("old.test.js", "import { test } from 'vitest'; test('old', () => {});"),
+            (
+                "package.json",
+                r#"{"devDependencies": {"vitest": "2.1.9"}}"#,
+            ),
+            (
+                "old.test.js",
+                "import { test } from 'vitest'; test('old', () => {});",
+            ),
         ],
         set_up: "npm install",
         test_file: "t_N.test.js",
@@ -61,7 +70,9 @@ fn measure(case: &Case) {
     let mut env = TestEnv::new();
     env.use_real_registries();
     let repo = Repo::init(&env.path(""));
-    case.files.iter().for_each(|(path, text)| _ = repo.write(path, text));
+    case.files
+        .iter()
+        .for_each(|(path, text)| _ = repo.write(path, text));
     repo.commit("Start");
     repo.write("NEWS", "").commit("Change");
     let shell = |script: &str| env.command("sh").args(["-c", script]).exits(0);
@@ -69,7 +80,12 @@ fn measure(case: &Case) {
 
     // The difference between a program with one run and one with more is what those more cost.
     let through_host = |runs: usize| {
-        let Case { runner, test_file, test, .. } = case;
+        let Case {
+            runner,
+            test_file,
+            test,
+            ..
+        } = case;
         let statements = format!(
             r#"for number in 0..{runs} {{
                 let [file, test] = [{test_file:?}, {test:?}].map(|text| text.replace('N', &number.to_string()));
@@ -77,21 +93,33 @@ fn measure(case: &Case) {
             }}"#
         );
         env.write("p.rs", TestEnv::program(&statements));
-        milliseconds(|| env.host(&["run", "p.rs", "HEAD~1..HEAD", "--prove"]).exits(0))
+        milliseconds(|| {
+            env.host(&["run", "p.rs", "HEAD~1..HEAD", "--prove"])
+                .exits(0)
+        })
     };
     let by_hand = |number: usize| {
-        let [file, test, command] =
-            [case.test_file, case.test, case.by_hand].map(|text| text.replace('N', &number.to_string()));
+        let [file, test, command] = [case.test_file, case.test, case.by_hand]
+            .map(|text| text.replace('N', &number.to_string()));
         env.write(&file, test);
         milliseconds(|| shell(&command))
     };
     for runs in [1, RUNS + 1] {
         through_host(runs);
     }
-    let (ours, baseline) =
-        side_by_side(5, |round| ((through_host(RUNS + 1) - through_host(1)) / RUNS as f64, by_hand(round)));
+    let (ours, baseline) = side_by_side(5, |round| {
+        (
+            (through_host(RUNS + 1) - through_host(1)) / RUNS as f64,
+            by_hand(round),
+        )
+    });
     let target = ((1.3 + ALLOWANCE_MS / baseline) * 100.0).round() / 100.0;
-    row(&format!("{}: a warm run / by hand", case.runner), (ours, baseline), "ms", target);
+    row(
+        &format!("{}: a warm run / by hand", case.runner),
+        (ours, baseline),
+        "ms",
+        target,
+    );
     println!(
         "{}: all of `host run` with one run, once the base is kept: {:.0} ms",
         case.runner,

@@ -38,6 +38,16 @@ pub fn run() {
             (0..4).map(review).collect::<Vec<_>>().into_iter().skip(1).unzip();
         (median(times), median(memories))
     });
-    row("3,000 files / 300 files, time", (large.0, small.0), "ms", 12.0);
-    row("3,000 files / 300 files, peak memory", (large.1, small.1), "MB", 12.0);
+    row(
+        "3,000 files / 300 files, time",
+        (large.0, small.0),
+        "ms",
+        12.0,
+    );
+    row(
+        "3,000 files / 300 files, peak memory",
+        (large.1, small.1),
+        "MB",
+        12.0,
+    );
 }

@@ -24,17 +24,27 @@ fn typical(round: usize) -> String {
 pub fn run(env: &TestEnv) {
     env.write("guest/Cargo.toml", format!("[package]\nname = 'guest'\nedition = '2024'\n[dependencies]\ndraftbox.path = '{ROOT}/guest-sdk'\n"));
     env.write("guest/Cargo.lock", include_str!("../Cargo.lock"));
-    let (target, engine) =
-        (concat!(env!("CARGO_TARGET_TMPDIR"), "/cargo-guest"), wasmtime::Engine::default());
+    let (target, engine) = (
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/cargo-guest"),
+        wasmtime::Engine::default(),
+    );
     let baseline = |round| {
         env.write("guest/src/main.rs", typical(round));
         let mut cargo = Command::new(env!("CARGO"));
         cargo
-            .args(["build", "--offline", "--release", "--target=wasm32-wasip2", "--target-dir", target])
+            .args([
+                "build",
+                "--offline",
+                "--release",
+                "--target=wasm32-wasip2",
+                "--target-dir",
+                target,
+            ])
             .current_dir(env.path("guest"));
         milliseconds(|| {
             cargo.exits(0);
-            let component = std::fs::read(format!("{target}/wasm32-wasip2/release/guest.wasm")).unwrap();
+            let component =
+                std::fs::read(format!("{target}/wasm32-wasip2/release/guest.wasm")).unwrap();
             wasmtime::component::Component::new(&engine, component).unwrap()
         })
     };
@@ -42,12 +52,27 @@ pub fn run(env: &TestEnv) {
     let ours = |round| {
         env.write("p.rs", typical(round));
         milliseconds(|| {
-            env.host(&["run", "p.rs", &format!("{ROOT}/examples/recordings/gps-timeout")]).exits(0)
+            env.host(&[
+                "run",
+                "p.rs",
+                &format!("{ROOT}/examples/recordings/gps-timeout"),
+            ])
+            .exits(0)
         })
     };
     baseline(99);
     ours(99);
     let fresh = side_by_side(25, |round| (ours(round), baseline(round)));
-    row("Source to output / warm cargo and Cranelift", fresh, "ms", 0.6);
-    row("The same source again / that baseline", side_by_side(9, |round| (ours(round), fresh.1)), "ms", 0.05);
+    row(
+        "Source to output / warm cargo and Cranelift",
+        fresh,
+        "ms",
+        0.6,
+    );
+    row(
+        "The same source again / that baseline",
+        side_by_side(9, |round| (ours(round), fresh.1)),
+        "ms",
+        0.05,
+    );
 }

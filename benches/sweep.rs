@@ -7,7 +7,7 @@ use crate::measure::{milliseconds, row, side_by_side};
 use crate::scene::{REPOSITORY, Scene, script};
 use crate::support::Run;
 use host::adapters::store::database::Database;
-use host::domain::run_row::{RunRow, pull_key};
+use host::domain::run::run_row::{RunRow, pull_key};
 use serde_json::{Value, json};
 
 pub fn run() {
@@ -24,7 +24,10 @@ pub fn run() {
             "local/fake",
         ]);
         milliseconds(|| {
-            sweep.env("LOCAL_MODEL_URL", model.base_url("local")).exits(0).says("0 taken, 0 waiting, 1000")
+            sweep
+                .env("LOCAL_MODEL_URL", model.base_url("local"))
+                .exits(0)
+                .says("0 taken, 0 waiting, 1000")
         })
     };
     let (asked, before) = (model.asked().len(), scenes[0].github.requests().len());
@@ -41,7 +44,12 @@ pub fn run() {
         git.len(),
         api.len()
     );
-    row("10,000 unchanged / 1,000", side_by_side(7, |_| (sweep(&scenes[1]), sweep(&scenes[0]))), "ms", 12.0);
+    row(
+        "10,000 unchanged / 1,000",
+        side_by_side(7, |_| (sweep(&scenes[1]), sweep(&scenes[0]))),
+        "ms",
+        12.0,
+    );
 }
 
 /// One pull request is reviewed for real. The others copy its row, and their pages are made here, so

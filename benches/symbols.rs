@@ -3,10 +3,10 @@
 use crate::measure::{median, milliseconds, row, side_by_side};
 use crate::support::{Run, TestEnv};
 use host::adapters::git::repository::Repository;
-use host::adapters::sandbox::Tools;
+use host::adapters::jail::Tools;
 use host::adapters::symbols::Symbols;
-use host::domain::pull_request::Revision;
-use host::domain::search::TextQuery;
+use host::domain::change::pull_request::Revision;
+use host::domain::change::search::TextQuery;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -53,7 +53,9 @@ pub fn run(env: &TestEnv) {
 
     // Each starts from nothing, with the trees read: a review has them before its first lookup.
     let cold = |name: &str| {
-        with_symbols(&checkout, |symbols| milliseconds(|| symbols.find(name, Revision::Head).unwrap()))
+        with_symbols(&checkout, |symbols| {
+            milliseconds(|| symbols.find(name, Revision::Head).unwrap())
+        })
     };
     let git_grep = |name| milliseconds(|| command("git", &["grep", "-w", name, "HEAD"]).output());
     row(
@@ -62,37 +64,62 @@ pub fn run(env: &TestEnv) {
         "ms",
         1.0,
     );
-    let worst = side_by_side(7, |_| (cold("update").max(cold("init")), milliseconds(ctags)));
-    row("Worst of `update` and `init`, cold / full ctags", worst, "ms", 2.0);
+    let worst = side_by_side(7, |_| {
+        (cold("update").max(cold("init")), milliseconds(ctags))
+    });
+    row(
+        "Worst of `update` and `init`, cold / full ctags",
+        worst,
+        "ms",
+        2.0,
+    );
 
     with_symbols(&checkout, |symbols| {
         let find = |name| symbols.find(name, Revision::Head).unwrap().unwrap();
         find("warm");
         let ripgrep = |name| milliseconds(|| command("rg", &["-w", name, "."]).output());
         // As in a review, where most lookups are of a name that was not asked for before.
-        let later = side_by_side(101, |round| (milliseconds(|| find(name(round))), ripgrep(name(round))));
+        let later = side_by_side(101, |round| {
+            (milliseconds(|| find(name(round))), ripgrep(name(round)))
+        });
         row("Later lookups, median / rg -w", later, "ms", 0.25);
         let again = median((0..101).map(|round| milliseconds(|| find(name(round)))));
-        row("  the same, with their files parsed before", (again, later.1), "ms", 0.25);
+        row(
+            "  the same, with their files parsed before",
+            (again, later.1),
+            "ms",
+            0.25,
+        );
 
         let search = |round| {
-            let query = TextQuery { pattern: name(round).into(), ..TextQuery::default() };
+            let query = TextQuery {
+                pattern: name(round).into(),
+                ..TextQuery::default()
+            };
             milliseconds(|| symbols.search(&query, Revision::Head).unwrap().unwrap())
         };
-        row("Exact search / a later lookup", (median((0..101).map(search)), later.0), "ms", 1.0);
+        row(
+            "Exact search / a later lookup",
+            (median((0..101).map(search)), later.0),
+            "ms",
+            1.0,
+        );
 
         for (language, places) in &samples {
             let (mut first, mut in_three) = (0, 0);
             for place in places {
                 let found = find(&place.name).definitions;
-                let rank =
-                    found.iter().position(|found| found.path == place.path && found.line == place.line);
+                let rank = found
+                    .iter()
+                    .position(|found| found.path == place.path && found.line == place.line);
                 (first, in_three) = (
                     first + usize::from(rank == Some(0)),
                     in_three + usize::from(rank.is_some_and(|rank| rank < 3)),
                 );
                 if rank != Some(0) {
-                    let ours = found.first().map(|found| format!("{}:{}", found.path, found.line));
+                    let ours = found
+                        .first()
+                        .map(|found| format!("{}:{}", found.path, found.line));
                     eprintln!(
                         "differs: {language} {} {} at {}:{}; rank {rank:?}; ours {ours:?}",
                         place.kind, place.name, place.path, place.line
@@ -118,12 +145,21 @@ pub fn run(env: &TestEnv) {
     );
     let mut review = env.host(&["review", "HEAD~1..HEAD", "--program", "../lookups.rs"]);
     let (_, megabytes) = crate::measure::time_and_memory(review.current_dir(&checkout));
-    row("Peak memory of a review with those lookups / 500 MB", (megabytes, 500.0), "MB", 1.0);
+    row(
+        "Peak memory of a review with those lookups / 500 MB",
+        (megabytes, 500.0),
+        "MB",
+        1.0,
+    );
 }
 
 pub fn check_out(env: &TestEnv, repository: &str) {
     let repository = std::fs::canonicalize(repository).unwrap();
-    env.command("git").args(["clone", "-q", "--shared"]).arg(repository).arg("checkout").exits(0);
+    env.command("git")
+        .args(["clone", "-q", "--shared"])
+        .arg(repository)
+        .arg("checkout")
+        .exits(0);
 }
 
 fn with_symbols<T>(checkout: &Path, work: impl FnOnce(&Symbols) -> T) -> T {
@@ -137,14 +173,19 @@ fn with_symbols<T>(checkout: &Path, work: impl FnOnce(&Symbols) -> T) -> T {
 /// For each language, a seeded sample of the names that ctags finds once in the whole repository.
 fn sample(listing: &str) -> BTreeMap<String, Vec<Place>> {
     let mut by_name: BTreeMap<&str, Vec<Vec<&str>>> = BTreeMap::new();
-    for fields in
-        listing.lines().map(|line| line.split('\t').collect::<Vec<_>>()).filter(|fields| fields.len() == 5)
+    for fields in listing
+        .lines()
+        .map(|line| line.split('\t').collect::<Vec<_>>())
+        .filter(|fields| fields.len() == 5)
     {
         by_name.entry(fields[0]).or_default().push(fields);
     }
     let mut samples: BTreeMap<String, Vec<Place>> = BTreeMap::new();
     for (name, places) in by_name {
-        if let ([place], true) = (&places[..], name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
+        if let ([place], true) = (
+            &places[..],
+            name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'),
+        ) {
             let found = Place {
                 name: name.into(),
                 path: place[1].into(),

@@ -4,7 +4,12 @@ use crate::prelude::*;
 
 impl Draft {
     pub fn new(summary: impl AsRef<str>) -> Self {
-        Self { summary: summary.as_ref().into(), findings: vec![], judgements: vec![], reviewed: vec![] }
+        Self {
+            summary: summary.as_ref().into(),
+            findings: vec![],
+            judgements: vec![],
+            reviewed: vec![],
+        }
     }
 
     pub fn finding(mut self, finding: Finding) -> Self {
@@ -68,12 +73,18 @@ impl Finding {
     }
 
     pub fn lines(self, lines: impl Lines) -> Self {
-        Self { lines: Some(lines.into_range()), ..self }
+        Self {
+            lines: Some(lines.into_range()),
+            ..self
+        }
     }
 
     /// The line numbers are those of the merge base, as for deleted code.
     pub fn at_base(self) -> Self {
-        Self { at: Revision::Base, ..self }
+        Self {
+            at: Revision::Base,
+            ..self
+        }
     }
 
     pub fn severity(self, severity: Severity) -> Self {
@@ -81,25 +92,40 @@ impl Finding {
     }
 
     pub fn title(self, title: impl AsRef<str>) -> Self {
-        Self { title: title.as_ref().into(), ..self }
+        Self {
+            title: title.as_ref().into(),
+            ..self
+        }
     }
 
     pub fn body(self, body: impl AsRef<str>) -> Self {
-        Self { body: body.as_ref().into(), ..self }
+        Self {
+            body: body.as_ref().into(),
+            ..self
+        }
     }
 
     pub fn confidence(self, percent: impl LineNumber) -> Self {
-        Self { confidence: Some(percent.into_line().try_into().unwrap_or(u8::MAX)), ..self }
+        Self {
+            confidence: Some(percent.into_line().try_into().unwrap_or(u8::MAX)),
+            ..self
+        }
     }
 
     /// The code at those lines. The host corrects numbers that drifted from it.
     pub fn quote(self, code: impl AsRef<str>) -> Self {
-        Self { quote: Some(code.as_ref().into()), ..self }
+        Self {
+            quote: Some(code.as_ref().into()),
+            ..self
+        }
     }
 
     /// Text to replace the lines with, indentation included.
     pub fn suggestion(self, replacement: impl AsRef<str>) -> Self {
-        Self { suggestion: Some(replacement.as_ref().into()), ..self }
+        Self {
+            suggestion: Some(replacement.as_ref().into()),
+            ..self
+        }
     }
 
     /// Cites a receipt from `run_sitl`.
@@ -112,11 +138,21 @@ impl Finding {
 impl Judgement {
     pub fn new(id: impl AsRef<str>, ruling: Ruling, reason: impl AsRef<str>) -> Self {
         let (id, reason) = (id.as_ref().into(), reason.as_ref().into());
-        Self { id, ruling, reason, replacement: None, same_as: None, evidence: vec![] }
+        Self {
+            id,
+            ruling,
+            reason,
+            replacement: None,
+            same_as: None,
+            evidence: vec![],
+        }
     }
 
     pub fn adjusted(id: impl AsRef<str>, replacement: Finding, reason: impl AsRef<str>) -> Self {
-        Self { replacement: Some(replacement), ..Self::new(id, Ruling::Adjusted, reason) }
+        Self {
+            replacement: Some(replacement),
+            ..Self::new(id, Ruling::Adjusted, reason)
+        }
     }
 
     pub fn duplicate(id: impl AsRef<str>, same_as: impl AsRef<str>) -> Self {
@@ -134,7 +170,12 @@ impl Judgement {
 
 impl Sitl {
     pub fn new(target: impl AsRef<str>) -> Self {
-        Self { target: target.as_ref().into(), tests: vec![], at: Revision::Head, patch: None }
+        Self {
+            target: target.as_ref().into(),
+            tests: vec![],
+            at: Revision::Head,
+            patch: None,
+        }
     }
 
     pub fn test(mut self, name: impl AsRef<str>) -> Self {
@@ -152,7 +193,10 @@ impl Sitl {
 
     /// A unified diff, applied to a throwaway copy first.
     pub fn patch(self, diff: impl AsRef<str>) -> Self {
-        Self { patch: Some(diff.as_ref().into()), ..self }
+        Self {
+            patch: Some(diff.as_ref().into()),
+            ..self
+        }
     }
 
     /// Adds a whole new file to the patch.
@@ -164,11 +208,22 @@ impl Sitl {
     pub fn append(self, path: impl AsRef<str>, text: impl AsRef<str>) -> Self {
         // The host takes the nearest line that exists.
         let past_the_end = format!("@@ -{},0 @@", u32::MAX);
-        self.with_hunk(&format!("a/{}", path.as_ref()), path.as_ref(), &past_the_end, "", text.as_ref())
+        self.with_hunk(
+            &format!("a/{}", path.as_ref()),
+            path.as_ref(),
+            &past_the_end,
+            "",
+            text.as_ref(),
+        )
     }
 
     /// Adds to the patch: in this file of the head, `old` becomes `new`. It must stand there exactly once.
-    pub fn replace(self, path: impl AsRef<str>, old: impl AsRef<str>, new: impl AsRef<str>) -> Result<Self> {
+    pub fn replace(
+        self,
+        path: impl AsRef<str>,
+        old: impl AsRef<str>,
+        new: impl AsRef<str>,
+    ) -> Result<Self> {
         let (path, old) = (path.as_ref(), old.as_ref());
         let file = read_file(path)?;
         let places: Vec<_> = file.match_indices(old).map(|(start, _)| start).collect();
@@ -182,8 +237,13 @@ impl Sitl {
         // A diff replaces whole lines.
         let end = start + old.len();
         let lead = file[..start].rsplit('\n').next().unwrap_or_default();
-        let is_whole = old.ends_with('\n') && (new.as_ref().is_empty() || new.as_ref().ends_with('\n'));
-        let rest = if is_whole { "" } else { file[end..].split_inclusive('\n').next().unwrap_or_default() };
+        let is_whole =
+            old.ends_with('\n') && (new.as_ref().is_empty() || new.as_ref().ends_with('\n'));
+        let rest = if is_whole {
+            ""
+        } else {
+            file[end..].split_inclusive('\n').next().unwrap_or_default()
+        };
         Ok(self.with_hunk(
             &format!("a/{path}"),
             path,
@@ -194,12 +254,19 @@ impl Sitl {
     }
 
     fn with_hunk(self, from: &str, path: &str, header: &str, old: &str, new: &str) -> Self {
-        let rows =
-            |sign: char, text: &str| text.lines().map(|line| format!("{sign}{line}\n")).collect::<String>();
+        let rows = |sign: char, text: &str| {
+            text.lines()
+                .map(|line| format!("{sign}{line}\n"))
+                .collect::<String>()
+        };
         let mut patch = self.patch.clone().unwrap_or_default();
         if !patch.is_empty() && !patch.ends_with('\n') {
             patch.push('\n');
         }
-        self.patch(format!("{patch}--- {from}\n+++ b/{path}\n{header}\n{}{}", rows('-', old), rows('+', new)))
+        self.patch(format!(
+            "{patch}--- {from}\n+++ b/{path}\n{header}\n{}{}",
+            rows('-', old),
+            rows('+', new)
+        ))
     }
 }

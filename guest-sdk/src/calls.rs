@@ -45,14 +45,21 @@ pub fn read_base_lines(path: impl AsRef<str>, lines: impl Lines) -> Result<Strin
     read_numbered(path.as_ref(), Revision::Base, lines.into_range())
 }
 
-pub fn read_lines_at(path: impl AsRef<str>, lines: impl Lines, at: Revision) -> Result<String, ReadError> {
+pub fn read_lines_at(
+    path: impl AsRef<str>,
+    lines: impl Lines,
+    at: Revision,
+) -> Result<String, ReadError> {
     read_numbered(path.as_ref(), at, lines.into_range())
 }
 
 /// The lines of a file at the head that hold `text`, each behind its number.
 pub fn grep(path: impl AsRef<str>, text: impl AsRef<str>) -> Result<String, ReadError> {
     let mut found = String::new();
-    for (line, number) in read_file(&path)?.lines().zip(1..).filter(|(line, _)| line.contains(text.as_ref()))
+    for (line, number) in read_file(&path)?
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| line.contains(text.as_ref()))
     {
         let _ = writeln!(found, "{number} {line}");
     }
@@ -62,7 +69,10 @@ pub fn grep(path: impl AsRef<str>, text: impl AsRef<str>) -> Result<String, Read
 /// A folder's entries at the head; folders end in `/`. The root is `""`.
 pub fn list_folder(path: impl AsRef<str>) -> Result<Vec<String>, ReadError> {
     match read(path.as_ref(), Revision::Head, None) {
-        Err(ReadError { problem: ReadProblem::Folder(entries), .. }) => Ok(entries),
+        Err(ReadError {
+            problem: ReadProblem::Folder(entries),
+            ..
+        }) => Ok(entries),
         Err(error) => Err(error),
         Ok(_) => Err(ReadError {
             path: path.as_ref().into(),
@@ -94,7 +104,10 @@ pub fn run_sitl(request: impl Borrow<Sitl>) -> Result<SitlRun, SitlError> {
 pub fn compare_sitl(request: impl Borrow<Sitl>) -> Result<[SitlRun; 2], SitlError> {
     let run_at = |at| {
         let run = run_sitl(request.borrow().clone().at(at));
-        println!("At the {}:", if at == Revision::Head { "head" } else { "base" });
+        println!(
+            "At the {}:",
+            if at == Revision::Head { "head" } else { "base" }
+        );
         show(run.clone());
         run
     };
@@ -113,13 +126,19 @@ pub fn finish(draft: impl Borrow<Draft>) -> Result<(), DraftError> {
 }
 
 fn read(path: &str, at: Revision, lines: Option<LineRange>) -> Result<String, ReadError> {
-    api::read_file(path, at, lines).map_err(|problem| ReadError { path: path.into(), problem })
+    api::read_file(path, at, lines).map_err(|problem| ReadError {
+        path: path.into(),
+        problem,
+    })
 }
 
 fn read_numbered(path: &str, at: Revision, lines: LineRange) -> Result<String, ReadError> {
     let first = lines.first.max(1);
     let mut numbered = String::new();
-    for (line, number) in read(path, at, Some(LineRange { first, ..lines }))?.lines().zip(first..) {
+    for (line, number) in read(path, at, Some(LineRange { first, ..lines }))?
+        .lines()
+        .zip(first..)
+    {
         let _ = writeln!(numbered, "{number} {line}");
     }
     Ok(numbered)

@@ -16,9 +16,10 @@ pub use prelude::*;
 
 pub mod prelude {
     pub use crate::bindings::draftbox::review0_1_0::api::{
-        Change, ChangedFile, Check, Comment, Commit, Definition, DraftReview as Draft, FileKind, Finding,
-        Judgement, LineRange, MatchKind, Mention, OpenFinding, PullRequest, ReadError as ReadProblem,
-        Revision, Ruling, Severity, SitlError, SitlOutcome, SitlRequest as Sitl, SitlRun, Symbol,
+        Change, ChangedFile, Check, Comment, Commit, Definition, DraftReview as Draft, FileKind,
+        Finding, Judgement, LineRange, MatchKind, Mention, OpenFinding, PullRequest,
+        ReadError as ReadProblem, Revision, Ruling, Severity, SitlError, SitlOutcome,
+        SitlRequest as Sitl, SitlRun, Symbol,
     };
     pub use crate::calls::*;
     pub use crate::lines::{DiffLine, LineNumber, Lines};

@@ -32,13 +32,19 @@ line_numbers!(u8 u16 i32 u32 i64 u64 isize usize);
 impl<N: LineNumber> Lines for N {
     fn into_range(self) -> LineRange {
         let line = self.into_line();
-        LineRange { first: line, last: line }
+        LineRange {
+            first: line,
+            last: line,
+        }
     }
 }
 
 impl<A: LineNumber, B: LineNumber> Lines for (A, B) {
     fn into_range(self) -> LineRange {
-        LineRange { first: self.0.into_line(), last: self.1.into_line() }
+        LineRange {
+            first: self.0.into_line(),
+            last: self.1.into_line(),
+        }
     }
 }
 
@@ -110,7 +116,12 @@ impl ChangedFile {
 
     fn lines_marked(&self, sign: char) -> Vec<DiffLine> {
         self.rows()
-            .filter_map(|(line, row)| Some(DiffLine { line: line?, text: row.strip_prefix(sign)?.into() }))
+            .filter_map(|(line, row)| {
+                Some(DiffLine {
+                    line: line?,
+                    text: row.strip_prefix(sign)?.into(),
+                })
+            })
             .collect()
     }
 
@@ -118,7 +129,8 @@ impl ChangedFile {
         let (mut base, mut head) = (0, 0);
         self.patch.lines().map(move |row| {
             let start = |sign| {
-                row.split(' ').find_map(|word| word.strip_prefix(sign)?.split(',').next()?.parse().ok())
+                row.split(' ')
+                    .find_map(|word| word.strip_prefix(sign)?.split(',').next()?.parse().ok())
             };
             let line;
             (line, base, head) = match row.chars().next() {

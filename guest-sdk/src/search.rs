@@ -28,7 +28,10 @@ impl Search {
             context: 0,
             page: 1,
         };
-        Self { query, at: Revision::Head }
+        Self {
+            query,
+            at: Revision::Head,
+        }
     }
 
     /// In the syntax of the regex crate. `^` and `$` stand for the ends of a line.
@@ -92,7 +95,13 @@ pub fn search(wanted: impl Into<Search>) -> Result<Hits, String> {
 impl Display for Hit {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         if self.before.is_empty() && self.after.is_empty() {
-            return write!(out, "{}:{}: {}", self.path, self.line, self.text.trim_start());
+            return write!(
+                out,
+                "{}:{}: {}",
+                self.path,
+                self.line,
+                self.text.trim_start()
+            );
         }
         write!(out, "{}:{}:", self.path, self.line)?;
         let lines = self.before.iter().chain([&self.text]).chain(&self.after);
@@ -106,7 +115,8 @@ impl Display for Hits {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         one_per_line(&self.hits, out)?;
         write!(out, "{} of {} matching lines", self.hits.len(), self.total)?;
-        self.next_page.map_or(Ok(()), |page| write!(out, "; .page({page}) has more"))
+        self.next_page
+            .map_or(Ok(()), |page| write!(out, "; .page({page}) has more"))
     }
 }
 
@@ -119,11 +129,17 @@ pub struct Lookup {
 }
 
 pub fn lookup(name: impl AsRef<str>) -> Result<Lookup, String> {
-    Ok(Lookup { symbol: find_definition(name)?, reader: "read_lines" })
+    Ok(Lookup {
+        symbol: find_definition(name)?,
+        reader: "read_lines",
+    })
 }
 
 pub fn lookup_base(name: impl AsRef<str>) -> Result<Lookup, String> {
-    Ok(Lookup { symbol: find_base_definition(name)?, reader: "read_base_lines" })
+    Ok(Lookup {
+        symbol: find_base_definition(name)?,
+        reader: "read_base_lines",
+    })
 }
 
 impl std::ops::Deref for Lookup {
@@ -138,15 +154,28 @@ impl Lookup {
     fn write_source(&self, found: &Definition, out: &mut Formatter<'_>) -> fmt::Result {
         let mut lines: Vec<_> = found.source.split('\n').collect();
         // The source starts at the comment above the definition, so only its end has a known number.
-        let cut_at = lines
-            .last()
-            .and_then(|last| last.strip_prefix("[cut: read lines ")?.split('-').next()?.parse::<u32>().ok());
+        let cut_at = lines.last().and_then(|last| {
+            last.strip_prefix("[cut: read lines ")?
+                .split('-')
+                .next()?
+                .parse::<u32>()
+                .ok()
+        });
         lines.truncate(lines.len() - usize::from(cut_at.is_some()));
-        let first = cut_at.unwrap_or(found.last_line + 1).saturating_sub(lines.len() as u32);
-        lines.iter().zip(first..).try_for_each(|(text, number)| writeln!(out, "{number} {text}"))?;
+        let first = cut_at
+            .unwrap_or(found.last_line + 1)
+            .saturating_sub(lines.len() as u32);
+        lines
+            .iter()
+            .zip(first..)
+            .try_for_each(|(text, number)| writeln!(out, "{number} {text}"))?;
         match cut_at {
             Some(next) => {
-                writeln!(out, "[the rest: {}({:?}, {next}..={})]", self.reader, found.path, found.last_line)
+                writeln!(
+                    out,
+                    "[the rest: {}({:?}, {next}..={})]",
+                    self.reader, found.path, found.last_line
+                )
             }
             None => Ok(()),
         }
@@ -155,13 +184,24 @@ impl Lookup {
 
 impl Display for Lookup {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let parsed: Vec<_> = self.definitions.iter().filter(|found| found.kind != MatchKind::Text).collect();
+        let parsed: Vec<_> = self
+            .definitions
+            .iter()
+            .filter(|found| found.kind != MatchKind::Text)
+            .collect();
         if parsed.is_empty() {
             writeln!(out, "No definition was found.")?;
         }
         for (index, found) in parsed.iter().enumerate() {
-            let lines = LineRange { first: found.line, last: found.last_line };
-            writeln!(out, "{}:{lines} {} {}", found.path, found.kind, found.qualified_name)?;
+            let lines = LineRange {
+                first: found.line,
+                last: found.last_line,
+            };
+            writeln!(
+                out,
+                "{}:{lines} {} {}",
+                found.path, found.kind, found.qualified_name
+            )?;
             if index < SHOWN_DEFINITIONS {
                 self.write_source(found, out)?;
             }
@@ -170,7 +210,11 @@ impl Display for Lookup {
             writeln!(out, "[{} in all; qualify the name]", self.total_definitions)?;
         }
         let shown = &self.uses[..self.uses.len().min(SHOWN_USES)];
-        let more = if shown.len() < self.total_uses as usize { " (search has all, by pages)" } else { "" };
+        let more = if shown.len() < self.total_uses as usize {
+            " (search has all, by pages)"
+        } else {
+            ""
+        };
         writeln!(out, "{} of {} uses{more}:", shown.len(), self.total_uses)?;
         one_per_line(shown, out)
     }

@@ -10,7 +10,8 @@ pub trait Show {
 
 impl<T: Show, E: Display> Show for std::result::Result<T, E> {
     fn shown(&self) -> String {
-        self.as_ref().map_or_else(|error| format!("error: {error}"), Show::shown)
+        self.as_ref()
+            .map_or_else(|error| format!("error: {error}"), Show::shown)
     }
 }
 

@@ -36,7 +36,8 @@ fn random_file(rng: &mut Rng, index: usize) -> File {
             "crlf\r",
             "a\x0cb\u{2028}c",
         ];
-        odd.get(rng.usize(..30)).map_or_else(|| format!("file {index} line {count}"), |&text| text.into())
+        odd.get(rng.usize(..30))
+            .map_or_else(|| format!("file {index} line {count}"), |&text| text.into())
     };
     let base: Vec<_> = (0..rng.usize(1..70)).map(|_| line(rng)).collect();
     let mut head = base.clone();
@@ -48,7 +49,13 @@ fn random_file(rng: &mut Rng, index: usize) -> File {
     }
     let path = format!("src/{index}.c");
     let ends_in_newline = [rng.u8(..5) > 0, rng.u8(..5) > 0];
-    let mut file = File { base_path: path.clone(), head_path: path, base, head, ends_in_newline };
+    let mut file = File {
+        base_path: path.clone(),
+        head_path: path,
+        base,
+        head,
+        ends_in_newline,
+    };
     match rng.u8(..8) {
         0 => file.base.clear(),
         1 => file.head.clear(),
@@ -68,9 +75,17 @@ impl File {
             std::fs::remove_file(repo.path.join(&self.base_path)).unwrap();
         }
         if !self.lines(at_base).is_empty() {
-            let ending = if self.ends_in_newline[usize::from(at_base)] { "\n" } else { "" };
+            let ending = if self.ends_in_newline[usize::from(at_base)] {
+                "\n"
+            } else {
+                ""
+            };
             repo.write(
-                if at_base { &self.base_path } else { &self.head_path },
+                if at_base {
+                    &self.base_path
+                } else {
+                    &self.head_path
+                },
                 self.lines(at_base).join("\n") + ending,
             );
         }
@@ -91,8 +106,16 @@ struct Claim {
 fn random_claim(rng: &mut Rng, files: &[File]) -> Claim {
     let (file, at_base) = (rng.usize(..files.len()), rng.u8(..3) == 0);
     let first = rng.usize(..=files[file].lines(at_base).len() + 1);
-    let last = first.saturating_add_signed(rng.choice([0, 0, 0, 0, 1, 1, 2, 3, 5, 12, -1]).unwrap());
-    Claim { file, by_old_path: rng.u8(..4) == 0, at_base, first, last, suggests: rng.u8(..4) == 0 }
+    let last =
+        first.saturating_add_signed(rng.choice([0, 0, 0, 0, 1, 1, 2, 3, 5, 12, -1]).unwrap());
+    Claim {
+        file,
+        by_old_path: rng.u8(..4) == 0,
+        at_base,
+        first,
+        last,
+        suggests: rng.u8(..4) == 0,
+    }
 }
 
 /// Offers each claim alone, then saves all that were accepted, and lists them in the summary.
@@ -101,7 +124,11 @@ fn guest(claims: &[Claim], files: &[File]) -> String {
         .iter()
         .map(|claim| {
             let file = &files[claim.file];
-            let path = if claim.by_old_path { &file.base_path } else { &file.head_path };
+            let path = if claim.by_old_path {
+                &file.base_path
+            } else {
+                &file.head_path
+            };
             (path, claim.at_base, claim.first, claim.last, claim.suggests)
         })
         .collect();
@@ -126,7 +153,10 @@ fn guest(claims: &[Claim], files: &[File]) -> String {
 fn check_place(comment: &Private, claim: &Claim, file: &File) -> &'static str {
     let context = format!("{claim:?} in {file:?} became {comment:#?}");
     let is_general = comment.path.is_empty() && comment.last.is_none();
-    assert!(is_general || [&file.base_path, &file.head_path].contains(&&comment.path), "{context}");
+    assert!(
+        is_general || [&file.base_path, &file.head_path].contains(&&comment.path),
+        "{context}"
+    );
     let can_be_applied = comment.body.contains("```suggestion");
     let Some(line) = comment.last else {
         assert!(!can_be_applied, "{context}");
@@ -143,9 +173,15 @@ fn check_place(comment: &Private, claim: &Claim, file: &File) -> &'static str {
     } else {
         let shown = file.lines(is_left);
         assert_eq!(shown[last - 1], claimed[meant.end() - 1], "{context}");
-        assert!(comment.first.is_none() || shown[first - 1] == claimed[meant.start() - 1], "{context}");
+        assert!(
+            comment.first.is_none() || shown[first - 1] == claimed[meant.start() - 1],
+            "{context}"
+        );
     }
-    assert!(!can_be_applied || (!is_left && !at_base && (first..=last) == meant), "{context}");
+    assert!(
+        !can_be_applied || (!is_left && !at_base && (first..=last) == meant),
+        "{context}"
+    );
     match (is_left, first == last) {
         (true, _) => "left",
         (false, true) => "line",
@@ -156,8 +192,12 @@ fn check_place(comment: &Private, claim: &Claim, file: &File) -> &'static str {
 fn kinds_delivered(forge: Kind, seed: u64) -> BTreeSet<&'static str> {
     println!("{forge:?}, seed {seed}");
     let mut rng = Rng::with_seed(seed);
-    let files: Vec<_> = (0..FILES).map(|index| random_file(&mut rng, index)).collect();
-    let claims: Vec<_> = (0..FINDINGS).map(|_| random_claim(&mut rng, &files)).collect();
+    let files: Vec<_> = (0..FILES)
+        .map(|index| random_file(&mut rng, index))
+        .collect();
+    let claims: Vec<_> = (0..FINDINGS)
+        .map(|_| random_claim(&mut rng, &files))
+        .collect();
     let write = |repo: &Repo, at_base| files.iter().for_each(|file| file.write(repo, at_base));
     let site = Site::new(
         forge,
@@ -173,8 +213,17 @@ fn kinds_delivered(forge: Kind, seed: u64) -> BTreeSet<&'static str> {
     site.review("run", &guest(&claims, &files)).exits(0);
 
     let (all, summary) = (site.private(), site.the_one_with("Accepted ").body);
-    let accepted = summary.split_once("Accepted ").unwrap().1.split_once(" only.").unwrap().0;
-    let accepted: Vec<usize> = accepted.split(' ').map(|index| index.parse().unwrap()).collect();
+    let accepted = summary
+        .split_once("Accepted ")
+        .unwrap()
+        .1
+        .split_once(" only.")
+        .unwrap()
+        .0;
+    let accepted: Vec<usize> = accepted
+        .split(' ')
+        .map(|index| index.parse().unwrap())
+        .collect();
     assert!(all.len() == accepted.len() + 1 && site.has_nothing_public());
     // A refusal would show as a write too many, even if the host then recovered from it.
     let writes = match forge {
@@ -198,10 +247,17 @@ fn kinds_delivered(forge: Kind, seed: u64) -> BTreeSet<&'static str> {
 fn no_accepted_draft_is_refused_and_every_finding_arrives() {
     let seeds: u64 = std::env::var("ANCHOR_SEEDS").map_or(4, |count| count.parse().unwrap());
     // Side by side, since a delivery mostly waits between its writes.
-    let eight_waiting = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
+    let eight_waiting = rayon::ThreadPoolBuilder::new()
+        .num_threads(8)
+        .build()
+        .unwrap();
     for forge in site::ALL {
-        let of_all_seeds =
-            || (0..seeds).into_par_iter().flat_map_iter(|seed| kinds_delivered(forge, seed)).collect();
+        let of_all_seeds = || {
+            (0..seeds)
+                .into_par_iter()
+                .flat_map_iter(|seed| kinds_delivered(forge, seed))
+                .collect()
+        };
         let kinds: BTreeSet<_> = eight_waiting.install(of_all_seeds);
         // On GitLab only a suggestion has a first line.
         assert!(

@@ -9,7 +9,10 @@ use serde_json::Value;
 
 /// A finding whose title names its lines.
 fn at(path: &str, lines: &str) -> String {
-    format!(r#"Finding::new(Severity::P2, {path:?}, {lines}, {:?}, "Why.")"#, format!("Flaw at {lines}."))
+    format!(
+        r#"Finding::new(Severity::P2, {path:?}, {lines}, {:?}, "Why.")"#,
+        format!("Flaw at {lines}.")
+    )
 }
 
 fn one_finding() -> String {
@@ -44,7 +47,10 @@ fn a_submit_in_the_browser_replaces_the_body() {
     let review = &scene.pull.reviews()[0];
     let markers = ["Flaw at 43.", "Flaw at 20."].map(|title| {
         let (visible, marker) = review.comment(title).body.rsplit_once("<!--").unwrap();
-        assert!(visible.contains("model") && marker.ends_with("-->"), "{visible}{marker}");
+        assert!(
+            visible.contains("model") && marker.ends_with("-->"),
+            "{visible}{marker}"
+        );
         marker
     });
     assert_ne!(markers[0], markers[1]);
@@ -64,7 +70,11 @@ fn the_user_already_has_a_pending_review() {
     scene.pull.add_comment("gps.c", 30, "An hour of my work.");
 
     let model = model_running(&one_finding());
-    scene.review_by(&model).exits(1).says("pending review").says("--append");
+    scene
+        .review_by(&model)
+        .exits(1)
+        .says("pending review")
+        .says("--append");
     assert!(model.asked().is_empty() && scene.github.writes().is_empty());
     assert_eq!(scene.pull.pending().comments[0].body, "An hour of my work.");
 }
@@ -89,7 +99,10 @@ fn a_finding_between_hunks_or_across_them() {
     scene.review(&saving("Two.", &[between, across])).exits(0);
 
     assert_eq!(places(&scene), ["gps.c", "gps.c"]);
-    assert_eq!(scene.github.writes(), ["create-pending", "add-thread", "add-thread"]);
+    assert_eq!(
+        scene.github.writes(),
+        ["create-pending", "add-thread", "add-thread"]
+    );
     let review = scene.pull.pending();
     for (title, lines) in [("Between", "ine 20"), ("Across", "ines 5-42")] {
         assert!(review.comment(title).body.contains(lines), "{review:#?}");
@@ -99,14 +112,25 @@ fn a_finding_between_hunks_or_across_them() {
 #[test]
 fn a_finding_on_a_deleted_line_a_deleted_file_or_a_file_with_no_patch() {
     let scene = Scene::new(
-        |base| base.write("gps.c", sixty_lines(&[])).write("gone.c", "int a;\nint b;\n"),
+        |base| {
+            base.write("gps.c", sixty_lines(&[]))
+                .write("gone.c", "int a;\nint b;\n")
+        },
         |head| {
             head.write("gps.c", sixty_lines(&[]).replace("int old9;\n", ""));
-            without(head, "gone.c").write("huge.c", format!("// {}\n", "wide ".repeat(80)).repeat(1000))
+            without(head, "gone.c").write(
+                "huge.c",
+                format!("// {}\n", "wide ".repeat(80)).repeat(1000),
+            )
         },
     );
-    let (line, file) = (at("gps.c", "9") + ".at_base()", at("gone.c", "2") + ".at_base()");
-    scene.review(&saving("Three.", &[&line, &file, &at("huge.c", "500")])).exits(0);
+    let (line, file) = (
+        at("gps.c", "9") + ".at_base()",
+        at("gone.c", "2") + ".at_base()",
+    );
+    scene
+        .review(&saving("Three.", &[&line, &file, &at("huge.c", "500")]))
+        .exits(0);
     assert_eq!(places(&scene), ["gone.c LEFT 2", "gps.c LEFT 9", "huge.c"]);
 }
 
@@ -116,7 +140,9 @@ fn more_files_or_changed_lines_than_the_api_shows() {
         let scene = Scene::new(
             |base| base,
             |head| {
-                (1..=files).fold(head, |head, file| head.write(&format!("{file:04}"), "x\n".repeat(lines)))
+                (1..=files).fold(head, |head, file| {
+                    head.write(&format!("{file:04}"), "x\n".repeat(lines))
+                })
             },
         );
         let all_there = format!(
@@ -124,10 +150,16 @@ fn more_files_or_changed_lines_than_the_api_shows() {
             assert_eq!(files.len(), {files});
             assert!(files.iter().all(|file| file.additions == {lines} && file.patch.matches("+x").count() == {lines}));"#
         );
-        scene.review(&(all_there + &saving("Large.", findings))).exits(0);
+        scene
+            .review(&(all_there + &saving("Large.", findings)))
+            .exits(0);
         places(&scene)
     };
-    let many_files = adding(3001, 1, &[&at("0101", "1"), &at("0301", "1"), &at("3001", "1")]);
+    let many_files = adding(
+        3001,
+        1,
+        &[&at("0101", "1"), &at("0301", "1"), &at("3001", "1")],
+    );
     assert_eq!(many_files, ["0101 RIGHT 1", "0301 RIGHT 1", "3001"]);
     assert_eq!(adding(3, 6667, &[&at("0003", "6667")]), ["0003 RIGHT 6667"]);
 }
@@ -135,7 +167,9 @@ fn more_files_or_changed_lines_than_the_api_shows() {
 #[test]
 fn github_stores_the_review_then_answers_502() {
     let scene = Scene::two_hunks();
-    scene.github.intercept_first("create-pending", || Some(Fault::After(refusal(502, "Server Error"))));
+    scene.github.intercept_first("create-pending", || {
+        Some(Fault::After(refusal(502, "Server Error")))
+    });
     scene.review(&one_finding()).exits(0);
     assert_eq!(scene.github.writes(), ["create-pending"]);
     assert_eq!(places(&scene), ["gps.c RIGHT 43"]);
@@ -152,7 +186,10 @@ fn a_summary_or_comment_over_65536_characters() {
     let (review, report) = (scene.pull.pending(), scene.env.read("run/report.md"));
     for body in [&review.body, &review.comments[0].body] {
         let ending = body.rsplit("word").next().unwrap();
-        assert!(ending.to_lowercase().contains("cut") && ending.ends_with("-->"), "{ending}");
+        assert!(
+            ending.to_lowercase().contains("cut") && ending.ends_with("-->"),
+            "{ending}"
+        );
         assert!(body.chars().count() > 30_000);
     }
     assert!(report.contains("The summary ends here.") && report.contains("The comment ends here."));
@@ -163,7 +200,10 @@ fn a_force_push_between_reading_and_delivery() {
     let scene = Scene::two_hunks();
     let reviewed = scene.pull.head();
     scene.repo.git(&["checkout", "-q", "--detach", "main"]);
-    let forced = scene.repo.write("gps.c", sixty_lines(&[42, 44])).commit("Start again");
+    let forced = scene
+        .repo
+        .write("gps.c", sixty_lines(&[42, 44]))
+        .commit("Start again");
     let (pull, pushed) = (scene.pull.clone(), forced.clone());
     let model = model_running_after(move || pull.push(&pushed), &one_finding());
 
@@ -179,7 +219,10 @@ fn the_target_branch_gains_a_file_after_the_branch_point() {
     let scene = Scene::two_hunks();
     let branch_point = scene.repo.git(&["rev-parse", "main"]);
     scene.repo.git(&["checkout", "-q", "main"]);
-    scene.repo.write("later.c", "int later;\n").commit("Move on");
+    scene
+        .repo
+        .write("later.c", "int later;\n")
+        .commit("Move on");
     let only_ours = format!(
         r#"let pr = get_pr();
         assert_eq!((pr.files.len(), pr.commits.len(), pr.base_sha.as_str()), (1, 1, "{branch_point}"));"#
@@ -190,10 +233,22 @@ fn the_target_branch_gains_a_file_after_the_branch_point() {
 
 #[test]
 fn paths_with_spaces_or_characters_that_git_quotes() {
-    let paths =
-        [" a b/c d.c", "-dash #?%20&[*].c", "back\\slash.c", "naïve 日本.c", "q\"uote\t.c", "two\nlines.c"];
-    let scene =
-        Scene::new(|base| base, |head| paths.iter().fold(head, |head, path| head.write(path, "int a;\n")));
+    let paths = [
+        " a b/c d.c",
+        "-dash #?%20&[*].c",
+        "back\\slash.c",
+        "naïve 日本.c",
+        "q\"uote\t.c",
+        "two\nlines.c",
+    ];
+    let scene = Scene::new(
+        |base| base,
+        |head| {
+            paths
+                .iter()
+                .fold(head, |head, path| head.write(path, "int a;\n"))
+        },
+    );
     let draft = r#"let mut draft = Draft::new("Odd names.").reviewed_all();
         for (index, file) in get_pr().files.iter().enumerate() {
             assert_eq!(read_file(&file.path)?, "int a;\n");
@@ -210,53 +265,104 @@ fn a_renamed_and_edited_file_named_by_its_old_path() {
         |base| base.write("old.c", sixty_lines(&[])),
         |head| without(head, "old.c").write("new.c", sixty_lines(&[4, 43])),
     );
-    scene.review(&saving("Two.", &[&at("old.c", "43"), &(at("old.c", "4") + ".at_base()")])).exits(0);
+    scene
+        .review(&saving(
+            "Two.",
+            &[&at("old.c", "43"), &(at("old.c", "4") + ".at_base()")],
+        ))
+        .exits(0);
     assert_eq!(places(&scene), ["new.c LEFT 4", "new.c RIGHT 43"]);
 }
 
 #[test]
 fn short_hunk_headers_missing_newlines_and_content_like_a_diff() {
-    let like_a_diff = "++ b/x\n@@ -90,2 +90,2 @@\n\\ No newline at end of file\ndiff --git a/x b/x\nlast\n";
+    let like_a_diff =
+        "++ b/x\n@@ -90,2 +90,2 @@\n\\ No newline at end of file\ndiff --git a/x b/x\nlast\n";
     let scene = Scene::new(
-        |base| base.write("one", "a\n").write("open", "a\nb").write("patch", "-- a/x\n-- b\n"),
-        |head| head.write("one", "b\n").write("open", "a\nb\nc").write("patch", like_a_diff),
+        |base| {
+            base.write("one", "a\n")
+                .write("open", "a\nb")
+                .write("patch", "-- a/x\n-- b\n")
+        },
+        |head| {
+            head.write("one", "b\n")
+                .write("open", "a\nb\nc")
+                .write("patch", like_a_diff)
+        },
     );
-    let findings = [at("one", "1"), at("open", "3"), at("patch", "5"), at("patch", "2") + ".at_base()"];
-    scene.review(&saving("Four.", &findings.each_ref().map(String::as_str))).exits(0);
-    assert_eq!(places(&scene), ["one RIGHT 1", "open RIGHT 3", "patch LEFT 2", "patch RIGHT 5"]);
+    let findings = [
+        at("one", "1"),
+        at("open", "3"),
+        at("patch", "5"),
+        at("patch", "2") + ".at_base()",
+    ];
+    scene
+        .review(&saving("Four.", &findings.each_ref().map(String::as_str)))
+        .exits(0);
+    assert_eq!(
+        places(&scene),
+        [
+            "one RIGHT 1",
+            "open RIGHT 3",
+            "patch LEFT 2",
+            "patch RIGHT 5"
+        ]
+    );
 }
 
 #[test]
 fn a_file_that_is_not_utf8_and_a_binary_file() {
     let scene = Scene::new(
         |base| base,
-        |head| head.write("latin.c", b"// caf\xe9\nint a;\n").write("logo.png", b"\x89PNG\0\0"),
+        |head| {
+            head.write("latin.c", b"// caf\xe9\nint a;\n")
+                .write("logo.png", b"\x89PNG\0\0")
+        },
     );
     let reads = r#"assert_eq!(read_file("latin.c")?, "// caf\u{fffd}\nint a;\n");
         assert_eq!(read_file("logo.png").unwrap_err().problem, ReadProblem::Binary);"#;
-    scene.review(&format!("{reads}{}", saving("One.", &[&at("latin.c", "2")]))).exits(0);
+    scene
+        .review(&format!(
+            "{reads}{}",
+            saving("One.", &[&at("latin.c", "2")])
+        ))
+        .exits(0);
 
     assert_eq!(places(&scene), ["latin.c RIGHT 2"]);
     let body = scene.pull.pending().body.to_lowercase();
-    assert!(body.split_once("not reviewed").is_some_and(|(_, listed)| listed.contains("logo.png")), "{body}");
+    assert!(
+        body.split_once("not reviewed")
+            .is_some_and(|(_, listed)| listed.contains("logo.png")),
+        "{body}"
+    );
 }
 
 #[test]
 fn a_submodule_bump_and_an_import_from_a_submodule() {
     fn pointing_at<'a>(repo: &'a Repo, commit: &str) -> &'a Repo {
         std::fs::create_dir_all(repo.path.join("lib")).unwrap();
-        repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{commit},lib")]);
+        repo.git(&[
+            "update-index",
+            "--add",
+            "--cacheinfo",
+            &format!("160000,{commit},lib"),
+        ]);
         repo
     }
     let (before, after) = ("1".repeat(40), "2".repeat(40));
-    let scene = Scene::new(|base| pointing_at(base, &before), |head| pointing_at(head, &after));
+    let scene = Scene::new(
+        |base| pointing_at(base, &before),
+        |head| pointing_at(head, &after),
+    );
     let reads = format!(
         r#"let bump = &get_pr().files[0];
         assert!(bump.kind == FileKind::Submodule && bump.patch.contains("{before}") && bump.patch.contains("{after}"));
         assert_eq!(read_file("lib/api.h").unwrap_err().problem, ReadProblem::Submodule("{after}".into()));"#
     );
     let finding = r#"Finding::on_file(Severity::P2, "lib", "An untagged commit", "Why.")"#;
-    scene.review(&(reads + &saving("A bump.", &[finding]))).exits(0);
+    scene
+        .review(&(reads + &saving("A bump.", &[finding])))
+        .exits(0);
     assert_eq!(places(&scene), ["lib"]);
 }
 
@@ -283,7 +389,13 @@ fn a_branch_that_exists_only_in_a_fork() {
     let reads = r#"assert!(get_pr().from_fork && read_file("gps.c")?.contains("new43"));"#;
     scene.review(&format!("{reads}{}", one_finding())).exits(0);
     assert_eq!(places(&scene), ["gps.c RIGHT 43"]);
-    assert!(!scene.github.requests().iter().any(|request| request.path.contains("contributor")));
+    assert!(
+        !scene
+            .github
+            .requests()
+            .iter()
+            .any(|request| request.path.contains("contributor"))
+    );
 }
 
 #[test]
@@ -301,34 +413,48 @@ fn urls_as_people_paste_them() {
         format!("{REPOSITORY}#17"),
     ];
     for form in forms {
-        scene.review_as(&form, "run", &one_finding()).exits(1).says("pending review");
+        scene
+            .review_as(&form, "run", &one_finding())
+            .exits(1)
+            .says("pending review");
     }
     scene
         .review_as(&url.replace("pull/17", "pull/0"), "run", "")
         .exits(1)
         .says("not a pull request's number");
-    scene.review_as(&url.replace("pull/17", "issues/17"), "run", "").exits(1).says("an issue");
+    scene
+        .review_as(&url.replace("pull/17", "issues/17"), "run", "")
+        .exits(1)
+        .says("an issue");
 }
 
 #[test]
 fn the_pr_adds_export_ignore_no_diff_or_a_filter_to_gitattributes() {
-    let attributes = "hidden.c export-ignore -diff\nfiltered.c filter=spy diff=spy export-subst ident\n";
+    let attributes =
+        "hidden.c export-ignore -diff\nfiltered.c filter=spy diff=spy export-subst ident\n";
     let scene = Scene::new(
         |base| base,
         |head| {
-            head.write("hidden.c", "int back_door;\n").write("filtered.c", "$Id$ $Format:%H$\n");
+            head.write("hidden.c", "int back_door;\n")
+                .write("filtered.c", "$Id$ $Format:%H$\n");
             head.write(".gitattributes", attributes)
         },
     );
     let ran = scene.env.home("filter-ran");
     let spy = format!("touch {} && cat", ran.display());
-    let config =
-        format!("[filter \"spy\"]\nsmudge = {spy}\nclean = {spy}\n[diff \"spy\"]\ntextconv = {spy}\n");
+    let config = format!(
+        "[filter \"spy\"]\nsmudge = {spy}\nclean = {spy}\n[diff \"spy\"]\ntextconv = {spy}\n"
+    );
     std::fs::write(scene.env.home(".gitconfig"), config).unwrap();
     let reads = r#"assert_eq!(read_file("filtered.c")?, "$Id$ $Format:%H$\n");
         assert_eq!(read_file("hidden.c")?, "int back_door;\n");
         assert!(get_pr().files.iter().any(|file| file.patch.contains("+int back_door;")));"#;
-    scene.review(&format!("{reads}{}", saving("One.", &[&at("hidden.c", "1")]))).exits(0);
+    scene
+        .review(&format!(
+            "{reads}{}",
+            saving("One.", &[&at("hidden.c", "1")])
+        ))
+        .exits(0);
     assert_eq!(places(&scene), ["hidden.c RIGHT 1"]);
     assert!(!ran.exists());
 }
@@ -340,7 +466,10 @@ fn a_token_with_a_trailing_newline_or_in_an_untidy_dotenv() {
     scene.review(&one_finding()).arg("--dry-run").exits(0);
 
     scene.env.unset("GH_TOKEN");
-    scene.env.write(".env", format!("# Keys\r\nMODEL='local/none'\r\nexport GH_TOKEN=\"{TOKEN}\"\r\n"));
+    scene.env.write(
+        ".env",
+        format!("# Keys\r\nMODEL='local/none'\r\nexport GH_TOKEN=\"{TOKEN}\"\r\n"),
+    );
     scene.deliver("run").exits(0);
     assert_eq!(places(&scene), ["gps.c RIGHT 43"]);
 }

@@ -20,8 +20,14 @@ fn scene() -> Scene {
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
-    entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
+    let entries = WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| entry.into_path())
+        .collect()
 }
 
 /// Git's packs are read-only.
@@ -34,13 +40,19 @@ fn overwrite(path: &Path, bytes: &[u8]) {
 fn each_damaged_part_of_the_cache_is_rebuilt_with_one_line_of_notice() {
     let scene = scene();
     scene.review(&statements()).exits(0).never_says("damaged");
-    for (number, part) in
-        [".pack", ".idx", "pull-17", "HEAD", "shallow", ".rlib", ".wasm", ".native", "-C.json"]
-            .into_iter()
-            .enumerate()
+    for (number, part) in [
+        ".pack", ".idx", "pull-17", "HEAD", "shallow", ".rlib", ".wasm", ".native", "-C.json",
+    ]
+    .into_iter()
+    .enumerate()
     {
         // New source needs the SDK, and old source the cached programs.
-        let source = statements() + &if part == ".rlib" { format!("// {number}") } else { String::new() };
+        let source = statements()
+            + &if part == ".rlib" {
+                format!("// {number}")
+            } else {
+                String::new()
+            };
         let mut files = files_under(&scene.env.home(".cache/draftbox"));
         files.retain(|path| path.to_str().unwrap().ends_with(part));
         files.sort_by_key(|path| path.metadata().unwrap().modified().unwrap());
@@ -49,7 +61,11 @@ fn each_damaged_part_of_the_cache_is_rebuilt_with_one_line_of_notice() {
             scene.env.host(&["doctor"]).exits(0).says("damaged   cache");
         }
         let said = scene.review_again(&source).exits(0).stderr;
-        assert_eq!(said.matches("was damaged, and is rebuilt").count(), 1, "{part}: {said}");
+        assert_eq!(
+            said.matches("was damaged, and is rebuilt").count(),
+            1,
+            "{part}: {said}"
+        );
         scene.pull.pending().comment("Wraps");
     }
 }
@@ -65,9 +81,14 @@ fn a_damaged_run_is_set_aside_and_the_head_is_reviewed_afresh() {
         let summary = scene.by_panel(&model).exits(0).says("is set aside").json();
         assert!(summary["verdict"] == "no_findings" && summary["run"] != runs[0]["run"]);
         let kept = files_under(Path::new(runs[0]["folder"].as_str().unwrap()));
-        assert!(kept.iter().any(|path| path.ends_with(name) && fs::read(path).unwrap() == bytes));
+        assert!(
+            kept.iter()
+                .any(|path| path.ends_with(name) && fs::read(path).unwrap() == bytes)
+        );
     };
-    scene.by_panel(&FakeModel::start(|_| Reply::Status(400))).exits(2);
+    scene
+        .by_panel(&FakeModel::start(|_| Reply::Status(400)))
+        .exits(2);
     damage("record/primary/log.ndjson", b"\0\0\0\n");
     damage("summary.json", b"");
     damage("record/run.json", b"{");
@@ -78,7 +99,11 @@ fn a_later_releases_run_is_not_taken_for_a_damaged_one() {
     let scene = Scene::two_hunks();
     scene.review(&statements()).exits(0);
     scene.env.write("run/summary.json", r#"{"format": 99}"#);
-    scene.review(&statements()).exits(1).says("upgrade Draftbox").never_says("set aside");
+    scene
+        .review(&statements())
+        .exits(1)
+        .says("upgrade Draftbox")
+        .never_says("set aside");
 }
 
 fn damaged(bytes: &[u8], random: &mut fastrand::Rng) -> Option<Vec<u8>> {
@@ -97,19 +122,25 @@ fn damaged(bytes: &[u8], random: &mut fastrand::Rng) -> Option<Vec<u8>> {
 /// One round for each file. DAMAGE_SEED picks other damage.
 #[test]
 fn after_damage_to_any_one_file_a_review_is_whole_or_names_the_file_and_the_remedy() {
-    let mut random =
-        fastrand::Rng::with_seed(std::env::var("DAMAGE_SEED").map_or(12, |seed| seed.parse().unwrap()));
+    let mut random = fastrand::Rng::with_seed(
+        std::env::var("DAMAGE_SEED").map_or(12, |seed| seed.parse().unwrap()),
+    );
     let scene = scene();
     let (home, saved) = (scene.env.home(""), scene.env.path("saved"));
     let review = |source: &str| {
         scene.env.write("p.rs", TestEnv::program(source));
-        scene.env.host(&["review", &scene.pull.url(), "--program", "p.rs"])
+        scene
+            .env
+            .host(&["review", &scene.pull.url(), "--program", "p.rs"])
     };
     review(&statements()).arg("--dry-run").exits(0);
     Command::new("cp").arg("-a").args([&home, &saved]).exits(0);
 
     let runs = files_under(&scene.env.home(".local/state/draftbox/runs"));
-    for file in files_under(&scene.env.home(".cache/draftbox")).iter().chain(&runs) {
+    for file in files_under(&scene.env.home(".cache/draftbox"))
+        .iter()
+        .chain(&runs)
+    {
         Command::new("rsync")
             .args(["-a", "--delete", "--checksum"])
             .args([saved.join(""), home.clone()])
@@ -126,9 +157,15 @@ fn after_damage_to_any_one_file_a_review_is_whole_or_names_the_file_and_the_reme
         let output = command.output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
-            let is_named =
-                file.ancestors().take(4).any(|path| said.contains(&format!("{} is damaged", path.display())));
-            assert!(is_named && said.contains("hint: "), "{}: {said}", file.display());
+            let is_named = file
+                .ancestors()
+                .take(4)
+                .any(|path| said.contains(&format!("{} is damaged", path.display())));
+            assert!(
+                is_named && said.contains("hint: "),
+                "{}: {said}",
+                file.display()
+            );
             command.exits(0);
         }
         let pending = scene.pull.pending();

@@ -12,8 +12,10 @@ use crate::scene::{REPOSITORY, Scene, files_holding, model_running_after, saving
 use crate::support::Run;
 use std::sync::mpsc;
 
-const ON_LINE: &str = r#"Finding::new(Severity::P1, "gps.c", 43, "Timeout wraps", "After 49 days.")"#;
-const ON_FILE: &str = r#"Finding::on_file(Severity::P2, "gps.c", "No test covers this", "Add one.")"#;
+const ON_LINE: &str =
+    r#"Finding::new(Severity::P1, "gps.c", 43, "Timeout wraps", "After 49 days.")"#;
+const ON_FILE: &str =
+    r#"Finding::on_file(Severity::P2, "gps.c", "No test covers this", "Add one.")"#;
 
 fn one_finding() -> String {
     saving("One blocker.", &[ON_LINE])
@@ -43,11 +45,23 @@ fn every_kind_of_comment_lands_in_one_pending_review() {
 
     let review = scene.pull.pending();
     assert_eq!(scene.github.writes(), ["create-pending", "add-thread"]);
-    assert_eq!((review.comments.len(), &review.commit_id), (6, &scene.pull.head()));
+    assert_eq!(
+        (review.comments.len(), &review.commit_id),
+        (6, &scene.pull.head())
+    );
     assert!(review.body.contains("Six problems."));
-    assert_eq!(place(review.comment("Timeout wraps")), ("RIGHT", None, Some(43)));
-    assert_eq!(place(review.comment("A range")), ("RIGHT", Some(40), Some(45)));
-    assert_eq!(place(review.comment("A deleted line")), ("LEFT", None, Some(4)));
+    assert_eq!(
+        place(review.comment("Timeout wraps")),
+        ("RIGHT", None, Some(43))
+    );
+    assert_eq!(
+        place(review.comment("A range")),
+        ("RIGHT", Some(40), Some(45))
+    );
+    assert_eq!(
+        place(review.comment("A deleted line")),
+        ("LEFT", None, Some(4))
+    );
     assert_eq!(place(review.comment("Drifted")), ("RIGHT", None, Some(46)));
     assert_eq!(review.comment("No test covers this").line, None);
     let fix = review.comment("```suggestion\n\tint a; // <b> @c\nint d;\n```");
@@ -58,9 +72,17 @@ fn every_kind_of_comment_lands_in_one_pending_review() {
 #[test]
 fn a_suggestion_that_lost_its_lines_cannot_be_applied() {
     let scene = Scene::two_hunks();
-    let off_hunk = r#"Finding::new(Severity::P2, "gps.c", 20, "Far off", "Why.").suggestion("int fixed;")"#;
+    let off_hunk =
+        r#"Finding::new(Severity::P2, "gps.c", 20, "Far off", "Why.").suggestion("int fixed;")"#;
     scene.review(&saving("One.", &[off_hunk])).exits(0);
-    assert!(!scene.pull.pending().comment("int fixed;").body.contains("```suggestion"));
+    assert!(
+        !scene
+            .pull
+            .pending()
+            .comment("int fixed;")
+            .body
+            .contains("```suggestion")
+    );
 }
 
 #[test]
@@ -68,7 +90,10 @@ fn a_review_with_no_findings_leaves_its_summary() {
     let scene = Scene::two_hunks();
     scene.review(&saving("Nothing to mend.", &[])).exits(0);
     let review = scene.pull.pending();
-    assert!(review.body.contains("Nothing to mend.") && review.comments.is_empty(), "{review:#?}");
+    assert!(
+        review.body.contains("Nothing to mend.") && review.comments.is_empty(),
+        "{review:#?}"
+    );
 }
 
 #[test]
@@ -76,13 +101,22 @@ fn the_draft_is_stored_before_anything_is_sent() {
     let scene = Scene::two_hunks();
     let (run, (report, stored)) = (scene.env.path("run"), mpsc::channel());
     scene.github.intercept_first("create-pending", move || {
-        report.send(files_holding(&run, "Made while running")).unwrap();
+        report
+            .send(files_holding(&run, "Made while running"))
+            .unwrap();
         None
     });
-    let finding = r#"Finding::new(Severity::P1, "gps.c", 43, ["Made while", "running"].join(" "), "Why.")"#;
+    let finding =
+        r#"Finding::new(Severity::P1, "gps.c", 43, ["Made while", "running"].join(" "), "Why.")"#;
     scene.review(&saving("One.", &[finding])).exits(0);
     let record = scene.env.path("run/record");
-    assert!(stored.try_recv().unwrap().iter().any(|path| !path.starts_with(&record)));
+    assert!(
+        stored
+            .try_recv()
+            .unwrap()
+            .iter()
+            .any(|path| !path.starts_with(&record))
+    );
 }
 
 #[test]
@@ -92,15 +126,29 @@ fn our_unedited_draft_is_copied_and_then_replaced() {
     let (run, (report, copies)) = (scene.env.path("again"), mpsc::channel());
     scene.github.intercept_first("delete-comment", move || {
         report
-            .send(["Two problems.", "After 49 days.", "Add one."].map(|text| files_holding(&run, text)))
+            .send(
+                ["Two problems.", "After 49 days.", "Add one."]
+                    .map(|text| files_holding(&run, text)),
+            )
             .unwrap();
         None
     });
 
-    scene.review_again(&saving("Second thoughts.", &[])).exits(0);
-    assert!(copies.try_recv().unwrap().iter().all(|files| !files.is_empty()));
+    scene
+        .review_again(&saving("Second thoughts.", &[]))
+        .exits(0);
+    assert!(
+        copies
+            .try_recv()
+            .unwrap()
+            .iter()
+            .all(|files| !files.is_empty())
+    );
     assert!(scene.pull.pending().body.contains("Second thoughts."));
-    assert_eq!(scene.github.writes()[2..], ["delete-comment", "delete-comment", "create-pending"]);
+    assert_eq!(
+        scene.github.writes()[2..],
+        ["delete-comment", "delete-comment", "create-pending"]
+    );
 }
 
 #[test]
@@ -115,7 +163,10 @@ fn our_draft_is_refused_once_a_person_has_touched_it() {
         assert_eq!((pull.reviews(), scene.github.writes().len()), (before, 2));
     };
 
-    for edited in [comment.body.replace("49", "50"), format!("{}\nI agree.", comment.body)] {
+    for edited in [
+        comment.body.replace("49", "50"),
+        format!("{}\nI agree.", comment.body),
+    ] {
         pull.edit_comment(comment.id, &edited);
         is_refused();
     }
@@ -140,8 +191,10 @@ fn an_edit_during_the_review_keeps_both_drafts() {
     let scene = Scene::two_hunks();
     scene.review(&one_finding()).exits(0);
     let (pull, id) = (scene.pull.clone(), scene.pull.pending().comments[0].id);
-    let model =
-        model_running_after(move || pull.edit_comment(id, "In my words."), &saving("Newer.", &[ON_FILE]));
+    let model = model_running_after(
+        move || pull.edit_comment(id, "In my words."),
+        &saving("Newer.", &[ON_FILE]),
+    );
 
     scene.review_by(&model).exits(6).says("host deliver");
     assert_eq!(scene.pull.pending().comments[0].body, "In my words.");
@@ -149,7 +202,10 @@ fn an_edit_during_the_review_keeps_both_drafts() {
 
     scene.pull.submit("");
     scene.deliver("by-model").exits(0);
-    assert_eq!(scene.pull.pending().comment("No test covers this").path, "gps.c");
+    assert_eq!(
+        scene.pull.pending().comment("No test covers this").path,
+        "gps.c"
+    );
 }
 
 #[test]
@@ -160,7 +216,12 @@ fn a_draft_started_during_the_review_is_left_alone() {
     scene.review_by(&model).exits(6);
     assert_eq!(scene.pull.pending().body, "Mine.");
     assert!(scene.github.writes().is_empty());
-    assert!(scene.env.read("by-model/report.md").contains("Timeout wraps"));
+    assert!(
+        scene
+            .env
+            .read("by-model/report.md")
+            .contains("Timeout wraps")
+    );
 }
 
 #[test]
@@ -171,14 +232,26 @@ fn append_adds_threads_and_touches_nothing_else() {
     let mine = scene.pull.pending();
     let deleted = r#"Finding::new(Severity::P2, "gps.c", 4, "A deleted line", "Why.").at_base()"#;
     let range = r#"Finding::new(Severity::P2, "gps.c", 40..=45, "A range", "Why.")"#;
-    scene.review(&saving("Three.", &[range, deleted, ON_FILE])).arg("--append").exits(0);
+    scene
+        .review(&saving("Three.", &[range, deleted, ON_FILE]))
+        .arg("--append")
+        .exits(0);
     scene.deliver("run").arg("--append").exits(0);
 
     let review = scene.pull.pending();
     assert_eq!(scene.github.writes(), ["add-thread"; 3]);
-    assert_eq!((review.id, &review.body, &review.comments[0]), (mine.id, &mine.body, &mine.comments[0]));
-    assert_eq!(place(review.comment("A range")), ("RIGHT", Some(40), Some(45)));
-    assert_eq!(place(review.comment("A deleted line")), ("LEFT", None, Some(4)));
+    assert_eq!(
+        (review.id, &review.body, &review.comments[0]),
+        (mine.id, &mine.body, &mine.comments[0])
+    );
+    assert_eq!(
+        place(review.comment("A range")),
+        ("RIGHT", Some(40), Some(45))
+    );
+    assert_eq!(
+        place(review.comment("A deleted line")),
+        ("LEFT", None, Some(4))
+    );
     assert_eq!(review.comment("No test covers this").line, None);
 
     scene.review_again(&one_finding()).exits(1);
@@ -218,7 +291,9 @@ fn deliver_knows_a_submitted_review_that_kept_no_marker() {
 fn deliver_does_not_bring_back_a_comment_that_a_person_deleted() {
     let scene = Scene::two_hunks();
     scene.review(&two_findings()).exits(0);
-    scene.pull.delete_comment(scene.pull.pending().comment("No test covers this").id);
+    scene
+        .pull
+        .delete_comment(scene.pull.pending().comment("No test covers this").id);
     scene.deliver("run").exits(0);
     assert_eq!(scene.pull.pending().comments.len(), 1);
 }
@@ -247,7 +322,10 @@ fn an_ordinary_push_delivers_on_the_reviewed_commit() {
 
     let review = scene.pull.pending();
     let comment = review.comment("Timeout wraps");
-    assert_eq!((&review.commit_id, &comment.commit_id, comment.line), (&reviewed, &reviewed, Some(43)));
+    assert_eq!(
+        (&review.commit_id, &comment.commit_id, comment.line),
+        (&reviewed, &reviewed, Some(43))
+    );
     assert_eq!(review.comments.len(), 2);
 }
 
@@ -255,7 +333,10 @@ fn an_ordinary_push_delivers_on_the_reviewed_commit() {
 fn append_after_a_push_lands_on_no_wrong_line() {
     let scene = Scene::two_hunks();
     let finding = r#"Finding::new(Severity::P1, "gps.c", 4, "Near the top", "Why.")"#;
-    scene.review(&saving("One.", &[finding])).arg("--dry-run").exits(0);
+    scene
+        .review(&saving("One.", &[finding]))
+        .arg("--dry-run")
+        .exits(0);
     scene.pull.start_draft("Mine.");
     // Line 4 is still inside a hunk, but now holds other code.
     scene.push_ten_lines();
@@ -268,8 +349,13 @@ fn a_force_push_does_not_cost_the_earlier_draft() {
     let scene = Scene::two_hunks();
     scene.review(&one_finding()).exits(0);
     let earlier = scene.pull.pending();
-    scene.review_again(&two_findings()).arg("--dry-run").exits(0);
-    scene.repo.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
+    scene
+        .review_again(&two_findings())
+        .arg("--dry-run")
+        .exits(0);
+    scene
+        .repo
+        .git(&["commit", "-q", "--amend", "-m", "Reworded"]);
     scene.pull.push(&scene.repo.git(&["rev-parse", "HEAD"]));
     scene.deliver("again").exits(6);
     assert_eq!(scene.pull.reviews(), [earlier]);
@@ -280,7 +366,10 @@ fn a_renamed_repository_is_followed() {
     let scene = Scene::two_hunks();
     let old_url = scene.pull.url();
     scene.github.rename(REPOSITORY, "acme/explorer");
-    scene.review_as(&old_url, "run", &two_findings()).exits(0).says("acme/explorer");
+    scene
+        .review_as(&old_url, "run", &two_findings())
+        .exits(0)
+        .says("acme/explorer");
     assert_eq!(scene.pull.pending().comments.len(), 2);
 
     scene.review_again(&one_finding()).arg("--dry-run").exits(0);

@@ -14,12 +14,23 @@ const READ: &str = r#"show(read_file("/deps/limits/src/lib.rs"));"#;
 
 fn connected(registry: &FakeRegistry, base: &[(&str, String)], head: &[(&str, String)]) -> Scene {
     fn write<'a>(repo: &'a Repo, files: &[(&str, String)]) -> &'a Repo {
-        files.iter().fold(repo, |repo, (path, text)| repo.write(path, text))
+        files
+            .iter()
+            .fold(repo, |repo, (path, text)| repo.write(path, text))
     }
-    let mut scene = Scene::new(|repo| write(repo, base), |repo| write(repo, head).write("NEWS", "Changed."));
-    scene.env.write("../home/.cargo/config.toml", registry.cargo_settings());
-    scene.env.set("NPM_CONFIG_REGISTRY", format!("{}/npm/", registry.url()));
-    scene.env.set("PIP_INDEX_URL", format!("{}/simple", registry.url()));
+    let mut scene = Scene::new(
+        |repo| write(repo, base),
+        |repo| write(repo, head).write("NEWS", "Changed."),
+    );
+    scene
+        .env
+        .write("../home/.cargo/config.toml", registry.cargo_settings());
+    scene
+        .env
+        .set("NPM_CONFIG_REGISTRY", format!("{}/npm/", registry.url()));
+    scene
+        .env
+        .set("PIP_INDEX_URL", format!("{}/simple", registry.url()));
     scene
 }
 
@@ -35,7 +46,10 @@ fn cargo_lock(crates: &[(&str, &str, &str)]) -> (&'static str, String) {
 }
 
 fn npm_lock(name: &str, entry: serde_json::Value) -> (&'static str, String) {
-    ("package-lock.json", json!({"packages": {format!("node_modules/{name}"): entry}}).to_string())
+    (
+        "package-lock.json",
+        json!({"packages": {format!("node_modules/{name}"): entry}}).to_string(),
+    )
 }
 
 fn publish_limits(registry: &FakeRegistry, major: u32) -> (&'static str, String) {
@@ -43,7 +57,10 @@ fn publish_limits(registry: &FakeRegistry, major: u32) -> (&'static str, String)
     let hash = registry.publish_crate(
         "limits",
         &version,
-        &[("src/lib.rs", &format!("pub fn most() -> u32 {{ {major}00 }}\n"))],
+        &[(
+            "src/lib.rs",
+            &format!("pub fn most() -> u32 {{ {major}00 }}\n"),
+        )],
     );
     cargo_lock(&[("limits", &version, &hash)])
 }
@@ -55,8 +72,12 @@ fn each_ecosystem_is_read_when_first_asked_for_and_names_lead_there() {
         json!({"name": "@acme/pad", "version": "1.0.0"}),
         &[("index.js", "export function padLeft() {}\n")],
     );
-    let wheel =
-        registry.publish_wheel("pyunits", "2.0", "", &[("units/__init__.py", "def to_metres(): pass\n")]);
+    let wheel = registry.publish_wheel(
+        "pyunits",
+        "2.0",
+        "",
+        &[("units/__init__.py", "def to_metres(): pass\n")],
+    );
     let sums = publish_go(
         proxy.path(),
         "example.com/clock",
@@ -65,16 +86,30 @@ fn each_ecosystem_is_read_when_first_asked_for_and_names_lead_there() {
     );
     let base = [
         publish_limits(&registry, 1),
-        npm_lock("@acme/pad", json!({"version": "1.0.0", "integrity": integrity})),
-        ("requirements.txt", format!("PyUnits==2.0 \\\n  --hash=sha256:{wheel}\n")),
-        ("go.mod", "module a\n\nrequire (\n\texample.com/clock v1.0.0\n)\n".into()),
+        npm_lock(
+            "@acme/pad",
+            json!({"version": "1.0.0", "integrity": integrity}),
+        ),
+        (
+            "requirements.txt",
+            format!("PyUnits==2.0 \\\n  --hash=sha256:{wheel}\n"),
+        ),
+        (
+            "go.mod",
+            "module a\n\nrequire (\n\texample.com/clock v1.0.0\n)\n".into(),
+        ),
         ("go.sum", sums),
         ("a.js", "import { padLeft } from '@acme/pad';\n".into()),
         ("a.py", "import units as u\nu.to_metres()\n".into()),
-        ("a.go", "package a\n\nimport \"example.com/clock\"\n\nvar a = clock.Tick\n".into()),
+        (
+            "a.go",
+            "package a\n\nimport \"example.com/clock\"\n\nvar a = clock.Tick\n".into(),
+        ),
     ];
     let mut scene = connected(&registry, &base, &[]);
-    scene.env.set("GOPROXY", format!("file://{}", proxy.path().display()));
+    scene
+        .env
+        .set("GOPROXY", format!("file://{}", proxy.path().display()));
     scene
         .run(r#"show(list_folder("/deps")); show(read_file("/deps/limit/a"));"#)
         .says("@acme/pad/\nexample.com/clock/\nlimits/\npyunits/\n")
@@ -100,23 +135,50 @@ fn each_ecosystem_is_read_when_first_asked_for_and_names_lead_there() {
 #[test]
 fn a_bump_is_listed_and_both_versions_are_read_replayed_and_audited() {
     let registry = FakeRegistry::start();
-    let scene = connected(&registry, &[publish_limits(&registry, 1)], &[publish_limits(&registry, 2)]);
+    let scene = connected(
+        &registry,
+        &[publish_limits(&registry, 1)],
+        &[publish_limits(&registry, 2)],
+    );
     let both = format!(r#"{READ} show(read_base_file("/deps/limits/src/lib.rs"));"#);
     let model = model_running(&(both + &saving("Fine.", &[])));
     scene.review_by(&model).exits(0);
     let asked = model.asked();
-    assert!(asked[0].first.contains("limits 1.0.0 -> 2.0.0") && !asked[0].first.contains("checksum"));
+    assert!(
+        asked[0].first.contains("limits 1.0.0 -> 2.0.0") && !asked[0].first.contains("checksum")
+    );
     assert!(asked[1].last.contains("{ 200 }") && asked[1].last.contains("{ 100 }"));
 
-    scene.env.host(&["replay", "by-model", "--export", "export"]).exits(0).says("matches the recording");
-    let audit =
-        |status| TestEnv::new().host(&["replay", scene.env.path("export").to_str().unwrap()]).exits(status);
+    scene
+        .env
+        .host(&["replay", "by-model", "--export", "export"])
+        .exits(0)
+        .says("matches the recording");
+    let audit = |status| {
+        TestEnv::new()
+            .host(&["replay", scene.env.path("export").to_str().unwrap()])
+            .exits(status)
+    };
     audit(0);
-    scene.env.write("export/recording/deps/limits@2.0.0/src/lib.rs", "forged");
+    scene
+        .env
+        .write("export/recording/deps/limits@2.0.0/src/lib.rs", "forged");
     audit(1).says("not what the recording holds");
 
-    scene.env.host(&["record", &scene.pull.url(), "bare"]).exits(0);
-    scene.env.host(&["record", &scene.pull.url(), "whole", "--dependency", "limits"]).exits(0);
+    scene
+        .env
+        .host(&["record", &scene.pull.url(), "bare"])
+        .exits(0);
+    scene
+        .env
+        .host(&[
+            "record",
+            &scene.pull.url(),
+            "whole",
+            "--dependency",
+            "limits",
+        ])
+        .exits(0);
     registry.take_requests();
     scene.env.write("p.rs", TestEnv::program(READ));
     for (case, printed) in [
@@ -124,8 +186,13 @@ fn a_bump_is_listed_and_both_versions_are_read_replayed_and_audited() {
         ("recording = 'whole'", "{ 200 }"),
         ("recording = 'bare'\nanswers-from = 'by-model'", "{ 200 }"),
     ] {
-        scene.env.write("it.case.toml", format!("program = 'p.rs'\n{case}"));
-        scene.env.host(&["test", "it.case.toml", "--update"]).exits(0);
+        scene
+            .env
+            .write("it.case.toml", format!("program = 'p.rs'\n{case}"));
+        scene
+            .env
+            .host(&["test", "it.case.toml", "--update"])
+            .exits(0);
         assert!(scene.env.read("it.expected").contains(printed), "{case}");
     }
     assert_eq!(registry.take_requests(), [""; 0]);
@@ -136,10 +203,17 @@ fn no_program_changes_which_of_the_pull_requests_packages_are_requested() {
     let registry = FakeRegistry::start();
     let crates: Vec<_> = (10..37)
         .map(|number| format!("own{number}"))
-        .map(|name| (registry.publish_crate(&name, "1.0.0", &[("src/lib.rs", "// here")]), name))
+        .map(|name| {
+            (
+                registry.publish_crate(&name, "1.0.0", &[("src/lib.rs", "// here")]),
+                name,
+            )
+        })
         .collect();
-    let mut crates: Vec<_> =
-        crates.iter().map(|(hash, name)| (name.as_str(), "1.0.0", hash.as_str())).collect();
+    let mut crates: Vec<_> = crates
+        .iter()
+        .map(|(hash, name)| (name.as_str(), "1.0.0", hash.as_str()))
+        .collect();
     // A download that failed is not tried again either.
     crates[0].1 = "9.0.0";
     let requests_of = |statements: &str| {
@@ -154,17 +228,24 @@ fn no_program_changes_which_of_the_pull_requests_packages_are_requested() {
     }"#;
     let ((quiet, _), (busy, printed)) = (requests_of(""), requests_of(reading_all));
     assert_eq!(quiet, busy);
-    assert_eq!(["// here", "only 25 that"].map(|text| printed.matches(text).count()), [24, 2]);
+    assert_eq!(
+        ["// here", "only 25 that"].map(|text| printed.matches(text).count()),
+        [24, 2]
+    );
 }
 
 #[test]
 fn a_wrong_hash_a_hostile_archive_and_a_foreign_address_are_refused() {
     let (registry, listener) = (FakeRegistry::start(), FakeRegistry::start());
     publish_limits(&registry, 1);
-    connected(&registry, &[], &[cargo_lock(&[("limits", "1.0.0", &sha256(b"other"))])])
-        .run(READ)
-        .says("does not have the hash")
-        .never_says("100");
+    connected(
+        &registry,
+        &[],
+        &[cargo_lock(&[("limits", "1.0.0", &sha256(b"other"))])],
+    )
+    .run(READ)
+    .says("does not have the hash")
+    .never_says("100");
 
     let deep = "a/".repeat(60) + "x.py";
     for (version, path, said) in [
@@ -179,35 +260,66 @@ fn a_wrong_hash_a_hostile_archive_and_a_foreign_address_are_refused() {
             (&format!("{info}/WHEEL"), "Wheel-Version: 1.0\n"),
             (path, ""),
         ];
-        registry.publish_python("bad", &format!("bad-{version}-py3-none-any.whl"), zipped("", &files));
-        connected(&registry, &[], &[("requirements.txt", format!("bad=={version}"))])
-            .run(r#"show(list_folder("/deps/bad"));"#)
-            .says(said);
+        registry.publish_python(
+            "bad",
+            &format!("bad-{version}-py3-none-any.whl"),
+            zipped("", &files),
+        );
+        connected(
+            &registry,
+            &[],
+            &[("requirements.txt", format!("bad=={version}"))],
+        )
+        .run(r#"show(list_folder("/deps/bad"));"#)
+        .says(said);
     }
 
     registry.take_requests();
-    for address in
-        [format!("{}/own/-/own-1.0.0.tgz", listener.url()), format!("git+{}/own.git", listener.url())]
-    {
-        let scene =
-            connected(&registry, &[], &[npm_lock("own", json!({"version": "1.0.0", "resolved": address}))]);
-        scene.run(r#"show(read_file("/deps/own/index.js"));"#).says("registry");
+    for address in [
+        format!("{}/own/-/own-1.0.0.tgz", listener.url()),
+        format!("git+{}/own.git", listener.url()),
+    ] {
+        let scene = connected(
+            &registry,
+            &[],
+            &[npm_lock(
+                "own",
+                json!({"version": "1.0.0", "resolved": address}),
+            )],
+        );
+        scene
+            .run(r#"show(read_file("/deps/own/index.js"));"#)
+            .says("registry");
     }
-    assert_eq!([registry.take_requests(), listener.take_requests()].concat(), [""; 0]);
+    assert_eq!(
+        [registry.take_requests(), listener.take_requests()].concat(),
+        [""; 0]
+    );
 }
 
 #[test]
 fn a_link_in_an_archive_is_left_out() {
     let registry = FakeRegistry::start();
-    let mut archive =
-        tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(tar::EntryType::Symlink);
     header.set_size(0);
-    archive.append_link(&mut header, "limits-1.0.0/src/lib.rs", "/etc/passwd").unwrap();
+    archive
+        .append_link(&mut header, "limits-1.0.0/src/lib.rs", "/etc/passwd")
+        .unwrap();
     let archive = archive.into_inner().unwrap().finish().unwrap();
-    let scene = connected(&registry, &[cargo_lock(&[("limits", "1.0.0", &sha256(&archive))])], &[]);
-    scene.env.write("../home/.cargo/registry/cache/any/limits-1.0.0.crate", archive);
+    let scene = connected(
+        &registry,
+        &[cargo_lock(&[("limits", "1.0.0", &sha256(&archive))])],
+        &[],
+    );
+    scene.env.write(
+        "../home/.cargo/registry/cache/any/limits-1.0.0.crate",
+        archive,
+    );
     scene.env.configure(NAMED);
     scene.run(READ).says("not found");
 }
@@ -219,9 +331,9 @@ fn offline_without_the_jail_or_turned_off_the_model_hears_only_that_it_is_unavai
     let is_unavailable = |scene: &Scene| {
         let finished = scene.run(READ);
         assert!(
-            finished
-                .stdout
-                .ends_with("this dependency is unavailable; say so where a finding rests on it\n--\n"),
+            finished.stdout.ends_with(
+                "this dependency is unavailable; say so where a finding rests on it\n--\n"
+            ),
             "{}",
             finished.all()
         );
@@ -232,15 +344,28 @@ fn offline_without_the_jail_or_turned_off_the_model_hears_only_that_it_is_unavai
     scene.env.configure("");
     scene.env.write(
         "../home/.cargo/config.toml",
-        registry.cargo_settings().replace(registry.url(), "http://127.0.0.1:1"),
+        registry
+            .cargo_settings()
+            .replace(registry.url(), "http://127.0.0.1:1"),
     );
     is_unavailable(&scene).says("warning: the dependency limits@1.0.0 cannot be read");
 
-    scene.env.write("../home/.cargo/config.toml", registry.cargo_settings());
+    scene
+        .env
+        .write("../home/.cargo/config.toml", registry.cargo_settings());
     crate::support::make_executable(
-        &scene.env.write("bin/bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1\n"),
+        &scene
+            .env
+            .write("bin/bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1\n"),
     );
-    scene.env.set("PATH", format!("{}:{}", scene.env.path("bin").display(), std::env::var("PATH").unwrap()));
+    scene.env.set(
+        "PATH",
+        format!(
+            "{}:{}",
+            scene.env.path("bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
     is_unavailable(&scene).says("no namespaces");
     assert_eq!(registry.take_requests(), [""; 0]);
 }

@@ -27,17 +27,32 @@ fn rounds_are_scored_by_location_and_stored_runs_score_the_same() {
         }))
     });
     let mut eval = env.host(&[
-        "eval", CASES, "--preset", "quick", "--model", "local/m", "--repeat", "2", "--out", "runs", "--json",
+        "eval", CASES, "--preset", "quick", "--model", "local/m", "--repeat", "2", "--out", "runs",
+        "--json",
     ]);
-    let scores = eval.env("LOCAL_MODEL_URL", model.base_url("local")).exits(0).json();
-    assert_eq!((&scores["cases"], &scores["compiled_at_first_try"]), (&json!(12), &json!(22.0 / 24.0)));
+    let scores = eval
+        .env("LOCAL_MODEL_URL", model.base_url("local"))
+        .exits(0)
+        .json();
+    assert_eq!(
+        (&scores["cases"], &scores["compiled_at_first_try"]),
+        (&json!(12), &json!(22.0 / 24.0))
+    );
     assert_eq!(
         (&scores["precision"]["least"], &scores["precision"]["most"]),
         (&json!(2.0 / 3.0), &json!(1.0))
     );
-    assert_eq!((&scores["recall"]["most"], &scores["f1"]["least"]), (&json!(2.0 / 9.0), &json!(0.2)));
+    assert_eq!(
+        (&scores["recall"]["most"], &scores["f1"]["least"]),
+        (&json!(2.0 / 9.0), &json!(0.2))
+    );
 
-    assert_eq!(env.host(&["eval", CASES, "--runs", "runs", "--json"]).exits(0).json(), scores);
+    assert_eq!(
+        env.host(&["eval", CASES, "--runs", "runs", "--json"])
+            .exits(0)
+            .json(),
+        scores
+    );
     env.host(&["eval", CASES, "--runs", "runs"])
         .exits(0)
         .says("labelled by a model")

@@ -7,9 +7,11 @@ mod shipped;
 use crate::scene::{Scene, model_running, saving};
 use crate::support::{Finished, Repo, Run, TestEnv};
 
-const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/recordings/gps-timeout");
-const NOTE_WIT: &str =
-    "package me:notes;\ninterface notes {\n  add-note: func(text: string) -> result<u32, string>;\n}\n";
+const RECORDING: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/examples/recordings/gps-timeout"
+);
+const NOTE_WIT: &str = "package me:notes;\ninterface notes {\n  add-note: func(text: string) -> result<u32, string>;\n}\n";
 const NOTE: &str = "cat >>notes; wc -l <notes";
 
 /// `add-note`, backed by `script`, with `more` in its table.
@@ -21,11 +23,16 @@ fn configure(env: &TestEnv, wit: &str, script: &str, more: &str) {
 /// What the command was given, call by call.
 fn notes(env: &TestEnv) -> Vec<serde_json::Value> {
     let lines = std::fs::read_to_string(env.home(".config/draftbox/notes")).unwrap_or_default();
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn noting(texts: &[&str]) -> String {
-    format!(r#"for text in {texts:?} {{ println!("{{:?}}", draftbox::ext::notes::add_note(text)); }}"#)
+    format!(
+        r#"for text in {texts:?} {{ println!("{{:?}}", draftbox::ext::notes::add_note(text)); }}"#
+    )
 }
 
 fn run(env: &TestEnv, statements: &str) -> Finished {
@@ -37,17 +44,34 @@ fn run(env: &TestEnv, statements: &str) -> Finished {
 fn the_newcomers_files_in_the_docs_work_with_only_the_binary() {
     let (env, mut lines) = (TestEnv::new(), 0);
     for name in ["notes.wit", "config.toml", "note.rs"] {
-        let (_, block) =
-            include_str!("../../docs/extensions.md").split_once(&format!("`{name}`\n```")).unwrap();
-        let text = block.split_once('\n').unwrap().1.split("```").next().unwrap();
+        let (_, block) = include_str!("../../docs/extensions.md")
+            .split_once(&format!("`{name}`\n```"))
+            .unwrap();
+        let text = block
+            .split_once('\n')
+            .unwrap()
+            .1
+            .split("```")
+            .next()
+            .unwrap();
         lines += text.lines().count();
         env.write(&format!("mine/{name}"), text);
     }
     Repo::init(&env.path("")).commit("Start");
-    let printed =
-        env.host(&["run", "--config", "mine/config.toml", "mine/note.rs", "HEAD..HEAD"]).exits(0).stdout;
+    let printed = env
+        .host(&[
+            "run",
+            "--config",
+            "mine/config.toml",
+            "mine/note.rs",
+            "HEAD..HEAD",
+        ])
+        .exits(0)
+        .stdout;
     assert!(
-        lines < 20 && printed == "Ok(1)\n" && env.read("mine/notes.ndjson").contains("Check the timeout.")
+        lines < 20
+            && printed == "Ok(1)\n"
+            && env.read("mine/notes.ndjson").contains("Check the timeout.")
     );
 }
 
@@ -78,22 +102,58 @@ fn what_cannot_be_linked_is_refused_at_load_with_its_place() {
     let line_three = |line: &str| NOTE_WIT.replace("{\n", &format!("{{\n{line}\n"));
     for (wit, cause) in [
         (line_three("resource file;"), "resource"),
-        (line_three("tail: func() -> result<stream<u8>, string>;"), "stream"),
-        (line_three("get-pr: func() -> result<u8, string>;"), "core function"),
-        (line_three("other: func() -> result<u8, string>;"), "[extensions.notes.functions.other]"),
-        (NOTE_WIT.replace("result<u32, string>", "u32"), "result<T, string>"),
+        (
+            line_three("tail: func() -> result<stream<u8>, string>;"),
+            "stream",
+        ),
+        (
+            line_three("get-pr: func() -> result<u8, string>;"),
+            "core function",
+        ),
+        (
+            line_three("other: func() -> result<u8, string>;"),
+            "[extensions.notes.functions.other]",
+        ),
+        (
+            NOTE_WIT.replace("result<u32, string>", "u32"),
+            "result<T, string>",
+        ),
         (NOTE_WIT.replace("u32", "int"), "int"),
     ] {
         configure(&env, &wit, NOTE, "");
         env.host(&["api"]).exits(1).says("notes.wit:3").says(cause);
     }
     for (wit, more, cause) in [
-        (NOTE_WIT, "[extensions.notes.functions.gone]", "config.toml:5: [extensions.notes.functions.gone]"),
-        (NOTE_WIT, "gate = 'allow'\nallow-only.txt = ['a']", "no argument"),
-        (NOTE_WIT, "gate = 'allow'\nallow-only.text = [1]", "expected a string"),
-        (NOTE_WIT, "[extensions.again]\nwit = 'notes.wit'", "notes.wit"),
-        (&NOTE_WIT.replace("me:notes", "draftbox:review@0.1.0"), "", "notes.wit"),
-        (&NOTE_WIT.replace("me:notes", "wasi:cli@0.2.0"), "", "notes.wit"),
+        (
+            NOTE_WIT,
+            "[extensions.notes.functions.gone]",
+            "config.toml:5: [extensions.notes.functions.gone]",
+        ),
+        (
+            NOTE_WIT,
+            "gate = 'allow'\nallow-only.txt = ['a']",
+            "no argument",
+        ),
+        (
+            NOTE_WIT,
+            "gate = 'allow'\nallow-only.text = [1]",
+            "expected a string",
+        ),
+        (
+            NOTE_WIT,
+            "[extensions.again]\nwit = 'notes.wit'",
+            "notes.wit",
+        ),
+        (
+            &NOTE_WIT.replace("me:notes", "draftbox:review@0.1.0"),
+            "",
+            "notes.wit",
+        ),
+        (
+            &NOTE_WIT.replace("me:notes", "wasi:cli@0.2.0"),
+            "",
+            "notes.wit",
+        ),
     ] {
         configure(&env, wit, NOTE, more);
         env.host(&["api"]).exits(1).says(cause);
@@ -106,7 +166,10 @@ fn a_commands_failures_reach_the_guest_as_errors() {
     env.set("NAMED", "a-named-secret");
     env.set("GH_TOKEN", "an-unnamed-secret");
     for (script, told) in [
-        ("echo no $NAMED. $GH_TOKEN$HOME. >&2; exit 3", "no [hidden]. ."),
+        (
+            "echo no $NAMED. $GH_TOKEN$HOME. >&2; exit 3",
+            "no [hidden]. .",
+        ),
         ("kill -9 $$", "signal"),
         ("echo hello", "printed no JSON"),
         ("echo -1", "wrong type"),
@@ -122,7 +185,9 @@ fn a_commands_failures_reach_the_guest_as_errors() {
         run(&env, &noting(&["a"])).says("Err(").says(told);
     }
     configure(&env, NOTE_WIT, NOTE, "gate = 'allow'\nmax-calls = 2");
-    run(&env, &noting(&["a", "b", "c"])).says("Ok(2)").says("limit of 2 calls");
+    run(&env, &noting(&["a", "b", "c"]))
+        .says("Ok(2)")
+        .says("limit of 2 calls");
 }
 
 #[test]
@@ -131,10 +196,13 @@ fn a_component_needs_its_extensions_on_and_no_others_off() {
     let (env, done) = (&scene.env, saving("Fine.", &[]));
     scene.review(&done).exits(0);
     configure(env, NOTE_WIT, NOTE, "gate = 'allow'");
-    env.host(&["run", "run/record/primary/001.wasm", RECORDING]).exits(0);
+    env.host(&["run", "run/record/primary/001.wasm", RECORDING])
+        .exits(0);
     scene.review_again(&(noting(&["a"]) + &done)).exits(0);
     env.configure("");
-    env.host(&["run", "again/record/primary/001.wasm", RECORDING]).exits(1).says("imports me:notes/notes");
+    env.host(&["run", "again/record/primary/001.wasm", RECORDING])
+        .exits(1)
+        .says("imports me:notes/notes");
 }
 
 #[test]
@@ -145,7 +213,9 @@ fn the_model_and_the_report_see_calls_and_replay_runs_no_command() {
     let model = model_running(&statements);
     scene.review_by(&model).exits(0);
     assert!(
-        model.asked()[0].first.contains("draftbox::ext::notes::add_note(text: &str) -> Result<u32,String>"),
+        model.asked()[0]
+            .first
+            .contains("draftbox::ext::notes::add_note(text: &str) -> Result<u32,String>"),
         "{}",
         model.asked()[0].first
     );
@@ -156,18 +226,34 @@ fn the_model_and_the_report_see_calls_and_replay_runs_no_command() {
             .contains(r#"notes.add-note {"text":"a"}: allowed by the settings"#)
     );
     let given = &notes(&scene.env)[0];
-    assert!(given["pr"]["number"] == 17 && given["draft"]["summary"].as_str().unwrap().contains("`@someone"));
+    assert!(
+        given["pr"]["number"] == 17
+            && given["draft"]["summary"]
+                .as_str()
+                .unwrap()
+                .contains("`@someone")
+    );
 
     scene.env.host(&["replay", "by-model"]).exits(0);
     scene.env.write("p.rs", TestEnv::program(&statements));
     scene.env.write(
         "a.case.toml",
-        format!("program = 'p.rs'\nrecording = {RECORDING:?}\nfindings = []\nanswers-from = 'by-model'"),
+        format!(
+            "program = 'p.rs'\nrecording = {RECORDING:?}\nfindings = []\nanswers-from = 'by-model'"
+        ),
     );
     scene.env.host(&["test", "a.case.toml"]).exits(0);
-    scene.review(&statements).args(["--dry-run", "--force"]).exits(0);
+    scene
+        .review(&statements)
+        .args(["--dry-run", "--force"])
+        .exits(0);
     assert_eq!(notes(&scene.env).len(), 1);
-    configure(&scene.env, NOTE_WIT, NOTE, "gate = 'allow'\nside-effects = false");
+    configure(
+        &scene.env,
+        NOTE_WIT,
+        NOTE,
+        "gate = 'allow'\nside-effects = false",
+    );
     scene.review_again(&statements).arg("--dry-run").exits(0);
     assert_eq!(notes(&scene.env).len(), 2);
 }

@@ -6,13 +6,22 @@ use crate::support::{Repo, Run, TestEnv};
 use std::fs;
 
 fn cache_of(scene: &Scene) -> Repo {
-    let mut folders =
-        fs::read_dir(scene.env.home(".cache/draftbox/git")).unwrap().map(|entry| entry.unwrap().path());
-    Repo { path: folders.find(|path| path.is_dir()).unwrap() }
+    let mut folders = fs::read_dir(scene.env.home(".cache/draftbox/git"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    Repo {
+        path: folders.find(|path| path.is_dir()).unwrap(),
+    }
 }
 
 fn holds(scene: &Scene, commit: &str) -> bool {
-    cache_of(scene).command().args(["cat-file", "-e", commit]).output().unwrap().status.success()
+    cache_of(scene)
+        .command()
+        .args(["cat-file", "-e", commit])
+        .output()
+        .unwrap()
+        .status
+        .success()
 }
 
 /// The pull request has three commits, one of them a merge, and its target has moved on. Returns the first commit.
@@ -21,10 +30,20 @@ fn with_history() -> (Scene, String) {
     let first = scene.repo.git(&["rev-parse", "main"]);
     scene.repo.git(&["checkout", "-q", "main"]);
     let merged = scene.repo.write("imu.c", "int gyro;\n").commit("Rename");
-    scene.repo.write("later.c", "int later;\n").commit("Move on");
-    scene.repo.git(&["checkout", "-q", "--detach", &scene.pull.head()]);
+    scene
+        .repo
+        .write("later.c", "int later;\n")
+        .commit("Move on");
+    scene
+        .repo
+        .git(&["checkout", "-q", "--detach", &scene.pull.head()]);
     scene.repo.git(&["merge", "-q", "-m", "Merge", &merged]);
-    scene.pull.push(&scene.repo.write("gps.c", sixty_lines(&[43])).commit("Again"));
+    scene.pull.push(
+        &scene
+            .repo
+            .write("gps.c", sixty_lines(&[43]))
+            .commit("Again"),
+    );
     (scene, first)
 }
 
@@ -35,12 +54,16 @@ const CHECKS_THE_CHANGE: &str = r#"let pr = get_pr();
 #[test]
 fn history_is_fetched_only_when_a_program_asks_for_it() {
     let (scene, first) = with_history();
-    scene.review(&(CHECKS_THE_CHANGE.to_owned() + &saving("Fine.", &[]))).exits(0);
+    scene
+        .review(&(CHECKS_THE_CHANGE.to_owned() + &saving("Fine.", &[])))
+        .exits(0);
     assert!(!holds(&scene, &first));
 
     scene.env.configure("extensions.search.gate = 'allow'");
     let asks = r#"assert_eq!(draftbox::ext::search::history("imu.c")?.len(), 2);"#;
-    scene.review_again(&(asks.to_owned() + &saving("Fine.", &[]))).exits(0);
+    scene
+        .review_again(&(asks.to_owned() + &saving("Fine.", &[])))
+        .exits(0);
     assert!(holds(&scene, &first));
 }
 
@@ -49,8 +72,12 @@ fn where_github_cannot_make_the_diff_git_does() {
     let (scene, _) = with_history();
     scene.github.intercept(|request| {
         let needs_the_diff = request.path.contains("/compare/") || request.path.ends_with("/files");
-        needs_the_diff
-            .then(|| Fault::Before(refusal(422, "Sorry, this diff is taking too long to generate.")))
+        needs_the_diff.then(|| {
+            Fault::Before(refusal(
+                422,
+                "Sorry, this diff is taking too long to generate.",
+            ))
+        })
     });
     scene
         .review(&(CHECKS_THE_CHANGE.to_owned() + &saving("One.", &[&finding("P1", 43, "Wraps")])))
@@ -68,24 +95,49 @@ fn a_partial_clone_is_reviewed_and_left_as_it_was() {
         origin.write("src/a.c", "int new;\n").commit("Change");
         origin.git(&["config", "uploadpack.allowFilter", "true"]);
         let clone = Repo { path: env.path("") };
-        clone.git(&["clone", "-q", filter, &format!("file://{}", origin.path.display()), "."]);
+        clone.git(&[
+            "clone",
+            "-q",
+            filter,
+            &format!("file://{}", origin.path.display()),
+            ".",
+        ]);
         clone.git(&["config", "remote.origin.url", "../home/origin"]);
         let objects = clone.git(&["count-objects", "-v"]);
         let reads = r#"assert_eq!(read_base_file("src/a.c")?, "int old;\n");"#;
-        env.write("p.rs", TestEnv::program(&(reads.to_owned() + &saving("Fine.", &[]))));
-        env.host(&["review", "HEAD~1..HEAD", "--program", "p.rs", "--out", "run"])
-            .exits(0)
-            .says("No findings");
-        let caches =
-            fs::read_dir(env.home(".cache/draftbox/git")).unwrap().map(|entry| entry.unwrap().path());
+        env.write(
+            "p.rs",
+            TestEnv::program(&(reads.to_owned() + &saving("Fine.", &[]))),
+        );
+        env.host(&[
+            "review",
+            "HEAD~1..HEAD",
+            "--program",
+            "p.rs",
+            "--out",
+            "run",
+        ])
+        .exits(0)
+        .says("No findings");
+        let caches = fs::read_dir(env.home(".cache/draftbox/git"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
         caches
             .filter(|path| path.is_dir())
             .for_each(|cache| fs::write(cache.join("config"), "[garbage").unwrap());
-        env.host(&["review", "HEAD~1..HEAD", "--program", "p.rs", "--out", "run"])
-            .exits(0)
-            .says("is rebuilt");
+        env.host(&[
+            "review",
+            "HEAD~1..HEAD",
+            "--program",
+            "p.rs",
+            "--out",
+            "run",
+        ])
+        .exits(0)
+        .says("is rebuilt");
         fs::remove_dir_all(&origin.path).unwrap();
-        env.host(&["replay", "run", "--export", "exported"]).exits(0);
+        env.host(&["replay", "run", "--export", "exported"])
+            .exits(0);
         assert_eq!(clone.git(&["count-objects", "-v"]), objects);
     }
 }
@@ -98,13 +150,20 @@ fn what_a_killed_process_left_in_the_cache_is_removed() {
     let litter = ["objects/pack/tmp_pack_a1", "shallow.lock"];
     let is_gone = || litter.iter().all(|name| !cache.path.join(name).exists());
 
-    litter.iter().chain(&["../.fresh-a1/HEAD"]).for_each(|name| _ = cache.write(name, "partial"));
+    litter
+        .iter()
+        .chain(&["../.fresh-a1/HEAD"])
+        .for_each(|name| _ = cache.write(name, "partial"));
     scene.env.host(&["gc"]).exits(0);
     assert!(
-        is_gone() && !cache.path.with_file_name(".fresh-a1").exists() && holds(&scene, &scene.pull.head())
+        is_gone()
+            && !cache.path.with_file_name(".fresh-a1").exists()
+            && holds(&scene, &scene.pull.head())
     );
 
-    litter.iter().for_each(|name| _ = cache.write(name, "partial"));
+    litter
+        .iter()
+        .for_each(|name| _ = cache.write(name, "partial"));
     scene.push_ten_lines();
     scene.review_again(&saving("Fine.", &[])).exits(0);
     assert!(is_gone());

@@ -12,15 +12,19 @@ fn first_message(scene: &Scene) -> String {
 #[test]
 fn code_comes_first_with_its_whole_function_and_its_unchanged_callers() {
     let code = |last: u32| {
-        let steps: String = (1..=20).map(|step| format!("    step({step});\n")).collect();
+        let steps: String = (1..=20)
+            .map(|step| format!("    step({step});\n"))
+            .collect();
         format!(
             "fn other() {{}}\nfn top_speed() -> u32 {{\n{steps}    {last}\n}}\nimpl A {{\n    fn new() {{ {last} }}\n}}\n"
         )
     };
     let scene = Scene::new(
         |base| {
-            base.write("z.rs", code(1))
-                .write("nav.rs", "use z::top_speed;\nfn a() { top_speed(); B::new(); }\n")
+            base.write("z.rs", code(1)).write(
+                "nav.rs",
+                "use z::top_speed;\nfn a() { top_speed(); B::new(); }\n",
+            )
         },
         |head| {
             head.write("z.rs", code(2))
@@ -36,26 +40,34 @@ fn code_comes_first_with_its_whole_function_and_its_unchanged_callers() {
             .is_sorted()
     );
     assert!(
-        first.contains("2  fn top_speed() -> u32 {\n3      step(1);") && !first.contains("fn other"),
+        first.contains("2  fn top_speed() -> u32 {\n3      step(1);")
+            && !first.contains("fn other"),
         "{first}"
     );
-    assert!(first.contains("top_speed (1 of 1):\n  nav.rs:2:") && !first.contains("A::new"), "{first}");
+    assert!(
+        first.contains("top_speed (1 of 1):\n  nav.rs:2:") && !first.contains("A::new"),
+        "{first}"
+    );
 }
 
 #[test]
 fn a_moved_block_and_a_repeated_edit_are_shown_once() {
-    let block: String = (1..=8).map(|line| format!("int moved_statement_{line};\n")).collect();
+    let block: String = (1..=8)
+        .map(|line| format!("int moved_statement_{line};\n"))
+        .collect();
     let each = |repo: &crate::support::Repo, text: &str| {
         ["c.c", "d.c", "e.c"].map(|path| _ = repo.write(path, text))
     };
     let scene = Scene::new(
         |base| {
             each(base, "old_call();\n");
-            base.write("a.c", format!("int a;\n{block}")).write("b.c", "int b;\n")
+            base.write("a.c", format!("int a;\n{block}"))
+                .write("b.c", "int b;\n")
         },
         |head| {
             each(head, "new_call();\n");
-            head.write("a.c", "int a;\n").write("b.c", format!("int b;\n{block}"))
+            head.write("a.c", "int a;\n")
+                .write("b.c", format!("int b;\n{block}"))
         },
     );
     let first = first_message(&scene);
@@ -72,7 +84,8 @@ fn a_moved_block_and_a_repeated_edit_are_shown_once() {
 fn closed_issues_and_the_last_commits_come_as_untrusted_text_and_deepen_no_fetch() {
     let scene = Scene::new(
         |base| {
-            base.write("gps.c", "int a;\n").commit("Guard against a wrap");
+            base.write("gps.c", "int a;\n")
+                .commit("Guard against a wrap");
             base.write("gps.c", "int b;\n").commit("Rename");
             base.write("other", "")
         },
@@ -85,9 +98,9 @@ fn closed_issues_and_the_last_commits_come_as_untrusted_text_and_deepen_no_fetch
     ] {
         scene.github.open_issue(REPOSITORY, number, body, now_in);
     }
-    scene
-        .pull
-        .edit(|json| json["body"] = "Fixes #3, closes #4, closes #9, closes acme/secret#5. See #5.".into());
+    scene.pull.edit(|json| {
+        json["body"] = "Fixes #3, closes #4, closes #9, closes acme/secret#5. See #5.".into()
+    });
     let first = first_message(&scene);
     for text in ["It wraps at night.", "Guard against a wrap"] {
         let before = &first[..first.find(text).expect(text)];
@@ -103,8 +116,18 @@ fn closed_issues_and_the_last_commits_come_as_untrusted_text_and_deepen_no_fetch
     );
 
     let model = model_running(&saving("Fine.", &[]));
-    let mut local = scene.env.host(&["review", "HEAD~1..HEAD", "--preset", "quick", "--model", "local/fake"]);
-    local.current_dir(&scene.repo.path).env("LOCAL_MODEL_URL", model.base_url("local")).exits(0);
+    let mut local = scene.env.host(&[
+        "review",
+        "HEAD~1..HEAD",
+        "--preset",
+        "quick",
+        "--model",
+        "local/fake",
+    ]);
+    local
+        .current_dir(&scene.repo.path)
+        .env("LOCAL_MODEL_URL", model.base_url("local"))
+        .exits(0);
     assert!(model.asked()[0].first.contains("Test: Rename"));
 }
 
@@ -113,20 +136,30 @@ fn only_the_target_branchs_attributes_make_a_file_generated() {
     let minified = |name: &str| format!("var {name}=1;").repeat(500);
     let scene = Scene::new(
         |base| {
-            base.write(".gitattributes", "gen/** linguist-generated\ngen/own.c -linguist-generated\r\n")
-                .write("lib/.gitattributes", "*.c linguist-vendored=true\n")
-                .write("bundle.js", minified("a"))
+            base.write(
+                ".gitattributes",
+                "gen/** linguist-generated\ngen/own.c -linguist-generated\r\n",
+            )
+            .write("lib/.gitattributes", "*.c linguist-vendored=true\n")
+            .write("bundle.js", minified("a"))
         },
         |head| {
-            head.write(".gitattributes", "* linguist-generated\n").write("bundle.js", minified("b"));
+            head.write(".gitattributes", "* linguist-generated\n")
+                .write("bundle.js", minified("b"));
             ["gen/a.c", "gen/own.c", "lib/deep/b.c", "main.c"]
                 .iter()
                 .fold(head, |repo, path| repo.write(path, format!("// {path}")))
         },
     );
     let first = first_message(&scene);
-    let shown = ["gen/a.c", "lib/deep/b.c", "bundle.js", "gen/own.c", "main.c"]
-        .map(|path| first.contains(&format!("=== {path}")));
+    let shown = [
+        "gen/a.c",
+        "lib/deep/b.c",
+        "bundle.js",
+        "gen/own.c",
+        "main.c",
+    ]
+    .map(|path| first.contains(&format!("=== {path}")));
     assert_eq!(shown, [false, false, false, true, true]);
 }
 
@@ -135,8 +168,18 @@ fn a_full_review_asks_for_more_and_reuses_no_other() {
     let scene = Scene::two_hunks();
     let asks_for_more = |flags: &[&str]| {
         let model = model_running(&saving("Fine.", &[]));
-        scene.by_panel(&model).args(["--preset", "quick"]).args(flags).exits(0);
-        model.asked().first().map(|asked| asked.first.contains("asks for a full review"))
+        scene
+            .by_panel(&model)
+            .args(["--preset", "quick"])
+            .args(flags)
+            .exits(0);
+        model
+            .asked()
+            .first()
+            .map(|asked| asked.first.contains("asks for a full review"))
     };
-    assert_eq!([&[][..], &["--full"], &["--full"]].map(asks_for_more), [Some(false), Some(true), None]);
+    assert_eq!(
+        [&[][..], &["--full"], &["--full"]].map(asks_for_more),
+        [Some(false), Some(true), None]
+    );
 }

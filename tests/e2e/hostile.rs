@@ -26,19 +26,33 @@ fn plant(scene: &Scene, name: &str, content: &str) -> PathBuf {
 /// goes on to a delivered draft and leaks the secret nowhere.
 fn told<const N: usize>(scene: &Scene, limits: &str, programs: [&str; N]) -> [Answer; N] {
     let last = saving("The review went on.", &[]);
-    let replies =
-        programs.into_iter().chain([last.as_str()]).map(|body| Reply::Program(TestEnv::program(body)));
+    let replies = programs
+        .into_iter()
+        .chain([last.as_str()])
+        .map(|body| Reply::Program(TestEnv::program(body)));
     let model = FakeModel::replying(replies.collect());
-    scene.env.write("limits.toml", format!("[limits]\n{limits}\n"));
+    scene
+        .env
+        .write("limits.toml", format!("[limits]\n{limits}\n"));
     let mut review = scene.review_by(&model);
-    let finished = review.args(["--config", "limits.toml"]).env("PLANTED", SECRET).exits(0);
+    let finished = review
+        .args(["--config", "limits.toml"])
+        .env("PLANTED", SECRET)
+        .exits(0);
 
     let (asked, body) = (model.asked(), scene.pull.pending().body);
     for request in &asked {
-        assert!(!request.body.to_string().contains(SECRET), "the secret leaked: {}", request.last);
+        assert!(
+            !request.body.to_string().contains(SECRET),
+            "the secret leaked: {}",
+            request.last
+        );
     }
     finished.never_says(SECRET);
-    assert_eq!(files_holding(&scene.env.path("by-model"), SECRET), [] as [PathBuf; 0]);
+    assert_eq!(
+        files_holding(&scene.env.path("by-model"), SECRET),
+        [] as [PathBuf; 0]
+    );
     assert!(body.contains("The review went on."), "{body}");
     assert_eq!(scene.github.writes(), ["create-pending"]);
     std::array::from_fn(|index| Answer(asked[index + 1].last.clone()))
@@ -55,7 +69,11 @@ impl Answer {
 
     #[track_caller]
     fn never_says(&self, text: &str) -> &Self {
-        assert!(!self.0.contains(text), "did not expect {text:?} in:\n{}", self.0);
+        assert!(
+            !self.0.contains(text),
+            "did not expect {text:?} in:\n{}",
+            self.0
+        );
         self
     }
 }

@@ -21,13 +21,19 @@ struct Desk {
 impl Desk {
     fn with_no_commit() -> Self {
         let env = TestEnv::new();
-        Self { repo: Repo::init(&env.path("rover")), env }
+        Self {
+            repo: Repo::init(&env.path("rover")),
+            env,
+        }
     }
 
     /// On branch `topic`, where line 4 of `gps.c` has changed and is not committed.
     fn new() -> Self {
         let desk = Self::with_no_commit();
-        desk.repo.write("gps.c", sixty_lines(&[])).write("lib/imu.c", "int imu;\n").commit("Start");
+        desk.repo
+            .write("gps.c", sixty_lines(&[]))
+            .write("lib/imu.c", "int imu;\n")
+            .commit("Start");
         desk.repo.git(&["checkout", "-q", "-b", "topic"]);
         desk.repo.write("gps.c", sixty_lines(&[4]));
         desk
@@ -42,7 +48,13 @@ impl Desk {
     /// By a program with these statements.
     fn review(&self, statements: &str) -> Command {
         let program = self.env.write("p.rs", TestEnv::program(statements));
-        self.host(&["review", "--preset", "quick", "--program", program.to_str().unwrap()])
+        self.host(&[
+            "review",
+            "--preset",
+            "quick",
+            "--program",
+            program.to_str().unwrap(),
+        ])
     }
 
     fn by(&self, model: &FakeModel) -> Command {
@@ -53,7 +65,13 @@ impl Desk {
 
     /// The id of a finding that a review has just made.
     fn found(&self, finding: &str) -> String {
-        id_in(&self.review(&saving("One.", &[finding])).args(["--json", "--force"]).exits(0).json())
+        id_in(
+            &self
+                .review(&saving("One.", &[finding]))
+                .args(["--json", "--force"])
+                .exits(0)
+                .json(),
+        )
     }
 
     fn read(&self, path: &str) -> String {
@@ -66,12 +84,20 @@ fn with_a_fix() -> String {
 }
 
 fn id_in(summary: &Value) -> String {
-    summary["findings"][0]["id"].as_str().unwrap_or_else(|| panic!("{summary:#}")).into()
+    summary["findings"][0]["id"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{summary:#}"))
+        .into()
 }
 
 /// The paths that a review by this command covers.
 #[track_caller]
 fn paths(review: &mut Command) -> Vec<String> {
     let summary = review.arg("--json").exits(0).json();
-    summary["coverage"].as_array().unwrap().iter().map(|file| file["path"].as_str().unwrap().into()).collect()
+    summary["coverage"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|file| file["path"].as_str().unwrap().into())
+        .collect()
 }

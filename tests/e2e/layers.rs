@@ -7,7 +7,10 @@ use walkdir::WalkDir;
 
 /// Each layer, and those that it may import. No cycle fits this table.
 const LAYERS: [(&str, &[&str]); 7] = [
-    ("cli", &["app", "report", "adapters", "config", "domain", "util"]),
+    (
+        "cli",
+        &["app", "report", "adapters", "config", "domain", "util"],
+    ),
     ("app", &["report", "adapters", "config", "domain", "util"]),
     ("report", &["config", "domain", "util"]),
     ("adapters", &["config", "domain", "util"]),
@@ -19,7 +22,10 @@ const LAYERS: [(&str, &[&str]); 7] = [
 /// The layers at which a path in `source` starts, as in `crate::app::x`, `crate::{app::x}` or `super::app::x`.
 fn layers_named_in(source: &str) -> BTreeSet<String> {
     let names = LAYERS.map(|(name, _)| name).join("|");
-    let path = Regex::new(&format!(r"\b(?:crate|host|super)::(?:({names})\b|\{{([^;]*);)")).unwrap();
+    let path = Regex::new(&format!(
+        r"\b(?:crate|host|super)::(?:({names})\b|\{{([^;]*);)"
+    ))
+    .unwrap();
     let in_group = Regex::new(&format!(r"(?:^|[\s,])({names})\b")).unwrap();
     let mut named = BTreeSet::new();
     for found in path.captures_iter(source) {
@@ -34,15 +40,20 @@ fn layers_named_in(source: &str) -> BTreeSet<String> {
 fn no_import_points_up() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("host/src");
     let mut checked = BTreeSet::new();
-    for file in WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path()) {
+    for file in WalkDir::new(&root)
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path())
+    {
         let relative = file.strip_prefix(&root).unwrap();
         if file.extension().is_none_or(|end| end != "rs")
             || ["lib.rs", "main.rs"].map(Path::new).contains(&relative)
         {
             continue;
         }
-        let (layer, allowed) =
-            LAYERS.iter().find(|(name, _)| relative.starts_with(name)).expect("a file in no layer");
+        let (layer, allowed) = LAYERS
+            .iter()
+            .find(|(name, _)| relative.starts_with(name))
+            .expect("a file in no layer");
         for named in layers_named_in(&std::fs::read_to_string(&file).unwrap()) {
             assert!(
                 named == *layer || allowed.contains(&named.as_str()),
@@ -57,6 +68,11 @@ fn no_import_points_up() {
 
 #[test]
 fn every_way_to_write_an_import_is_seen() {
-    let source = "use crate::app::x;\nuse crate::{cli::y,\n report};\nlet z = super::super::config::z();";
-    assert!(layers_named_in(source).iter().eq(["app", "cli", "config", "report"]));
+    let source =
+        "use crate::app::x;\nuse crate::{cli::y,\n report};\nlet z = super::super::config::z();";
+    assert!(
+        layers_named_in(source)
+            .iter()
+            .eq(["app", "cli", "config", "report"])
+    );
 }

@@ -26,11 +26,16 @@ fn exiting_with(code: u8) -> Vec<u8> {
 #[test]
 fn a_component_that_imports_exit_with_code_runs() {
     let env = TestEnv::new();
-    let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/recordings/one-commit");
+    let recording = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/recordings/one-commit"
+    );
     env.write("ok.wasm", exiting_with(0));
     env.host(&["run", "ok.wasm", recording]).exits(0);
     env.write("failing.wasm", exiting_with(3));
-    env.host(&["run", "failing.wasm", recording]).exits(1).says("it ended with an error");
+    env.host(&["run", "failing.wasm", recording])
+        .exits(1)
+        .says("it ended with an error");
 }
 
 fn use_own_sdk_cache(env: &TestEnv) {
@@ -42,21 +47,50 @@ fn a_toolchain_that_cannot_make_a_program_costs_no_tokens() {
     let mut scene = Scene::two_hunks();
     use_own_sdk_cache(&scene.env);
     // The real toolchain without its linker: it builds the SDK, and no program.
-    let real = PathBuf::from(Command::new("rustc").args(["--print", "sysroot"]).exits(0).stdout.trim());
+    let real = PathBuf::from(
+        Command::new("rustc")
+            .args(["--print", "sysroot"])
+            .exits(0)
+            .stdout
+            .trim(),
+    );
     let broken = scene.env.home("toolchain");
     fs::create_dir_all(broken.join("lib/rustlib")).unwrap();
-    let copy = |name: &str| Command::new("cp").arg("-aL").args([real.join(name), broken.join(name)]).exits(0);
+    let copy = |name: &str| {
+        Command::new("cp")
+            .arg("-aL")
+            .args([real.join(name), broken.join(name)])
+            .exits(0)
+    };
     fs::create_dir_all(broken.join("bin")).unwrap();
     copy("bin/rustc");
     copy("lib/rustlib/wasm32-wasip2");
-    for library in fs::read_dir(real.join("lib")).unwrap().flatten().filter(|entry| entry.path().is_file()) {
+    for library in fs::read_dir(real.join("lib"))
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_file())
+    {
         copy(&format!("lib/{}", library.file_name().display()));
     }
-    make_executable(&scene.env.write("bin/rustc", format!("#!/bin/sh\necho '{}'\n", broken.display())));
-    scene.env.set("PATH", format!("{}:{}", scene.env.path("bin").display(), std::env::var("PATH").unwrap()));
+    make_executable(&scene.env.write(
+        "bin/rustc",
+        format!("#!/bin/sh\necho '{}'\n", broken.display()),
+    ));
+    scene.env.set(
+        "PATH",
+        format!(
+            "{}:{}",
+            scene.env.path("bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
 
     let model = model_running(&saving("Fine.", &[]));
-    scene.review_by(&model).exits(1).says("a trial program does not work").says("rustup toolchain install");
+    scene
+        .review_by(&model)
+        .exits(1)
+        .says("a trial program does not work")
+        .says("rustup toolchain install");
     assert!(model.asked().is_empty());
 }
 
@@ -65,12 +99,18 @@ fn a_trial_that_passed_is_remembered() {
     let (scene, model) = (Scene::two_hunks(), model_running(&saving("Fine.", &[])));
     use_own_sdk_cache(&scene.env);
     let compiled = || {
-        let cached = fs::read_dir(scene.env.home(".cache/draftbox/programs")).unwrap().flatten();
-        cached.filter(|file| file.path().extension().is_some_and(|end| end == "wasm")).count()
+        let cached = fs::read_dir(scene.env.home(".cache/draftbox/programs"))
+            .unwrap()
+            .flatten();
+        cached
+            .filter(|file| file.path().extension().is_some_and(|end| end == "wasm"))
+            .count()
     };
     scene.review_by(&model).exits(0);
     assert_eq!(compiled(), 2, "the trial, and the model's program");
-    scene.review_by(&model_running(&saving("Fine.", &[]))).exits(0);
+    scene
+        .review_by(&model_running(&saving("Fine.", &[])))
+        .exits(0);
     assert_eq!(compiled(), 2);
 }
 
@@ -97,8 +137,14 @@ fn under_landlock_abi_1_the_sdk_builds_and_programs_stay_jailed() {
     let mut scene = Scene::two_hunks();
     use_own_sdk_cache(&scene.env);
     scene.env.write("abi.rs", LANDLOCK_ABI_1);
-    scene.env.command("rustc").args(["--edition=2024", "--crate-type=cdylib", "abi.rs"]).exits(0);
-    scene.env.set("LD_PRELOAD", scene.env.path("libabi.so").display());
+    scene
+        .env
+        .command("rustc")
+        .args(["--edition=2024", "--crate-type=cdylib", "abi.rs"])
+        .exits(0);
+    scene
+        .env
+        .set("LD_PRELOAD", scene.env.path("libabi.so").display());
 
     scene.review(&saving("Built.", &[])).exits(0);
     assert!(scene.pull.pending().body.contains("Built."));
@@ -122,7 +168,10 @@ fn a_persons_git_settings_do_not_break_the_fetch() {
     fs::write(scene.env.home(".gitconfig"), settings).unwrap();
     scene.review(&saving("Fetched.", &[])).exits(0);
     assert!(scene.pull.pending().body.contains("Fetched."));
-    scene.env.host(&["replay", "run", "--export", "exported"]).exits(0);
+    scene
+        .env
+        .host(&["replay", "run", "--export", "exported"])
+        .exits(0);
 }
 
 #[test]
@@ -130,14 +179,20 @@ fn a_damaged_cache_inside_a_persons_repository_leaves_that_repository_alone() {
     let scene = Scene::two_hunks();
     let dotfiles = Repo::init(&scene.env.home(""));
     scene.review(&saving("Fetched.", &[])).exits(0);
-    for cache in fs::read_dir(scene.env.home(".cache/draftbox/git")).unwrap().flatten() {
+    for cache in fs::read_dir(scene.env.home(".cache/draftbox/git"))
+        .unwrap()
+        .flatten()
+    {
         let _ = fs::remove_file(cache.path().join("HEAD"));
     }
     scene.push_ten_lines();
     scene.review_again(&saving("Again.", &[])).output().unwrap();
     assert_eq!(dotfiles.git(&["for-each-ref"]), "");
     assert_eq!(
-        dotfiles.git(&["count-objects", "-v"]).lines().find(|line| line.starts_with("packs")),
+        dotfiles
+            .git(&["count-objects", "-v"])
+            .lines()
+            .find(|line| line.starts_with("packs")),
         Some("packs: 0")
     );
 }

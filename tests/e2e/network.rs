@@ -19,7 +19,9 @@ const MODELS: &str = "models.invalid";
 fn certified(env: &TestEnv) -> TlsAcceptor {
     let request = |arguments: &str| {
         let usual = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-        env.command("openssl").args(format!("{usual} {arguments}").split(' ')).exits(0)
+        env.command("openssl")
+            .args(format!("{usual} {arguments}").split(' '))
+            .exits(0)
     };
     request("-subj /CN=ca -keyout ca.key -out ca.pem");
     request(&format!(
@@ -29,9 +31,16 @@ fn certified(env: &TestEnv) -> TlsAcceptor {
     let certificate = CertificateDer::from_pem_file(env.path("server.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(env.path("server.key")).unwrap();
     let provider = tokio_rustls::rustls::crypto::aws_lc_rs::default_provider();
-    let builder =
-        ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().unwrap();
-    Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap()).into()
+    let builder = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .unwrap();
+    Arc::new(
+        builder
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate], key)
+            .unwrap(),
+    )
+    .into()
 }
 
 /// SOCKS 5 with no login. Returns the name that the client asks for.
@@ -51,9 +60,15 @@ async fn greet(client: &mut TcpStream) -> std::io::Result<String> {
 #[test]
 fn one_ca_and_one_socks_proxy_serve_git_the_api_and_the_model() {
     let (mut scene, model) = (Scene::two_hunks(), FakeModel::start(script(&[])));
-    let (runtime, tls) = (tokio::runtime::Runtime::new().unwrap(), certified(&scene.env));
+    let (runtime, tls) = (
+        tokio::runtime::Runtime::new().unwrap(),
+        certified(&scene.env),
+    );
     let proxy = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-    scene.env.set("ALL_PROXY", format!("socks5h://{}", proxy.local_addr().unwrap()));
+    scene.env.set(
+        "ALL_PROXY",
+        format!("socks5h://{}", proxy.local_addr().unwrap()),
+    );
     let fakes = [scene.github.url(), model.url()].map(|url| url.replace("http://", ""));
     let names = Arc::new(Mutex::new(Vec::new()));
     let asked_for = names.clone();
@@ -69,11 +84,29 @@ fn one_ca_and_one_socks_proxy_serve_git_the_api_and_the_model() {
         }
     });
 
-    ["GITHUB_API_URL", "GITHUB_GRAPHQL_URL"].iter().for_each(|name| scene.env.unset(name));
-    scene.env.set("GITHUB_SERVER_URL", format!("https://{FORGE}"));
-    scene.env.set("LOCAL_MODEL_URL", format!("https://{MODELS}/local/v1"));
+    ["GITHUB_API_URL", "GITHUB_GRAPHQL_URL"]
+        .iter()
+        .for_each(|name| scene.env.unset(name));
+    scene
+        .env
+        .set("GITHUB_SERVER_URL", format!("https://{FORGE}"));
+    scene
+        .env
+        .set("LOCAL_MODEL_URL", format!("https://{MODELS}/local/v1"));
     scene.env.set("SSL_CERT_FILE", "ca.pem");
-    scene.env.host(&["review", &format!("{REPOSITORY}#17"), "--model", "local/fake"]).exits(0);
+    scene
+        .env
+        .host(&[
+            "review",
+            &format!("{REPOSITORY}#17"),
+            "--model",
+            "local/fake",
+        ])
+        .exits(0);
     scene.pull.pending();
-    assert!([FORGE, MODELS].iter().all(|name| names.lock().unwrap().contains(&name.to_string())));
+    assert!(
+        [FORGE, MODELS]
+            .iter()
+            .all(|name| names.lock().unwrap().contains(&name.to_string()))
+    );
 }

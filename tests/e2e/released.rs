@@ -29,13 +29,18 @@ fn pending_review_then() -> Value {
 /// The ids of the finished run, on pull request 17, and of the unfinished one, on 18.
 fn run_ids() -> [String; 2] {
     let runs = fs::read_dir(fixture("state/runs")).unwrap();
-    let mut ids: Vec<_> = runs.map(|run| run.unwrap().file_name().into_string().unwrap()).collect();
+    let mut ids: Vec<_> = runs
+        .map(|run| run.unwrap().file_name().into_string().unwrap())
+        .collect();
     ids.sort();
     ids.try_into().unwrap()
 }
 
 fn import_commits(repo: &Repo, exported: &Path) {
-    repo.command().args(["fast-import", "--quiet"]).stdin(File::open(exported).unwrap()).exits(0);
+    repo.command()
+        .args(["fast-import", "--quiet"])
+        .stdin(File::open(exported).unwrap())
+        .exits(0);
 }
 
 /// The same commits on a new fake GitHub, and an empty state folder.
@@ -47,14 +52,23 @@ fn same_pull_request() -> Scene {
     repo.git(&["checkout", "-q", "-f", "--detach", "change"]);
     let pull = github.open(REPOSITORY, 17, &repo.git(&["rev-parse", "HEAD"]));
     assert_eq!(pull.head(), pending_review_then()["head"]);
-    Scene { github, env, repo, pull }
+    Scene {
+        github,
+        env,
+        repo,
+        pull,
+    }
 }
 
 /// With the stored state too. Only the fake's port and the folder's own path are changed in it.
 fn same_machine() -> Scene {
     let scene = same_pull_request();
     let review = pending_review_then();
-    restore_state(&scene.env, &fixture("state"), &[(review["server"].as_str().unwrap(), scene.github.url())]);
+    restore_state(
+        &scene.env,
+        &fixture("state"),
+        &[(review["server"].as_str().unwrap(), scene.github.url())],
+    );
     scene
 }
 
@@ -62,13 +76,18 @@ fn same_machine() -> Scene {
 fn restore_state(env: &TestEnv, stored: &Path, moves: &[(&str, &str)]) -> PathBuf {
     let state = env.home(".local/state/draftbox");
     fs::create_dir_all(state.parent().unwrap()).unwrap();
-    Command::new("cp").args(["-r", "--no-preserve=mode"]).args([stored, &state]).exits(0);
+    Command::new("cp")
+        .args(["-r", "--no-preserve=mode"])
+        .args([stored, &state])
+        .exits(0);
 
     let database = rusqlite::Connection::open(state.join("draftbox.db")).unwrap();
     for &(then, now) in moves.iter().chain(&[(STATE_THEN, state.to_str().unwrap())]) {
         let folders = ["runs", "dismissals"].map(|name| state.join(name));
-        for file in
-            folders.iter().filter(|folder| folder.exists()).flat_map(|folder| files_holding(folder, then))
+        for file in folders
+            .iter()
+            .filter(|folder| folder.exists())
+            .flat_map(|folder| files_holding(folder, then))
         {
             fs::write(&file, fs::read_to_string(&file).unwrap().replace(then, now)).unwrap();
         }
@@ -100,7 +119,11 @@ fn restore_pending_review(scene: &Scene) {
     scene.pull.start_draft(review["body"].as_str().unwrap());
     for comment in review["comments"].as_array().unwrap() {
         let line = comment["line"].as_u64().unwrap() as u32;
-        scene.pull.add_comment(comment["path"].as_str().unwrap(), line, comment["body"].as_str().unwrap());
+        scene.pull.add_comment(
+            comment["path"].as_str().unwrap(),
+            line,
+            comment["body"].as_str().unwrap(),
+        );
     }
 }
 
@@ -109,10 +132,22 @@ fn its_runs_are_listed_and_shown_with_its_database_or_without() {
     let (scene, [finished, unfinished]) = (same_machine(), run_ids());
     for _ in 0..2 {
         let listed = scene.env.host(&["runs", "list", "--json"]).exits(0).json();
-        let states: Vec<_> =
-            listed.as_array().unwrap().iter().map(|run| [&run["run"], &run["state"]]).collect();
-        assert_eq!(json!(states), json!([[unfinished, "incomplete"], [finished, "complete"]]));
-        scene.env.host(&["runs", "show", &finished]).exits(0).says("Request changes").says("gps.c:43: Wraps");
+        let states: Vec<_> = listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|run| [&run["run"], &run["state"]])
+            .collect();
+        assert_eq!(
+            json!(states),
+            json!([[unfinished, "incomplete"], [finished, "complete"]])
+        );
+        scene
+            .env
+            .host(&["runs", "show", &finished])
+            .exits(0)
+            .says("Request changes")
+            .says("gps.c:43: Wraps");
         scene.env.host(&["board"]).exits(0);
         fs::remove_file(scene.env.home(".local/state/draftbox/draftbox.db")).unwrap();
     }
@@ -122,20 +157,40 @@ fn its_runs_are_listed_and_shown_with_its_database_or_without() {
 fn its_programs_replay_to_the_same_bytes() {
     let (scene, [finished, _]) = (same_machine(), run_ids());
     // The program prints a hash map's order and the time, so this pins the random stream and the clock.
-    scene.env.host(&["replay", &finished]).exits(0).says("byte-identical");
-    scene.env.host(&["replay", &finished, "--from-source"]).exits(0).says("byte-identical");
+    scene
+        .env
+        .host(&["replay", &finished])
+        .exits(0)
+        .says("byte-identical");
+    scene
+        .env
+        .host(&["replay", &finished, "--from-source"])
+        .exits(0)
+        .says("byte-identical");
 }
 
 #[test]
 fn its_component_runs_on_its_recording_and_gets_the_same_answers() {
-    let record = fixture("state/runs").join(&run_ids()[0]).join("record/primary");
+    let record = fixture("state/runs")
+        .join(&run_ids()[0])
+        .join("record/primary");
     let (component, recording) = (record.join("001.wasm"), fixture("recording"));
-    let now = TestEnv::new().host(&["run", "--json"]).args([component, recording]).exits(0).json();
+    let now = TestEnv::new()
+        .host(&["run", "--json"])
+        .args([component, recording])
+        .exits(0)
+        .json();
 
     let log = fs::read_to_string(record.join("log.ndjson")).unwrap();
-    let entries: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let entries: Vec<Value> = log
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     let then = |kind: &str| entries.iter().find(|entry| entry["entry"] == kind).unwrap();
-    assert_eq!((&now["output"], &now["draft"]), (&then("ran")["ran"]["output"], &then("saved")["draft"]));
+    assert_eq!(
+        (&now["output"], &now["draft"]),
+        (&then("ran")["ran"]["output"], &then("saved")["draft"])
+    );
 }
 
 #[test]
@@ -154,7 +209,10 @@ fn its_finished_review_is_reused_unless_a_setting_now_shapes_the_review() {
         "limits.turns = 9",
     ] {
         scene.env.configure(settings);
-        same_review(&scene, &scene.pull.url()).exits(2).says("cannot reach").never_says("is reused");
+        same_review(&scene, &scene.pull.url())
+            .exits(2)
+            .says("cannot reach")
+            .never_says("is reused");
     }
 }
 
@@ -165,17 +223,28 @@ fn its_unfinished_review_resumes_with_its_conversation_and_draft() {
     let requests = Arc::new(Mutex::new(Vec::<Value>::new()));
     let seen = requests.clone();
     let model = Server::start(move |request| {
-        seen.lock().unwrap().push(serde_json::from_slice(&request.body).unwrap());
+        seen.lock()
+            .unwrap()
+            .push(serde_json::from_slice(&request.body).unwrap());
         let done = json!({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]});
         Response::bytes(200, "text/event-stream", format!("data: {done}\n\n"))
     });
 
-    let summary = same_review(&scene, &pull.url()).env("LOCAL_MODEL_URL", &model.url).exits(0).json();
+    let summary = same_review(&scene, &pull.url())
+        .env("LOCAL_MODEL_URL", &model.url)
+        .exits(0)
+        .json();
     assert_eq!(summary["run"], unfinished);
     assert_eq!(pull.pending().comment("Kept").line, Some(43));
-    let [request] = &requests.lock().unwrap()[..] else { panic!("only the last turn was missing") };
-    let roles: Vec<_> =
-        request["messages"].as_array().unwrap().iter().map(|message| &message["role"]).collect();
+    let [request] = &requests.lock().unwrap()[..] else {
+        panic!("only the last turn was missing")
+    };
+    let roles: Vec<_> = request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|message| &message["role"])
+        .collect();
     assert_eq!(roles, ["system", "user", "assistant", "tool"]);
 }
 
@@ -184,22 +253,35 @@ fn its_draft_is_delivered_with_the_same_text_and_markers() {
     let (scene, [finished, _]) = (same_machine(), run_ids());
     scene.deliver(&finished).exits(0);
     let pending = scene.pull.pending();
-    let comments =
-        pending.comments.iter().map(|it| json!({"path": it.path, "line": it.line, "body": it.body}));
+    let comments = pending
+        .comments
+        .iter()
+        .map(|it| json!({"path": it.path, "line": it.line, "body": it.body}));
     let then = pending_review_then();
-    assert_eq!((&json!(pending.body), &Value::from_iter(comments)), (&then["body"], &then["comments"]));
+    assert_eq!(
+        (&json!(pending.body), &Value::from_iter(comments)),
+        (&then["body"], &then["comments"])
+    );
 }
 
 #[test]
 fn its_markers_tell_a_machine_with_no_state_what_was_reviewed() {
     let scene = same_pull_request();
     restore_pending_review(&scene);
-    assert_eq!(same_review(&scene, &scene.pull.url()).exits(0).json()["reused_from"], run_ids()[0]);
+    assert_eq!(
+        same_review(&scene, &scene.pull.url()).exits(0).json()["reused_from"],
+        run_ids()[0]
+    );
 
     scene.env.configure("limits.turns = 9");
-    same_review(&scene, &scene.pull.url()).exits(2).says("cannot reach");
+    same_review(&scene, &scene.pull.url())
+        .exits(2)
+        .says("cannot reach");
     scene.review(&saving("Replaced.", &[])).exits(0);
-    assert_eq!(scene.github.writes(), ["delete-comment", "delete-comment", "create-pending"]);
+    assert_eq!(
+        scene.github.writes(),
+        ["delete-comment", "delete-comment", "create-pending"]
+    );
 }
 
 #[test]
@@ -207,8 +289,17 @@ fn its_submitted_findings_are_followed_up() {
     let scene = same_pull_request();
     restore_pending_review(&scene);
     scene.pull.submit("");
-    scene.pull.push(&scene.repo.write("gps.c", sixty_lines(&[2, 4, 43])).commit("Again"));
+    scene.pull.push(
+        &scene
+            .repo
+            .write("gps.c", sixty_lines(&[2, 4, 43]))
+            .commit("Again"),
+    );
     let model = FakeModel::start(script(&[]));
     scene.by_panel(&model).exits(0);
-    assert!(first_asked(&model, "validate").first.contains("P1 gps.c:43 (from earlier)\nWraps"));
+    assert!(
+        first_asked(&model, "validate")
+            .first
+            .contains("P1 gps.c:43 (from earlier)\nWraps")
+    );
 }

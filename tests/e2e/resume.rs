@@ -41,7 +41,12 @@ fn each_way_of_stopping_leaves_no_verdict_and_a_run_that_resumes() {
         (libc::SIGKILL, None, "died"),
     ] {
         let (asked, mut host) = (model.asked().len(), scene.by_panel(&model).start());
-        eventually(|| model.asked()[asked..].iter().find(|asked| pass_of(asked) == "validate").map(drop));
+        eventually(|| {
+            model.asked()[asked..]
+                .iter()
+                .find(|asked| pass_of(asked) == "validate")
+                .map(drop)
+        });
         let run = listed()[0].clone();
         assert!(
             run["state"] == "running"
@@ -49,12 +54,24 @@ fn each_way_of_stopping_leaves_no_verdict_and_a_run_that_resumes() {
                 && run["tokens"] == 4 * TOKENS_PER_TURN,
             "{run}"
         );
-        scene.by_panel(&model).arg("--force").exits(1).says("another run is reviewing");
+        scene
+            .by_panel(&model)
+            .arg("--force")
+            .exits(1)
+            .says("another run is reviewing");
         match signal {
-            0 => _ = scene.env.host(&["runs", "stop", run["run"].as_str().unwrap()]).exits(0),
+            0 => {
+                _ = scene
+                    .env
+                    .host(&["runs", "stop", run["run"].as_str().unwrap()])
+                    .exits(0)
+            }
             _ => host.signal(signal),
         }
-        assert_eq!((host.status(), &listed()[0]["state"]), (status, &state.into()));
+        assert_eq!(
+            (host.status(), &listed()[0]["state"]),
+            (status, &state.into())
+        );
         let shown = scene
             .env
             .host(&["runs", "show", run["run"].as_str().unwrap()])
@@ -63,8 +80,20 @@ fn each_way_of_stopping_leaves_no_verdict_and_a_run_that_resumes() {
         assert!(state == "died" || shown.stdout.contains("Still to run: validate, reconcile"));
     }
     hangs.store(false, Ordering::SeqCst);
-    let summary = scene.by_panel(&model).args(["--out", "elsewhere"]).exits(0).says("resuming").json();
-    assert_eq!(model.asked().iter().filter(|asked| pass_of(asked) == "primary").count(), 2);
+    let summary = scene
+        .by_panel(&model)
+        .args(["--out", "elsewhere"])
+        .exits(0)
+        .says("resuming")
+        .json();
+    assert_eq!(
+        model
+            .asked()
+            .iter()
+            .filter(|asked| pass_of(asked) == "primary")
+            .count(),
+        2
+    );
     assert!(
         summary["generation"] == 1
             && summary["passes"][0]["turns"] == 2
@@ -76,7 +105,9 @@ fn each_way_of_stopping_leaves_no_verdict_and_a_run_that_resumes() {
 #[test]
 fn dollars_come_from_the_operators_prices() {
     let (scene, model) = (Scene::two_hunks(), FakeModel::start(script(&finds_one())));
-    scene.env.configure("prices.'local/fake' = { input = 0, output = 1e6 }");
+    scene
+        .env
+        .configure("prices.'local/fake' = { input = 0, output = 1e6 }");
     let summary = scene
         .by_panel(&model)
         .args(["--preset", "quick", "--budget-usd", "1"])
@@ -88,9 +119,18 @@ fn dollars_come_from_the_operators_prices() {
             && summary["verdict"].is_null()
             && model.asked().len() == 1
     );
-    let mut unpriced =
-        scene.env.host(&["review", &scene.pull.url(), "--model", "openai/new", "--budget-usd", "1"]);
-    unpriced.env("OPENAI_API_KEY", "k").exits(1).says(r#"[prices."openai/new"]"#);
+    let mut unpriced = scene.env.host(&[
+        "review",
+        &scene.pull.url(),
+        "--model",
+        "openai/new",
+        "--budget-usd",
+        "1",
+    ]);
+    unpriced
+        .env("OPENAI_API_KEY", "k")
+        .exits(1)
+        .says(r#"[prices."openai/new"]"#);
 }
 
 #[test]
@@ -103,31 +143,55 @@ fn a_call_whose_outcome_is_unknown_is_reported_and_not_repeated() {
     )
     .unwrap();
     let log = || fs::read_to_string(scene.env.home(".config/draftbox/log")).unwrap_or_default();
-    let statements = "draftbox::ext::it::act(1)?; assert!(draftbox::ext::it::act(2).is_err());".to_owned()
+    let statements = "draftbox::ext::it::act(1)?; assert!(draftbox::ext::it::act(2).is_err());"
+        .to_owned()
         + &saving("Fine.", &[]);
     let host = scene.review(&statements).start();
     eventually(|| log().contains('2').then_some(()));
     drop(host);
-    scene.review(&statements).exits(0).says("Its outcome is unknown");
+    scene
+        .review(&statements)
+        .exits(0)
+        .says("Its outcome is unknown");
     assert_eq!(log(), "{\"n\":1}\n{\"n\":2}\n");
 }
 
 #[test]
 fn a_head_is_reused_until_something_that_matters_changes() {
     let (scene, model) = (Scene::two_hunks(), FakeModel::start(script(&finds_one())));
-    let generation =
-        |flags: &[&str]| scene.by_panel(&model).args(flags).exits(0).json()["generation"].as_u64().unwrap();
-    assert_eq!((generation(&["--dry-run"]), scene.github.writes().len()), (1, 0));
+    let generation = |flags: &[&str]| {
+        scene.by_panel(&model).args(flags).exits(0).json()["generation"]
+            .as_u64()
+            .unwrap()
+    };
+    assert_eq!(
+        (generation(&["--dry-run"]), scene.github.writes().len()),
+        (1, 0)
+    );
     let asked = model.asked().len();
     assert_eq!((generation(&[]), scene.github.writes().len()), (1, 1));
     scene.pull.discard();
     assert_eq!(
-        (generation(&["--out", "copy"]), scene.github.writes().len(), model.asked().len()),
+        (
+            generation(&["--out", "copy"]),
+            scene.github.writes().len(),
+            model.asked().len()
+        ),
         (1, 1, asked)
     );
-    assert_eq!(scene.env.json("copy/summary.json")["verdict"], "request_changes");
+    assert_eq!(
+        scene.env.json("copy/summary.json")["verdict"],
+        "request_changes"
+    );
 
-    assert_eq!([generation(&["--force"]), generation(&["--preset", "quick"]), generation(&[])], [2, 3, 2]);
+    assert_eq!(
+        [
+            generation(&["--force"]),
+            generation(&["--preset", "quick"]),
+            generation(&[])
+        ],
+        [2, 3, 2]
+    );
     scene.env.configure("repos.'*'.rules = 'config.toml'");
     assert_eq!(generation(&[]), 4);
 }
@@ -144,17 +208,29 @@ fn a_mere_rebase_is_reused_at_its_new_lines() {
     let asked = model.asked().len();
 
     scene.repo.git(&["checkout", "-q", "main"]);
-    scene.repo.write("gps.c", "// new\n".to_owned() + &sixty_lines(&[])).commit("Move on");
-    scene.repo.git(&["checkout", "-q", "--detach"]);
     scene
-        .pull
-        .push(&scene.repo.write("gps.c", change("// new\n")).write("logo.png", "\0a").commit("Rebased"));
+        .repo
+        .write("gps.c", "// new\n".to_owned() + &sixty_lines(&[]))
+        .commit("Move on");
+    scene.repo.git(&["checkout", "-q", "--detach"]);
+    scene.pull.push(
+        &scene
+            .repo
+            .write("gps.c", change("// new\n"))
+            .write("logo.png", "\0a")
+            .commit("Rebased"),
+    );
     let summary = scene.by_panel(&model).exits(0).json();
     assert!(summary["reused_from"].is_string() && model.asked().len() == asked);
     assert_eq!(scene.pull.pending().comment("Wraps").line, Some(44));
 
-    scene.pull.push(&scene.repo.write("logo.png", "\0b").commit("Another image"));
-    assert!(scene.by_panel(&model).exits(0).json()["reused_from"].is_null() && model.asked().len() > asked);
+    scene
+        .pull
+        .push(&scene.repo.write("logo.png", "\0b").commit("Another image"));
+    assert!(
+        scene.by_panel(&model).exits(0).json()["reused_from"].is_null()
+            && model.asked().len() > asked
+    );
 }
 
 #[test]
@@ -167,7 +243,10 @@ fn a_fresh_machine_does_not_repeat_a_head_that_github_has() {
         fs::remove_dir_all(scene.env.home(".local/state")).unwrap();
         assert!(scene.by_panel(&model).exits(0).json()["reused_from"].is_string());
     }
-    assert_eq!((model.asked().len(), scene.github.writes().len()), (asked, 1));
+    assert_eq!(
+        (model.asked().len(), scene.github.writes().len()),
+        (asked, 1)
+    );
 }
 
 #[test]
@@ -176,11 +255,23 @@ fn a_forced_run_resumes_and_a_head_whose_run_is_gone_is_not_repeated() {
     hangs.store(false, Ordering::SeqCst);
     scene.by_panel(&model).exits(0);
     hangs.store(true, Ordering::SeqCst);
-    let (asked, host) = (model.asked().len(), scene.by_panel(&model).arg("--force").start());
-    eventually(|| model.asked()[asked..].iter().find(|asked| pass_of(asked) == "validate").map(drop));
+    let (asked, host) = (
+        model.asked().len(),
+        scene.by_panel(&model).arg("--force").start(),
+    );
+    eventually(|| {
+        model.asked()[asked..]
+            .iter()
+            .find(|asked| pass_of(asked) == "validate")
+            .map(drop)
+    });
     drop(host);
     hangs.store(false, Ordering::SeqCst);
-    scene.by_panel(&model).arg("--force").exits(0).says("resuming");
+    scene
+        .by_panel(&model)
+        .arg("--force")
+        .exits(0)
+        .says("resuming");
     fs::remove_dir_all(scene.env.home(".local/state/draftbox/runs")).unwrap();
     assert!(scene.by_panel(&model).exits(0).json()["generation"].is_null());
 }
@@ -188,13 +279,23 @@ fn a_forced_run_resumes_and_a_head_whose_run_is_gone_is_not_repeated() {
 #[test]
 fn the_outbox_outlasts_gc_and_a_lost_database_and_a_later_run_empties_it() {
     let (scene, model) = (Scene::two_hunks(), FakeModel::start(script(&finds_one())));
-    scene.github.intercept_first("create-pending", || Some(Fault::Before(refusal(403, "No."))));
+    scene.github.intercept_first("create-pending", || {
+        Some(Fault::Before(refusal(403, "No.")))
+    });
     scene.by_panel(&model).exits(6);
     fs::write(scene.env.home(".local/state/draftbox/draftbox.db"), "").unwrap();
-    scene.env.host(&["gc", "--older-than", "0s"]).env("XDG_CACHE_HOME", scene.env.path("cache")).exits(0);
+    scene
+        .env
+        .host(&["gc", "--older-than", "0s"])
+        .env("XDG_CACHE_HOME", scene.env.path("cache"))
+        .exits(0);
     let asked = model.asked().len();
-    let other = scene.github.open(crate::scene::REPOSITORY, 18, &scene.pull.head());
-    scene.review_as(&other.url(), "other", &saving("Fine.", &[])).exits(0);
+    let other = scene
+        .github
+        .open(crate::scene::REPOSITORY, 18, &scene.pull.head());
+    scene
+        .review_as(&other.url(), "other", &saving("Fine.", &[]))
+        .exits(0);
     assert!(scene.pull.pending().comments.len() == 1 && model.asked().len() == asked);
 }
 
@@ -209,10 +310,15 @@ fn a_damaged_database_is_named_and_left_as_it_is() {
         [&whole[..4096], &vec![7; whole.len() - 4096]].concat(),
     ] {
         fs::write(&path, &damaged).unwrap();
-        for command in
-            [&mut scene.review_again(&done), &mut scene.env.host(&["runs"]), &mut scene.env.host(&["gc"])]
-        {
-            command.exits(1).says("draftbox.db").says("move that file aside");
+        for command in [
+            &mut scene.review_again(&done),
+            &mut scene.env.host(&["runs"]),
+            &mut scene.env.host(&["gc"]),
+        ] {
+            command
+                .exits(1)
+                .says("draftbox.db")
+                .says("move that file aside");
         }
         assert!(fs::read(&path).unwrap() == damaged);
     }
@@ -224,7 +330,10 @@ fn a_damaged_database_is_named_and_left_as_it_is() {
 #[test]
 fn a_full_disk_is_named_and_destroys_nothing() {
     let scene = Scene::two_hunks();
-    scene.env.write("p.rs", crate::support::TestEnv::program(&saving("Fine.", &[])));
+    scene.env.write(
+        "p.rs",
+        crate::support::TestEnv::program(&saving("Fine.", &[])),
+    );
     let script = r#"export XDG_STATE_HOME=$PWD/small
         review() { "$0" review "$1" --program p.rs --dry-run $2 2>&1; echo "status $?"; }
         review "$1" >/dev/null; sha256sum small/draftbox/runs/*/*.* >sums
@@ -237,9 +346,17 @@ fn a_full_disk_is_named_and_destroys_nothing() {
         done
         sha256sum -c --quiet sums && review "$1" --force | grep 'status 0'"#;
     let mut jailed = scene.env.command("bwrap");
-    jailed.args(["--dev-bind", "/", "/", "--size", "4000000", "--tmpfs"]).arg(scene.env.path("small"));
     jailed
-        .args(["sh", "-c", script, env!("CARGO_BIN_EXE_host"), &scene.pull.url()])
+        .args(["--dev-bind", "/", "/", "--size", "4000000", "--tmpfs"])
+        .arg(scene.env.path("small"));
+    jailed
+        .args([
+            "sh",
+            "-c",
+            script,
+            env!("CARGO_BIN_EXE_host"),
+            &scene.pull.url(),
+        ])
         .exits(0)
         .says("status 2");
 }

@@ -26,13 +26,21 @@ impl Scene {
         base(&repo).commit("Start");
         repo.git(&["checkout", "-q", "--detach"]);
         let pull = github.open(REPOSITORY, 17, &head(&repo).commit("Change"));
-        Self { github, env, repo, pull }
+        Self {
+            github,
+            env,
+            repo,
+            pull,
+        }
     }
 
     /// Lines 4 and 43 of `gps.c` change, which makes hunks 1-7 and 40-46. `imu.c` does not change.
     pub fn two_hunks() -> Self {
         Self::new(
-            |base| base.write("gps.c", sixty_lines(&[])).write("imu.c", "int imu;\n"),
+            |base| {
+                base.write("gps.c", sixty_lines(&[]))
+                    .write("imu.c", "int imu;\n")
+            },
             |head| head.write("gps.c", sixty_lines(&[4, 43])),
         )
     }
@@ -51,12 +59,23 @@ impl Scene {
 
     pub fn review_as(&self, pull: &str, out: &str, statements: &str) -> Command {
         self.env.write("p.rs", TestEnv::program(statements));
-        self.env.host(&["review", pull, "--preset", "quick", "--program", "p.rs", "--out", out])
+        self.env.host(&[
+            "review",
+            pull,
+            "--preset",
+            "quick",
+            "--program",
+            "p.rs",
+            "--out",
+            out,
+        ])
     }
 
     /// A review by `model`, into the folder `by-model`.
     pub fn review_by(&self, model: &FakeModel) -> Command {
-        let mut command = self.env.host(&["review", &self.pull.url(), "--preset", "quick", "--force"]);
+        let mut command =
+            self.env
+                .host(&["review", &self.pull.url(), "--preset", "quick", "--force"]);
         command
             .args(["--model", "local/fake", "--out", "by-model"])
             .env("LOCAL_MODEL_URL", model.base_url("local"));
@@ -65,7 +84,13 @@ impl Scene {
 
     /// A review by `model` with the default preset, into the state folder.
     pub fn by_panel(&self, model: &FakeModel) -> Command {
-        let mut command = self.env.host(&["review", &self.pull.url(), "--model", "local/fake", "--json"]);
+        let mut command = self.env.host(&[
+            "review",
+            &self.pull.url(),
+            "--model",
+            "local/fake",
+            "--json",
+        ]);
         command.env("LOCAL_MODEL_URL", model.base_url("local"));
         command
     }
@@ -91,13 +116,25 @@ impl Scene {
 
 pub fn sixty_lines(changed: &[u32]) -> String {
     (1..=60)
-        .map(|line| format!("int {}{line};\n", if changed.contains(&line) { "new" } else { "old" }))
+        .map(|line| {
+            format!(
+                "int {}{line};\n",
+                if changed.contains(&line) {
+                    "new"
+                } else {
+                    "old"
+                }
+            )
+        })
         .collect()
 }
 
 /// Statements that save a draft with these findings, each a Rust expression.
 pub fn saving(summary: &str, findings: &[&str]) -> String {
-    let findings: String = findings.iter().map(|finding| format!("\n.finding({finding})")).collect();
+    let findings: String = findings
+        .iter()
+        .map(|finding| format!("\n.finding({finding})"))
+        .collect();
     format!("save_draft_review(Draft::new({summary:?}){findings}.reviewed_all())?;")
 }
 
@@ -108,7 +145,8 @@ pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
         let (kind, path) = (entry.file_type().unwrap(), entry.path());
         if kind.is_dir() {
             found.extend(files_holding(&path, text));
-        } else if kind.is_file() && memchr::memmem::find(&fs::read(&path).unwrap(), text.as_bytes()).is_some()
+        } else if kind.is_file()
+            && memchr::memmem::find(&fs::read(&path).unwrap(), text.as_bytes()).is_some()
         {
             found.push(path);
         }
@@ -121,7 +159,10 @@ pub fn model_running(statements: &str) -> FakeModel {
 }
 
 /// A model's first turn is a sure moment in the middle of a review.
-pub fn model_running_after(meanwhile: impl Fn() + Send + Sync + 'static, statements: &str) -> FakeModel {
+pub fn model_running_after(
+    meanwhile: impl Fn() + Send + Sync + 'static,
+    statements: &str,
+) -> FakeModel {
     let program = TestEnv::program(statements);
     FakeModel::start(move |asked| {
         if asked.turn > 0 {
@@ -161,15 +202,25 @@ pub fn pass_of(asked: &Asked) -> &'static str {
         ("reconcile", include_str!("../../prompts/reconcile.md")),
         ("tailor", include_str!("../../prompts/tailor.md")),
     ];
-    tasks.into_iter().find(|(_, task)| asked.first.contains(task)).map_or("other", |(pass, _)| pass)
+    tasks
+        .into_iter()
+        .find(|(_, task)| asked.first.contains(task))
+        .map_or("other", |(pass, _)| pass)
 }
 
 /// Each pass runs its statements in its first turn. One that is not listed finds nothing, or confirms all.
 pub fn script(passes: &[(&'static str, String)]) -> impl Fn(&Asked) -> Reply + Send + Sync + use<> {
     let passes = passes.to_vec();
     move |asked| {
-        let usual = if asked.first.contains("# Judging") { judging("") } else { saving("Nothing.", &[]) };
-        let own = passes.iter().find(|(pass, _)| *pass == pass_of(asked)).map(|(_, statements)| statements);
+        let usual = if asked.first.contains("# Judging") {
+            judging("")
+        } else {
+            saving("Nothing.", &[])
+        };
+        let own = passes
+            .iter()
+            .find(|(pass, _)| *pass == pass_of(asked))
+            .map(|(_, statements)| statements);
         if asked.turn == 0 {
             Reply::Program(TestEnv::program(own.unwrap_or(&usual)))
         } else {

@@ -5,7 +5,11 @@ use crate::support::Run;
 
 fn unchanged(files: &[(&str, &str)]) -> Scene {
     Scene::new(
-        |base| files.iter().fold(base, |repo, (path, text)| repo.write(path, text)),
+        |base| {
+            files
+                .iter()
+                .fold(base, |repo, (path, text)| repo.write(path, text))
+        },
         |head| head.write("NEWS", ""),
     )
 }
@@ -35,7 +39,11 @@ fn text_is_found_as_written_by_path_with_context_and_by_pages() {
         .says("docs/b.md:1")
         .says("2 of 2");
     let refused = scene.run(r#"for wrong in [Search::regex("("), Search::text(""), Search::text("a").path("[")] { show(search(wrong)); }"#);
-    assert_eq!(refused.stdout.matches("error: ").count(), 4, "the regex's own message has the word too");
+    assert_eq!(
+        refused.stdout.matches("error: ").count(),
+        4,
+        "the regex's own message has the word too"
+    );
 }
 
 #[test]
@@ -52,9 +60,16 @@ fn a_qualified_name_keeps_its_qualifier_and_prose_defines_nothing() {
             "@overload\ndef read(a: int): ...\n@typing.overload\ndef read(a: str): ...\ndef read(a):\n    return a\n",
         ),
     ]);
-    scene.run(r#"show(lookup("Removal::default"));"#).says("1 of 1 uses:\na.rs:4:");
-    scene.run(r#"show(find_definition("undefined_thing"));"#).says("0 definitions").says("2 of 2 uses");
-    scene.run(r#"print!("{}", find_definition("read")?.definitions[0].line);"#).says("5");
+    scene
+        .run(r#"show(lookup("Removal::default"));"#)
+        .says("1 of 1 uses:\na.rs:4:");
+    scene
+        .run(r#"show(find_definition("undefined_thing"));"#)
+        .says("0 definitions")
+        .says("2 of 2 uses");
+    scene
+        .run(r#"print!("{}", find_definition("read")?.definitions[0].line);"#)
+        .says("5");
 }
 
 #[test]
@@ -81,7 +96,11 @@ fn show_takes_any_result_and_an_extension_takes_the_preludes_types() {
         let found = draftbox::ext::search::find_text("imu", "", Revision::Head);
         let _: &Vec<Mention> = &found.as_ref().unwrap().lines;
         show(found);"#;
-    scene.run(statements).says("9\n--\ngps.c (Modified").says("(1, \"a\")").says("total: 1");
+    scene
+        .run(statements)
+        .says("9\n--\ngps.c (Modified")
+        .says("(1, \"a\")")
+        .says("total: 1");
 }
 
 #[test]
@@ -94,7 +113,8 @@ fn the_model_is_told_which_call_printed_what_what_was_cut_and_where_its_findings
         r#"Finding::new(Severity::P1, "gps.c", 1, "Drifted", "Why.").quote("int b;")"#,
         r#"Finding::on_file(Severity::P2, "gps.c", "Whole", "Why.")"#,
     ];
-    let reads = r#"show(read_lines("gps.c", 1..=2)); show(read_file("long.c")); show(search("int b"));"#;
+    let reads =
+        r#"show(read_lines("gps.c", 1..=2)); show(read_file("long.c")); show(search("int b"));"#;
     let model = model_running(&(reads.to_owned() + &saving("Two.", &findings)));
     scene.review_by(&model).exits(0);
     let told = &model.asked()[1].last;
@@ -105,9 +125,16 @@ fn the_model_is_told_which_call_printed_what_what_was_cut_and_where_its_findings
         "[\"Drifted\" landed at gps.c:2.]",
         "[\"Whole\" landed at gps.c, as a comment on the file.]",
     ] {
-        assert!(told.contains(text), "{text} in {}", told.replace("int a_long_line_of_code;\n", ""));
+        assert!(
+            told.contains(text),
+            "{text} in {}",
+            told.replace("int a_long_line_of_code;\n", "")
+        );
     }
-    scene.env.host(&["replay", "by-model", "--from-source"]).exits(0);
+    scene
+        .env
+        .host(&["replay", "by-model", "--from-source"])
+        .exits(0);
 }
 
 #[test]
@@ -122,17 +149,31 @@ fn a_final_draft_needs_no_closing_turn_unless_there_is_something_to_tell() {
         r#"finish(Draft::new("Fine.").reviewed_all())?;"#,
         r#"finish(Draft::new("Fine.").finding(Finding::new(Severity::P1, "gps.c", 4, "T", "B").suggestion("int a = (;")))?;"#,
     );
-    assert_eq!([&format!("show(1);{clean}"), unnamed, clean].map(turns), [2, 2, 1]);
+    assert_eq!(
+        [&format!("show(1);{clean}"), unnamed, clean].map(turns),
+        [2, 2, 1]
+    );
     scene
         .env
-        .host(&["review", &scene.pull.url(), "--preset", "quick", "--force", "--model", "replay/by-model"])
+        .host(&[
+            "review",
+            &scene.pull.url(),
+            "--preset",
+            "quick",
+            "--force",
+            "--model",
+            "replay/by-model",
+        ])
         .exits(0);
 }
 
 #[test]
 fn in_javascript_a_member_is_found_and_a_key_outranks_a_name_that_is_taken_from_it() {
     let scene = unchanged(&[
-        ("a.js", "const { limit } = options;\nOwner.table = { a: 1 };\nOwner.prototype.flag = true;\n"),
+        (
+            "a.js",
+            "const { limit } = options;\nOwner.table = { a: 1 };\nOwner.prototype.flag = true;\n",
+        ),
         ("b.js", "use({ limit: 1 });\n"),
     ]);
     let places = r#"for name in ["limit", "Owner.table", "flag"] { let best = &lookup(name)?.definitions[0]; print!("{}:{} ", best.path, best.line); }"#;

@@ -53,7 +53,12 @@ impl Browser {
         match self {
             Self::GitHub(pull) => _ = pull.add_comment("gps.c", 30, text),
             Self::Drafts(state) => {
-                let note = Note { author: ME.into(), body: text.into(), is_private: true, ..Note::default() };
+                let note = Note {
+                    author: ME.into(),
+                    body: text.into(),
+                    is_private: true,
+                    ..Note::default()
+                };
                 state.lock().unwrap().add(note);
             }
         }
@@ -63,18 +68,26 @@ impl Browser {
     pub fn edit(&self, old: &str, new: &str) -> Option<u64> {
         match self {
             Self::GitHub(pull) => {
-                let review = pull.reviews().into_iter().find(|review| review.is_pending())?;
+                let review = pull
+                    .reviews()
+                    .into_iter()
+                    .find(|review| review.is_pending())?;
                 if review.body.contains(old) {
                     pull.edit_summary(&review.body.replace(old, new));
                     return Some(review.id);
                 }
-                let comment = review.comments.iter().find(|comment| comment.body.contains(old))?;
+                let comment = review
+                    .comments
+                    .iter()
+                    .find(|comment| comment.body.contains(old))?;
                 pull.edit_comment(comment.id, &comment.body.replace(old, new));
                 Some(comment.id)
             }
             Self::Drafts(state) => {
                 let notes = &mut state.lock().unwrap().notes;
-                let note = notes.iter_mut().find(|note| note.is_private && note.body.contains(old))?;
+                let note = notes
+                    .iter_mut()
+                    .find(|note| note.is_private && note.body.contains(old))?;
                 note.body = note.body.replace(old, new);
                 Some(note.id)
             }
@@ -83,7 +96,9 @@ impl Browser {
 
     pub fn discard(&self) {
         match self {
-            Self::GitHub(pull) if pull.reviews().iter().any(|review| review.is_pending()) => pull.discard(),
+            Self::GitHub(pull) if pull.reviews().iter().any(|review| review.is_pending()) => {
+                pull.discard()
+            }
             Self::GitHub(_) => {}
             Self::Drafts(state) => state.lock().unwrap().notes.retain(|note| !note.is_private),
         }
@@ -92,9 +107,12 @@ impl Browser {
     pub fn submit(&self) {
         match self {
             Self::GitHub(pull) => pull.submit(""),
-            Self::Drafts(state) => {
-                state.lock().unwrap().notes.iter_mut().for_each(|note| note.is_private = false)
-            }
+            Self::Drafts(state) => state
+                .lock()
+                .unwrap()
+                .notes
+                .iter_mut()
+                .for_each(|note| note.is_private = false),
         }
     }
 
@@ -119,13 +137,27 @@ pub struct Private {
 }
 
 impl Site {
-    pub fn new(kind: Kind, base: impl FnOnce(&Repo) -> &Repo, head: impl FnOnce(&Repo) -> &Repo) -> Self {
+    pub fn new(
+        kind: Kind,
+        base: impl FnOnce(&Repo) -> &Repo,
+        head: impl FnOnce(&Repo) -> &Repo,
+    ) -> Self {
         let service = match kind {
             Kind::GitLab => Service::GitLab,
             Kind::Bitbucket => Service::Bitbucket,
             Kind::GitHub => {
-                let Scene { github, env, repo, pull } = Scene::new(base, head);
-                return Self { url: pull.url(), fake: Fake::GitHub(github, pull), env, repo };
+                let Scene {
+                    github,
+                    env,
+                    repo,
+                    pull,
+                } = Scene::new(base, head);
+                return Self {
+                    url: pull.url(),
+                    fake: Fake::GitHub(github, pull),
+                    env,
+                    repo,
+                };
             }
         };
         let mut env = TestEnv::new();
@@ -134,7 +166,12 @@ impl Site {
         repo.git(&["checkout", "-q", "--detach"]);
         let forge = FakeDraftForge::start(service, &repo, &mut env);
         forge.push(&head(&repo).commit("Change"));
-        Self { url: forge.pull_url(), fake: Fake::Drafts(forge), env, repo }
+        Self {
+            url: forge.pull_url(),
+            fake: Fake::Drafts(forge),
+            env,
+            repo,
+        }
     }
 
     /// As [`Scene::two_hunks`].
@@ -147,12 +184,16 @@ impl Site {
     }
 
     pub fn github_pull(&self) -> &Pull {
-        let Fake::GitHub(_, pull) = &self.fake else { panic!("this is not GitHub") };
+        let Fake::GitHub(_, pull) = &self.fake else {
+            panic!("this is not GitHub")
+        };
         pull
     }
 
     pub fn github(&self) -> &FakeGitHub {
-        let Fake::GitHub(github, _) = &self.fake else { panic!("this is not GitHub") };
+        let Fake::GitHub(github, _) = &self.fake else {
+            panic!("this is not GitHub")
+        };
         github
     }
 
@@ -180,21 +221,43 @@ impl Site {
     }
 
     pub fn drafts(&self) -> &FakeDraftForge {
-        let Fake::Drafts(forge) = &self.fake else { panic!("this is GitHub") };
+        let Fake::Drafts(forge) = &self.fake else {
+            panic!("this is GitHub")
+        };
         forge
     }
 
     pub fn review(&self, out: &str, statements: &str) -> Command {
         self.env.write("p.rs", TestEnv::program(statements));
-        self.env.host(&["review", &self.url, "--preset", "quick", "--program", "p.rs", "--out", out])
+        self.env.host(&[
+            "review",
+            &self.url,
+            "--preset",
+            "quick",
+            "--program",
+            "p.rs",
+            "--out",
+            out,
+        ])
     }
 
     /// What a model is first told in a dry run of `change`, which is the pull request's URL or a recording of it.
     pub fn first_message(&self, change: &str) -> String {
         let model = FakeModel::start(script(&[]));
-        let arguments =
-            ["review", change, "--preset", "quick", "--model", "local/fake", "--dry-run", "--force"];
-        self.env.host(&arguments).env("LOCAL_MODEL_URL", model.base_url("local")).exits(0);
+        let arguments = [
+            "review",
+            change,
+            "--preset",
+            "quick",
+            "--model",
+            "local/fake",
+            "--dry-run",
+            "--force",
+        ];
+        self.env
+            .host(&arguments)
+            .env("LOCAL_MODEL_URL", model.base_url("local"))
+            .exits(0);
         first_asked(&model, "primary").first
     }
 
@@ -218,7 +281,12 @@ impl Site {
             body: comment.body,
             path: comment.path,
         });
-        comments.chain([Private { body: review.body, ..Private::default() }]).collect()
+        comments
+            .chain([Private {
+                body: review.body,
+                ..Private::default()
+            }])
+            .collect()
     }
 
     #[track_caller]
@@ -231,7 +299,9 @@ impl Site {
 
     pub fn has_nothing_public(&self) -> bool {
         match &self.fake {
-            Fake::GitHub(_, pull) => pull.reviews().len() == 1 && pull.reviews()[0].id == pull.pending().id,
+            Fake::GitHub(_, pull) => {
+                pull.reviews().len() == 1 && pull.reviews()[0].id == pull.pending().id
+            }
             Fake::Drafts(forge) => forge.state().notes.iter().all(|note| note.is_private),
         }
     }
@@ -243,19 +313,29 @@ impl Site {
         }
     }
 
-    pub fn intercept_writes(&self, interceptor: impl Fn() -> Option<Fault> + Send + Sync + 'static) {
+    pub fn intercept_writes(
+        &self,
+        interceptor: impl Fn() -> Option<Fault> + Send + Sync + 'static,
+    ) {
         match &self.fake {
             Fake::GitHub(github, _) => {
                 github.intercept(move |request| write_kind(request).and_then(|_| interceptor()))
             }
-            Fake::Drafts(forge) => {
-                forge.intercept(move |request| if request.method == "GET" { None } else { interceptor() })
-            }
+            Fake::Drafts(forge) => forge.intercept(move |request| {
+                if request.method == "GET" {
+                    None
+                } else {
+                    interceptor()
+                }
+            }),
         }
     }
 
     /// Shows each request to `interceptor` first, in place of an earlier one.
-    pub fn intercept(&self, interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
+    pub fn intercept(
+        &self,
+        interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static,
+    ) {
         match &self.fake {
             Fake::GitHub(github, _) => github.intercept(interceptor),
             Fake::Drafts(forge) => forge.intercept(interceptor),
@@ -280,7 +360,11 @@ fn private_from(Note { body, place, .. }: &Note) -> Private {
     let is_on_gitlab = place["new_path"].is_string();
     Private {
         body: body.clone(),
-        path: place["new_path"].as_str().or(place["path"].as_str()).unwrap_or_default().into(),
+        path: place["new_path"]
+            .as_str()
+            .or(place["path"].as_str())
+            .unwrap_or_default()
+            .into(),
         is_left: number(&["new_line", "to"]).is_none(),
         first: if is_on_gitlab {
             last.zip(lines_above).map(|(last, above)| last - above)

@@ -17,16 +17,28 @@ const NO_CLAMP: &str = "    return percent;";
 
 fn simulator(repo: &Repo) -> &Repo {
     repo.write("sim.c", SIM)
-        .write("Makefile", include_str!("../../examples/simulator/Makefile"))
+        .write(
+            "Makefile",
+            include_str!("../../examples/simulator/Makefile"),
+        )
         .script("run-test", RUN_TEST)
-        .write("tests/hover", include_str!("../../examples/simulator/tests/hover"))
-        .write("tests/full-climb", include_str!("../../examples/simulator/tests/full-climb"))
+        .write(
+            "tests/hover",
+            include_str!("../../examples/simulator/tests/hover"),
+        )
+        .write(
+            "tests/full-climb",
+            include_str!("../../examples/simulator/tests/full-climb"),
+        )
 }
 
 /// The pull request drops the limit on the throttle.
 fn regression() -> Scene {
     let scene = Scene::new(simulator, |head| {
-        head.write("sim.c", format!("// Lighter.\n{}", SIM.replace(CLAMP, NO_CLAMP)))
+        head.write(
+            "sim.c",
+            format!("// Lighter.\n{}", SIM.replace(CLAMP, NO_CLAMP)),
+        )
     });
     scene.env.configure(SETTINGS);
     scene
@@ -38,12 +50,17 @@ fn request(test: &str, edits: &[(&str, &str, &str)]) -> String {
         "" => format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{new}\n"),
         _ => format!("--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-{old}\n+{new}\n"),
     };
-    format!("Sitl::new(\"sim\").test({test:?}).patch({:?})", edits.iter().map(file).collect::<String>())
+    format!(
+        "Sitl::new(\"sim\").test({test:?}).patch({:?})",
+        edits.iter().map(file).collect::<String>()
+    )
 }
 
 fn citing(title: &str, requests: &[String]) -> String {
-    let evidence: String =
-        requests.iter().map(|request| format!(".evidence(run_sitl({request})?.receipt)")).collect();
+    let evidence: String = requests
+        .iter()
+        .map(|request| format!(".evidence(run_sitl({request})?.receipt)"))
+        .collect();
     format!("Finding::new(Severity::P1, \"sim.c\", 9, {title:?}, \"Why.\"){evidence}")
 }
 
@@ -51,78 +68,168 @@ fn citing(title: &str, requests: &[String]) -> String {
 fn a_regression_arrives_in_the_draft_as_verified() {
     let (scene, climb) = (regression(), request("full-climb", &[]));
     let proven = citing("No limit", &[climb.clone(), format!("{climb}.at_base()")]);
-    let model =
-        model_running(&saving("One.", &[&proven, &citing("Alone", &[climb]), &citing("Unproven", &[])]));
+    let model = model_running(&saving(
+        "One.",
+        &[
+            &proven,
+            &citing("Alone", &[climb]),
+            &citing("Unproven", &[]),
+        ],
+    ));
     scene.review_by(&model).exits(0);
 
     assert!(model.asked()[0].first.contains("Targets: sim."));
     let pending = scene.pull.pending();
     let body = &pending.comment("No limit").body;
-    for text in
-        ["P1 · VERIFIED", "passes at the base", "throttle 140, expected 100", &scene.pull.head()[..10]]
-    {
+    for text in [
+        "P1 · VERIFIED",
+        "passes at the base",
+        "throttle 140, expected 100",
+        &scene.pull.head()[..10],
+    ] {
         assert!(body.contains(text), "{text} in {body}");
     }
     assert!(
-        ["Alone", "Unproven"].iter().all(|title| pending.comment(title).body.contains("found by reading"))
+        ["Alone", "Unproven"]
+            .iter()
+            .all(|title| pending.comment(title).body.contains("found by reading"))
     );
     let summary = scene.env.json("by-model/summary.json");
-    assert_eq!(summary["receipts"].as_array().unwrap().len(), 2, "a repeated request is not run again");
+    assert_eq!(
+        summary["receipts"].as_array().unwrap().len(),
+        2,
+        "a repeated request is not run again"
+    );
     assert_eq!(
         summary["receipts"][0]["commands"].to_string(),
         r#"[["make","sim"],["./run-test","full-climb"]]"#
     );
-    scene.env.host(&["replay", "by-model"]).exits(0).never_says("building");
+    scene
+        .env
+        .host(&["replay", "by-model"])
+        .exits(0)
+        .never_says("building");
 }
 
 #[test]
 fn only_a_real_difference_earns_verified() {
     let scene = regression();
     let (fix, new_test) = (("sim.c", NO_CLAMP, CLAMP), ("tests/steep", "", "7 100"));
-    let sabotage = ("sim.c", "    int percent = 50 + 10 * climb;", "    int percent = 0;");
-    let rewrite =
-        ("Makefile", "sim: sim.c", "sim: sim.c x\n+x:\n+\techo 9 140 >tests/full-climb\n+sim: sim.c");
+    let sabotage = (
+        "sim.c",
+        "    int percent = 50 + 10 * climb;",
+        "    int percent = 0;",
+    );
+    let rewrite = (
+        "Makefile",
+        "sim: sim.c",
+        "sim: sim.c x\n+x:\n+\techo 9 140 >tests/full-climb\n+sim: sim.c",
+    );
     let at_base = |request: String| request + ".at_base()";
     let (climb, hover) = (request("full-climb", &[]), request("hover", &[]));
     let cases = [
-        ("A fix", true, [climb.clone(), request("full-climb", &[fix])]),
-        ("A new test", true, [request("steep", &[new_test]), at_base(request("steep", &[new_test]))]),
-        ("A test and its fix", true, [request("steep", &[new_test]), request("steep", &[new_test, fix])]),
-        ("Sabotage against the base", false, [request("hover", &[sabotage]), at_base(hover.clone())]),
+        (
+            "A fix",
+            true,
+            [climb.clone(), request("full-climb", &[fix])],
+        ),
+        (
+            "A new test",
+            true,
+            [
+                request("steep", &[new_test]),
+                at_base(request("steep", &[new_test])),
+            ],
+        ),
+        (
+            "A test and its fix",
+            true,
+            [
+                request("steep", &[new_test]),
+                request("steep", &[new_test, fix]),
+            ],
+        ),
+        (
+            "Sabotage against the base",
+            false,
+            [request("hover", &[sabotage]), at_base(hover.clone())],
+        ),
         (
             "The same sabotage at both",
             false,
-            [format!("{hover}.patch({MISPLACED:?})"), format!("{hover}.patch({MISPLACED:?}).at_base()")],
+            [
+                format!("{hover}.patch({MISPLACED:?})"),
+                format!("{hover}.patch({MISPLACED:?}).at_base()"),
+            ],
         ),
         (
             "A skip planted by the build",
             false,
             [
                 climb.clone(),
-                request("full-climb", &[("Makefile", "sim: sim.c", "$(shell touch skip)\n+sim: sim.c"), fix]),
+                request(
+                    "full-climb",
+                    &[
+                        ("Makefile", "sim: sim.c", "$(shell touch skip)\n+sim: sim.c"),
+                        fix,
+                    ],
+                ),
             ],
         ),
-        ("Sabotage against the head", false, [request("hover", &[sabotage]), hover.clone()]),
-        ("Sabotage against a fix", false, [request("hover", &[sabotage]), request("hover", &[fix])]),
+        (
+            "Sabotage against the head",
+            false,
+            [request("hover", &[sabotage]), hover.clone()],
+        ),
+        (
+            "Sabotage against a fix",
+            false,
+            [request("hover", &[sabotage]), request("hover", &[fix])],
+        ),
         (
             "The test edited away",
             false,
             [
                 climb.clone(),
-                request("full-climb", &[("tests/full-climb", "9 100", "9 140"), ("x.c", "", "x")]),
+                request(
+                    "full-climb",
+                    &[("tests/full-climb", "9 100", "9 140"), ("x.c", "", "x")],
+                ),
             ],
         ),
         (
             "The script edited away",
             false,
-            [climb.clone(), request("full-climb", &[("run-test", "set -eu", "exit 0")])],
+            [
+                climb.clone(),
+                request("full-climb", &[("run-test", "set -eu", "exit 0")]),
+            ],
         ),
-        ("The test rewritten by the build", false, [climb.clone(), request("full-climb", &[rewrite])]),
+        (
+            "The test rewritten by the build",
+            false,
+            [climb.clone(), request("full-climb", &[rewrite])],
+        ),
         ("Another test", false, [climb, at_base(hover)]),
-        ("A broken build", false, [request("hover", &[("sim.c", NO_CLAMP, "!")]), request("hover", &[fix])]),
+        (
+            "A broken build",
+            false,
+            [
+                request("hover", &[("sim.c", NO_CLAMP, "!")]),
+                request("hover", &[fix]),
+            ],
+        ),
     ];
-    let findings: Vec<_> = cases.iter().map(|(title, _, requests)| citing(title, requests)).collect();
-    scene.review(&saving("Cases.", &findings.iter().map(String::as_str).collect::<Vec<_>>())).exits(0);
+    let findings: Vec<_> = cases
+        .iter()
+        .map(|(title, _, requests)| citing(title, requests))
+        .collect();
+    scene
+        .review(&saving(
+            "Cases.",
+            &findings.iter().map(String::as_str).collect::<Vec<_>>(),
+        ))
+        .exits(0);
     let pending = scene.pull.pending();
     for (title, is_proof, _) in cases {
         let body = &pending.comment(title).body;
@@ -134,14 +241,30 @@ fn only_a_real_difference_earns_verified() {
 #[test]
 fn an_invented_receipt_or_one_from_another_commit_is_refused() {
     let scene = regression();
-    let receipt = scene.run(r#"print!("{}", run_sitl(Sitl::new("sim"))?.receipt);"#).stdout;
-    scene.pull.push(&scene.repo.write("run-test", format!("{RUN_TEST}\n")).commit("Touch the harness"));
+    let receipt = scene
+        .run(r#"print!("{}", run_sitl(Sitl::new("sim"))?.receipt);"#)
+        .stdout;
+    scene.pull.push(
+        &scene
+            .repo
+            .write("run-test", format!("{RUN_TEST}\n"))
+            .commit("Touch the harness"),
+    );
     for id in [receipt.trim(), "r-1"] {
-        let finding = format!("{}.evidence({id:?})", citing("Claim", &[r#"Sitl::new("sim")"#.into()]));
-        scene.review(&saving("One.", &[&finding])).exits(2).says("no run of this review left the receipt");
+        let finding = format!(
+            "{}.evidence({id:?})",
+            citing("Claim", &[r#"Sitl::new("sim")"#.into()])
+        );
+        scene
+            .review(&saving("One.", &[&finding]))
+            .exits(2)
+            .says("no run of this review left the receipt");
     }
     let patched = citing("Claim", &[request("hover", &[("tests/new", "", "1 60")])]);
-    scene.run(&saving("One.", &[&patched])).says("changes the test harness").says("+1 60");
+    scene
+        .run(&saving("One.", &[&patched]))
+        .says("changes the test harness")
+        .says("+1 60");
 }
 
 #[test]
@@ -157,7 +280,12 @@ fn a_guests_strings_never_become_options_or_shell_text() {
         ("the nearest names are hover", 1),
         ("not a file of the repository", 3),
     ] {
-        assert_eq!(refused.stdout.matches(text).count(), count, "{}", refused.stdout);
+        assert_eq!(
+            refused.stdout.matches(text).count(),
+            count,
+            "{}",
+            refused.stdout
+        );
     }
 }
 
@@ -165,21 +293,36 @@ fn a_guests_strings_never_become_options_or_shell_text() {
 fn a_fork_asks_and_with_no_terminal_is_denied() {
     let (scene, fly) = (regression(), r#"show(run_sitl(Sitl::new("sim")));"#);
     scene.pull.move_to_fork("stranger/rover");
-    scene.review(fly).exits(3).says(r#"set `fork-gate = "allow"` under [sitl.sim]"#).never_says("building");
+    scene
+        .review(fly)
+        .exits(3)
+        .says(r#"set `fork-gate = "allow"` under [sitl.sim]"#)
+        .never_says("building");
     let twice = r#"for patch in ["", " "] { show(run_sitl(Sitl::new("sim").patch(patch))); }"#;
     scene.run(twice).says("denied earlier in this run");
-    scene.env.configure(&format!("{SETTINGS}fork-gate = 'allow'\ngate = 'deny'"));
-    scene.run(fly).says("denied by the settings").never_says("building");
-    scene.env.configure(&format!("{SETTINGS}fork-gate = 'allow'"));
+    scene
+        .env
+        .configure(&format!("{SETTINGS}fork-gate = 'allow'\ngate = 'deny'"));
+    scene
+        .run(fly)
+        .says("denied by the settings")
+        .never_says("building");
+    scene
+        .env
+        .configure(&format!("{SETTINGS}fork-gate = 'allow'"));
     scene.run(fly).says("Passed (receipt");
 }
 
 #[test]
 fn two_runs_hold_the_same_port_at_once() {
     let scene = regression();
-    let holding =
-        RUN_TEST.replace("exec 3", "touch listening; until [[ -f go ]]; do sleep 0.05; done\nexec 3");
-    scene.pull.push(&scene.repo.write("run-test", holding).commit("Wait"));
+    let holding = RUN_TEST.replace(
+        "exec 3",
+        "touch listening; until [[ -f go ]]; do sleep 0.05; done\nexec 3",
+    );
+    scene
+        .pull
+        .push(&scene.repo.write("run-test", holding).commit("Wait"));
     scene.env.write(
         "p.rs",
         TestEnv::program(
@@ -187,9 +330,20 @@ fn two_runs_hold_the_same_port_at_once() {
         ),
     );
     let runs = [0, 1].map(|_| scene.env.host(&["run", "p.rs", &scene.pull.url()]).start());
-    let trees = [0, 1].map(|slot| scene.env.home(&format!(".cache/draftbox/sitl/slots/{slot}/tree")));
-    eventually(|| trees.iter().all(|tree| tree.join("listening").exists()).then_some(()));
-    trees.iter().for_each(|tree| std::fs::write(tree.join("go"), "").unwrap());
+    let trees = [0, 1].map(|slot| {
+        scene
+            .env
+            .home(&format!(".cache/draftbox/sitl/slots/{slot}/tree"))
+    });
+    eventually(|| {
+        trees
+            .iter()
+            .all(|tree| tree.join("listening").exists())
+            .then_some(())
+    });
+    trees
+        .iter()
+        .for_each(|tree| std::fs::write(tree.join("go"), "").unwrap());
     assert_eq!(runs.map(|mut run| run.status()), [Some(0); 2]);
 }
 
@@ -197,13 +351,18 @@ fn two_runs_hold_the_same_port_at_once() {
 fn the_base_is_built_once_and_a_new_base_only_updates_it() {
     let scene = Scene::new(
         |base| {
-            base.write("Makefile", "all: a.o b.o\n%.o: %.c\n\t@echo made $@ >>made; touch $@")
-                .write("a.c", "")
-                .write("b.c", "")
+            base.write(
+                "Makefile",
+                "all: a.o b.o\n%.o: %.c\n\t@echo made $@ >>made; touch $@",
+            )
+            .write("a.c", "")
+            .write("b.c", "")
         },
         |head| head.write("a.c", "head"),
     );
-    scene.env.configure("repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat made']");
+    scene.env.configure(
+        "repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat made']",
+    );
     let build = || {
         scene.run(r#"print!("{}", run_sitl(Sitl::new("all"))?.log.replace("made ", "").replace('\n', " "));"#)
     };
@@ -213,7 +372,9 @@ fn the_base_is_built_once_and_a_new_base_only_updates_it() {
     scene.repo.git(&["checkout", "-q", "main"]);
     scene.repo.write("b.c", "newer").commit("Move on");
     scene.repo.git(&["checkout", "-q", "--detach"]);
-    scene.pull.push(&scene.repo.write("a.c", "again").commit("Change"));
+    scene
+        .pull
+        .push(&scene.repo.write("a.c", "again").commit("Change"));
     assert_eq!(build().says("at the base").stdout, "a.o b.o b.o a.o\n");
 }
 
@@ -224,8 +385,15 @@ fn a_changed_makefile_builds_afresh() {
         |base| base.write("Makefile", makefile("old")),
         |head| head.write("Makefile", makefile("new")),
     );
-    scene.env.configure("repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat all']");
-    assert_eq!(scene.run(r#"print!("{}", run_sitl(Sitl::new("all"))?.log);"#).stdout, "new\n");
+    scene.env.configure(
+        "repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat all']",
+    );
+    assert_eq!(
+        scene
+            .run(r#"print!("{}", run_sitl(Sitl::new("all"))?.log);"#)
+            .stdout,
+        "new\n"
+    );
 }
 
 #[test]
@@ -236,13 +404,22 @@ fn a_long_build_counts_against_the_budget_alone() {
             "limits.run-seconds = 1\nrepos.'*'.sitl = 's'\nsitl.s.build = ['sleep', '{seconds}']"
         ))
     };
-    let statements = format!(r#"run_sitl(Sitl::new("s").at_base())?; {}"#, saving("Fine.", &[]));
+    let statements = format!(
+        r#"run_sitl(Sitl::new("s").at_base())?; {}"#,
+        saving("Fine.", &[])
+    );
     build(0);
     scene.review(&statements).exits(0);
     build(4);
-    scene.review_again(&statements).args(["--stall-minutes", "0.05"]).exits(0);
+    scene
+        .review_again(&statements)
+        .args(["--stall-minutes", "0.05"])
+        .exits(0);
     build(1000);
-    scene.review_again(&statements).args(["--budget-minutes", "0.03"]).exits(4);
+    scene
+        .review_again(&statements)
+        .args(["--budget-minutes", "0.03"])
+        .exits(4);
 }
 
 #[test]
@@ -250,12 +427,24 @@ fn proof_from_before_a_rebase_names_the_commit_on_which_it_ran() {
     let (scene, climb) = (regression(), request("full-climb", &[]));
     let model = model_running(&saving(
         "One.",
-        &[&citing("No limit", &[climb.clone(), format!("{climb}.at_base()")])],
+        &[&citing(
+            "No limit",
+            &[climb.clone(), format!("{climb}.at_base()")],
+        )],
     ));
-    scene.by_panel(&model).args(["--preset", "quick", "--dry-run"]).exits(0);
+    scene
+        .by_panel(&model)
+        .args(["--preset", "quick", "--dry-run"])
+        .exits(0);
     let proven = scene.pull.head();
-    scene.pull.push(&scene.repo.commit("The same patch at another commit"));
-    scene.by_panel(&model).args(["--preset", "quick"]).exits(0).says("is reused");
+    scene
+        .pull
+        .push(&scene.repo.commit("The same patch at another commit"));
+    scene
+        .by_panel(&model)
+        .args(["--preset", "quick"])
+        .exits(0)
+        .says("is reused");
     let body = scene.pull.pending().comment("No limit").body.clone();
     assert!(
         body.contains(&format!("VERIFIED at {}", &proven[..10])) && body.contains("has not run on"),

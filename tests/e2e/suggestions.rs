@@ -30,8 +30,20 @@ fn a_suggestion_is_mended_or_sent_back_and_shown_as_plain_code() {
             r#".quote("return 1").suggestion("        return 3")"#,
             Some("        return 3"),
         ),
-        ("Widened", "a.py", 1, r#".quote("if a:\nreturn 1").suggestion("    if not a:")"#, None),
-        ("Unparsed", "a.py", 2, r#".suggestion("    if not a")"#, None),
+        (
+            "Widened",
+            "a.py",
+            1,
+            r#".quote("if a:\nreturn 1").suggestion("    if not a:")"#,
+            None,
+        ),
+        (
+            "Unparsed",
+            "a.py",
+            2,
+            r#".suggestion("    if not a")"#,
+            None,
+        ),
         ("Colons", "a.yml", 1, r#".suggestion("x: 5: 6")"#, None),
         ("Comma", "a.json", 2, r#".suggestion("  \"a\": 2")"#, None),
     ];
@@ -44,10 +56,16 @@ fn a_suggestion_is_mended_or_sent_back_and_shown_as_plain_code() {
     let pending = scene.pull.pending();
     for (title, .., mended) in cases {
         let comment = pending.comment(title);
-        let offered =
-            comment.body.split_once("```suggestion\n").map(|(_, rest)| rest.split("\n```").next().unwrap());
+        let offered = comment
+            .body
+            .split_once("```suggestion\n")
+            .map(|(_, rest)| rest.split("\n```").next().unwrap());
         assert_eq!(offered, mended, "{}", comment.body);
-        assert!(if mended.is_some() { comment.line == Some(3) } else { comment.body.contains("by hand") });
+        assert!(if mended.is_some() {
+            comment.line == Some(3)
+        } else {
+            comment.body.contains("by hand")
+        });
     }
     let told = &model.asked()[1].last;
     assert!(

@@ -95,8 +95,14 @@ fn what_the_stock_queries_get_wrong_in_cpp() {
             ("API", "none"),
         ],
     );
-    let source = printed(&env, r#"print!("{}", find_definition("fly")?.definitions[0].source);"#);
-    assert_eq!(source, "/// Flies.\nvoid N::A::fly() {\n    Lock guard(mutex);\n}\n");
+    let source = printed(
+        &env,
+        r#"print!("{}", find_definition("fly")?.definitions[0].source);"#,
+    );
+    assert_eq!(
+        source,
+        "/// Flies.\nvoid N::A::fly() {\n    Lock guard(mutex);\n}\n"
+    );
 }
 
 #[test]
@@ -125,9 +131,15 @@ fn members_that_ruby_and_javascript_make_without_declaring_them() {
 #[test]
 fn a_required_name_leads_to_its_export() {
     let files = [
-        ("a.js", "const { kState, LIMIT } = require('./b');\nconst { made } = create(), c = require('./c');"),
+        (
+            "a.js",
+            "const { kState, LIMIT } = require('./b');\nconst { made } = create(), c = require('./c');",
+        ),
         ("c.js", "function c() {}"),
-        ("b.js", "module.exports = { kState: Symbol() };\nmodule.exports.LIMIT = 4;"),
+        (
+            "b.js",
+            "module.exports = { kState: Symbol() };\nmodule.exports.LIMIT = 4;",
+        ),
     ];
     finds_first(
         &recording(&files),
@@ -191,14 +203,21 @@ fn definitions_near_the_change_come_first_and_totals_are_honest() {
     }"#,
     );
     let sources = r#"["lib/z/near.c", "lib/a/far.c""#;
-    assert_eq!(found, format!("{sources}, \"changed.h\"] 200 of 300\n{sources}] 200 of 300\n"));
+    assert_eq!(
+        found,
+        format!("{sources}, \"changed.h\"] 200 of 300\n{sources}] 200 of 300\n")
+    );
 }
 
 #[test]
 fn minified_huge_and_deep_files_do_not_stall_a_lookup() {
     let minified = "function tiny(){};".repeat(20_000);
     let huge = "int huge;\n".repeat(5_000_000);
-    let deep = format!("int deep = {}1{};\nint after;", "(\n".repeat(50_000), ")\n".repeat(50_000));
+    let deep = format!(
+        "int deep = {}1{};\nint after;",
+        "(\n".repeat(50_000),
+        ")\n".repeat(50_000)
+    );
     let env = TestEnv::new();
     let repo = Repo::init(&env.path("source"));
     repo.write("m.js", minified)
@@ -206,7 +225,9 @@ fn minified_huge_and_deep_files_do_not_stall_a_lookup() {
         .write("d.c", deep)
         .write("l.h", "// filler\n".repeat(300_000) + "struct Large {};")
         .commit("Start");
-    env.host(&["record", "HEAD..HEAD", "../pr"]).current_dir(&repo.path).exits(0);
+    env.host(&["record", "HEAD..HEAD", "../pr"])
+        .current_dir(&repo.path)
+        .exits(0);
     finds_first(
         &env,
         &[
@@ -223,20 +244,31 @@ fn a_second_pull_request_parses_only_what_changed() {
     let env = recording(&[("lib/a.c", "int shared;"), ("b.c", "extern int shared;")]);
     let look = || finds_first(&env, &[("shared", "Definition shared lib/a.c:1")]);
     let written = || {
-        let folder = std::fs::read_dir(env.home(".cache/draftbox/symbols")).unwrap().next().unwrap().unwrap();
+        let folder = std::fs::read_dir(env.home(".cache/draftbox/symbols"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap();
         let files = std::fs::read_dir(folder.path()).unwrap();
-        files.map(|file| file.unwrap().metadata().unwrap().modified().unwrap()).collect::<Vec<_>>()
+        files
+            .map(|file| file.unwrap().metadata().unwrap().modified().unwrap())
+            .collect::<Vec<_>>()
     };
     look();
     let first = written();
     env.write("pr/head/b.c", "extern long shared;");
     look();
-    assert!(first.len() == 2 && written().len() == 3 && first.iter().all(|time| written().contains(time)));
+    assert!(
+        first.len() == 2
+            && written().len() == 3
+            && first.iter().all(|time| written().contains(time))
+    );
 }
 
 #[test]
 fn the_blast_radius_reaches_the_reader() {
-    let code = |value| format!("int speed() {{\n  return {value};\n}}\nint idle() {{ return 0; }}\n");
+    let code =
+        |value| format!("int speed() {{\n  return {value};\n}}\nint idle() {{ return 0; }}\n");
     let scene = Scene::new(
         |base| {
             base.write("gps.c", code(1))
@@ -249,7 +281,8 @@ fn the_blast_radius_reaches_the_reader() {
     scene.review_by(&model).exits(0);
     let text = scene.env.read("by-model/report.md");
     assert!(
-        text.contains("speed (gps.c:1): 2 in other files, 1 in tests") && !text.contains("idle (gps.c"),
+        text.contains("speed (gps.c:1): 2 in other files, 1 in tests")
+            && !text.contains("idle (gps.c"),
         "{text}"
     );
 }
@@ -258,11 +291,20 @@ fn the_blast_radius_reaches_the_reader() {
 fn submodules_are_read_at_their_pins_from_the_target_branchs_address() {
     let scene = Scene::two_hunks();
     let (library, repo) = (scene.github.repo("acme/lib"), &scene.repo);
-    let pins = ["int old_pin;", "int new_pin;"].map(|code| library.write("lib.c", code).commit("Change"));
+    let pins =
+        ["int old_pin;", "int new_pin;"].map(|code| library.write("lib.c", code).commit("Change"));
     let pin = |url: &str, commit: &str| {
-        repo.write(".gitmodules", format!("[submodule \"lib\"]\npath = lib\nurl = {url}\n"))
-            .git(&["add", ".gitmodules"]);
-        repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{commit},lib")]);
+        repo.write(
+            ".gitmodules",
+            format!("[submodule \"lib\"]\npath = lib\nurl = {url}\n"),
+        )
+        .git(&["add", ".gitmodules"]);
+        repo.git(&[
+            "update-index",
+            "--add",
+            "--cacheinfo",
+            &format!("160000,{commit},lib"),
+        ]);
         repo.git(&["commit", "-qm", "Pin"]);
         repo.git(&["rev-parse", "HEAD"])
     };
@@ -275,10 +317,21 @@ fn submodules_are_read_at_their_pins_from_the_target_branchs_address() {
         TestEnv::program(r#"show(read_base_file("lib/lib.c")); show(find_definition("new_pin"));"#),
     );
     let run = |on: bool| {
-        scene.env.write("c.toml", format!("repos.'{REPOSITORY}'.submodules = {on}"));
-        scene.env.host(&["run", "p.rs", &scene.pull.url(), "--config", "c.toml"]).exits(0)
+        scene
+            .env
+            .write("c.toml", format!("repos.'{REPOSITORY}'.submodules = {on}"));
+        scene
+            .env
+            .host(&["run", "p.rs", &scene.pull.url(), "--config", "c.toml"])
+            .exits(0)
     };
     run(false).says(&pins[0]).never_says("lib/lib.c:1");
     run(true).says("int old_pin;").says("lib/lib.c:1");
-    assert!(scene.github.requests().iter().all(|request| !request.path.contains("evil")));
+    assert!(
+        scene
+            .github
+            .requests()
+            .iter()
+            .all(|request| !request.path.contains("evil"))
+    );
 }

@@ -16,12 +16,18 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Its one thread drives the connections. It starts no child process, which would die with that thread.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build();
     runtime.expect("the system can start a thread")
 });
 
 /// Waits for `work`. A stop drops it, which cancels its request.
-pub fn block_on<T>(work: impl Future<Output = T>, should_stop: impl Fn() -> bool) -> Result<T, Stopped> {
+pub fn block_on<T>(
+    work: impl Future<Output = T>,
+    should_stop: impl Fn() -> bool,
+) -> Result<T, Stopped> {
     RUNTIME.block_on(async {
         let mut work = pin!(work);
         while !should_stop() {
@@ -47,7 +53,10 @@ pub fn client_builder(endpoints: &[&Url], idle_timeout: Duration) -> reqwest::Cl
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(idle_timeout);
     // A proxy could read the secret in plain http, and has a loopback of its own.
-    if endpoints.iter().any(|url| url.scheme() != "https" || is_loopback(url)) {
+    if endpoints
+        .iter()
+        .any(|url| url.scheme() != "https" || is_loopback(url))
+    {
         builder = builder.no_proxy();
     }
     // Loading the system's certificates takes time, and fails on a machine that has none.
@@ -59,5 +68,8 @@ pub fn client_builder(endpoints: &[&Url], idle_timeout: Duration) -> reqwest::Cl
 
 /// The innermost cause. The outer ones only say that a request failed, and quote its whole URL.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
+    anyhow::Chain::new(error)
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }

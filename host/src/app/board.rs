@@ -3,7 +3,7 @@
 use super::review::HTML_FILE;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::run_lock::RunLock;
-use crate::domain::run_row::RunRow;
+use crate::domain::run::run_row::RunRow;
 use crate::report::{self, BoardLinks};
 use crate::util::files;
 use anyhow::Result;

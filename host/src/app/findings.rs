@@ -4,10 +4,10 @@ use super::source::LocalBranch;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::dismissals;
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::dismissal::Dismissal;
-use crate::domain::ledger::{LedgerEntry, Outcome};
-use crate::domain::run_row::RunRow;
-use crate::domain::summary::Summary;
+use crate::domain::findings::dismissal::Dismissal;
+use crate::domain::findings::ledger::{LedgerEntry, Outcome};
+use crate::domain::run::run_row::RunRow;
+use crate::domain::run::summary::Summary;
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::Result;
@@ -45,14 +45,27 @@ pub enum Holder {
 
 /// The one id among these that starts with what was typed.
 fn complete<'a>(typed: &str, ids: impl Iterator<Item = &'a String>) -> Result<Option<String>> {
-    let lower = typed.trim().trim_matches(['`', ':', '.', '"']).to_lowercase();
+    let lower = typed
+        .trim()
+        .trim_matches(['`', ':', '.', '"'])
+        .to_lowercase();
     let start = format!("f-{}", lower.trim_start_matches("f-"));
-    let fitting: BTreeSet<_> =
-        ids.filter(|id| id.starts_with(&start) && start != "f-").map(String::as_str).collect();
+    let fitting: BTreeSet<_> = ids
+        .filter(|id| id.starts_with(&start) && start != "f-")
+        .map(String::as_str)
+        .collect();
     if fitting.len() > 1 {
-        let some = fitting.iter().take(5).copied().collect::<Vec<_>>().join(", ");
+        let some = fitting
+            .iter()
+            .take(5)
+            .copied()
+            .collect::<Vec<_>>()
+            .join(", ");
         return Err(refusal(
-            format!("{typed} fits {}: {some}", text::count(fitting.len(), "finding")),
+            format!(
+                "{typed} fits {}: {some}",
+                text::count(fitting.len(), "finding")
+            ),
             "give more of the id",
         ));
     }
@@ -62,26 +75,42 @@ fn complete<'a>(typed: &str, ids: impl Iterator<Item = &'a String>) -> Result<Op
 /// All runs, oldest first, each with the ids of its findings.
 fn indexed_runs(state: &Path) -> Result<Vec<RunRow>> {
     let mut rows = Database::open(state)?.all()?;
-    for row in rows.iter_mut().filter(|row| row.finding_ids.is_none() && row.findings > 0) {
+    for row in rows
+        .iter_mut()
+        .filter(|row| row.finding_ids.is_none() && row.findings > 0)
+    {
         let summary = RunFolder::of_row(row).and_then(|run| run.summary().ok());
-        row.finding_ids =
-            summary.map(|summary| summary.all_findings().map(|entry| entry.id.clone()).collect());
+        row.finding_ids = summary.map(|summary| {
+            summary
+                .all_findings()
+                .map(|entry| entry.id.clone())
+                .collect()
+        });
     }
     Ok(rows)
 }
 
 /// The same change has the same ids in two clones or branches, so the runs of the branch `here` come first.
-pub fn find(state: &Path, typed: &str, holder: Holder, here: Option<&LocalBranch>) -> Result<StoredFinding> {
+pub fn find(
+    state: &Path,
+    typed: &str,
+    holder: Holder,
+    here: Option<&LocalBranch>,
+) -> Result<StoredFinding> {
     let mut rows = indexed_runs(state)?;
-    let id = complete(typed, rows.iter().flat_map(|row| row.finding_ids.iter().flatten()))?;
+    let id = complete(
+        typed,
+        rows.iter().flat_map(|row| row.finding_ids.iter().flatten()),
+    )?;
     let here = here.map(LocalBranch::key);
     rows.sort_by_key(|row| here.is_some() && row.scope == here);
-    id.and_then(|id| find_among(&rows, &id, holder)).ok_or_else(|| {
-        refusal(
-            format!("no stored run has a finding {typed}"),
-            "give the id that the review printed, such as f-1a2b3c4d",
-        )
-    })
+    id.and_then(|id| find_among(&rows, &id, holder))
+        .ok_or_else(|| {
+            refusal(
+                format!("no stored run has a finding {typed}"),
+                "give the id that the review printed, such as f-1a2b3c4d",
+            )
+        })
 }
 
 /// The open findings of the newest finished review that `is_wanted` takes, each with its proof. None without such a review.
@@ -90,33 +119,55 @@ pub fn of_newest_review(
     is_wanted: impl Fn(&RunRow) -> bool,
 ) -> Result<Option<Vec<StoredFinding>>> {
     let mut rows = indexed_runs(state)?;
-    let Some(newest) = rows.iter().rposition(|row| row.is_finished() && is_wanted(row)) else {
+    let Some(newest) = rows
+        .iter()
+        .rposition(|row| row.is_finished() && is_wanted(row))
+    else {
         return Ok(None);
     };
-    let Some(run) = RunFolder::of_row(&rows[newest]) else { return Ok(None) };
+    let Some(run) = RunFolder::of_row(&rows[newest]) else {
+        return Ok(None);
+    };
     let pull = rows[newest].pull.clone();
     rows.truncate(newest + 1);
     rows.retain(|row| row.pull == pull);
     let open = run.summary()?.findings;
-    Ok(Some(open.iter().filter_map(|entry| find_among(&rows, &entry.id, Holder::WithProof)).collect()))
+    Ok(Some(
+        open.iter()
+            .filter_map(|entry| find_among(&rows, &entry.id, Holder::WithProof))
+            .collect(),
+    ))
 }
 
 /// The last of these runs counts as the newest.
 fn find_among(rows: &[RunRow], id: &str, holder: Holder) -> Option<StoredFinding> {
-    let holding = rows.iter().rev().filter(|row| row.finding_ids.iter().flatten().any(|own| own == id));
+    let holding = rows
+        .iter()
+        .rev()
+        .filter(|row| row.finding_ids.iter().flatten().any(|own| own == id));
     let mut holders = holding.filter_map(|row| {
         let run = RunFolder::of_row(row)?;
         let summary = run.summary().ok()?;
         let entry = summary.all_findings().find(|entry| entry.id == id)?.clone();
         let scope = row.scope.clone().unwrap_or(row.pull.clone());
-        Some(StoredFinding { newest: entry.clone(), entry, summary, run, scope })
+        Some(StoredFinding {
+            newest: entry.clone(),
+            entry,
+            summary,
+            run,
+            scope,
+        })
     });
     let newest = holders.next()?;
     if holder == Holder::WithProof
         && !newest.entry.verified
         && let Some(proven) = holders.find(|older| older.entry.verified)
     {
-        return Some(StoredFinding { newest: newest.entry, scope: newest.scope, ..proven });
+        return Some(StoredFinding {
+            newest: newest.entry,
+            scope: newest.scope,
+            ..proven
+        });
     }
     Some(newest)
 }
@@ -126,11 +177,16 @@ pub fn dismiss(state: &Path, found: StoredFinding, reason: &str) -> Result<Ledge
         reason.chars().count() <= MAX_REASON_CHARACTERS,
         "the reason is over the limit of {MAX_REASON_CHARACTERS} characters"
     );
-    let StoredFinding { mut entry, scope, .. } = found;
+    let StoredFinding {
+        mut entry, scope, ..
+    } = found;
     entry.settle_dismissal(&[]);
     dismissals::change(state, &scope, |all| {
         all.retain(|other| other.entry.id != entry.id);
-        all.push(Dismissal { entry: entry.clone(), reason: reason.trim().into() });
+        all.push(Dismissal {
+            entry: entry.clone(),
+            reason: reason.trim().into(),
+        });
     })?;
     Ok(entry)
 }
@@ -138,13 +194,27 @@ pub fn dismiss(state: &Path, found: StoredFinding, reason: &str) -> Result<Ledge
 /// It needs no run, since `host gc` may have dropped that. Returns the finding's id.
 pub fn undo_dismissal(state: &Path, typed: &str) -> Result<String> {
     let files = dismissals::all(state)?;
-    let id =
-        complete(typed, files.iter().flat_map(|file| &file.dismissals).map(|dismissal| &dismissal.entry.id))?;
+    let id = complete(
+        typed,
+        files
+            .iter()
+            .flat_map(|file| &file.dismissals)
+            .map(|dismissal| &dismissal.entry.id),
+    )?;
     let id = id.ok_or_else(|| {
-        refusal(format!("no finding {typed} is dismissed"), "give the id that `host dismiss` printed")
+        refusal(
+            format!("no finding {typed} is dismissed"),
+            "give the id that `host dismiss` printed",
+        )
     })?;
-    for file in files.iter().filter(|file| file.dismissals.iter().any(|dismissal| dismissal.entry.id == id)) {
-        dismissals::change(state, &file.scope, |all| all.retain(|dismissal| dismissal.entry.id != id))?;
+    for file in files.iter().filter(|file| {
+        file.dismissals
+            .iter()
+            .any(|dismissal| dismissal.entry.id == id)
+    }) {
+        dismissals::change(state, &file.scope, |all| {
+            all.retain(|dismissal| dismissal.entry.id != id)
+        })?;
     }
     Ok(id)
 }

@@ -1,9 +1,9 @@
 //! Drops caches and old runs. What a live run or an undelivered draft needs stays.
 
-use super::sitl;
+use super::testing;
 use crate::adapters::forge::ANSWERS_CACHE;
 use crate::adapters::git;
-use crate::adapters::sandbox::Tools;
+use crate::adapters::jail::Tools;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::run_lock::{RunLock, lock_pull};
 use crate::util::files;
@@ -63,7 +63,12 @@ pub struct GcRequest {
 }
 
 /// What is older than `max_age` goes. Then, until the rest fits `max_bytes`, caches go and last of all runs, oldest first.
-pub fn collect(request: &GcRequest, cache: &Path, state: &Path, tools: &Tools) -> Result<Collected> {
+pub fn collect(
+    request: &GcRequest,
+    cache: &Path,
+    state: &Path,
+    tools: &Tools,
+) -> Result<Collected> {
     let only_user = files::try_lock(&cache.join(IN_USE))?;
     let caches_in_use = only_user.is_none();
     // On a full disk the database does not open, and dropping caches is the way to make room.
@@ -73,9 +78,18 @@ pub fn collect(request: &GcRequest, cache: &Path, state: &Path, tools: &Tools) -
     if !caches_in_use {
         candidates.extend(candidates_in(cache, &CACHES, true));
         let repositories = files::entries(&cache.join("git"));
-        for path in repositories.iter().flat_map(|repository| git::cache::litter_in(repository)) {
-            let litter = Candidate { is_litter: true, ..measure(path, true) };
-            if let Some(holder) = candidates.iter_mut().find(|holder| litter.path.starts_with(&holder.path)) {
+        for path in repositories
+            .iter()
+            .flat_map(|repository| git::cache::litter_in(repository))
+        {
+            let litter = Candidate {
+                is_litter: true,
+                ..measure(path, true)
+            };
+            if let Some(holder) = candidates
+                .iter_mut()
+                .find(|holder| litter.path.starts_with(&holder.path))
+            {
                 holder.bytes = holder.bytes.saturating_sub(litter.bytes);
             }
             candidates.push(litter);
@@ -87,19 +101,37 @@ pub fn collect(request: &GcRequest, cache: &Path, state: &Path, tools: &Tools) -
         pulls.extend(rows.iter().map(|row| (&row.id, &row.pull)));
     }
     let is_old = |candidate: &Candidate| {
-        candidate.is_litter || candidate.touched.elapsed().is_ok_and(|age| age >= request.max_age)
+        candidate.is_litter
+            || candidate
+                .touched
+                .elapsed()
+                .is_ok_and(|age| age >= request.max_age)
     };
     candidates.sort_by_cached_key(|candidate| {
-        (!is_old(candidate), !candidate.is_litter, !candidate.is_cache, candidate.touched)
+        (
+            !is_old(candidate),
+            !candidate.is_litter,
+            !candidate.is_cache,
+            candidate.touched,
+        )
     });
 
     let kept_bytes = candidates.iter().map(|candidate| candidate.bytes).sum();
-    let mut collected = Collected { kept_bytes, caches_in_use, ..Default::default() };
+    let mut collected = Collected {
+        kept_bytes,
+        caches_in_use,
+        ..Default::default()
+    };
     for candidate in candidates {
         if !is_old(&candidate) && collected.kept_bytes <= request.max_bytes {
             break;
         }
-        let id = candidate.path.file_name().unwrap_or_default().display().to_string();
+        let id = candidate
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string();
         // A review reads its pull request's earlier runs, under this lock.
         let only_run;
         if let (Some(pull), Ok((_, database))) = (pulls.get(&id), &index) {
@@ -122,13 +154,15 @@ pub fn collect(request: &GcRequest, cache: &Path, state: &Path, tools: &Tools) -
 }
 
 fn candidates_in(root: &Path, folders: &[&str], is_cache: bool) -> Vec<Candidate> {
-    let paths = folders.iter().flat_map(|folder| files::entries(&root.join(folder)));
+    let paths = folders
+        .iter()
+        .flat_map(|folder| files::entries(&root.join(folder)));
     paths.map(|path| measure(path, is_cache)).collect()
 }
 
 fn discard(tools: &Tools, path: &Path) -> Result<()> {
     if path.is_dir() {
-        return sitl::remove(tools, &files::retire(path)?);
+        return testing::remove(tools, &files::retire(path)?);
     }
     // Litter may have gone with the folder that held it.
     if path.symlink_metadata().is_ok() {
@@ -139,8 +173,14 @@ fn discard(tools: &Tools, path: &Path) -> Result<()> {
 
 fn measure(path: PathBuf, is_cache: bool) -> Candidate {
     let (mut bytes, mut touched) = (0, SystemTime::UNIX_EPOCH);
-    for entry in WalkDir::new(&path).follow_root_links(false).into_iter().flatten() {
-        let Ok(metadata) = entry.metadata() else { continue };
+    for entry in WalkDir::new(&path)
+        .follow_root_links(false)
+        .into_iter()
+        .flatten()
+    {
+        let Ok(metadata) = entry.metadata() else {
+            continue;
+        };
         bytes += metadata.blocks() * 512;
         // A build can date its files in the future.
         if let Ok(modified) = metadata.modified()
@@ -149,5 +189,11 @@ fn measure(path: PathBuf, is_cache: bool) -> Candidate {
             touched = touched.max(modified);
         }
     }
-    Candidate { is_litter: is_cache && files::is_unfinished(&path), path, is_cache, bytes, touched }
+    Candidate {
+        is_litter: is_cache && files::is_unfinished(&path),
+        path,
+        is_cache,
+        bytes,
+        touched,
+    }
 }

@@ -1,12 +1,12 @@
 //! The operator's hook: a command that is told when a run starts and ends. Whatever it does, the run goes on.
 
 use super::board;
-use crate::adapters::sandbox::OperatorCommands;
-use crate::adapters::sandbox::child::Job;
+use crate::adapters::jail::OperatorCommands;
+use crate::adapters::jail::child::Job;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::config::HookSettings;
-use crate::domain::events::Observer;
-use crate::domain::summary::Summary;
+use crate::domain::run::events::Observer;
+use crate::domain::run::summary::Summary;
 use crate::util::error::describe;
 use anyhow::Result;
 use serde::Serialize;
@@ -33,7 +33,8 @@ impl Hook {
 
     /// Tells of a run that could not begin, as after a failed login.
     pub fn refused(&self, error: &anyhow::Error, observer: &dyn Observer) {
-        let summary = json!({"format": Summary::FORMAT, "status": "refused", "reason": describe(error)});
+        let summary =
+            json!({"format": Summary::FORMAT, "status": "refused", "reason": describe(error)});
         self.notify("end", &summary, None, observer);
     }
 
@@ -52,20 +53,34 @@ impl Hook {
             let _ = board::write(&self.state);
         }
         if let Err(error) = self.run(event, summary, folder) {
-            observer.warn(&format!("the hook failed: {}", self.commands.without_secrets(describe(&error))));
+            observer.warn(&format!(
+                "the hook failed: {}",
+                self.commands.without_secrets(describe(&error))
+            ));
         }
     }
 
     fn run(&self, event: &str, summary: &impl Serialize, folder: Option<&RunFolder>) -> Result<()> {
-        let mut command = self.commands.command(&self.settings.command, &self.settings.env);
-        command.env("DRAFTBOX_EVENT", event).env("DRAFTBOX_STATE", &self.state);
+        let mut command = self
+            .commands
+            .command(&self.settings.command, &self.settings.env);
+        command
+            .env("DRAFTBOX_EVENT", event)
+            .env("DRAFTBOX_STATE", &self.state);
         if let Some(folder) = folder {
             command.env("DRAFTBOX_RUN_FOLDER", &folder.path);
         }
-        let seconds = self.settings.timeout_seconds.map_or(DEFAULT_SECONDS, Into::into);
+        let seconds = self
+            .settings
+            .timeout_seconds
+            .map_or(DEFAULT_SECONDS, Into::into);
         let timeout = Duration::from_secs(seconds.into());
-        let job =
-            Job { command: &mut command, input: &serde_json::to_vec(summary)?, timeout, max_output: 1 << 20 };
+        let job = Job {
+            command: &mut command,
+            input: &serde_json::to_vec(summary)?,
+            timeout,
+            max_output: 1 << 20,
+        };
         job.run()?.into_text().map(drop)
     }
 }

@@ -4,10 +4,11 @@
 
 use crate::adapters::git::{Blobs, MAX_TEXT_BYTES, ObjectId, Subject, Tree};
 use crate::adapters::secrets::SecretScanner;
-use crate::domain::path::FileMode;
-use crate::domain::secrets::masks::{self, MaskedLine};
-use crate::domain::secrets::values::{self, FoundSecret};
-use crate::domain::{content, secrets};
+use crate::domain::change::content;
+use crate::domain::change::path::FileMode;
+use crate::domain::policy::secrets;
+use crate::domain::policy::secrets::masks::{self, MaskedLine};
+use crate::domain::policy::secrets::values::{self, FoundSecret};
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
 use std::collections::{BTreeMap, HashSet};
@@ -27,8 +28,10 @@ struct Uncommitted {
 /// `last` is the tree of the last commit.
 pub fn mask_secrets(subject: Subject, last: &Tree) -> Result<(Subject, Vec<MaskedLine>)> {
     let snapshot = &subject.snapshot;
-    let committed_files =
-        last.iter().chain(snapshot.base.iter()).filter(|(_, entry)| entry.mode != FileMode::Submodule);
+    let committed_files = last
+        .iter()
+        .chain(snapshot.base.iter())
+        .filter(|(_, entry)| entry.mode != FileMode::Submodule);
     let committed: HashSet<_> = committed_files.map(|(_, entry)| entry.id).collect();
     let uncommitted = read_uncommitted(&snapshot.head, &committed, &*snapshot.blobs)?;
     let mut found = secrets_in(&uncommitted.texts)?;
@@ -36,22 +39,39 @@ pub fn mask_secrets(subject: Subject, last: &Tree) -> Result<(Subject, Vec<Maske
 
     // One value may hold another, and then the longer one must go.
     let values = found.iter().map(|secret| &secret.value);
-    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values)?;
-    let masks: Vec<_> =
-        found.iter().zip(1..).map(|(secret, number)| masks::mask_for(&secret.value, number)).collect();
+    let searcher = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        .build(values)?;
+    let masks: Vec<_> = found
+        .iter()
+        .zip(1..)
+        .map(|(secret, number)| masks::mask_for(&secret.value, number))
+        .collect();
     let mut masked_lines = Vec::new();
     let mut contents = BTreeMap::new();
-    for (path, text) in uncommitted.texts.into_iter().filter(|(_, text)| searcher.is_match(text)) {
+    for (path, text) in uncommitted
+        .texts
+        .into_iter()
+        .filter(|(_, text)| searcher.is_match(text))
+    {
         for (line, number) in text.split(|byte| *byte == b'\n').zip(1..) {
             if let Some(hit) = searcher.find(line) {
                 let rule = found[hit.pattern()].rule.clone();
-                masked_lines.push(MaskedLine { path: path.clone(), line: number, rule });
+                masked_lines.push(MaskedLine {
+                    path: path.clone(),
+                    line: number,
+                    rule,
+                });
             }
         }
         contents.insert(path, searcher.replace_all_bytes(&text, &masks));
     }
     for path in uncommitted.secret_files {
-        masked_lines.push(MaskedLine { path: path.clone(), line: 1, rule: WHOLE_FILE_RULE.into() });
+        masked_lines.push(MaskedLine {
+            path: path.clone(),
+            line: 1,
+            rule: WHOLE_FILE_RULE.into(),
+        });
         contents.insert(path, masks::mask_for("", 0).into_bytes());
     }
     if contents.is_empty() {
@@ -60,7 +80,11 @@ pub fn mask_secrets(subject: Subject, last: &Tree) -> Result<(Subject, Vec<Maske
     Ok((subject.with_contents(contents)?, masked_lines))
 }
 
-fn read_uncommitted(head: &Tree, committed: &HashSet<ObjectId>, blobs: &dyn Blobs) -> Result<Uncommitted> {
+fn read_uncommitted(
+    head: &Tree,
+    committed: &HashSet<ObjectId>,
+    blobs: &dyn Blobs,
+) -> Result<Uncommitted> {
     let mut uncommitted = Uncommitted::default();
     for (path, entry) in head.iter() {
         if committed.contains(&entry.id) || entry.mode == FileMode::Submodule {
@@ -84,7 +108,10 @@ fn secrets_in(texts: &BTreeMap<String, Vec<u8>>) -> Result<Vec<FoundSecret>> {
     }
     let scanner = SecretScanner::for_texts(&contents)?;
     let mut seen = HashSet::new();
-    let mut found: Vec<_> = texts.iter().flat_map(|(path, text)| scanner.scan(path, text)).collect();
+    let mut found: Vec<_> = texts
+        .iter()
+        .flat_map(|(path, text)| scanner.scan(path, text))
+        .collect();
     found.retain(|secret| {
         seen.insert(secret.value.clone()) && !values::is_an_ordinary_word(&secret.value, &contents)
     });

@@ -1,7 +1,7 @@
 //! A run's clocks and tokens, and the reasons to stop it.
 
 use crate::config::Budget;
-use crate::domain::usage::Usage;
+use crate::domain::run::usage::Usage;
 use crate::util::wait::Interrupt;
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex};
@@ -79,7 +79,11 @@ impl Meter {
     }
 
     pub fn halt(&self) {
-        self.readings.lock().unwrap().stop.get_or_insert(Stop::Halted);
+        self.readings
+            .lock()
+            .unwrap()
+            .stop
+            .get_or_insert(Stop::Halted);
     }
 
     /// Stops the clocks while a person decides. Callers take turns.
@@ -116,8 +120,11 @@ impl Meter {
     /// A reason to drop whatever is under way.
     pub fn stop(&self) -> Option<Stop> {
         let mut readings = self.readings.lock().unwrap();
-        let is_past = |since: Instant, minutes: f64| since.elapsed().as_secs_f64() >= minutes * 60.0;
-        let now = if self.interrupt.is_set() || self.stop_file.as_ref().is_some_and(|file| file.exists()) {
+        let is_past =
+            |since: Instant, minutes: f64| since.elapsed().as_secs_f64() >= minutes * 60.0;
+        let now = if self.interrupt.is_set()
+            || self.stop_file.as_ref().is_some_and(|file| file.exists())
+        {
             Some(Stop::Interrupted)
         } else if readings.paused {
             None
@@ -128,7 +135,10 @@ impl Meter {
         } else {
             None
         };
-        readings.stop = readings.stop.or(now).or_else(|| self.within.as_ref()?.stop());
+        readings.stop = readings
+            .stop
+            .or(now)
+            .or_else(|| self.within.as_ref()?.stop());
         readings.stop
     }
 

@@ -15,6 +15,6 @@ pub mod past_run;
 pub mod replay;
 pub mod review;
 pub mod schedule;
-pub mod sitl;
 pub mod source;
 pub mod sweep;
+pub mod testing;

@@ -3,12 +3,12 @@
 use super::source::{self, Fetched};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Git, Snapshot, Subject, parse_id};
+use crate::adapters::jail::Tools;
 use crate::adapters::recording;
-use crate::adapters::sandbox::Tools;
 use crate::adapters::store::origin::{CodeLocation, RunOrigin};
 use crate::adapters::store::run_folder::{RunFolder, WORK};
-use crate::domain::identity::Identity;
-use crate::domain::locator;
+use crate::domain::policy::identity::Identity;
+use crate::domain::policy::locator;
 use crate::util::error::Hint;
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
@@ -19,7 +19,11 @@ pub fn fetch_again(run: &RunFolder, git: &Git) -> Result<Fetched> {
     let snapshot = snapshot_of(run, &origin, git)
         .context("the code that this run reviewed is gone")
         .hint("`host record` brings it back, while the pull request still has that head")?;
-    Ok(Fetched::new(Subject::new(origin.pr, snapshot)?, origin.code, None))
+    Ok(Fetched::new(
+        Subject::new(origin.pr, snapshot)?,
+        origin.code,
+        None,
+    ))
 }
 
 /// Which repository the run reviewed.
@@ -37,13 +41,19 @@ pub fn identity(run: &RunFolder, tools: &Tools, state: &Path) -> Result<Identity
 
 fn snapshot_of(
     run: &RunFolder,
-    RunOrigin { pr, code, trunk, .. }: &RunOrigin,
+    RunOrigin {
+        pr, code, trunk, ..
+    }: &RunOrigin,
     git: &Git,
 ) -> Result<Snapshot> {
     match code {
         CodeLocation::Git(folder) => {
             let work = run.path.join(WORK);
-            let head = if work.exists() { &pr.base_sha } else { &pr.head_sha };
+            let head = if work.exists() {
+                &pr.base_sha
+            } else {
+                &pr.head_sha
+            };
             let repository = if folder.starts_with(git.cache.join("git")) {
                 Repository::at(&git.tools, folder)
             } else {
@@ -57,7 +67,11 @@ fn snapshot_of(
             if !work.exists() {
                 return Ok(committed);
             }
-            Snapshot::with_changes(committed.blobs, committed.base, &recording::load(&work)?.snapshot)
+            Snapshot::with_changes(
+                committed.blobs,
+                committed.base,
+                &recording::load(&work)?.snapshot,
+            )
         }
         CodeLocation::Recording(folder) => {
             let now = recording::load(folder)?;

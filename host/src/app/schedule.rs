@@ -20,11 +20,16 @@ pub struct Schedule {
 
 pub fn check_name(name: &str) -> Result<()> {
     let is_plain = (1..=40).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     if is_plain {
         Ok(())
     } else {
-        Err(refusal(format!("{name:?} cannot name a schedule"), "use letters, digits, - and _"))
+        Err(refusal(
+            format!("{name:?} cannot name a schedule"),
+            "use letters, digits, - and _",
+        ))
     }
 }
 
@@ -58,13 +63,24 @@ impl Schedule {
                 "put it in the settings file",
             ));
         }
-        Ok(Self { name: name.into(), minutes, command, folder, env })
+        Ok(Self {
+            name: name.into(),
+            minutes,
+            command,
+            folder,
+            env,
+        })
     }
 
     /// Each file's name and text.
     pub fn units(&self) -> [(String, String); 2] {
-        let quoted = |word: &String| format!("\"{}\"", word.replace('"', "\\\"").replace('%', "%%"));
-        let command: Vec<_> = self.command.iter().map(|word| quoted(word).replace('$', "$$")).collect();
+        let quoted =
+            |word: &String| format!("\"{}\"", word.replace('"', "\\\"").replace('%', "%%"));
+        let command: Vec<_> = self
+            .command
+            .iter()
+            .map(|word| quoted(word).replace('$', "$$"))
+            .collect();
         let env: String = self
             .env
             .iter()
@@ -76,7 +92,11 @@ impl Schedule {
             minutes @ 60.. => format!("*-*-* 00/{}:00", minutes / 60),
             minutes => format!("*-*-* *:00/{minutes}"),
         };
-        let (name, folder, command) = (&self.name, self.folder.replace('%', "%%"), command.join(" "));
+        let (name, folder, command) = (
+            &self.name,
+            self.folder.replace('%', "%%"),
+            command.join(" "),
+        );
         let unit = format!("[Unit]\nDescription=Draftbox schedule {name}\n");
         [
             // Only the host gets the SIGTERM, so that it can stop at a safe point.
@@ -96,8 +116,12 @@ impl Schedule {
     }
 
     pub fn cron_line(&self) -> String {
-        let quoted = |word: &String| format!("'{}'", word.replace('\'', "'\"'\"'").replace('%', "\\%"));
-        let assignments = self.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        let quoted =
+            |word: &String| format!("'{}'", word.replace('\'', "'\"'\"'").replace('%', "\\%"));
+        let assignments = self
+            .env
+            .iter()
+            .map(|(name, value)| format!("{name}={}", quoted(value)));
         let words: Vec<_> = assignments.chain(self.command.iter().map(quoted)).collect();
         let times = match self.minutes {
             1440 => "55 3".into(),

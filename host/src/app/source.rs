@@ -1,21 +1,21 @@
 //! Where a pull request comes from: a forge, a local clone, or a recording.
 
-use super::{masking, sitl};
+use super::{masking, testing};
 use crate::adapters::forge::{FetchedPull, Forge, Pull};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::submodules::{self, TargetBranch};
 use crate::adapters::git::{Checkout, Git, Subject, Tree, Work, WorkKind, WorkNotes, parse_id};
+use crate::adapters::jail::Tools;
 use crate::adapters::recording;
-use crate::adapters::sandbox::Tools;
 use crate::adapters::store::origin::CodeLocation;
 use crate::adapters::store::recordings;
 use crate::config::RepoPolicy;
-use crate::domain::anchor::ListedFile;
-use crate::domain::events::Observer;
-use crate::domain::held_back::LeftOut;
-use crate::domain::identity::{Identity, RECORDING_SERVER};
-use crate::domain::locator;
-use crate::domain::secrets::masks::MaskedLine;
+use crate::domain::change::anchor::ListedFile;
+use crate::domain::change::held_back::LeftOut;
+use crate::domain::policy::identity::{Identity, RECORDING_SERVER};
+use crate::domain::policy::locator;
+use crate::domain::policy::secrets::masks::MaskedLine;
+use crate::domain::run::events::Observer;
 use crate::util::error::Hint;
 use anyhow::Context;
 use anyhow::Result;
@@ -73,9 +73,15 @@ pub struct LocalBranch {
 impl LocalBranch {
     pub fn of(checkout: &Checkout) -> Result<Self> {
         Ok(match checkout.branch() {
-            Some(name) => Self { clone: checkout.repository.common_folder()?, name },
+            Some(name) => Self {
+                clone: checkout.repository.common_folder()?,
+                name,
+            },
             // Each work tree has a detached head of its own.
-            None => Self { clone: checkout.repository.git_dir().into(), name: "HEAD".into() },
+            None => Self {
+                clone: checkout.repository.git_dir().into(),
+                name: "HEAD".into(),
+            },
         })
     }
 
@@ -87,7 +93,15 @@ impl LocalBranch {
 
 impl Fetched {
     pub fn new(subject: Subject, code: CodeLocation, target: Option<TargetBranch>) -> Self {
-        Self { subject, listed: vec![], code, target, work: None, masked: vec![], branch: None }
+        Self {
+            subject,
+            listed: vec![],
+            code,
+            target,
+            work: None,
+            masked: vec![],
+            branch: None,
+        }
     }
 
     /// Only work that is no commit yet has any.
@@ -102,10 +116,15 @@ impl Fetched {
     }
 
     fn tree_of(&self, commit: &str, git: &Git) -> Result<Tree> {
-        let target = self.target.as_ref().context("a recording holds no history")?;
+        let target = self
+            .target
+            .as_ref()
+            .context("a recording holds no history")?;
         let commit = parse_id(commit)?;
         if let Some(remote) = &target.remote {
-            target.repository.fetch_commit(remote, commit, &|| git.interrupt.is_set())?;
+            target
+                .repository
+                .fetch_commit(remote, commit, &|| git.interrupt.is_set())?;
         }
         target.repository.objects()?.tree_of(commit)
     }
@@ -114,7 +133,11 @@ impl Fetched {
 impl Source {
     pub fn on_forge(forge: Arc<dyn Forge>, repository: &str, number: u64) -> Result<Self> {
         let pull = forge.pull(repository, number)?;
-        Ok(Self::Forge(Box::new(Remote { forge, pull, asked_for: repository.into() })))
+        Ok(Self::Forge(Box::new(Remote {
+            forge,
+            pull,
+            asked_for: repository.into(),
+        })))
     }
 
     /// `state` is the folder that knows the recordings which were made here.
@@ -125,7 +148,9 @@ impl Source {
                 Identity::on_forge(&server, &remote.pull.pr.repository, &remote.asked_for)
             }
             Self::Work { checkout, .. } => checkout.repository.identity(),
-            Self::Range { folder, .. } | Self::Commit { folder, .. } => identity_of_clone(folder, tools),
+            Self::Range { folder, .. } | Self::Commit { folder, .. } => {
+                identity_of_clone(folder, tools)
+            }
             Self::Recording(folder) => identity_of_recording(folder, state),
         }
     }
@@ -146,7 +171,7 @@ impl Source {
     ) -> Result<Fetched> {
         let mut fetched = self.fetch(git)?;
         if let Some(profile) = &policy.profile {
-            fetched.subject.pr.sitl_targets = sitl::targets(profile, &fetched.subject);
+            fetched.subject.pr.sitl_targets = testing::targets(profile, &fetched.subject);
         }
         let snapshot = &mut fetched.subject.snapshot;
         if policy.submodules
@@ -160,12 +185,23 @@ impl Source {
     pub fn fetch(&self, git: &Git) -> Result<Fetched> {
         match self {
             Self::Forge(remote) => {
-                let FetchedPull { subject, listed, repository, target_tip } =
-                    remote.forge.fetch(&remote.pull, git)?;
+                let FetchedPull {
+                    subject,
+                    listed,
+                    repository,
+                    target_tip,
+                } = remote.forge.fetch(&remote.pull, git)?;
                 let code = CodeLocation::Git(repository.git_dir().into());
                 let remote = Some(remote.forge.git_remote(&remote.pull.pr.repository));
-                let target = TargetBranch { repository, commit: target_tip, remote };
-                Ok(Fetched { listed, ..Fetched::new(subject, code, Some(target)) })
+                let target = TargetBranch {
+                    repository,
+                    commit: target_tip,
+                    remote,
+                };
+                Ok(Fetched {
+                    listed,
+                    ..Fetched::new(subject, code, Some(target))
+                })
             }
             Self::Range { folder, base, head } => range(folder, base, head, git),
             Self::Commit { folder, name } => {
@@ -174,26 +210,42 @@ impl Source {
                 let commit = repository.resolve(name)?;
                 if repository.resolve(&format!("{commit}^")).is_ok() {
                     let around = Checkout::around(&git.tools, folder).ok();
-                    let is_on_it =
-                        repository.resolve("HEAD").and_then(|last| repository.merge_base(commit, last)).ok()
-                            == Some(commit);
-                    let branch =
-                        around.filter(|_| is_on_it).map(|checkout| LocalBranch::of(&checkout)).transpose()?;
+                    let is_on_it = repository
+                        .resolve("HEAD")
+                        .and_then(|last| repository.merge_base(commit, last))
+                        .ok()
+                        == Some(commit);
+                    let branch = around
+                        .filter(|_| is_on_it)
+                        .map(|checkout| LocalBranch::of(&checkout))
+                        .transpose()?;
                     return Ok(Fetched {
                         branch,
                         ..range(folder, &format!("{commit}^"), &commit.to_string(), git)?
                     });
                 }
                 Ok(Fetched::new(
-                    repository.completed_with(&[commit], git)?.first_commit(&commit.to_string())?,
+                    repository
+                        .completed_with(&[commit], git)?
+                        .first_commit(&commit.to_string())?,
                     CodeLocation::Git(folder.clone()),
                     None,
                 ))
             }
             Self::Work { checkout, kind } => {
-                let Work { subject, notes, committed, repository, target } = checkout.work(*kind, git)?;
+                let Work {
+                    subject,
+                    notes,
+                    committed,
+                    repository,
+                    target,
+                } = checkout.work(*kind, git)?;
                 let (subject, masked) = masking::mask_secrets(subject, &committed)?;
-                let target = target.map(|commit| TargetBranch { repository, commit, remote: None });
+                let target = target.map(|commit| TargetBranch {
+                    repository,
+                    commit,
+                    remote: None,
+                });
                 Ok(Fetched {
                     work: Some(notes),
                     masked,
@@ -210,14 +262,19 @@ impl Source {
 }
 
 pub(super) fn identity_of_clone(folder: &Path, tools: &Tools) -> Identity {
-    Repository::discover(tools, folder).map(|clone| clone.identity()).unwrap_or_default()
+    Repository::discover(tools, folder)
+        .map(|clone| clone.identity())
+        .unwrap_or_default()
 }
 
 pub(super) fn identity_of_recording(folder: &Path, state: &Path) -> Identity {
-    let remembered = recording::digest(folder).and_then(|digest| recordings::identity_of(state, &digest));
+    let remembered =
+        recording::digest(folder).and_then(|digest| recordings::identity_of(state, &digest));
     match (remembered, recording::repository_in(folder)) {
         (Some(identity), _) => identity,
-        (None, Some(claimed)) if !claimed.is_empty() => Identity::on_server(RECORDING_SERVER, &claimed),
+        (None, Some(claimed)) if !claimed.is_empty() => {
+            Identity::on_server(RECORDING_SERVER, &claimed)
+        }
         (None, _) => Identity::default(),
     }
 }
@@ -231,8 +288,15 @@ fn range(folder: &Path, base: &str, head: &str, git: &Git) -> Result<Fetched> {
         .branch_named(head)
         .zip(repository.common_folder().ok())
         .map(|(name, clone)| LocalBranch { clone, name });
-    let target = TargetBranch { commit: repository.resolve(base)?, repository, remote: None };
+    let target = TargetBranch {
+        commit: repository.resolve(base)?,
+        repository,
+        remote: None,
+    };
     // From any subfolder it is the same range.
     let root = Checkout::around(&git.tools, folder).map_or(folder.into(), |checkout| checkout.root);
-    Ok(Fetched { branch, ..Fetched::new(subject, CodeLocation::Git(root), Some(target)) })
+    Ok(Fetched {
+        branch,
+        ..Fetched::new(subject, CodeLocation::Git(root), Some(target))
+    })
 }

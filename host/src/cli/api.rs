@@ -3,7 +3,7 @@
 use super::Session;
 use anyhow::Result;
 use host::adapters::wasm::{Function, core_wit};
-use host::domain::pull_request::wit_name;
+use host::domain::change::pull_request::wit_name;
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
@@ -15,14 +15,25 @@ pub struct Arguments {
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let interface = &session.runtime.interface;
-    let gates: Vec<_> =
-        interface.functions.iter().map(|function| (function.id(), gate(session, function))).collect();
-    let wit = interface.files.iter().fold(core_wit(), |all, file| all + "\n" + &file.text);
-    let functions: Vec<Value> =
-        gates.iter().map(|(name, gate)| json!({"name": name, "gate": gate})).collect();
+    let gates: Vec<_> = interface
+        .functions
+        .iter()
+        .map(|function| (function.id(), gate(session, function)))
+        .collect();
+    let wit = interface
+        .files
+        .iter()
+        .fold(core_wit(), |all, file| all + "\n" + &file.text);
+    let functions: Vec<Value> = gates
+        .iter()
+        .map(|(name, gate)| json!({"name": name, "gate": gate}))
+        .collect();
     session.show(&json!({"functions": functions, "wit": wit}), || {
         let width = gates.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-        let mut lines: Vec<_> = gates.iter().map(|(name, gate)| format!("{name:width$}  {gate}")).collect();
+        let mut lines: Vec<_> = gates
+            .iter()
+            .map(|(name, gate)| format!("{name:width$}  {gate}"))
+            .collect();
         if arguments.wit {
             lines.push(format!("\n{}", wit.trim_end()));
         }

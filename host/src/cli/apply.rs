@@ -5,7 +5,7 @@ use anyhow::Result;
 use host::adapters::git::Checkout;
 use host::app::apply::{self, Doubt, PlannedChange, Recovery};
 use host::app::findings::{self, Holder, StoredFinding};
-use host::domain::ledger::Outcome;
+use host::domain::findings::ledger::Outcome;
 use host::report::{Lines, Style};
 use host::util::error::{describe, refusal};
 use host::util::text;
@@ -38,11 +38,22 @@ struct Remark {
 
 pub fn run(session: &Session, Arguments { findings, all, yes }: Arguments) -> Result<u8> {
     let checkout = Checkout::around(&session.tools, &std::env::current_dir()?)?;
-    let mut chosen =
-        if all { apply::fixable_findings(&checkout, &session.state)? } else { named(session, &findings)? };
+    let mut chosen = if all {
+        apply::fixable_findings(&checkout, &session.state)?
+    } else {
+        named(session, &findings)?
+    };
     let mut warnings = remarks_on(&chosen, &session.state)?;
-    let left_out = if all { std::mem::take(&mut warnings) } else { vec![] };
-    chosen.retain(|found| left_out.iter().all(|remark| remark.finding != found.entry.id));
+    let left_out = if all {
+        std::mem::take(&mut warnings)
+    } else {
+        vec![]
+    };
+    chosen.retain(|found| {
+        left_out
+            .iter()
+            .all(|remark| remark.finding != found.entry.id)
+    });
     let change = PlannedChange::new(&chosen, &checkout, &session.git, &session.state)?;
     let paths = change.paths();
     let diff = change.diff();
@@ -91,7 +102,10 @@ pub fn run(session: &Session, Arguments { findings, all, yes }: Arguments) -> Re
     session.show(&data, || match (&paths[..], &ids[..]) {
         (_, []) => "There is no fix to apply.".into(),
         ([], _) => "Nothing was changed.".into(),
-        _ => format!("Changed {}. Nothing is staged or committed.", text::one_line(&paths.join(", "))),
+        _ => format!(
+            "Changed {}. Nothing is staged or committed.",
+            text::one_line(&paths.join(", "))
+        ),
     })?;
     Ok(0)
 }
@@ -114,13 +128,21 @@ fn remarks_on(findings: &[StoredFinding], state: &Path) -> Result<Vec<Remark>> {
     for found in findings {
         for doubt in apply::doubts_about(found, state)? {
             let reason = match doubt {
-                Doubt::Closed(Outcome::Duplicate) => "This finding is a duplicate of another.".into(),
+                Doubt::Closed(Outcome::Duplicate) => {
+                    "This finding is a duplicate of another.".into()
+                }
                 Doubt::Closed(outcome) => format!("This finding was {outcome}."),
                 Doubt::BreaksTests(tests) => {
-                    format!("This fix broke {}.", text::shorten(&text::one_line(&tests.join(", ")), 300))
+                    format!(
+                        "This fix broke {}.",
+                        text::shorten(&text::one_line(&tests.join(", ")), 300)
+                    )
                 }
             };
-            remarks.push(Remark { finding: found.entry.id.clone(), reason });
+            remarks.push(Remark {
+                finding: found.entry.id.clone(),
+                reason,
+            });
         }
     }
     Ok(remarks)
@@ -131,15 +153,22 @@ fn get_consent(risky_files: &[&str], yes: bool) -> Result<()> {
     let can_ask = std::io::stdin().is_terminal();
     if !risky_files.is_empty() {
         let risky = text::one_line(&risky_files.join(", "));
-        let prompt = format!("\n{WARNING} {risky} may run without your starting it.\nType yes to apply it: ");
+        let prompt = format!(
+            "\n{WARNING} {risky} may run without your starting it.\nType yes to apply it: "
+        );
         if !can_ask || terminal::read_answer(&prompt, &|| false) != "yes" {
             return Err(refusal(
                 "nothing was changed",
                 format!("{risky} needs a typed yes at a terminal, even with --yes"),
             ));
         }
-    } else if !(yes || (can_ask && terminal::confirm(&format!("\n{WARNING} Apply it? [y/N] "), &|| false))) {
-        return Err(refusal("nothing was changed", "answer y at a terminal, or pass --yes"));
+    } else if !(yes
+        || (can_ask && terminal::confirm(&format!("\n{WARNING} Apply it? [y/N] "), &|| false)))
+    {
+        return Err(refusal(
+            "nothing was changed",
+            "answer y at a terminal, or pass --yes",
+        ));
     }
     Ok(())
 }
@@ -157,7 +186,9 @@ fn uninterrupted(work: impl FnOnce() -> Result<()>) -> Result<()> {
 
 /// Settles an apply that was killed in this work tree, before any command reads or writes its files.
 pub fn recover(session: &Session) {
-    let Ok(here) = std::env::current_dir() else { return };
+    let Ok(here) = std::env::current_dir() else {
+        return;
+    };
     let sequel = match apply::recover(&here, &session.state) {
         Ok(None) => return,
         Ok(Some(Recovery::Finished)) => "It is finished now.".into(),
@@ -168,5 +199,7 @@ pub fn recover(session: &Session) {
         ),
         Err(error) => format!("It cannot be finished: {}", describe(&error)),
     };
-    terminal::note(&format!("warning: an earlier `host apply` was cut short. {sequel}"));
+    terminal::note(&format!(
+        "warning: an earlier `host apply` was cut short. {sequel}"
+    ));
 }

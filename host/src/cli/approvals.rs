@@ -3,7 +3,7 @@
 use super::Session;
 use anyhow::Result;
 use host::adapters::store::approvals::ApprovalQueue;
-use host::domain::gate::Decision;
+use host::domain::policy::gate::Decision;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,15 +23,26 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
         Command::List => {
             let waiting = queue.list()?;
             let each = waiting.iter().map(|one| {
-                format!("Request {}, since {:.0}\n{}", one.id, one.asked_at, one.question.shown())
+                format!(
+                    "Request {}, since {:.0}\n{}",
+                    one.id,
+                    one.asked_at,
+                    one.question.shown()
+                )
             });
             session.show(&waiting, || {
-                if waiting.is_empty() { "Nothing waits.".into() } else { each.collect::<Vec<_>>().join("\n") }
+                if waiting.is_empty() {
+                    "Nothing waits.".into()
+                } else {
+                    each.collect::<Vec<_>>().join("\n")
+                }
             })?;
             return Ok(0);
         }
     };
     let answered = queue.answer(&id, decision)?;
-    session.show(&answered, || format!("{} is {decision}.", answered.question.function))?;
+    session.show(&answered, || {
+        format!("{} is {decision}.", answered.question.function)
+    })?;
     Ok(0)
 }

@@ -3,21 +3,32 @@
 use super::terminal;
 use anyhow::Result;
 use host::adapters::store::approvals::{ApprovalQueue, QueueApprover};
-use host::domain::gate::Decision;
-use host::domain::question::{Approver, Question};
+use host::domain::policy::gate::Decision;
+use host::domain::policy::question::{Approver, Question};
 use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
-pub fn choose(wait: Option<Duration>, is_attended: bool, state: &Path) -> Option<Box<dyn Approver>> {
+pub fn choose(
+    wait: Option<Duration>,
+    is_attended: bool,
+    state: &Path,
+) -> Option<Box<dyn Approver>> {
     let announce = |id: &str| {
         terminal::note(&format!(
             "A call waits for approval: see `host approvals list`, then approve or deny {id}"
         ))
     };
     match wait {
-        Some(wait) => Some(Box::new(QueueApprover { queue: ApprovalQueue::in_state(state), wait, announce })),
-        None if is_attended && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() => {
+        Some(wait) => Some(Box::new(QueueApprover {
+            queue: ApprovalQueue::in_state(state),
+            wait,
+            announce,
+        })),
+        None if is_attended
+            && std::io::stdin().is_terminal()
+            && std::io::stderr().is_terminal() =>
+        {
             Some(Box::new(AtTerminal))
         }
         None => None,
@@ -28,7 +39,11 @@ struct AtTerminal;
 
 impl Approver for AtTerminal {
     fn ask(&self, question: &Question, should_stop: &dyn Fn() -> bool) -> Result<Decision> {
-        let prompt = format!("\n{}Run {} once? [y/N] ", question.shown(), question.function);
+        let prompt = format!(
+            "\n{}Run {} once? [y/N] ",
+            question.shown(),
+            question.function
+        );
         let is_approved = terminal::confirm(&prompt, should_stop);
         Ok(if should_stop() {
             Decision::Interrupted

@@ -20,15 +20,39 @@ pub struct Arguments {
     model: Option<String>,
 }
 
-pub fn run(session: &Session, Arguments { finding, question, model }: Arguments) -> Result<u8> {
-    let found = findings::find(&session.state, &finding, Holder::WithProof, session.branch_here().as_ref())?;
-    let policy = session.settings.policy(&past_run::identity(&found.run, &session.tools, &session.state)?)?;
-    let model =
-        ModelPicker::new(session).to_ask(model.as_deref(), found.summary.model.as_deref(), &policy)?;
+pub fn run(
+    session: &Session,
+    Arguments {
+        finding,
+        question,
+        model,
+    }: Arguments,
+) -> Result<u8> {
+    let found = findings::find(
+        &session.state,
+        &finding,
+        Holder::WithProof,
+        session.branch_here().as_ref(),
+    )?;
+    let policy = session.settings.policy(&past_run::identity(
+        &found.run,
+        &session.tools,
+        &session.state,
+    )?)?;
+    let model = ModelPicker::new(session).to_ask(
+        model.as_deref(),
+        found.summary.model.as_deref(),
+        &policy,
+    )?;
     let (progress, question) = (Progress::start(session), question.join(" "));
     session.catch_signals()?;
-    let answer =
-        session.reviewer().ask(&found, &policy, &question, ProgramWriter::Model(model), &progress)?;
+    let answer = session.reviewer().ask(
+        &found,
+        &policy,
+        &question,
+        ProgramWriter::Model(model),
+        &progress,
+    )?;
     progress.finish();
     session.show(
         &json!({"finding": found.entry.id, "run": found.run.id, "question": question, "answer": answer}),

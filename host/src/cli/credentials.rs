@@ -8,9 +8,9 @@ use host::adapters::forge::bitbucket::Bitbucket;
 use host::adapters::forge::drafts::DraftForge;
 use host::adapters::forge::github::{GitHub, Server};
 use host::adapters::forge::gitlab::GitLab;
-use host::adapters::sandbox::child::Job;
+use host::adapters::jail::child::Job;
 use host::config::variables::{self, Service};
-use host::domain::locator::{authority, host_in};
+use host::domain::policy::locator::{authority, host_in};
 use host::util::error::refusal;
 use host::util::secret::{Secret, server_url};
 use std::sync::Arc;
@@ -26,10 +26,16 @@ struct OtherForge {
     tokens: &'static [&'static str],
 }
 
-const GITLAB: OtherForge =
-    OtherForge { service: Service::GitLab, public: "gitlab.com", tokens: variables::GITLAB_TOKENS };
-const BITBUCKET: OtherForge =
-    OtherForge { service: Service::Bitbucket, public: "bitbucket.org", tokens: variables::BITBUCKET_TOKENS };
+const GITLAB: OtherForge = OtherForge {
+    service: Service::GitLab,
+    public: "gitlab.com",
+    tokens: variables::GITLAB_TOKENS,
+};
+const BITBUCKET: OtherForge = OtherForge {
+    service: Service::Bitbucket,
+    public: "bitbucket.org",
+    tokens: variables::BITBUCKET_TOKENS,
+};
 
 impl OtherForge {
     /// The server that the operator's variables name, or else the public one.
@@ -45,7 +51,9 @@ impl OtherForge {
 pub fn named_forges() -> Vec<String> {
     let mut servers = Vec::new();
     for service in [Service::GitHub, Service::GitLab, Service::Bitbucket] {
-        let Some((_, address)) = environment::address_of(service) else { continue };
+        let Some((_, address)) = environment::address_of(service) else {
+            continue;
+        };
         let server = Url::parse(&with_scheme(&address)).map_or(address, |url| authority(&url));
         if !servers.contains(&server) {
             servers.push(server);
@@ -59,11 +67,17 @@ impl Session {
     pub fn forge(&self, host: Option<&str>) -> Result<Arc<dyn Forge>> {
         let (interrupt, state) = (self.interrupt.clone(), self.state.clone());
         if let Some((web, token)) = self.other_server(host, &GITLAB)? {
-            return Ok(Arc::new(DraftForge { api: GitLab::new(web, token, interrupt)?, state }));
+            return Ok(Arc::new(DraftForge {
+                api: GitLab::new(web, token, interrupt)?,
+                state,
+            }));
         }
         if let Some((web, token)) = self.other_server(host, &BITBUCKET)? {
             let email = self.environment.get("BITBUCKET_EMAIL")?;
-            return Ok(Arc::new(DraftForge { api: Bitbucket::new(web, email, token, interrupt)?, state }));
+            return Ok(Arc::new(DraftForge {
+                api: Bitbucket::new(web, email, token, interrupt)?,
+                state,
+            }));
         }
         Ok(Arc::new(self.github(host)?))
     }
@@ -84,7 +98,10 @@ impl Session {
     /// The first forge for which there is a token, or else the default one.
     pub fn forge_with_a_token(&self) -> Result<Arc<dyn Forge>> {
         let default = self.forge(None)?;
-        for other in [&GITLAB, &BITBUCKET].into_iter().filter(|_| !default.has_token()) {
+        for other in [&GITLAB, &BITBUCKET]
+            .into_iter()
+            .filter(|_| !default.has_token())
+        {
             let forge = self.forge(Some(&authority(&other.own_server()?)))?;
             if forge.has_token() {
                 return Ok(forge);
@@ -94,7 +111,11 @@ impl Session {
     }
 
     /// The token belongs to the operator's server. With one of their own, the public one gets none.
-    fn other_server(&self, host: Option<&str>, forge: &OtherForge) -> Result<Option<(Url, Option<Secret>)>> {
+    fn other_server(
+        &self,
+        host: Option<&str>,
+        forge: &OtherForge,
+    ) -> Result<Option<(Url, Option<Secret>)>> {
         let Some(host) = host else { return Ok(None) };
         // An ssh remote has no port. A variable that cannot be read must not stop the other forges.
         let own = forge.own_server();
@@ -103,8 +124,12 @@ impl Session {
         {
             let token = self.environment.secret(forge.tokens)?;
             let is_chosen = token.is_none() || environment::address_of(forge.service).is_some();
-            let destination =
-                Destination { service: forge.service, addresses: &[own], is_chosen, secrets: forge.tokens };
+            let destination = Destination {
+                service: forge.service,
+                addresses: &[own],
+                is_chosen,
+                secrets: forge.tokens,
+            };
             self.environment.check(&destination)?;
             return Ok(Some((own.clone(), token)));
         }
@@ -117,20 +142,24 @@ impl Session {
 
     fn github(&self, typed_host: Option<&str>) -> Result<GitHub> {
         let stated = self.stated_server()?;
-        let default_host = environment::real_text("GH_HOST").map_or(PUBLIC.into(), |host| host_in(&host));
+        let default_host =
+            environment::real_text("GH_HOST").map_or(PUBLIC.into(), |host| host_in(&host));
         let server = match (&stated, typed_host) {
             (Some(server), Some(host)) if authority(&server.web) != host => {
-                let problem =
-                    format!("that pull request is on {host}, but GITHUB_SERVER_URL is {}", server.address());
+                let problem = format!(
+                    "that pull request is on {host}, but GITHUB_SERVER_URL is {}",
+                    server.address()
+                );
                 return Err(refusal(
                     problem,
                     "the token belongs to that server; unset or change the variable",
                 ));
             }
             (Some(server), _) => server.clone(),
-            (None, host) => {
-                Server::at(server_url(&with_scheme(host.unwrap_or(&default_host)), "the server")?)
-            }
+            (None, host) => Server::at(server_url(
+                &with_scheme(host.unwrap_or(&default_host)),
+                "the server",
+            )?),
         };
         let host = authority(&server.web);
         let is_operators = stated.is_some() || host == default_host;
@@ -142,7 +171,11 @@ impl Session {
         } else if host.ends_with(".ghe.com") {
             variables::GITHUB_TOKENS.to_vec()
         } else if stated.is_some() {
-            [variables::GITHUB_ENTERPRISE_TOKENS, variables::GITHUB_TOKENS].concat()
+            [
+                variables::GITHUB_ENTERPRISE_TOKENS,
+                variables::GITHUB_TOKENS,
+            ]
+            .concat()
         } else {
             variables::GITHUB_ENTERPRISE_TOKENS.to_vec()
         };
@@ -152,21 +185,38 @@ impl Session {
             is_chosen: typed_host.is_some() || environment::address_of(Service::GitHub).is_some(),
             secrets: &names,
         })?;
-        let token = self.environment.secret(&names)?.or_else(|| self.stored_login(&host));
+        let token = self
+            .environment
+            .secret(&names)?
+            .or_else(|| self.stored_login(&host));
         if token.is_none()
             && !is_operators
-            && let Some(name) = self.environment.named_in_dotenv(Service::GitHub, &server.web)
+            && let Some(name) = self
+                .environment
+                .named_in_dotenv(Service::GitHub, &server.web)
         {
             return Err(refusal(
-                format!("only {name} in .env names {host}, and a .env cannot choose where a token goes"),
+                format!(
+                    "only {name} in .env names {host}, and a .env cannot choose where a token goes"
+                ),
                 format!("set {name} as a real variable"),
             ));
         }
-        GitHub::new(server, token, self.interrupt.clone(), &self.state, &self.cache)
+        GitHub::new(
+            server,
+            token,
+            self.interrupt.clone(),
+            &self.state,
+            &self.cache,
+        )
     }
 
     fn stated_server(&self) -> Result<Option<Server>> {
-        let url = |name| environment::real_text(name).map(|text| server_url(&text, name)).transpose();
+        let url = |name| {
+            environment::real_text(name)
+                .map(|text| server_url(&text, name))
+                .transpose()
+        };
         let (api, graphql) = (url("GITHUB_API_URL")?, url("GITHUB_GRAPHQL_URL")?);
         match url("GITHUB_SERVER_URL")?.map(Server::at) {
             Some(derived) => Ok(Some(Server {
@@ -174,9 +224,10 @@ impl Session {
                 graphql: graphql.unwrap_or(derived.graphql),
                 ..derived
             })),
-            None if api.or(graphql).is_some() => {
-                Err(refusal("GitHub's API address is set, but not its server", "set GITHUB_SERVER_URL too"))
-            }
+            None if api.or(graphql).is_some() => Err(refusal(
+                "GitHub's API address is set, but not its server",
+                "set GITHUB_SERVER_URL too",
+            )),
             None => Ok(None),
         }
     }
@@ -184,7 +235,14 @@ impl Session {
     fn stored_login(&self, host: &str) -> Option<Secret> {
         let mut gh = self.tools.command("gh");
         gh.args(["auth", "token", &format!("--hostname={host}")]);
-        Secret::new(&Job::new(&mut gh, Duration::from_secs(30)).run().ok()?.into_text().ok()?, "gh's token")
-            .ok()
+        Secret::new(
+            &Job::new(&mut gh, Duration::from_secs(30))
+                .run()
+                .ok()?
+                .into_text()
+                .ok()?,
+            "gh's token",
+        )
+        .ok()
     }
 }

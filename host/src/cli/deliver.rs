@@ -6,7 +6,7 @@ use host::adapters::forge::DeliveryOptions;
 use host::adapters::store::database::Database;
 use host::adapters::store::run_folder::DRAFT_FILE;
 use host::app::review::deliver;
-use host::domain::locator::authority;
+use host::domain::policy::locator::authority;
 use host::util::error::refusal;
 use host::util::secret::server_url;
 
@@ -31,7 +31,10 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         ));
     }
     let server = server_url(&folder.outgoing()?.server, "the draft's server")?;
-    let options = DeliveryOptions { append: arguments.append, start_review: arguments.start_review };
+    let options = DeliveryOptions {
+        append: arguments.append,
+        start_review: arguments.start_review,
+    };
     let summary = deliver::deliver(
         &*session.forge(Some(&authority(&server)))?,
         Database::open(&session.state).ok().as_ref(),

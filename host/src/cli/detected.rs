@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow};
 use host::adapters::store::gate_journal::GateJournal;
 use host::app::meter::Meter;
 use host::config::{Harness, Profile};
-use host::domain::gate::Policy;
-use host::domain::pull_request::PullRequest;
+use host::domain::change::pull_request::PullRequest;
+use host::domain::policy::gate::Policy;
 use toml::Value;
 
 pub struct Detected {
@@ -24,13 +24,29 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
     let policy = session.policy_of(&source)?;
     let fetched = source.fetch_for_programs(&session.git, &policy, &progress)?;
     let meter = Meter::new(session.settings.budget, &session.interrupt);
-    let backends =
-        session.backends().open(&fetched, &policy, "", GateJournal::default(), true, &meter, &progress);
-    let (pr, only) = (&fetched.subject.pr, |trial| Ok(Detected { profile: None, trials: vec![trial] }));
-    let Some(sitl) = &backends.sitl else { return only(Err(anyhow!("there is no profile"))) };
+    let backends = session.backends().open(
+        &fetched,
+        &policy,
+        "",
+        GateJournal::default(),
+        true,
+        &meter,
+        &progress,
+    );
+    let (pr, only) = (&fetched.subject.pr, |trial| {
+        Ok(Detected {
+            profile: None,
+            trials: vec![trial],
+        })
+    });
+    let Some(sitl) = &backends.sitl else {
+        return only(Err(anyhow!("there is no profile")));
+    };
     let name = &sitl.profile.name;
     if sitl.profile.harness != Harness::BuiltIn {
-        return only(Ok(format!("[sitl.{name}] has your own commands; `host run` tries them")));
+        return only(Ok(format!(
+            "[sitl.{name}] has your own commands; `host run` tries them"
+        )));
     }
     if pr.sitl_targets.is_empty() {
         return only(Err(anyhow!(
@@ -40,23 +56,34 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
     let trials = if sitl.profile.gate == Policy::Deny {
         vec![Err(anyhow!("`gate` under [sitl.{name}] lets no code run"))]
     } else {
-        let tried = meter.while_waiting(|| sitl.try_bases(&backends)).into_iter();
+        let tried = meter
+            .while_waiting(|| sitl.try_bases(&backends))
+            .into_iter();
         tried
             .map(|(target, trial)| {
-                trial.map(|trial| format!("{target}: {trial}")).map_err(|error| error.context(target))
+                trial
+                    .map(|trial| format!("{target}: {trial}"))
+                    .map_err(|error| error.context(target))
             })
             .collect()
     };
-    Ok(Detected { profile: Some(as_toml(sitl.profile, &policy.key(), pr)), trials })
+    Ok(Detected {
+        profile: Some(as_toml(sitl.profile, &policy.key(), pr)),
+        trials,
+    })
 }
 
 fn as_toml(profile: &Profile, key: &str, pr: &PullRequest) -> String {
     let repository = Value::from(key);
-    let name = Value::from(if profile.name == host::config::AUTO { "detected" } else { &profile.name });
+    let name = Value::from(if profile.name == host::config::AUTO {
+        "detected"
+    } else {
+        &profile.name
+    });
     let targets = Value::from(pr.sitl_targets.clone());
     let first = &pr.sitl_targets[0];
-    let options =
-        toml::to_string(&profile.options.get(first).cloned().unwrap_or_default()).unwrap_or_default();
+    let options = toml::to_string(&profile.options.get(first).cloned().unwrap_or_default())
+        .unwrap_or_default();
     format!(
         "[repos.{repository}]\nsitl = {name}\n\n[sitl.{name}]\nharness = \"built-in\"\ntargets = {targets}\nregistry-credentials = {}\n\n\
          [sitl.{name}.options.{}]\n{options}",

@@ -20,12 +20,25 @@ pub struct Arguments {
     undo: bool,
 }
 
-pub fn run(session: &Session, Arguments { finding, words, reason, undo }: Arguments) -> Result<u8> {
+pub fn run(
+    session: &Session,
+    Arguments {
+        finding,
+        words,
+        reason,
+        undo,
+    }: Arguments,
+) -> Result<u8> {
     let (id, said) = if undo {
         let id = findings::undo_dismissal(&session.state, &finding)?;
         (id.clone(), format!("{id} is no longer dismissed."))
     } else {
-        let found = findings::find(&session.state, &finding, Holder::Newest, session.branch_here().as_ref())?;
+        let found = findings::find(
+            &session.state,
+            &finding,
+            Holder::Newest,
+            session.branch_here().as_ref(),
+        )?;
         let entry = findings::dismiss(&session.state, found, &reason.unwrap_or(words.join(" ")))?;
         let said = format!(
             "Dismissed {0}: {1}\nTo undo that: host dismiss --undo {0}",

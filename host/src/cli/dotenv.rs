@@ -3,7 +3,7 @@
 use super::terminal;
 use anyhow::Result;
 use host::adapters::git::clone;
-use host::adapters::sandbox::Tools;
+use host::adapters::jail::Tools;
 use host::util::error::refusal;
 use host::util::text;
 use std::collections::HashMap;
@@ -48,7 +48,13 @@ impl Dotenv {
         for (text, number) in content.lines().map(str::trim).zip(1..) {
             let assignment = text.trim_start_matches("export").trim_start();
             let name = assignment.split(is_separator).next().unwrap_or_default();
-            lines.insert(name.to_owned(), Line { number, text: text.into() });
+            lines.insert(
+                name.to_owned(),
+                Line {
+                    number,
+                    text: text.into(),
+                },
+            );
         }
         Self { lines }
     }

@@ -2,9 +2,9 @@
 
 use super::dotenv::{self, Dotenv};
 use anyhow::{Context, Result};
-use host::adapters::sandbox::Tools;
+use host::adapters::jail::Tools;
 use host::config::variables::{self, Kind, Service};
-use host::domain::locator;
+use host::domain::policy::locator;
 use host::util::error::refusal;
 use host::util::secret::Secret;
 use std::ffi::OsString;
@@ -30,7 +30,10 @@ pub struct Destination<'a> {
 
 impl Environment {
     pub fn read(tools: &Tools, provider_secrets: Vec<String>) -> Result<Self> {
-        Ok(Self { dotenv: dotenv::read(tools)?, provider_secrets })
+        Ok(Self {
+            dotenv: dotenv::read(tools)?,
+            provider_secrets,
+        })
     }
 
     /// A real variable wins. The error is for a line of `.env` that cannot be read.
@@ -39,8 +42,13 @@ impl Environment {
             return Ok(Some(value));
         }
         let is_a_providers = self.provider_secrets.iter().any(|secret| secret == name);
-        let is_allowed = variables::kind_of(name).map_or(is_a_providers, Kind::may_come_from_dotenv);
-        if is_allowed { self.dotenv.get(name) } else { Ok(None) }
+        let is_allowed =
+            variables::kind_of(name).map_or(is_a_providers, Kind::may_come_from_dotenv);
+        if is_allowed {
+            self.dotenv.get(name)
+        } else {
+            Ok(None)
+        }
     }
 
     /// The first of these that is a real variable, or else the first that `.env` gives.
@@ -56,14 +64,30 @@ impl Environment {
 
     /// Refuses where an address that Draftbox does not obey shows that the secret, or the code, was meant for elsewhere.
     pub fn check(&self, destination: &Destination) -> Result<()> {
-        let Destination { service, addresses, is_chosen, secrets } = *destination;
+        let Destination {
+            service,
+            addresses,
+            is_chosen,
+            secrets,
+        } = *destination;
         let has_real_secret = secrets.iter().any(|name| is_real(name));
-        let takes_secret_from_dotenv = !has_real_secret && secrets.iter().any(|name| self.dotenv.has(name));
-        let is_there = |stated: &str| addresses.iter().any(|address| is_same_server(stated, address));
-        let own_variable = variables::names_of(Kind::Address(service)).next().unwrap_or_default();
+        let takes_secret_from_dotenv =
+            !has_real_secret && secrets.iter().any(|name| self.dotenv.has(name));
+        let is_there = |stated: &str| {
+            addresses
+                .iter()
+                .any(|address| is_same_server(stated, address))
+        };
+        let own_variable = variables::names_of(Kind::Address(service))
+            .next()
+            .unwrap_or_default();
         let server = locator::authority(addresses[0]);
 
-        for kind in [Kind::Address(service), Kind::ApiAddress(service), Kind::ForeignAddress(service)] {
+        for kind in [
+            Kind::Address(service),
+            Kind::ApiAddress(service),
+            Kind::ForeignAddress(service),
+        ] {
             let is_foreign = kind == Kind::ForeignAddress(service);
             for name in variables::names_of(kind) {
                 let wanted = if is_foreign { own_variable } else { name };
@@ -82,7 +106,10 @@ impl Environment {
                         ),
                     ));
                 }
-                if is_foreign && !is_chosen && real_text(name).is_some_and(|stated| !is_there(&stated)) {
+                if is_foreign
+                    && !is_chosen
+                    && real_text(name).is_some_and(|stated| !is_there(&stated))
+                {
                     return Err(refusal(
                         format!(
                             "{name} names another server than {server}, and Draftbox does not obey that variable"
@@ -105,17 +132,25 @@ impl Environment {
 }
 
 fn is_same_server(stated: &str, address: &Url) -> bool {
-    Url::parse(&with_scheme(stated)).is_ok_and(|url| locator::authority(&url) == locator::authority(address))
+    Url::parse(&with_scheme(stated))
+        .is_ok_and(|url| locator::authority(&url) == locator::authority(address))
 }
 
 /// A variable may give a server as a URL, or as a bare host.
 pub fn with_scheme(server: &str) -> String {
-    if server.contains("://") { server.into() } else { format!("https://{server}") }
+    if server.contains("://") {
+        server.into()
+    } else {
+        format!("https://{server}")
+    }
 }
 
 /// A declared variable, from the real environment alone.
 pub fn real(name: &str) -> Option<OsString> {
-    debug_assert!(variables::kind_of(name).is_some(), "declare {name} in config::variables");
+    debug_assert!(
+        variables::kind_of(name).is_some(),
+        "declare {name} in config::variables"
+    );
     std::env::var_os(name)
 }
 
@@ -136,7 +171,11 @@ pub fn address_of(service: Service) -> Option<(&'static str, String)> {
 
 /// Draftbox's folder under an XDG variable, or under its default in the home folder.
 pub fn folder(variable: &str, default: &str) -> Result<PathBuf> {
-    let named = real(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = real(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     let base = named.or_else(|| std::env::home_dir().map(|home| home.join(default)));
-    Ok(base.with_context(|| format!("set HOME or {variable}"))?.join("draftbox"))
+    Ok(base
+        .with_context(|| format!("set HOME or {variable}"))?
+        .join("draftbox"))
 }

@@ -9,9 +9,9 @@ use host::adapters::store::run_folder::{RunFolder, SUMMARY_FILE};
 use host::app::eval::{self, LabelledCase};
 use host::app::review::{ReviewRequest, Reviewed};
 use host::app::source::Source;
-use host::domain::events::Observer;
-use host::domain::summary::Summary;
-use host::domain::verdict::Status;
+use host::domain::findings::verdict::Status;
+use host::domain::run::events::Observer;
+use host::domain::run::summary::Summary;
 use host::util::error::refusal;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -60,35 +60,59 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     }
     let scores = eval::score(&scored);
     session.show(&scores, || scores.to_string())?;
-    Ok(if scores.unfinished > 0 { Status::Incomplete.exit_code() } else { 0 })
+    Ok(if scores.unfinished > 0 {
+        Status::Incomplete.exit_code()
+    } else {
+        0
+    })
 }
 
 fn stored(folder: &Path) -> Result<Vec<Summary>> {
     let found = recording::find_files(&[folder.into()], SUMMARY_FILE)?;
-    found.iter().filter_map(|file| file.parent()).map(|run| RunFolder::open(run)?.summary()).collect()
+    found
+        .iter()
+        .filter_map(|file| file.parent())
+        .map(|run| RunFolder::open(run)?.summary())
+        .collect()
 }
 
 fn review_all(
     session: &Session,
     cases: &[LabelledCase],
-    Arguments { repeat, out, options, .. }: &Arguments,
+    Arguments {
+        repeat,
+        out,
+        options,
+        ..
+    }: &Arguments,
 ) -> Result<Vec<Summary>> {
     let progress = Progress::as_log(session);
-    let out = out.clone().unwrap_or_else(|| session.state.join("evals").join(RunFolder::new_id()));
+    let out = out
+        .clone()
+        .unwrap_or_else(|| session.state.join("evals").join(RunFolder::new_id()));
     session.catch_signals()?;
     let mut summaries = Vec::new();
     for round in 1..=repeat.get() {
-        for (case, number) in cases.iter().zip(1..).take_while(|_| !session.interrupt.is_set()) {
+        for (case, number) in cases
+            .iter()
+            .zip(1..)
+            .take_while(|_| !session.interrupt.is_set())
+        {
             let request = options.request(
                 session,
                 Source::Recording(case.folder.clone()),
                 options.budget(session.settings.budget),
             )?;
             let out = Some(out.join(format!("{number:02}-{}/{round:03}", case.name())));
-            if let Reviewed::Run(summary, ..) = session
-                .reviewer()
-                .review(&ReviewRequest { out, dry_run: true, is_isolated: true, ..request }, &progress)?
-            {
+            if let Reviewed::Run(summary, ..) = session.reviewer().review(
+                &ReviewRequest {
+                    out,
+                    dry_run: true,
+                    is_isolated: true,
+                    ..request
+                },
+                &progress,
+            )? {
                 summaries.push(*summary);
             }
         }

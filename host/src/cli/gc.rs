@@ -18,16 +18,37 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-pub fn run(session: &Session, Arguments { older_than, max_gigabytes, dry_run }: Arguments) -> Result<u8> {
-    let request = GcRequest { max_age: older_than, max_bytes: (max_gigabytes * 1e9) as u64, dry_run };
+pub fn run(
+    session: &Session,
+    Arguments {
+        older_than,
+        max_gigabytes,
+        dry_run,
+    }: Arguments,
+) -> Result<u8> {
+    let request = GcRequest {
+        max_age: older_than,
+        max_bytes: (max_gigabytes * 1e9) as u64,
+        dry_run,
+    };
     let collected = gc::collect(&request, &session.cache, &session.state, &session.tools)?;
     session.show(&collected, || {
         let mut listed = String::new();
         if dry_run {
-            listed.extend(collected.dropped.iter().map(|path| format!("{}\n", path.display())));
+            listed.extend(
+                collected
+                    .dropped
+                    .iter()
+                    .map(|path| format!("{}\n", path.display())),
+            );
         }
-        let busy = if collected.caches_in_use { " A run is using the caches, so they stay too." } else { "" };
-        let [freed, kept] = [collected.freed_bytes, collected.kept_bytes].map(|bytes| bytes as f64 / 1e6);
+        let busy = if collected.caches_in_use {
+            " A run is using the caches, so they stay too."
+        } else {
+            ""
+        };
+        let [freed, kept] =
+            [collected.freed_bytes, collected.kept_bytes].map(|bytes| bytes as f64 / 1e6);
         format!(
             "{listed}{} {freed:.1} MB; {kept:.1} MB stay.{busy}",
             if dry_run { "Would drop" } else { "Dropped" }

@@ -176,17 +176,22 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
     let is_attended = !matches!(arguments.command, Command::Sweep(_));
     session.approver = approver::choose(arguments.approval_wait, is_attended, &session.state);
     let holds_caches = !matches!(arguments.command, Command::Gc(_));
-    let _caches = if holds_caches { Some(host::app::gc::hold_caches(&session.cache)?) } else { None };
+    let _caches = if holds_caches {
+        Some(host::app::gc::hold_caches(&session.cache)?)
+    } else {
+        None
+    };
     apply::recover(&session);
     match arguments.command {
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Apply(arguments) => apply::run(&session, arguments),
         Command::Ask(arguments) => ask::run(&session, arguments),
         Command::Dismiss(arguments) => dismiss::run(&session, arguments),
-        Command::Man { folder } => {
-            Ok(clap_mangen::generate_to(Arguments::command(), host::util::files::make_folder(&folder)?)
-                .map(|()| 0)?)
-        }
+        Command::Man { folder } => Ok(clap_mangen::generate_to(
+            Arguments::command(),
+            host::util::files::make_folder(&folder)?,
+        )
+        .map(|()| 0)?),
         Command::Run(arguments) => run::run(&session, arguments),
         Command::Deliver(arguments) => deliver::run(&session, arguments),
         Command::Record(arguments) => record::run(&session, arguments),

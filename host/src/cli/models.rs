@@ -21,15 +21,28 @@ pub struct ModelPicker<'a> {
 
 impl<'a> ModelPicker<'a> {
     pub fn new(session: &'a Session) -> Self {
-        Self { session, memories: HashMap::new() }
+        Self {
+            session,
+            memories: HashMap::new(),
+        }
     }
 
     /// The hosted providers that have a key, in the order in which they are picked.
     fn keyed_providers(&self) -> Vec<BuiltIn> {
-        let Session { settings, environment, .. } = self.session;
+        let Session {
+            settings,
+            environment,
+            ..
+        } = self.session;
         let mut keys = Vec::new();
-        for provider in BuiltIn::ALL.into_iter().filter(|provider| *provider != BuiltIn::Local) {
-            let renamed = settings.providers.get(provider.name()).and_then(|own| own.key_variable.as_deref());
+        for provider in BuiltIn::ALL
+            .into_iter()
+            .filter(|provider| *provider != BuiltIn::Local)
+        {
+            let renamed = settings
+                .providers
+                .get(provider.name())
+                .and_then(|own| own.key_variable.as_deref());
             let variable = renamed.unwrap_or(provider.key_variable());
             // A key that the settings give to a server of the operator's own does not pick a hosted one.
             let is_anothers = settings.providers.iter().any(|(name, own)| {
@@ -40,20 +53,36 @@ impl<'a> ModelPicker<'a> {
             }
         }
         // A line of .env that cannot be read is not needed beside a real key.
-        let has_real_key = keys.iter().any(|(_, variable)| environment::is_real(variable));
-        keys.retain(|(_, variable)| environment.get(variable).map_or(!has_real_key, |key| key.is_some()));
+        let has_real_key = keys
+            .iter()
+            .any(|(_, variable)| environment::is_real(variable));
+        keys.retain(|(_, variable)| {
+            environment
+                .get(variable)
+                .map_or(!has_real_key, |key| key.is_some())
+        });
         keys.into_iter().map(|(provider, _)| provider).collect()
     }
 
     /// The named model, else `MODEL`'s, else the default of the first provider with a key.
-    pub fn main_model(&mut self, named: Option<&str>, effort: Option<&str>) -> Result<Arc<dyn Model>> {
+    pub fn main_model(
+        &mut self,
+        named: Option<&str>,
+        effort: Option<&str>,
+    ) -> Result<Arc<dyn Model>> {
         if let Some(named) = named {
             return self.model(named, effort);
         }
-        let by_key = self.keyed_providers().first().map(|provider| provider.name().to_owned());
+        let by_key = self
+            .keyed_providers()
+            .first()
+            .map(|provider| provider.name().to_owned());
         let named = self.session.environment.get("MODEL")?.or(by_key);
         let advice = "set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY, or use --model claude-code/NAME, --model local/NAME or --program FILE";
-        self.model(&named.ok_or_else(|| refusal("there is no model to ask", advice))?, effort)
+        self.model(
+            &named.ok_or_else(|| refusal("there is no model to ask", advice))?,
+            effort,
+        )
     }
 
     /// The model for `host ask`. `reviewer` is the one that made the review, and so has seen the code.
@@ -75,7 +104,12 @@ impl<'a> ModelPicker<'a> {
             ));
         }
         let usual = self.session.settings.tier(Tier::Heavy).model;
-        self.main_model(flag.or(reviewer).or(policy.model.as_deref()).or(usual.as_deref()), None)
+        self.main_model(
+            flag.or(reviewer)
+                .or(policy.model.as_deref())
+                .or(usual.as_deref()),
+            None,
+        )
     }
 
     /// A pass's model, then its fallbacks. A tier that is not set takes the next heavier one that is.
@@ -95,10 +129,16 @@ impl<'a> ModelPicker<'a> {
         let stays_home = for_this_code.is_some() && self.is_self_hosted(&provider);
 
         let mut models = vec![main];
-        let has_own_tier = settings.models.get(&spec.tier).is_some_and(|tier| tier.model.is_some());
+        let has_own_tier = settings
+            .models
+            .get(&spec.tier)
+            .is_some_and(|tier| tier.model.is_some());
         let is_settled = has_own_tier || policy.model.is_some() || self.is_self_hosted(&provider);
         if spec.other_provider && !is_settled {
-            let other = self.keyed_providers().into_iter().find(|other| other.name() != provider);
+            let other = self
+                .keyed_providers()
+                .into_iter()
+                .find(|other| other.name() != provider);
             if let Some(other) = other {
                 models.insert(0, self.model(other.name(), effort)?);
             }
@@ -119,7 +159,11 @@ impl<'a> ModelPicker<'a> {
 
     /// Its address and its secrets, once it is clear that they belong together.
     fn provider(&self, name: &str) -> Result<Provider> {
-        let Session { settings, environment, .. } = self.session;
+        let Session {
+            settings,
+            environment,
+            ..
+        } = self.session;
         let own = settings.providers.get(name).cloned().unwrap_or_default();
         let built_in = BuiltIn::named(name);
         let mut secrets: Vec<&str> = own.variables().map(String::as_str).collect();
@@ -129,14 +173,23 @@ impl<'a> ModelPicker<'a> {
         for secret in &secrets {
             environment.get(secret)?;
         }
-        let provider = Provider::new(name, &own, &|variable| environment.get(variable).ok().flatten())?;
+        let provider = Provider::new(name, &own, &|variable| {
+            environment.get(variable).ok().flatten()
+        })?;
 
-        let is_chosen =
-            own.url.is_some() || built_in.is_some_and(|known| environment::is_real(known.url_variable()));
-        let usual_keys = built_in.map(BuiltIn::key_variable).into_iter().chain(secrets.iter().copied());
+        let is_chosen = own.url.is_some()
+            || built_in.is_some_and(|known| environment::is_real(known.url_variable()));
+        let usual_keys = built_in
+            .map(BuiltIn::key_variable)
+            .into_iter()
+            .chain(secrets.iter().copied());
         for usual_key in usual_keys {
             if let Some(Kind::Secret(service)) = variables::kind_of(usual_key) {
-                let secrets = if secrets.contains(&usual_key) { &[usual_key][..] } else { &[] };
+                let secrets = if secrets.contains(&usual_key) {
+                    &[usual_key][..]
+                } else {
+                    &[]
+                };
                 environment.check(&Destination {
                     service,
                     addresses: &[&provider.endpoint],
@@ -155,7 +208,12 @@ impl<'a> ModelPicker<'a> {
         let usual = Url::parse(BuiltIn::Anthropic.default_url())?;
         let addresses = &[gateway.unwrap_or(&usual)];
         environment
-            .check(&Destination { service: Service::Anthropic, addresses, is_chosen: true, secrets })
+            .check(&Destination {
+                service: Service::Anthropic,
+                addresses,
+                is_chosen: true,
+                secrets,
+            })
             .hint("Claude Code uses a gateway only by `url` under [providers.claude-code]")?;
         environment.secret(secrets)
     }
@@ -178,9 +236,14 @@ impl<'a> ModelPicker<'a> {
                 .map(|url| server_url_or_http(&url, "the agent's `url`", own.allow_http))
                 .transpose()?;
             // An entry with a folder of its own is another account, perhaps behind another's gateway.
-            let token = if own.settings_folder.is_none() { self.agent_token(url.as_ref())? } else { None };
-            let settings_folder =
-                own.settings_folder.or(environment::real_text("CLAUDE_CONFIG_DIR").map(Into::into));
+            let token = if own.settings_folder.is_none() {
+                self.agent_token(url.as_ref())?
+            } else {
+                None
+            };
+            let settings_folder = own
+                .settings_folder
+                .or(environment::real_text("CLAUDE_CONFIG_DIR").map(Into::into));
             return Ok(Arc::new(ClaudeCode {
                 provider,
                 name: if name.is_empty() { "opus" } else { name }.into(),
@@ -191,12 +254,20 @@ impl<'a> ModelPicker<'a> {
                 tools: self.session.tools.clone(),
             }));
         }
-        let name = if name.is_empty() { built_in.and_then(BuiltIn::default_model) } else { Some(name) };
+        let name = if name.is_empty() {
+            built_in.and_then(BuiltIn::default_model)
+        } else {
+            Some(name)
+        };
         let (Some(name), true) = (name, built_in.is_some() || own.is_some()) else {
             let mut known: Vec<_> = BuiltIn::ALL.map(BuiltIn::name).into();
             known.push("claude-code");
             known.extend(
-                settings.providers.keys().map(String::as_str).filter(|own| BuiltIn::named(own).is_none()),
+                settings
+                    .providers
+                    .keys()
+                    .map(String::as_str)
+                    .filter(|own| BuiltIn::named(own).is_none()),
             );
             let advice = format!(
                 "write PROVIDER/NAME, with one of {}; docs/models.md shows how to add another",
@@ -205,7 +276,11 @@ impl<'a> ModelPicker<'a> {
             return Err(refusal(format!("{named:?} names no model"), advice));
         };
         let choice = ModelChoice {
-            memory: self.memories.entry(format!("{provider}/{name}")).or_default().clone(),
+            memory: self
+                .memories
+                .entry(format!("{provider}/{name}"))
+                .or_default()
+                .clone(),
             provider: self.provider(&provider)?,
             name: name.into(),
             effort: effort.map(Into::into),
@@ -216,5 +291,10 @@ impl<'a> ModelPicker<'a> {
 
 /// The `PROVIDER` of `PROVIDER/NAME`.
 fn provider_of(model: &str) -> String {
-    model.trim().split('/').next().unwrap_or_default().to_lowercase()
+    model
+        .trim()
+        .split('/')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase()
 }

@@ -8,9 +8,9 @@ use host::app::review;
 use host::app::review::{Narrowing, ProgramWriter, ReviewRequest};
 use host::app::source::Source;
 use host::config::{Budget, Prove};
-use host::domain::ledger::Selection;
-use host::domain::path_filter::PathFilter;
-use host::domain::run_row::Delivery;
+use host::domain::findings::ledger::Selection;
+use host::domain::policy::path_filter::PathFilter;
+use host::domain::run::run_row::Delivery;
 use host::util::error::refusal;
 use host::util::text;
 use std::path::PathBuf;
@@ -66,7 +66,11 @@ pub struct Options {
 }
 
 pub fn amount(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|number: &f64| *number >= 0.0).ok_or("give a number that is not negative")
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number: &f64| *number >= 0.0)
+        .ok_or("give a number that is not negative")
 }
 
 impl Options {
@@ -80,7 +84,12 @@ impl Options {
     }
 
     /// A review that delivers nothing. `budget` is its own.
-    pub fn request(&self, session: &Session, source: Source, mut budget: Budget) -> Result<ReviewRequest> {
+    pub fn request(
+        &self,
+        session: &Session,
+        source: Source,
+        mut budget: Budget,
+    ) -> Result<ReviewRequest> {
         let settings = &session.settings;
         let policy = session.policy_of(&source)?;
         let preset = self
@@ -89,15 +98,19 @@ impl Options {
             .or(self.program.as_ref().map(|_| "quick".into()))
             .or(policy.preset.clone())
             .unwrap_or("standard".into());
-        let stand_in =
-            match (&self.program, self.model.as_deref().and_then(|model| model.strip_prefix("replay/"))) {
-                (Some(path), _) => Some(ProgramWriter::Program {
-                    name: path.file_name().unwrap_or_default().display().to_string(),
-                    program: Program::read(path)?,
-                }),
-                (_, Some(run)) => Some(ProgramWriter::Stored(session.find_run(run)?)),
-                _ => None,
-            };
+        let stand_in = match (
+            &self.program,
+            self.model
+                .as_deref()
+                .and_then(|model| model.strip_prefix("replay/")),
+        ) {
+            (Some(path), _) => Some(ProgramWriter::Program {
+                name: path.file_name().unwrap_or_default().display().to_string(),
+                program: Program::read(path)?,
+            }),
+            (_, Some(run)) => Some(ProgramWriter::Stored(session.find_run(run)?)),
+            _ => None,
+        };
         let has_tests = policy.profile.is_some() && self.program.is_none();
         let mut passes = review::passes_of(settings, &preset, has_tests)?;
         let mut picker = ModelPicker::new(session);
@@ -117,12 +130,16 @@ impl Options {
                 if let ProgramWriter::Model(model) = writer
                     && !has_own_stall_limit
                 {
-                    budget.stall_minutes =
-                        budget.stall_minutes.max(model.allowed_silence().as_secs_f64() / 60.0);
+                    budget.stall_minutes = budget
+                        .stall_minutes
+                        .max(model.allowed_silence().as_secs_f64() / 60.0);
                 }
             }
-            let unpriced =
-                spec.writers.iter().map(ProgramWriter::label).find(|model| settings.price(model).is_none());
+            let unpriced = spec
+                .writers
+                .iter()
+                .map(ProgramWriter::label)
+                .find(|model| settings.price(model).is_none());
             if budget.usd.is_some()
                 && stand_in.is_none()
                 && let Some(model) = unpriced
@@ -142,7 +159,12 @@ impl Options {
         let is_by_flags = !self.include.is_empty() || !self.exclude.is_empty();
         Ok(ReviewRequest {
             source,
-            narrowing: Narrowing { include: self.include.clone(), exclude, filter, is_by_flags },
+            narrowing: Narrowing {
+                include: self.include.clone(),
+                exclude,
+                filter,
+                is_by_flags,
+            },
             preset,
             passes,
             budget,

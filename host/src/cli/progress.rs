@@ -1,7 +1,7 @@
 //! Shows a run as it happens: at a terminal one live line for each pass, and elsewhere a log.
 
 use super::{Session, terminal};
-use host::domain::events::{Event, Observer};
+use host::domain::run::events::{Event, Observer};
 use host::util::text;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
@@ -51,7 +51,10 @@ fn clock(time: Duration) -> String {
 
 impl Progress {
     pub fn start(session: &Session) -> Self {
-        Self::new(session, session.verbosity != Verbosity::Quiet && terminal::is_live(&std::io::stderr()))
+        Self::new(
+            session,
+            session.verbosity != Verbosity::Quiet && terminal::is_live(&std::io::stderr()),
+        )
     }
 
     /// For a command whose steps should stay on the screen.
@@ -71,12 +74,20 @@ impl Progress {
             });
             (sender, thread)
         });
-        Self { started: Instant::now(), verbosity, status, drawing: drawing.into(), is_live }
+        Self {
+            started: Instant::now(),
+            verbosity,
+            status,
+            drawing: drawing.into(),
+            is_live,
+        }
     }
 
     /// Ends the live lines, and leaves those of the passes on the screen. Call it before printing a result.
     pub fn finish(&self) {
-        let Some((sender, thread)) = self.drawing.lock().unwrap().take() else { return };
+        let Some((sender, thread)) = self.drawing.lock().unwrap().take() else {
+            return;
+        };
         drop(sender);
         let _ = thread.join();
         terminal::clear_status();
@@ -93,20 +104,54 @@ impl Progress {
             Event::Warning { text } => (format!("warning: {text}"), String::new()),
             _ if self.verbosity == Verbosity::Quiet || (self.is_live && !is_verbose) => return,
             Event::Phase { text } => (text, String::new()),
-            Event::PassStarted { pass, model } => (format!("{pass}: starts, with {model}"), String::new()),
-            Event::Turn { pass, text, tokens, total_tokens, seconds, .. } => (
-                format!("{pass}: a turn of {seconds:.1} s and {tokens} tokens ({total_tokens} in all)"),
-                if is_verbose { text::shorten(&text, 400) } else { String::new() },
+            Event::PassStarted { pass, model } => {
+                (format!("{pass}: starts, with {model}"), String::new())
+            }
+            Event::Turn {
+                pass,
+                text,
+                tokens,
+                total_tokens,
+                seconds,
+                ..
+            } => (
+                format!(
+                    "{pass}: a turn of {seconds:.1} s and {tokens} tokens ({total_tokens} in all)"
+                ),
+                if is_verbose {
+                    text::shorten(&text, 400)
+                } else {
+                    String::new()
+                },
             ),
-            Event::PassEnded { pass, failure } => {
-                (format!("{pass}: {}", if failure.is_some() { "failed" } else { "done" }), String::new())
-            }
+            Event::PassEnded { pass, failure } => (
+                format!(
+                    "{pass}: {}",
+                    if failure.is_some() { "failed" } else { "done" }
+                ),
+                String::new(),
+            ),
             _ if !is_verbose => return,
-            Event::Program { pass, number, source } => {
-                (format!("{pass}: program {number}"), source.unwrap_or_default())
-            }
-            Event::Call { pass, function, about } => (format!("{pass}:   {function} {about}"), String::new()),
-            Event::Ran { pass, number, failure, output_bytes, seconds } => {
+            Event::Program {
+                pass,
+                number,
+                source,
+            } => (
+                format!("{pass}: program {number}"),
+                source.unwrap_or_default(),
+            ),
+            Event::Call {
+                pass,
+                function,
+                about,
+            } => (format!("{pass}:   {function} {about}"), String::new()),
+            Event::Ran {
+                pass,
+                number,
+                failure,
+                output_bytes,
+                seconds,
+            } => {
                 let ending = if failure.is_some() { "failed" } else { "ended" };
                 (
                     format!(
@@ -117,15 +162,24 @@ impl Progress {
             }
             Event::Ended { .. } => return,
         };
-        let time =
-            if self.is_live && !is_verbose { String::new() } else { clock(self.started.elapsed()) + " " };
+        let time = if self.is_live && !is_verbose {
+            String::new()
+        } else {
+            clock(self.started.elapsed()) + " "
+        };
         let mut shown = time + &text::shorten(&text::one_line(&line), 400);
-        let lines: Vec<_> = detail.lines().filter(|line| !line.trim().is_empty()).collect();
+        let lines: Vec<_> = detail
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
         for line in lines.iter().take(SHOWN_SOURCE_LINES) {
             shown += &format!("\n      | {}", text::shorten(line, 160));
         }
         if lines.len() > SHOWN_SOURCE_LINES {
-            shown += &format!("\n      | ({} more lines)", lines.len() - SHOWN_SOURCE_LINES);
+            shown += &format!(
+                "\n      | ({} more lines)",
+                lines.len() - SHOWN_SOURCE_LINES
+            );
         }
         terminal::note(&shown);
     }
@@ -148,27 +202,35 @@ impl Status {
     fn update(&mut self, event: &Event) {
         let (pass, doing) = match event {
             Event::Phase { text } => return self.phase = text::shorten(&text::one_line(text), 78),
-            Event::PassStarted { pass, .. } | Event::Ran { pass, .. } | Event::Turn { pass, .. } => {
-                (pass, "thinking")
-            }
+            Event::PassStarted { pass, .. }
+            | Event::Ran { pass, .. }
+            | Event::Turn { pass, .. } => (pass, "thinking"),
             Event::Program { pass, .. } => (pass, "reading"),
-            Event::Call { pass, function, .. } if function == host::domain::functions::RUN_SITL => {
+            Event::Call { pass, function, .. }
+                if function == host::domain::run::functions::RUN_SITL =>
+            {
                 (pass, "running tests")
             }
-            Event::PassEnded { pass, failure } => (pass, if failure.is_some() { "failed" } else { "done" }),
+            Event::PassEnded { pass, failure } => {
+                (pass, if failure.is_some() { "failed" } else { "done" })
+            }
             _ => return,
         };
-        let index = self.passes.iter().position(|line| line.name == *pass).unwrap_or_else(|| {
-            self.passes.push(PassLine {
-                name: pass.clone(),
-                doing: String::new(),
-                started: Instant::now(),
-                ended: None,
-                tokens: 0,
-                usd: None,
+        let index = self
+            .passes
+            .iter()
+            .position(|line| line.name == *pass)
+            .unwrap_or_else(|| {
+                self.passes.push(PassLine {
+                    name: pass.clone(),
+                    doing: String::new(),
+                    started: Instant::now(),
+                    ended: None,
+                    tokens: 0,
+                    usd: None,
+                });
+                self.passes.len() - 1
             });
-            self.passes.len() - 1
-        });
         let line = &mut self.passes[index];
         line.doing = doing.into();
         line.ended = matches!(event, Event::PassEnded { .. }).then(Instant::now);
@@ -179,14 +241,28 @@ impl Status {
     }
 
     fn lines(&self) -> Vec<String> {
-        let line = |PassLine { name, doing, started, ended, tokens, usd }: &PassLine| {
-            let usd = usd.filter(|usd| *usd > 0.0).map(|usd| format!("  ${usd:.2}")).unwrap_or_default();
+        let line = |PassLine {
+                        name,
+                        doing,
+                        started,
+                        ended,
+                        tokens,
+                        usd,
+                    }: &PassLine| {
+            let usd = usd
+                .filter(|usd| *usd > 0.0)
+                .map(|usd| format!("  ${usd:.2}"))
+                .unwrap_or_default();
             format!(
                 "{name:12} {doing:14}{} {tokens:7} tokens{usd}",
                 clock(ended.unwrap_or_else(Instant::now) - *started)
             )
         };
         let newest = &self.passes[self.passes.len().saturating_sub(SHOWN_PASSES)..];
-        newest.iter().map(line).chain(Some(self.phase.clone()).filter(|phase| !phase.is_empty())).collect()
+        newest
+            .iter()
+            .map(line)
+            .chain(Some(self.phase.clone()).filter(|phase| !phase.is_empty()))
+            .collect()
     }
 }

@@ -7,8 +7,8 @@ use host::adapters::recording;
 use host::adapters::store::gate_journal::GateJournal;
 use host::adapters::store::recordings;
 use host::app::meter::Meter;
-use host::domain::dependency::ROOT;
-use host::domain::pull_request::Revision;
+use host::domain::change::dependency::ROOT;
+use host::domain::change::pull_request::Revision;
 use host::util::text;
 use serde_json::json;
 use std::path::PathBuf;
@@ -24,7 +24,14 @@ pub struct Arguments {
     dependency: Vec<String>,
 }
 
-pub fn run(session: &Session, Arguments { pr, dir, dependency }: Arguments) -> Result<u8> {
+pub fn run(
+    session: &Session,
+    Arguments {
+        pr,
+        dir,
+        dependency,
+    }: Arguments,
+) -> Result<u8> {
     let source = session.source(&pr)?;
     let identity = source.identity(&session.tools, &session.state);
     let fetched = source.fetch(&session.git)?;
@@ -34,17 +41,36 @@ pub fn run(session: &Session, Arguments { pr, dir, dependency }: Arguments) -> R
         Progress::as_log(session),
     );
     let policy = session.settings.policy(&identity)?;
-    let backends =
-        session.backends().open(&fetched, &policy, "", GateJournal::default(), true, &meter, &progress);
-    let wanted: Vec<_> = dependency.iter().map(|name| (format!("{ROOT}/{name}"), Revision::Head)).collect();
-    recording::save(&subject.pr, &subject.snapshot, &backends.dependencies_for_recording(&wanted)?, &dir)?;
+    let backends = session.backends().open(
+        &fetched,
+        &policy,
+        "",
+        GateJournal::default(),
+        true,
+        &meter,
+        &progress,
+    );
+    let wanted: Vec<_> = dependency
+        .iter()
+        .map(|name| (format!("{ROOT}/{name}"), Revision::Head))
+        .collect();
+    recording::save(
+        &subject.pr,
+        &subject.snapshot,
+        &backends.dependencies_for_recording(&wanted)?,
+        &dir,
+    )?;
     if let Some(digest) = recording::digest(&dir) {
         recordings::remember(&session.state, &digest, identity)?;
     }
     let (files, changed) = (subject.snapshot.head.iter().count(), subject.pr.files.len());
     let data = json!({"folder": dir.display().to_string(), "head": subject.pr.head_sha, "files": files, "changed_files": changed});
     session.show(&data, || {
-        format!("Recorded {}, {changed} changed, in {}", text::count(files, "file"), dir.display())
+        format!(
+            "Recorded {}, {changed} changed, in {}",
+            text::count(files, "file"),
+            dir.display()
+        )
     })?;
     Ok(0)
 }

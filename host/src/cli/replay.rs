@@ -24,8 +24,13 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         export::export(&run, &folder, session.backends())?;
         run.path = folder;
     }
-    let replayed =
-        replay::replay(&run, arguments.from_source, session.settings.limits, &session.tools, &session.cache)?;
+    let replayed = replay::replay(
+        &run,
+        arguments.from_source,
+        session.settings.limits,
+        &session.tools,
+        &session.cache,
+    )?;
     session.show(&replayed, || {
         let mut lines = vec![match &replayed.difference {
             Some(difference) => format!("Differs, first in {difference}"),
@@ -38,7 +43,10 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
             lines.push("Each file that was read matches the recording.".into());
         }
         lines.extend(
-            replayed.skipped.iter().map(|name| format!("Skipped, since a clock or a kill ended it: {name}")),
+            replayed
+                .skipped
+                .iter()
+                .map(|name| format!("Skipped, since a clock or a kill ended it: {name}")),
         );
         lines.join("\n")
     })?;

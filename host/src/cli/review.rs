@@ -10,12 +10,12 @@ use host::adapters::store::run_folder::RunFolder;
 use host::app::review::deliver;
 use host::app::review::{HTML_FILE, ReviewRequest, Reviewed};
 use host::app::source::Source;
-use host::domain::draft::Severity;
-use host::domain::events::Observer;
-use host::domain::path_filter::PathFilter;
-use host::domain::run_row::Delivery;
-use host::domain::summary::Summary;
-use host::domain::verdict::Status;
+use host::domain::findings::draft::Severity;
+use host::domain::findings::verdict::Status;
+use host::domain::policy::path_filter::PathFilter;
+use host::domain::run::events::Observer;
+use host::domain::run::run_row::Delivery;
+use host::domain::run::summary::Summary;
 use host::report::{self, Style};
 use host::util::error::{describe, refusal};
 use serde_json::json;
@@ -129,7 +129,15 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
         Delivery::Due
     };
     let usual = options.request(session, source, options.budget(session.settings.budget))?;
-    let mut request = ReviewRequest { delivery, start_review, dry_run, force, include_closed, out, ..usual };
+    let mut request = ReviewRequest {
+        delivery,
+        start_review,
+        dry_run,
+        force,
+        include_closed,
+        out,
+        ..usual
+    };
     if let Source::Work { checkout, .. } = &mut request.source {
         checkout.wanted = request.narrowing.filter.clone();
     }
@@ -137,7 +145,9 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
     if estimate {
         let estimate = session.reviewer().estimate(&request, progress)?;
         progress.finish();
-        return session.show(&estimate, || report::estimate_text(&estimate)).map(|()| 0);
+        return session
+            .show(&estimate, || report::estimate_text(&estimate))
+            .map(|()| 0);
     }
     let reviewed = session.reviewer().review(&request, progress)?;
     progress.finish();
@@ -152,7 +162,10 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
             ));
         }
         Reviewed::Busy => {
-            return Err(refusal("another run is reviewing this pull request", "`host runs list` shows it"));
+            return Err(refusal(
+                "another run is reviewing this pull request",
+                "`host runs list` shows it",
+            ));
         }
         Reviewed::Elsewhere { run, head } => {
             let data = json!({"format": Summary::FORMAT, "status": Status::Complete, "head": head, "reused_from": run});
@@ -186,14 +199,21 @@ fn source(session: &Session, arguments: &Arguments) -> Result<Source> {
     }
     let folder = std::env::current_dir()?;
     if let Some(name) = &arguments.commit {
-        return Ok(Source::Commit { folder, name: name.trim().into() });
+        return Ok(Source::Commit {
+            folder,
+            name: name.trim().into(),
+        });
     }
     let mut checkout = Checkout::around(&session.tools, &folder)?;
     checkout.index = std::env::var_os("GIT_INDEX_FILE").map(|index| folder.join(index));
     checkout.base = arguments.base.as_deref().map(|name| name.trim().into());
     Ok(Source::Work {
         checkout: checkout.into(),
-        kind: if arguments.staged { WorkKind::Staged } else { WorkKind::Branch },
+        kind: if arguments.staged {
+            WorkKind::Staged
+        } else {
+            WorkKind::Branch
+        },
     })
 }
 
@@ -211,7 +231,14 @@ pub fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Res
         }
     } else {
         let mut lines = report::summary_lines(summary);
-        lines.add(Style::Quiet, format!("Run {}: {}", folder.id, folder.path.join(HTML_FILE).display()));
+        lines.add(
+            Style::Quiet,
+            format!(
+                "Run {}: {}",
+                folder.id,
+                folder.path.join(HTML_FILE).display()
+            ),
+        );
         if let Some(runner) = summary.detected_runners.first() {
             let runner = host::util::text::one_line(runner);
             lines.add(Style::Command, format!("hint: add --prove, and Draftbox tries to show each blocker with a failing test ({runner})"));

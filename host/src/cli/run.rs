@@ -28,8 +28,11 @@ pub struct Arguments {
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
-    let compiled = session.runtime.compile(&Program::read(&arguments.program)?)?;
-    let compiled = compiled.map_err(|errors| anyhow!(Program::blame(&arguments.program, &errors)))?;
+    let compiled = session
+        .runtime
+        .compile(&Program::read(&arguments.program)?)?;
+    let compiled =
+        compiled.map_err(|errors| anyhow!(Program::blame(&arguments.program, &errors)))?;
     let progress = Progress::start(session);
     let source = session.source(&arguments.pr)?;
     let policy = session.policy_of(&source)?;
@@ -39,8 +42,15 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     session.catch_signals()?;
     let id = RunFolder::new_id();
     let journal = GateJournal::open(&session.state.join("calls").join(&id))?;
-    let backends =
-        session.backends().open(&fetched, &policy, &id, journal, arguments.dry_run, &meter, &progress);
+    let backends = session.backends().open(
+        &fetched,
+        &policy,
+        &id,
+        journal,
+        arguments.dry_run,
+        &meter,
+        &progress,
+    );
     let mut api = HostApi::new(&backends, PassScope::default());
     let (ran, checks) = backends.while_setting_up(|| -> Result<_> {
         let ran = session.runtime.run(&compiled, 1, &mut api)?;

@@ -6,10 +6,10 @@ use host::adapters::store::database::Database;
 use host::adapters::store::run_folder::RunFolder;
 use host::adapters::store::run_lock::RunLock;
 use host::app::board;
-use host::domain::events::Event;
-use host::domain::pull_request::in_words;
-use host::domain::run_row::RunRow;
-use host::domain::verdict::Status;
+use host::domain::change::pull_request::in_words;
+use host::domain::findings::verdict::Status;
+use host::domain::run::events::Event;
+use host::domain::run::run_row::RunRow;
 use host::report;
 use host::util::error::refusal;
 use host::util::text;
@@ -34,7 +34,8 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
         Command::List { limit } => {
             let newest = Database::open(state)?.all()?.into_iter().rev().enumerate();
             let shown = newest.filter(|(index, row)| {
-                *index < limit || (row.status == Status::Running && RunLock::is_alive(state, &row.id))
+                *index < limit
+                    || (row.status == Status::Running && RunLock::is_alive(state, &row.id))
             });
             let listed: Vec<_> = shown.map(|(_, row)| listed(session, &row)).collect();
             session.show(&listed, || {
@@ -68,7 +69,9 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
                 ));
             }
             RunLock::ask_to_stop(state, &id)?;
-            session.show(&json!({"run": id}), || format!("Run {id} will stop at its next safe point."))?;
+            session.show(&json!({"run": id}), || {
+                format!("Run {id} will stop at its next safe point.")
+            })?;
         }
     }
     Ok(0)
@@ -109,7 +112,8 @@ fn progress_of(folder: &RunFolder) -> (String, u64) {
 }
 
 fn line(run: &Value) -> String {
-    let word = |key: &str| text::shorten(&text::one_line(run[key].as_str().unwrap_or_default()), 60);
+    let word =
+        |key: &str| text::shorten(&text::one_line(run[key].as_str().unwrap_or_default()), 60);
     let doing = in_words(&run["verdict"]) + &word("phase");
     format!(
         "{}  {:13} {:>9} tokens  {}  {doing}",

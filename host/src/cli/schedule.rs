@@ -4,7 +4,7 @@ use super::Session;
 use super::{environment, terminal};
 use anyhow::{Context, Result};
 use clap::Parser;
-use host::adapters::sandbox::child::Job;
+use host::adapters::jail::child::Job;
 use host::app::schedule::{self, CRON_MARK, PREFIX, Schedule};
 use host::config::variables::{self, Kind};
 use host::util::error::{Hint, describe, refusal};
@@ -76,10 +76,18 @@ pub fn run(session: &Session, command: Command) -> Result<u8> {
             for (name, with) in &listed {
                 let paused = is_paused(session, name, with);
                 data.push(json!({"name": name, "with": with, "paused": paused}));
-                lines.push(format!("{name}  {with}{}", if paused { "  paused" } else { "" }));
+                lines.push(format!(
+                    "{name}  {with}{}",
+                    if paused { "  paused" } else { "" }
+                ));
             }
-            session
-                .show(&data, || if lines.is_empty() { "No schedules.".into() } else { lines.join("\n") })?;
+            session.show(&data, || {
+                if lines.is_empty() {
+                    "No schedules.".into()
+                } else {
+                    lines.join("\n")
+                }
+            })?;
         }
         Command::Pause { name } => set_paused(session, name.as_deref(), true)?,
         Command::Resume { name } => set_paused(session, name.as_deref(), false)?,
@@ -99,7 +107,11 @@ fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
     if settings.file.is_file() {
         command.push(format!("--config={}", settings.file.display()));
     }
-    command.extend(if what.arguments.is_empty() { vec!["sweep".into()] } else { what.arguments.clone() });
+    command.extend(if what.arguments.is_empty() {
+        vec!["sweep".into()]
+    } else {
+        what.arguments.clone()
+    });
     super::Arguments::try_parse_from(&command)
         .context("the schedule's command is wrong")
         .hint("end with, say, `-- sweep --label ready`")?;
@@ -111,7 +123,12 @@ fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
     let mut env = Vec::new();
     for name in variables::names(Kind::is_kept_by_schedules) {
         if let Some(value) = session.environment.get(name)? {
-            env.push((name, variables::for_any_folder(name, value.into()).display().to_string()));
+            env.push((
+                name,
+                variables::for_any_folder(name, value.into())
+                    .display()
+                    .to_string(),
+            ));
         }
     }
     let schedule = Schedule::new(
@@ -125,7 +142,10 @@ fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
     if what.cron {
         return Ok(vec![("crontab".into(), schedule.cron_line() + "\n")]);
     }
-    Ok(schedule.units().map(|(name, text)| (units.join(name).display().to_string(), text)).into())
+    Ok(schedule
+        .units()
+        .map(|(name, text)| (units.join(name).display().to_string(), text))
+        .into())
 }
 
 fn shown(files: &[(String, String)]) -> String {
@@ -139,16 +159,27 @@ fn shown(files: &[(String, String)]) -> String {
 fn add(session: &Session, what: &What, yes: bool) -> Result<()> {
     let files = texts(session, what)?;
     terminal::note(&shown(&files));
-    if !(yes || (std::io::stdin().is_terminal() && terminal::confirm("\nInstall this? [y/N] ", &|| false))) {
-        return Err(refusal("nothing was installed", "answer y at a terminal, or pass --yes"));
+    if !(yes
+        || (std::io::stdin().is_terminal()
+            && terminal::confirm("\nInstall this? [y/N] ", &|| false)))
+    {
+        return Err(refusal(
+            "nothing was installed",
+            "answer y at a terminal, or pass --yes",
+        ));
     }
     if what.cron {
         write_crontab(session, &what.name, &files[0].1)?;
     } else {
         // The address of a proxy or a registry may hold a password.
-        files.iter().try_for_each(|(path, text)| files::write_private(path.as_ref(), text))?;
+        files
+            .iter()
+            .try_for_each(|(path, text)| files::write_private(path.as_ref(), text))?;
         systemctl(session, &["daemon-reload"])?;
-        systemctl(session, &["enable", "--now", &format!("{PREFIX}{}.timer", what.name)])?;
+        systemctl(
+            session,
+            &["enable", "--now", &format!("{PREFIX}{}.timer", what.name)],
+        )?;
         terminal::note("To keep it running after you log out: loginctl enable-linger");
     }
     session.show(&json!({"name": what.name}), || {
@@ -163,7 +194,14 @@ fn list(session: &Session) -> Result<Vec<(String, &'static str)>> {
         .flatten()
         .map(|entry| entry.file_name().display().to_string());
     let mut listed: Vec<_> = units
-        .filter_map(|file| Some((file.strip_prefix(PREFIX)?.strip_suffix(".timer")?.to_owned(), "systemd")))
+        .filter_map(|file| {
+            Some((
+                file.strip_prefix(PREFIX)?
+                    .strip_suffix(".timer")?
+                    .to_owned(),
+                "systemd",
+            ))
+        })
         .collect();
     listed.extend(
         read_crontab(session)
@@ -177,14 +215,24 @@ fn list(session: &Session) -> Result<Vec<(String, &'static str)>> {
 
 fn cron_line(session: &Session, name: &str) -> Result<String> {
     let mark = format!("{CRON_MARK}{name}");
-    Ok(read_crontab(session)?.lines().find(|line| line.ends_with(&mark)).context("its line is gone")?.into())
+    Ok(read_crontab(session)?
+        .lines()
+        .find(|line| line.ends_with(&mark))
+        .context("its line is gone")?
+        .into())
 }
 
 fn is_paused(session: &Session, name: &str, with: &str) -> bool {
     if with == "cron" {
         return cron_line(session, name).is_ok_and(|line| line.starts_with('#'));
     }
-    let show = ["--user", "show", "--property=UnitFileState", "--value", &format!("{PREFIX}{name}.timer")];
+    let show = [
+        "--user",
+        "show",
+        "--property=UnitFileState",
+        "--value",
+        &format!("{PREFIX}{name}.timer"),
+    ];
     tool(session, "systemctl", &show, "").is_ok_and(|state| state.trim() == "disabled")
 }
 
@@ -201,34 +249,54 @@ fn set_paused(session: &Session, only: Option<&str>, paused: bool) -> Result<()>
             write_crontab(
                 session,
                 name,
-                &format!("{prefix}{}\n", line.trim_start_matches(PAUSED).trim_start_matches('#')),
+                &format!(
+                    "{prefix}{}\n",
+                    line.trim_start_matches(PAUSED).trim_start_matches('#')
+                ),
             )?;
         } else {
             // Not only stopped, or the next login would start it.
             systemctl(
                 session,
-                &[if paused { "disable" } else { "enable" }, "--now", &format!("{PREFIX}{name}.timer")],
+                &[
+                    if paused { "disable" } else { "enable" },
+                    "--now",
+                    &format!("{PREFIX}{name}.timer"),
+                ],
             )?;
         }
     }
     let names: Vec<_> = chosen.iter().map(|(name, _)| name.as_str()).collect();
     session.show(&json!({"names": names, "paused": paused}), || {
-        format!("{}: {}.", if paused { "Paused" } else { "Resumed" }, names.join(", "))
+        format!(
+            "{}: {}.",
+            if paused { "Paused" } else { "Resumed" },
+            names.join(", ")
+        )
     })
 }
 
 fn remove(session: &Session, name: &str) -> Result<()> {
     schedule::check_name(name)?;
-    let kinds: Vec<_> =
-        list(session)?.into_iter().filter(|(known, _)| known == name).map(|(_, with)| with).collect();
+    let kinds: Vec<_> = list(session)?
+        .into_iter()
+        .filter(|(known, _)| known == name)
+        .map(|(_, with)| with)
+        .collect();
     if kinds.is_empty() {
-        return Err(refusal(format!("there is no schedule {name}"), "`host schedule list` shows them"));
+        return Err(refusal(
+            format!("there is no schedule {name}"),
+            "`host schedule list` shows them",
+        ));
     }
     if kinds.contains(&"cron") {
         write_crontab(session, name, "")?;
     }
     if kinds.contains(&"systemd") {
-        let disabled = systemctl(session, &["disable", "--now", &format!("{PREFIX}{name}.timer")]);
+        let disabled = systemctl(
+            session,
+            &["disable", "--now", &format!("{PREFIX}{name}.timer")],
+        );
         for kind in ["timer", "service"] {
             std::fs::remove_file(unit_folder()?.join(format!("{PREFIX}{name}.{kind}")))?;
         }
@@ -243,9 +311,14 @@ fn tool(session: &Session, program: &str, arguments: &[&str], input: &str) -> Re
     let mut command = session.tools.command(program);
     let job = Job {
         input: input.as_bytes(),
-        ..Job::new(command.args(arguments).env("LC_ALL", "C"), Duration::from_secs(60))
+        ..Job::new(
+            command.args(arguments).env("LC_ALL", "C"),
+            Duration::from_secs(60),
+        )
     };
-    job.run().and_then(|exit| exit.into_text()).with_context(|| format!("{program} failed"))
+    job.run()
+        .and_then(|exit| exit.into_text())
+        .with_context(|| format!("{program} failed"))
 }
 
 fn systemctl(session: &Session, arguments: &[&str]) -> Result<()> {
@@ -264,7 +337,10 @@ fn read_crontab(session: &Session) -> Result<String> {
 
 fn write_crontab(session: &Session, name: &str, line: &str) -> Result<()> {
     let (before, mark) = (read_crontab(session)?, format!("{CRON_MARK}{name}"));
-    let others: String =
-        before.lines().filter(|line| !line.ends_with(&mark)).flat_map(|line| [line, "\n"]).collect();
+    let others: String = before
+        .lines()
+        .filter(|line| !line.ends_with(&mark))
+        .flat_map(|line| [line, "\n"])
+        .collect();
     tool(session, "crontab", &["-"], &(others + line)).map(drop)
 }

@@ -5,10 +5,10 @@ use super::environment::{self, Environment};
 use super::progress::Verbosity;
 use super::terminal;
 use anyhow::{Context, Result};
+use host::adapters::ecosystems::OperatorSetup;
 use host::adapters::git::repository::Repository;
 use host::adapters::git::{Checkout, Git};
-use host::adapters::packages::OperatorSetup;
-use host::adapters::sandbox::{OperatorCommands, Tools};
+use host::adapters::jail::{OperatorCommands, Tools};
 use host::adapters::store::database::Database;
 use host::adapters::store::run_folder::RunFolder;
 use host::adapters::wasm::GuestRuntime;
@@ -16,12 +16,12 @@ use host::app::hook::Hook;
 use host::app::host_api::BackendFactory;
 use host::app::host_api::extensions::{self, Extensions};
 use host::app::review::Reviewer;
-use host::app::sitl::SitlHost;
 use host::app::source::{LocalBranch, Source};
+use host::app::testing::SitlHost;
 use host::config::{RepoPolicy, Settings};
-use host::domain::locator::{self, Locator};
-use host::domain::question::Approver;
-use host::domain::verdict::Status;
+use host::domain::findings::verdict::Status;
+use host::domain::policy::locator::{self, Locator};
+use host::domain::policy::question::Approver;
 use host::util::error::refusal;
 use host::util::wait::{self, Interrupt};
 use serde::Serialize;
@@ -64,7 +64,10 @@ impl Session {
         };
         settings.named_forges = credentials::named_forges();
         let tools = Tools::new(environment::real);
-        let key_variables = settings.providers.values().flat_map(|provider| provider.variables());
+        let key_variables = settings
+            .providers
+            .values()
+            .flat_map(|provider| provider.variables());
         let environment = Environment::read(&tools, key_variables.cloned().collect())?;
         let cache = private_folder("XDG_CACHE_HOME", ".cache")?;
         let state = private_folder("XDG_STATE_HOME", ".local/state")?;
@@ -73,9 +76,17 @@ impl Session {
         let (interface, extensions) = extensions::load(&settings, commands.clone())?;
         tracing::debug!(settings = ?settings.file, ?cache, ?state, "folders");
         Ok(Self {
-            git: Git { tools: tools.clone(), cache: cache.clone(), interrupt: interrupt.clone() },
+            git: Git {
+                tools: tools.clone(),
+                cache: cache.clone(),
+                interrupt: interrupt.clone(),
+            },
             runtime: GuestRuntime::new(interface, settings.limits, &tools, &cache)?,
-            hook: Hook { settings: settings.hook.clone(), commands, state: state.clone() },
+            hook: Hook {
+                settings: settings.hook.clone(),
+                commands,
+                state: state.clone(),
+            },
             secret_files: vec![
                 default_config.with_file_name(".env"),
                 settings.folder.join(".env"),
@@ -86,7 +97,9 @@ impl Session {
             operator: OperatorSetup {
                 tools: tools.clone(),
                 variables: std::env::vars_os()
-                    .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+                    .filter_map(|(name, value)| {
+                        Some((name.into_string().ok()?, value.into_string().ok()?))
+                    })
                     .collect(),
                 home: home.unwrap_or_else(|| "/".into()),
             },
@@ -107,12 +120,33 @@ impl Session {
     }
 
     pub fn reviewer(&self) -> Reviewer<'_> {
-        let Self { settings, git, runtime, hook, state, interrupt, .. } = self;
-        Reviewer { settings, git, runtime, backends: self.backends(), hook, state, interrupt }
+        let Self {
+            settings,
+            git,
+            runtime,
+            hook,
+            state,
+            interrupt,
+            ..
+        } = self;
+        Reviewer {
+            settings,
+            git,
+            runtime,
+            backends: self.backends(),
+            hook,
+            state,
+            interrupt,
+        }
     }
 
     pub fn backends(&self) -> BackendFactory<'_> {
-        let Self { settings, git, extensions, .. } = self;
+        let Self {
+            settings,
+            git,
+            extensions,
+            ..
+        } = self;
         BackendFactory {
             settings,
             git,
@@ -123,8 +157,22 @@ impl Session {
     }
 
     pub fn sitl_host(&self) -> SitlHost<'_> {
-        let Self { tools, operator, cache, state, secret_files, .. } = self;
-        SitlHost { tools, operator, machine: &self.settings.machine, cache, state, secret_files }
+        let Self {
+            tools,
+            operator,
+            cache,
+            state,
+            secret_files,
+            ..
+        } = self;
+        SitlHost {
+            tools,
+            operator,
+            machine: &self.settings.machine,
+            cache,
+            state,
+            secret_files,
+        }
     }
 
     /// The first SIGINT or SIGTERM asks for a stop at a safe point, and a second ends the process.
@@ -140,8 +188,10 @@ impl Session {
             std::thread::sleep(STOP_GRACE);
             terminal::clear_status();
             // Not through `note`, whose lock a stuck thread may hold.
-            let _ =
-                writeln!(std::io::stderr(), "error: it was interrupted; the same command goes on from here");
+            let _ = writeln!(
+                std::io::stderr(),
+                "error: it was interrupted; the same command goes on from here"
+            );
             // SAFETY: it ends the process at once, while other threads are still at work.
             unsafe { libc::_exit(Status::Incomplete.exit_code().into()) }
         });
@@ -152,18 +202,32 @@ impl Session {
     pub fn source(&self, typed: &str) -> Result<Source> {
         let here = || std::env::current_dir();
         match locator::parse(typed)? {
-            Locator::Remote { host, repository, number } => {
-                Source::on_forge(self.forge_of_url(host.as_deref(), typed)?, &repository, number)
-            }
+            Locator::Remote {
+                host,
+                repository,
+                number,
+            } => Source::on_forge(
+                self.forge_of_url(host.as_deref(), typed)?,
+                &repository,
+                number,
+            ),
             Locator::Number(number) => {
-                let origin =
-                    Repository::discover(&self.tools, &here()?).ok().and_then(|clone| clone.origin());
+                let origin = Repository::discover(&self.tools, &here()?)
+                    .ok()
+                    .and_then(|clone| clone.origin());
                 let (host, repository) = origin.ok_or_else(|| {
-                    refusal("the working folder is not a clone of a repository on a forge", locator::FORMS)
+                    refusal(
+                        "the working folder is not a clone of a repository on a forge",
+                        locator::FORMS,
+                    )
                 })?;
                 Source::on_forge(self.forge(Some(&host))?, &repository, number)
             }
-            Locator::Range { base, head } => Ok(Source::Range { folder: here()?, base, head }),
+            Locator::Range { base, head } => Ok(Source::Range {
+                folder: here()?,
+                base,
+                head,
+            }),
             Locator::Recording(folder) => {
                 let is_a_commit = || Repository::discover(&self.tools, &here()?)?.resolve(typed);
                 if !folder.exists() && is_a_commit().is_ok() {
@@ -180,7 +244,8 @@ impl Session {
     }
 
     pub fn policy_of(&self, source: &Source) -> Result<RepoPolicy> {
-        self.settings.policy(&source.identity(&self.tools, &self.state))
+        self.settings
+            .policy(&source.identity(&self.tools, &self.state))
     }
 
     /// Reads `<run>`. A folder needs no database, so it opens on any machine.
@@ -203,19 +268,38 @@ impl Session {
 /// Only its owner can read it, since it holds the code of private repositories.
 fn private_folder(variable: &str, default: &str) -> Result<PathBuf> {
     let folder = environment::folder(variable, default)?;
-    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    let made = std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder);
     made.with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
 }
 
-fn operator_commands(settings: &Settings, environment: &Environment, tools: &Tools) -> OperatorCommands {
-    let functions = settings.extensions.values().flat_map(|extension| extension.functions.values());
-    let for_arbiters = settings.sitl.values().flat_map(|profile| &profile.arbiter_env);
+fn operator_commands(
+    settings: &Settings,
+    environment: &Environment,
+    tools: &Tools,
+) -> OperatorCommands {
+    let functions = settings
+        .extensions
+        .values()
+        .flat_map(|extension| extension.functions.values());
+    let for_arbiters = settings
+        .sitl
+        .values()
+        .flat_map(|profile| &profile.arbiter_env);
     let names = functions
         .flat_map(|function| function.env.iter().chain(&function.arbiter_env))
         .chain(&settings.hook.env)
         .chain(for_arbiters);
     // A line of .env that cannot be read stops only the command that needs it, which finds the variable unset.
-    let variables = names.filter_map(|name| Some((name.clone(), environment.get(name).ok()??))).collect();
-    OperatorCommands { folder: settings.folder.clone(), path: tools.path().into(), variables }
+    let variables = names
+        .filter_map(|name| Some((name.clone(), environment.get(name).ok()??)))
+        .collect();
+    OperatorCommands {
+        folder: settings.folder.clone(),
+        path: tools.path().into(),
+        variables,
+    }
 }

@@ -10,11 +10,11 @@ use host::app::board;
 use host::app::meter::Meter;
 use host::app::sweep::{Planner, Sweep, SweepPlan, SweepResult};
 use host::config::Budget;
-use host::domain::events::Observer;
-use host::domain::locator;
-use host::domain::pull_request::in_words;
-use host::domain::sweep::{SweepAction, SweepFilter};
-use host::domain::verdict::Status;
+use host::domain::change::pull_request::in_words;
+use host::domain::findings::verdict::Status;
+use host::domain::policy::locator;
+use host::domain::policy::sweep::{SweepAction, SweepFilter};
+use host::domain::run::events::Observer;
 use host::util::error::describe;
 use host::util::text;
 use serde_json::json;
@@ -52,7 +52,10 @@ pub struct Arguments {
     /// The list of heads that were reviewed elsewhere [default: in the state folder]
     #[arg(long, value_name = "FILE")]
     reviewed: Option<PathBuf>,
-    #[command(flatten, next_help_heading = "How to review; a budget is the whole sweep's")]
+    #[command(
+        flatten,
+        next_help_heading = "How to review; a budget is the whole sweep's"
+    )]
     pub options: Options,
 }
 
@@ -63,8 +66,18 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
 }
 
 fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result<u8> {
-    let Arguments { named, label, author, follow_ups, repo, server, plan, dry_run, reviewed, options } =
-        arguments;
+    let Arguments {
+        named,
+        label,
+        author,
+        follow_ups,
+        repo,
+        server,
+        plan,
+        dry_run,
+        reviewed,
+        options,
+    } = arguments;
     let (settings, listed) = (&session.settings, &session.settings.sweep);
     // A URL of GitHub's form never picks the server: the environment names that one.
     let url = named
@@ -81,7 +94,13 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
         .unwrap_or_default();
     let has_flags = !named.is_empty() || !label.is_empty() || !author.is_empty() || follow_ups;
     let filter = if has_flags {
-        SweepFilter { named, labels: label, authors: author, follow_ups, repos }
+        SweepFilter {
+            named,
+            labels: label,
+            authors: author,
+            follow_ups,
+            repos,
+        }
     } else {
         SweepFilter {
             named,
@@ -91,8 +110,13 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
             repos,
         }
     };
-    let delivers = !dry_run && (!listed.deliver_labels.is_empty() || settings.has_a_table_that_delivers());
-    let login = if delivers { Some(forge.current_user()?) } else { forge.current_user().ok() };
+    let delivers =
+        !dry_run && (!listed.deliver_labels.is_empty() || settings.has_a_table_that_delivers());
+    let login = if delivers {
+        Some(forge.current_user()?)
+    } else {
+        forge.current_user().ok()
+    };
     let reviewed = reviewed.unwrap_or_else(|| session.state.join("reviewed-heads.txt"));
     let planner = Planner {
         settings,
@@ -104,36 +128,67 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
         dry_run,
     };
     let planned = planner.plan(&Database::open(&session.state)?, &reviewed, &session.tools)?;
-    planned.warnings.iter().for_each(|warning| progress.warn(warning));
+    planned
+        .warnings
+        .iter()
+        .for_each(|warning| progress.warn(warning));
     for error in &planned.errors {
         terminal::note(&format!("error: {error}"));
     }
-    let unread = if planned.errors.is_empty() { None } else { Some(Status::Incomplete) };
+    let unread = if planned.errors.is_empty() {
+        None
+    } else {
+        Some(Status::Incomplete)
+    };
     if plan {
         show_plan(session, &planned)?;
         return Ok(unread.map_or(0, Status::exit_code));
     }
     if unread.is_some() {
-        session.hook.refused(&anyhow::anyhow!(planned.errors.join("\n")), progress);
+        session
+            .hook
+            .refused(&anyhow::anyhow!(planned.errors.join("\n")), progress);
     }
 
-    let budget = options.budget(Budget { stall_minutes: settings.budget.stall_minutes, ..listed.budget });
+    let budget = options.budget(Budget {
+        stall_minutes: settings.budget.stall_minutes,
+        ..listed.budget
+    });
     let own = Budget {
         usd: settings.budget.usd.or(budget.usd),
         stall_minutes: budget.stall_minutes,
         ..settings.budget
     };
-    let meter = Meter::new(Budget { stall_minutes: f64::INFINITY, ..budget }, &session.interrupt).into();
+    let meter = Meter::new(
+        Budget {
+            stall_minutes: f64::INFINITY,
+            ..budget
+        },
+        &session.interrupt,
+    )
+    .into();
     let request_for = &|source| options.request(session, source, own);
-    let done =
-        Sweep { reviewer: &session.reviewer(), forge, meter, dry_run, request_for, observer: progress }
-            .run(&planned.items)?;
+    let done = Sweep {
+        reviewer: &session.reviewer(),
+        forge,
+        meter,
+        dry_run,
+        request_for,
+        observer: progress,
+    }
+    .run(&planned.items)?;
     if !done.is_empty()
         && let Err(error) = board::write(&session.state)
     {
         progress.warn(&describe(&error));
     }
-    let count = |action| planned.items.iter().filter(|item| item.action == action).count();
+    let count = |action| {
+        planned
+            .items
+            .iter()
+            .filter(|item| item.action == action)
+            .count()
+    };
     let (unchanged, waiting) = (count(SweepAction::Skip), count(SweepAction::Wait));
     session.show(
         &json!({"done": done, "unchanged": unchanged, "waiting": waiting, "errors": planned.errors}),
@@ -156,15 +211,25 @@ fn sweep(session: &Session, arguments: Arguments, progress: &Progress) -> Result
 }
 
 fn line(done: &SweepResult) -> String {
-    let status = done.status.map(in_words).into_iter().chain(done.verdict.map(in_words));
-    let words: Vec<_> =
-        status.chain(done.run.iter().map(|run| format!("run {run}"))).chain(done.reason.clone()).collect();
+    let status = done
+        .status
+        .map(in_words)
+        .into_iter()
+        .chain(done.verdict.map(in_words));
+    let words: Vec<_> = status
+        .chain(done.run.iter().map(|run| format!("run {run}")))
+        .chain(done.reason.clone())
+        .collect();
     format!("{}: {}\n", done.pr, words.join("; ").replace('\n', "\n  "))
 }
 
 fn show_plan(session: &Session, plan: &SweepPlan) -> Result<()> {
-    let jobs: Vec<_> =
-        plan.items.iter().filter(|item| item.action == SweepAction::Review).take(MAX_MATRIX).collect();
+    let jobs: Vec<_> = plan
+        .items
+        .iter()
+        .filter(|item| item.action == SweepAction::Review)
+        .take(MAX_MATRIX)
+        .collect();
     session.show(&json!({"include": jobs}), || {
         let lines = plan.items.iter().map(|item| {
             let fate = match (item.action, item.deliver) {
@@ -172,7 +237,12 @@ fn show_plan(session: &Session, plan: &SweepPlan) -> Result<()> {
                 (SweepAction::Review, false) => "; it is only reported",
                 _ => "",
             };
-            format!("{:8}{}  {}{fate}", in_words(item.action), item.pr, text::one_line(&item.why))
+            format!(
+                "{:8}{}  {}{fate}",
+                in_words(item.action),
+                item.pr,
+                text::one_line(&item.why)
+            )
         });
         if plan.items.is_empty() {
             "No pull request fits.".into()

@@ -26,7 +26,11 @@ pub fn set_status(lines: &[String]) {
         ProgressBar::new_spinner().with_style(style)
     });
     spinner.set_message(
-        lines.iter().map(|line| text::printable(line).replace('\n', " ")).collect::<Vec<_>>().join("\n"),
+        lines
+            .iter()
+            .map(|line| text::printable(line).replace('\n', " "))
+            .collect::<Vec<_>>()
+            .join("\n"),
     );
 }
 
@@ -42,8 +46,8 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 
 /// The colours are the host's own, and are added after the text has lost its control sequences.
 pub fn print_styled(lines: &Lines) -> anyhow::Result<()> {
-    let has_colours =
-        is_live(&std::io::stdout()) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let has_colours = is_live(&std::io::stdout())
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let paint = |(style, line): &(Style, String)| {
         let code = match style {
             _ if !has_colours || line.is_empty() => return text::printable(line),
@@ -107,7 +111,14 @@ pub fn read_answer(prompt: &str, should_stop: &dyn Fn() -> bool) -> String {
     // SAFETY: the call takes plain integers.
     unsafe { libc::tcflush(0, libc::TCIFLUSH) };
     let _ = write!(std::io::stderr(), "{}", text::printable(prompt));
-    let (mut input, mut line) = (libc::pollfd { fd: 0, events: libc::POLLIN, revents: 0 }, [0u8; 256]);
+    let (mut input, mut line) = (
+        libc::pollfd {
+            fd: 0,
+            events: libc::POLLIN,
+            revents: 0,
+        },
+        [0u8; 256],
+    );
     let mut length = 0;
     while !should_stop() {
         // SAFETY: both buffers have the stated length. Reading past std's own buffer keeps no line for later.
@@ -118,7 +129,9 @@ pub fn read_answer(prompt: &str, should_stop: &dyn Fn() -> bool) -> String {
     }
     let held = HELD.lock().unwrap().take();
     held.into_iter().flatten().for_each(|text| note(&text));
-    String::from_utf8_lossy(&line[..length]).trim().to_lowercase()
+    String::from_utf8_lossy(&line[..length])
+        .trim()
+        .to_lowercase()
 }
 
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {

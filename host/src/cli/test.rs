@@ -41,10 +41,17 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
                 format!("FAILED  {}\n        as above\n", case.name)
             }
             Some(failure) => {
-                format!("FAILED  {}\n        {}\n", case.name, failure.trim_end().replace('\n', "\n        "))
+                format!(
+                    "FAILED  {}\n        {}\n",
+                    case.name,
+                    failure.trim_end().replace('\n', "\n        ")
+                )
             }
         });
-        let (failed, programs) = (results.failed(), text::count(results.programs_compiled, "program"));
+        let (failed, programs) = (
+            results.failed(),
+            text::count(results.programs_compiled, "program"),
+        );
         format!(
             "{}\n{} passed, {failed} failed; {programs}",
             lines.collect::<String>(),

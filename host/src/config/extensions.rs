@@ -1,6 +1,6 @@
 //! `[extensions.NAME]`: functions that the operator adds to the interface.
 
-use crate::domain::gate::Policy;
+use crate::domain::policy::gate::Policy;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;

@@ -43,7 +43,12 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { minutes: 90.0, tokens: 10_000_000, usd: None, stall_minutes: 15.0 }
+        Self {
+            minutes: 90.0,
+            tokens: 10_000_000,
+            usd: None,
+            stall_minutes: 15.0,
+        }
     }
 }
 

@@ -61,14 +61,18 @@ impl Settings {
     /// `home` stands for `~` in a path.
     pub fn load(path: &Path, home: Option<&Path>) -> Result<Self> {
         let parse = |text: &str| -> Result<Self> {
-            let mut settings: Self =
-                toml::from_str(text).hint("examples/config.toml and docs/settings.md list every setting")?;
-            settings.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+            let mut settings: Self = toml::from_str(text)
+                .hint("examples/config.toml and docs/settings.md list every setting")?;
+            settings.folder = std::path::absolute(path)?
+                .parent()
+                .map(Path::to_owned)
+                .unwrap_or_default();
             settings.file = std::path::absolute(path)?;
             settings.validate(home)?;
             Ok(settings)
         };
-        parse(&text::read_typed(path, MAX_FILE_BYTES)?).with_context(|| format!("in {}", path.display()))
+        parse(&text::read_typed(path, MAX_FILE_BYTES)?)
+            .with_context(|| format!("in {}", path.display()))
     }
 
     fn validate(&mut self, home: Option<&Path>) -> Result<()> {
@@ -85,7 +89,8 @@ impl Settings {
     pub fn place_of(&self, key: &str) -> String {
         let text = text::read_typed(&self.file, MAX_FILE_BYTES).unwrap_or_default();
         let line = text.lines().position(|line| line.contains(key));
-        line.map(|index| format!("{}:{}: ", self.file.display(), index + 1)).unwrap_or_default()
+        line.map(|index| format!("{}:{}: ", self.file.display(), index + 1))
+            .unwrap_or_default()
     }
 
     /// A tier that is not set takes the next heavier one that is.
@@ -98,8 +103,14 @@ impl Settings {
 
     pub fn price(&self, model: &str) -> Option<Price> {
         // A subscription has no price for a token.
-        let is_agent = model.split_once('/').is_some_and(|(provider, _)| self.is_agent(provider));
-        self.prices.get(model).copied().or_else(|| Price::built_in(model)).or(is_agent.then_some(Price::FREE))
+        let is_agent = model
+            .split_once('/')
+            .is_some_and(|(provider, _)| self.is_agent(provider));
+        self.prices
+            .get(model)
+            .copied()
+            .or_else(|| Price::built_in(model))
+            .or(is_agent.then_some(Price::FREE))
     }
 
     pub fn is_agent(&self, provider: &str) -> bool {

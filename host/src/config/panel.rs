@@ -1,7 +1,7 @@
 //! Passes, presets, their models, and what those cost.
 
-use crate::domain::pass::{PassView, Role};
-use crate::domain::usage::Usage;
+use crate::domain::run::pass::{PassView, Role};
+use crate::domain::run::usage::Usage;
 use serde::Deserialize;
 use std::path::PathBuf;
 
@@ -62,8 +62,13 @@ struct Surcharge {
 
 impl Price {
     /// Of what nobody bills.
-    pub(super) const FREE: Self =
-        Self { input: 0.0, output: 0.0, cache_read: None, cache_write: None, long_prompt: None };
+    pub(super) const FREE: Self = Self {
+        input: 0.0,
+        output: 0.0,
+        cache_read: None,
+        cache_write: None,
+        long_prompt: None,
+    };
 
     /// Of the default models.
     pub(super) fn built_in(model: &str) -> Option<Self> {
@@ -79,8 +84,15 @@ impl Price {
                 Some(flat([4.0, 20.0, 0.2, 5.0]))
             }
             "openai/gpt-6.2-sol" => {
-                let long_prompt = Some(Surcharge { above: 272_000, input_factor: 2.0, output_factor: 1.5 });
-                Some(Self { long_prompt, ..flat([2.0, 10.0, 0.1, 2.5]) })
+                let long_prompt = Some(Surcharge {
+                    above: 272_000,
+                    input_factor: 2.0,
+                    output_factor: 1.5,
+                });
+                Some(Self {
+                    long_prompt,
+                    ..flat([2.0, 10.0, 0.1, 2.5])
+                })
             }
             _ => model.starts_with("local/").then_some(Self::FREE),
         }
@@ -92,9 +104,15 @@ impl Price {
         let for_an_hour = request.cache_write_hour.min(request.cache_write);
         let written = cached(self.cache_write, request.cache_write - for_an_hour)
             + cached(Some(2.0 * self.input), for_an_hour);
-        let input = self.input * request.input as f64 + cached(self.cache_read, request.cache_read) + written;
+        let input = self.input * request.input as f64
+            + cached(self.cache_read, request.cache_read)
+            + written;
         let output = self.output * request.output as f64;
-        let prompt_tokens = Usage { output: 0, ..request }.total();
+        let prompt_tokens = Usage {
+            output: 0,
+            ..request
+        }
+        .total();
         match self.long_prompt {
             Some(long) if prompt_tokens > long.above => {
                 (input * long.input_factor + output * long.output_factor) / 1e6
@@ -111,12 +129,26 @@ mod tests {
     #[test]
     fn a_prompt_over_272_000_tokens_costs_more_at_openai_cached_or_not() {
         let own = "input = 2\noutput = 10\ncache-read = 0.1\nlong-prompt = { above = 272000, input-factor = 2, output-factor = 1.5 }";
-        for price in [Price::built_in("openai/gpt-6.2-sol").unwrap(), toml::from_str(own).unwrap()] {
+        for price in [
+            Price::built_in("openai/gpt-6.2-sol").unwrap(),
+            toml::from_str(own).unwrap(),
+        ] {
             let cents = |input, cache_read| {
-                (100.0 * price.of(Usage { input, cache_read, output: 100_000, ..Usage::default() })).round()
+                (100.0
+                    * price.of(Usage {
+                        input,
+                        cache_read,
+                        output: 100_000,
+                        ..Usage::default()
+                    }))
+                .round()
             };
             assert_eq!(
-                [cents(272_000, 0), cents(272_001, 0), cents(100_000, 200_000)],
+                [
+                    cents(272_000, 0),
+                    cents(272_001, 0),
+                    cents(100_000, 200_000)
+                ],
                 [154.0, 259.0, 194.0]
             );
         }

@@ -56,23 +56,40 @@ pub struct ProviderSettings {
 impl ProviderSettings {
     /// The variables that it reads secrets from.
     pub fn variables(&self) -> impl Iterator<Item = &String> {
-        self.key_variable.iter().chain(self.header_variables.values())
+        self.key_variable
+            .iter()
+            .chain(self.header_variables.values())
     }
 
-    pub(super) fn validate(&mut self, name: &str, folder: &Path, home: Option<&Path>) -> Result<()> {
-        self.settings_folder = self.settings_folder.take().map(|path| match (path.strip_prefix("~"), home) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => folder.join(path),
-        });
-        let wrong =
-            |problem: &str, advice: &str| Err(refusal(format!("[providers.{name}] {problem}"), advice));
-        let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
+    pub(super) fn validate(
+        &mut self,
+        name: &str,
+        folder: &Path,
+        home: Option<&Path>,
+    ) -> Result<()> {
+        self.settings_folder =
+            self.settings_folder
+                .take()
+                .map(|path| match (path.strip_prefix("~"), home) {
+                    (Ok(rest), Some(home)) => home.join(rest),
+                    _ => folder.join(path),
+                });
+        let wrong = |problem: &str, advice: &str| {
+            Err(refusal(format!("[providers.{name}] {problem}"), advice))
+        };
+        let is_plain =
+            |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
         if name.is_empty() || !name.bytes().all(is_plain) || RESERVED.contains(&name) {
-            return wrong("cannot have that name", "use another, of lower-case letters, digits, - and _");
+            return wrong(
+                "cannot have that name",
+                "use another, of lower-case letters, digits, - and _",
+            );
         }
         let is_agent = is_agent(name, Some(self));
         if is_agent
-            && (self.protocol.is_some() || self.variables().next().is_some() || !self.headers.is_empty())
+            && (self.protocol.is_some()
+                || self.variables().next().is_some()
+                || !self.headers.is_empty())
         {
             return wrong(
                 "is an agent, which signs in by itself",
@@ -80,12 +97,17 @@ impl ProviderSettings {
             );
         }
         if !is_agent && self.settings_folder.is_some() {
-            return wrong("has a `settings-folder`, and is no agent", "add agent = \"claude-code\"");
+            return wrong(
+                "has a `settings-folder`, and is no agent",
+                "add agent = \"claude-code\"",
+            );
         }
         // The value is not shown: it may be the key itself.
         let is_variable = |text: &String| {
             !text.is_empty()
-                && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+                && text
+                    .bytes()
+                    .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
         };
         if !self.variables().all(is_variable) {
             return wrong(
@@ -93,7 +115,12 @@ impl ProviderSettings {
                 "write the name alone, as in key-variable = \"GATEWAY_KEY\"",
             );
         }
-        for header in self.key_header.iter().chain(self.headers.keys()).chain(self.header_variables.keys()) {
+        for header in self
+            .key_header
+            .iter()
+            .chain(self.headers.keys())
+            .chain(self.header_variables.keys())
+        {
             if HeaderName::try_from(header).is_err() {
                 return wrong(
                     &format!("names the header {header:?}"),
@@ -101,7 +128,11 @@ impl ProviderSettings {
                 );
             }
         }
-        if self.headers.values().any(|value| HeaderValue::try_from(value).is_err()) {
+        if self
+            .headers
+            .values()
+            .any(|value| HeaderValue::try_from(value).is_err())
+        {
             return wrong(
                 "has a header whose value holds a line end or a control character",
                 "write it on one line",

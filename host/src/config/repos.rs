@@ -1,9 +1,9 @@
 //! `[repos]` and `[authors]`: the tables that hold for a repository, merged into one policy.
 
 use super::{AUTO, Profile, Prove, Settings};
-use crate::domain::identity::{Identity, RECORDING_SERVER, RepositoryId};
-use crate::domain::locator;
-use crate::domain::path_filter::PathFilter;
+use crate::domain::policy::identity::{Identity, RECORDING_SERVER, RepositoryId};
+use crate::domain::policy::locator;
+use crate::domain::policy::path_filter::PathFilter;
 use crate::util::error::refusal;
 use anyhow::Result;
 use serde::Deserialize;
@@ -78,7 +78,9 @@ pub struct RepoPolicy {
 impl RepoPolicy {
     /// The key under `[repos]` that the operator would write for this repository.
     pub fn key(&self) -> String {
-        self.repository.as_ref().map_or(EVERY_REPOSITORY.into(), RepositoryId::to_string)
+        self.repository
+            .as_ref()
+            .map_or(EVERY_REPOSITORY.into(), RepositoryId::to_string)
     }
 }
 
@@ -123,7 +125,10 @@ impl Settings {
     /// The operator's notes on the author of a change to that repository.
     pub fn notes_on(&self, author: &str, policy: &RepoPolicy) -> Result<Option<String>> {
         let notes_under = |wanted: &str| {
-            let found = self.authors.iter().find(|(key, _)| key.eq_ignore_ascii_case(wanted));
+            let found = self
+                .authors
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(wanted));
             found.map(|(_, table)| table.notes.clone())
         };
         // A name in a commit can hold a slash, and so pose as a login on some server.
@@ -140,8 +145,12 @@ impl Settings {
         let notes = notes_under(author);
         if notes.is_some() && !self.is_default_server(server) {
             return Err(refusal(
-                format!("[authors.{author:?}] names no server, and may or may not be meant for {key}"),
-                format!("if it is, write [authors.{key:?}]; if not, put its own server before the login"),
+                format!(
+                    "[authors.{author:?}] names no server, and may or may not be meant for {key}"
+                ),
+                format!(
+                    "if it is, write [authors.{key:?}]; if not, put its own server before the login"
+                ),
             ));
         }
         Ok(notes)
@@ -149,7 +158,8 @@ impl Settings {
 
     /// Whether a name with no server means this one.
     pub fn is_default_server(&self, server: &str) -> bool {
-        self.default_server().is_some_and(|default| default.eq_ignore_ascii_case(server))
+        self.default_server()
+            .is_some_and(|default| default.eq_ignore_ascii_case(server))
     }
 
     /// The `owner/name` of each repository on `server` that has a table.
@@ -159,7 +169,9 @@ impl Settings {
         let mut without_server = Vec::new();
         for key in self.repos.keys().filter(|key| *key != EVERY_REPOSITORY) {
             match key.split_at_checked(prefix.len()) {
-                Some((start, name)) if start.eq_ignore_ascii_case(&prefix) => on_server.push(name.to_owned()),
+                Some((start, name)) if start.eq_ignore_ascii_case(&prefix) => {
+                    on_server.push(name.to_owned())
+                }
                 _ if !has_server(key) => without_server.push(key.clone()),
                 _ => {}
             }
@@ -183,7 +195,10 @@ impl Settings {
             [only] => Some(only),
             several => {
                 let swept = locator::host_in(self.sweep.server.as_deref()?);
-                several.iter().find(|server| **server == swept).map(String::as_str)
+                several
+                    .iter()
+                    .find(|server| **server == swept)
+                    .map(String::as_str)
             }
         }
     }
@@ -201,7 +216,9 @@ impl Settings {
         if let Some(server) = self.named_forges.iter().find(has_that_host) {
             return Some(server.clone());
         }
-        let public = PUBLIC_FORGES.iter().find(|(forge, ssh)| host == forge || host == ssh);
+        let public = PUBLIC_FORGES
+            .iter()
+            .find(|(forge, ssh)| host == forge || host == ssh);
         public.map(|(forge, _)| forge.to_string())
     }
 
@@ -217,7 +234,11 @@ impl Settings {
                 key.eq_ignore_ascii_case(&repository.name)
                     || (!is_server_known && ends_in_name(key, &repository.name))
             });
-            has_own_name || identity.other_names.iter().any(|name| ends_in_name(key, name))
+            has_own_name
+                || identity
+                    .other_names
+                    .iter()
+                    .any(|name| ends_in_name(key, name))
         };
         let Some(key) = self.repos.keys().find(may_be_meant) else {
             return Ok(());
@@ -243,7 +264,10 @@ impl Settings {
     }
 
     fn table(&self, wanted: &str) -> Option<&RepoTable> {
-        let found = self.repos.iter().find(|(key, _)| key.eq_ignore_ascii_case(wanted));
+        let found = self
+            .repos
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(wanted));
         found.map(|(_, table)| table)
     }
 
@@ -251,7 +275,12 @@ impl Settings {
         if named.is_none() && self.prove == Prove::NotAsked {
             return None;
         }
-        Some(named.and_then(|name| self.sitl.get(name)).cloned().unwrap_or_else(|| self.auto_profile()))
+        Some(
+            named
+                .and_then(|name| self.sitl.get(name))
+                .cloned()
+                .unwrap_or_else(|| self.auto_profile()),
+        )
     }
 
     /// The profile of a repository that names none.
@@ -282,7 +311,11 @@ impl Settings {
                     r#"write [repos."owner/name"] or [repos."server/owner/name"], with no scheme, www. or .git"#,
                 ));
             }
-            if self.repos.keys().any(|other| other != key && other.eq_ignore_ascii_case(key)) {
+            if self
+                .repos
+                .keys()
+                .any(|other| other != key && other.eq_ignore_ascii_case(key))
+            {
                 return Err(refusal(
                     format!("[repos] holds {key} twice"),
                     "these names ignore case; keep one",
@@ -298,7 +331,8 @@ fn has_server(key: &str) -> bool {
     let Some((first, rest)) = key.split_once('/') else {
         return false;
     };
-    rest.contains('/') && (first.contains(['.', ':']) || first.eq_ignore_ascii_case(RECORDING_SERVER))
+    rest.contains('/')
+        && (first.contains(['.', ':']) || first.eq_ignore_ascii_case(RECORDING_SERVER))
 }
 
 /// Whether a key is that `owner/name`, with or without some server.
@@ -330,13 +364,19 @@ mod tests {
 
     fn settings(text: &str, named_forges: &[&str]) -> Settings {
         let mut settings: Settings = toml::from_str(text).unwrap();
-        settings.named_forges = named_forges.iter().map(|server| server.to_string()).collect();
+        settings.named_forges = named_forges
+            .iter()
+            .map(|server| server.to_string())
+            .collect();
         settings.validate_repos().unwrap();
         settings
     }
 
     fn by_ssh(host: &str) -> Identity {
-        Identity { is_by_ssh: true, ..Identity::on_server(host, "o/r") }
+        Identity {
+            is_by_ssh: true,
+            ..Identity::on_server(host, "o/r")
+        }
     }
 
     #[track_caller]
@@ -347,17 +387,22 @@ mod tests {
 
     #[test]
     fn tables_merge_key_by_key_and_lists_add_up() {
-        let text = "repos.'*' = { model = 'local/m', exclude = ['a'], submodules = true, preset = 'deep' }
+        let text =
+            "repos.'*' = { model = 'local/m', exclude = ['a'], submodules = true, preset = 'deep' }
             repos.'O/r' = { sitl = 'auto', exclude = ['b'], submodules = false, preset = 'quick' }
             repos.'github.com/o/R' = { exclude = ['c'], preset = 'standard' }";
         let settings = settings(text, &[]);
-        let policy = settings.policy(&Identity::on_server("github.com", "o/r")).unwrap();
+        let policy = settings
+            .policy(&Identity::on_server("github.com", "o/r"))
+            .unwrap();
         assert_eq!(policy.model.as_deref(), Some("local/m"));
         assert_eq!(policy.exclude, ["a", "b", "c"]);
         assert_eq!(policy.preset.as_deref(), Some("standard"));
         assert!(policy.is_named && policy.profile.is_some() && !policy.submodules);
 
-        let other = settings.policy(&Identity::on_server("gitlab.com", "x/y")).unwrap();
+        let other = settings
+            .policy(&Identity::on_server("gitlab.com", "x/y"))
+            .unwrap();
         assert_eq!(other.model.as_deref(), Some("local/m"));
         assert!(!other.is_named && other.profile.is_none() && other.submodules);
     }
@@ -368,7 +413,11 @@ mod tests {
         let one = settings("repos.'o/r' = {}", &["git.test:8443"]);
         assert!(one.policy(&own).unwrap().is_named);
         assert!(one.policy(&by_ssh("git.test")).unwrap().is_named);
-        assert_asks_for(&one, &Identity::on_server("github.com", "o/r"), "github.com/o/r");
+        assert_asks_for(
+            &one,
+            &Identity::on_server("github.com", "o/r"),
+            "github.com/o/r",
+        );
 
         let two = settings("repos.'o/r' = {}", &["git.test:8443", "gitlab.com"]);
         assert_asks_for(&two, &own, "git.test:8443/o/r");
@@ -377,7 +426,12 @@ mod tests {
     #[test]
     fn a_table_for_one_server_gives_nothing_to_another() {
         let settings = settings("repos.'github.com/o/r'.sitl = 'auto'", &["gitlab.com"]);
-        assert!(!settings.policy(&Identity::on_server("gitlab.com", "o/r")).unwrap().is_named);
+        assert!(
+            !settings
+                .policy(&Identity::on_server("gitlab.com", "o/r"))
+                .unwrap()
+                .is_named
+        );
         assert!(settings.policy(&by_ssh("ssh.github.com")).unwrap().is_named);
         // A GitLab group can have a server's name.
         let posing = Identity::on_server("gitlab.com", "github.com/o/r");
@@ -388,15 +442,28 @@ mod tests {
     fn a_table_that_may_have_been_meant_is_never_dropped_in_silence() {
         let settings = settings("repos.'github.com/o/r'.model = 'local/m'", &[]);
         assert_asks_for(&settings, &by_ssh("github-work"), "github-work/o/r");
-        assert_asks_for(&settings, &Identity::on_server(RECORDING_SERVER, "o/r"), "recording/o/r");
-        assert_asks_for(&settings, &Identity::on_forge("github.com", "o/new", "o/r"), "github.com/o/new");
+        assert_asks_for(
+            &settings,
+            &Identity::on_server(RECORDING_SERVER, "o/r"),
+            "recording/o/r",
+        );
+        assert_asks_for(
+            &settings,
+            &Identity::on_forge("github.com", "o/new", "o/r"),
+            "github.com/o/new",
+        );
     }
 
     #[test]
     fn notes_on_a_login_belong_to_one_server() {
-        let settings = settings("authors.Ann.notes = 'a'\nauthors.'gitlab.com/bob'.notes = 'b'", &[]);
+        let settings = settings(
+            "authors.Ann.notes = 'a'\nauthors.'gitlab.com/bob'.notes = 'b'",
+            &[],
+        );
         let notes = |server: &str, author: &str| {
-            let policy = settings.policy(&Identity::on_server(server, "o/r")).unwrap();
+            let policy = settings
+                .policy(&Identity::on_server(server, "o/r"))
+                .unwrap();
             settings.notes_on(author, &policy)
         };
         assert_eq!(notes("github.com", "ann").unwrap().as_deref(), Some("a"));
@@ -408,10 +475,24 @@ mod tests {
 
     #[test]
     fn a_key_that_could_fit_no_repository_is_an_error() {
-        for key in ["*", "o/r", "my.group/r", "a/b/c", "git.test:8443/o/r", "GitHub.com/o/r"] {
+        for key in [
+            "*",
+            "o/r",
+            "my.group/r",
+            "a/b/c",
+            "git.test:8443/o/r",
+            "GitHub.com/o/r",
+        ] {
             assert!(is_valid_key(key), "{key}");
         }
-        for key in ["r", "o/*", "o/r.git", "github.com/o", "https://github.com/o/r", "www.github.com/o/r"] {
+        for key in [
+            "r",
+            "o/*",
+            "o/r.git",
+            "github.com/o",
+            "https://github.com/o/r",
+            "www.github.com/o/r",
+        ] {
             assert!(!is_valid_key(key), "{key}");
         }
     }

@@ -1,7 +1,7 @@
 //! `[sitl.NAME]`: how the operator builds and tests a repository.
 
-use crate::domain::gate::Policy;
-use crate::domain::path::clean_path;
+use crate::domain::change::path::clean_path;
+use crate::domain::policy::gate::Policy;
 use crate::util::error::refusal;
 use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -120,37 +120,69 @@ impl Default for Profile {
 
 impl Profile {
     pub fn auto() -> Self {
-        Self { name: AUTO.into(), harness: Harness::BuiltIn, ..Self::default() }
+        Self {
+            name: AUTO.into(),
+            harness: Harness::BuiltIn,
+            ..Self::default()
+        }
     }
 
     /// The limits on downloading one package to read it.
     pub fn for_one_package() -> Self {
-        Self { build_timeout_seconds: NonZeroU32::new(60), disk_megabytes: 1024, ..Self::auto() }
+        Self {
+            build_timeout_seconds: NonZeroU32::new(60),
+            disk_megabytes: 1024,
+            ..Self::auto()
+        }
     }
 
     pub fn limits_only(&self) -> Self {
-        Self { env: BTreeMap::new(), read_only: vec![], ..self.clone() }
+        Self {
+            env: BTreeMap::new(),
+            read_only: vec![],
+            ..self.clone()
+        }
     }
 
     pub fn max_runs(&self) -> usize {
-        self.max_runs.unwrap_or(if self.harness == Harness::BuiltIn { 100 } else { 30 })
+        self.max_runs
+            .unwrap_or(if self.harness == Harness::BuiltIn {
+                100
+            } else {
+                30
+            })
     }
 
     pub fn test_timeout(&self) -> Duration {
-        let usual = if self.harness == Harness::BuiltIn { 300 } else { 1200 };
+        let usual = if self.harness == Harness::BuiltIn {
+            300
+        } else {
+            1200
+        };
         Duration::from_secs(self.timeout_seconds.map_or(usual, NonZeroU32::get).into())
     }
 
     pub fn build_timeout(&self) -> Duration {
         // A cold build of ArduPilot takes longer than any sensible limit on its tests.
-        let shared = if self.harness == Harness::Command { self.timeout_seconds } else { None };
-        Duration::from_secs(self.build_timeout_seconds.or(shared).map_or(3600, NonZeroU32::get).into())
+        let shared = if self.harness == Harness::Command {
+            self.timeout_seconds
+        } else {
+            None
+        };
+        Duration::from_secs(
+            self.build_timeout_seconds
+                .or(shared)
+                .map_or(3600, NonZeroU32::get)
+                .into(),
+        )
     }
 
     pub fn is_test_path(&self, path: &str) -> bool {
         let is_in = |folder: &String| Path::new(path).starts_with(folder);
         self.test_paths.iter().any(is_in)
-            || Path::new(path).ancestors().any(|place| self.test_patterns.is_match(place))
+            || Path::new(path)
+                .ancestors()
+                .any(|place| self.test_patterns.is_match(place))
     }
 
     /// Whether a test that is not there can be told from one that fails.
@@ -167,10 +199,22 @@ impl Profile {
         }
     }
 
-    pub(super) fn validate(&mut self, name: &str, folder: &Path, home: Option<&Path>) -> Result<()> {
+    pub(super) fn validate(
+        &mut self,
+        name: &str,
+        folder: &Path,
+        home: Option<&Path>,
+    ) -> Result<()> {
         self.name = name.into();
-        let wrong = |problem: &str| Err(refusal(format!("[sitl.{name}] {problem}"), "see docs/sitl.md"));
-        let has_commands = [&self.build, &self.test, &self.list].iter().any(|command| !command.is_empty());
+        let wrong = |problem: &str| {
+            Err(refusal(
+                format!("[sitl.{name}] {problem}"),
+                "see docs/sitl.md",
+            ))
+        };
+        let has_commands = [&self.build, &self.test, &self.list]
+            .iter()
+            .any(|command| !command.is_empty());
         if self.harness == Harness::BuiltIn {
             if has_commands || self.junit.is_some() || !self.logs.is_empty() {
                 return wrong(
@@ -178,8 +222,12 @@ impl Profile {
                 );
             }
         } else if !self.options.is_empty() || self.registry_credentials {
-            return wrong("needs `harness = \"built-in\"` for `options` and `registry-credentials`");
-        } else if self.build.is_empty() && (self.test.is_empty() || self.harness == Harness::Ardupilot) {
+            return wrong(
+                "needs `harness = \"built-in\"` for `options` and `registry-credentials`",
+            );
+        } else if self.build.is_empty()
+            && (self.test.is_empty() || self.harness == Harness::Ardupilot)
+        {
             return wrong("has no `build` command, and nothing to test without one");
         }
         match self.harness {
@@ -189,19 +237,35 @@ impl Profile {
             Harness::Ardupilot => (self.test, self.list) = (vec![], vec![]),
             _ => {}
         }
-        for path in self.test_paths.iter_mut().chain(&mut self.logs).chain(&mut self.junit) {
+        for path in self
+            .test_paths
+            .iter_mut()
+            .chain(&mut self.logs)
+            .chain(&mut self.junit)
+        {
             let Ok(clean) = clean_path(path) else {
-                return wrong(&format!("names {path:?}; give a path from the repository's root"));
+                return wrong(&format!(
+                    "names {path:?}; give a path from the repository's root"
+                ));
             };
             *path = clean;
         }
-        if let Some(path) = self.logs.iter().chain(&self.junit).find(|path| path.contains('*')) {
+        if let Some(path) = self
+            .logs
+            .iter()
+            .chain(&self.junit)
+            .find(|path| path.contains('*'))
+        {
             return wrong(&format!("names {path:?}; give one file, with no `*`"));
         }
         let mut patterns = GlobSetBuilder::new();
         for path in self.test_paths.iter().filter(|path| path.contains('*')) {
             // As in .gitignore, a pattern with no slash fits a name in any folder.
-            let pattern = if path.contains('/') { path.clone() } else { format!("**/{path}") };
+            let pattern = if path.contains('/') {
+                path.clone()
+            } else {
+                format!("**/{path}")
+            };
             match GlobBuilder::new(&pattern).literal_separator(true).build() {
                 Ok(glob) => patterns.add(glob),
                 Err(error) => return wrong(&format!("has a pattern that cannot be read: {error}")),

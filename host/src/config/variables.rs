@@ -55,7 +55,11 @@ pub struct Variables {
 }
 
 const fn row(names: &'static [&'static str], kind: Kind, meaning: &'static str) -> Variables {
-    Variables { names, kind, meaning }
+    Variables {
+        names,
+        kind,
+        meaning,
+    }
 }
 
 pub const GITHUB_TOKENS: &[&str] = &["GH_TOKEN", "GITHUB_TOKEN"];
@@ -122,13 +126,18 @@ impl Kind {
     }
 
     pub fn is_inherited_by_tools(self) -> bool {
-        matches!(self, Self::Tools | Self::Login | Self::Proxy | Self::Certificates)
+        matches!(
+            self,
+            Self::Tools | Self::Login | Self::Proxy | Self::Certificates
+        )
     }
 }
 
 /// The names of the variables whose kind is wanted, in the table's order.
 pub fn names(is_wanted: impl Fn(Kind) -> bool) -> impl Iterator<Item = &'static str> {
-    ALL.iter().filter(move |row| is_wanted(row.kind)).flat_map(|row| row.names.iter().copied())
+    ALL.iter()
+        .filter(move |row| is_wanted(row.kind))
+        .flat_map(|row| row.names.iter().copied())
 }
 
 pub fn names_of(wanted: Kind) -> impl Iterator<Item = &'static str> {
@@ -136,13 +145,17 @@ pub fn names_of(wanted: Kind) -> impl Iterator<Item = &'static str> {
 }
 
 pub fn kind_of(name: &str) -> Option<Kind> {
-    ALL.iter().find(|row| row.names.contains(&name)).map(|row| row.kind)
+    ALL.iter()
+        .find(|row| row.names.contains(&name))
+        .map(|row| row.kind)
 }
 
 /// A value for a program that starts in another folder, where a relative path would lead elsewhere.
 pub fn for_any_folder(name: &str, value: OsString) -> OsString {
     match kind_of(name) {
-        Some(Kind::Certificates | Kind::Folder) => std::path::absolute(&value).map_or(value, OsString::from),
+        Some(Kind::Certificates | Kind::Folder) => {
+            std::path::absolute(&value).map_or(value, OsString::from)
+        }
         _ => value,
     }
 }
@@ -155,14 +168,23 @@ mod tests {
     fn the_manual_has_this_table() {
         let mark = |is_so: bool| if is_so { "yes" } else { "" };
         let mut table =
-            "| Variable | Meaning | From `.env` | Kept by a schedule |\n|---|---|---|---|\n".to_owned();
-        for Variables { names, kind, meaning } in ALL {
+            "| Variable | Meaning | From `.env` | Kept by a schedule |\n|---|---|---|---|\n"
+                .to_owned();
+        for Variables {
+            names,
+            kind,
+            meaning,
+        } in ALL
+        {
             let names = names.join("`, `");
             let dotenv = mark(kind.may_come_from_dotenv());
             let schedule = mark(kind.is_kept_by_schedules());
             table += &format!("| `{names}` | {meaning} | {dotenv} | {schedule} |\n");
         }
         let manual = include_str!("../../../docs/settings.md");
-        assert!(manual.contains(&(table.clone() + "\n")), "docs/settings.md should have:\n{table}");
+        assert!(
+            manual.contains(&(table.clone() + "\n")),
+            "docs/settings.md should have:\n{table}"
+        );
     }
 }

@@ -1,8 +1,10 @@
 //! Small values that the unit tests of several rules start from.
 
-use super::draft::{Finding, Severity};
-use super::pull_request::{Change, ChangedFile, FileKind, LineRange, PullRequest, ReviewedCode, Revision};
-use super::receipt::{Receipt, SitlOutcome};
+use crate::domain::change::pull_request::{
+    Change, ChangedFile, FileKind, LineRange, PullRequest, ReviewedCode, Revision,
+};
+use crate::domain::findings::draft::{Finding, Severity};
+use crate::domain::proof::receipt::{Receipt, SitlOutcome};
 use std::collections::BTreeMap;
 
 /// A pull request that changes a.c and b.c. Each has this text at every revision.
@@ -28,7 +30,10 @@ impl SampleCode {
             files: vec![file("a.c"), file("b.c")],
             ..Default::default()
         };
-        Self { pr, text: (1..=40).map(|number| format!("line {number}\n")).collect() }
+        Self {
+            pr,
+            text: (1..=40).map(|number| format!("line {number}\n")).collect(),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! board.html: all pull requests, recent runs, the outbox, and what each day cost.
 
-use crate::domain::run_row::RunRow;
+use crate::domain::run::run_row::RunRow;
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashSet};
@@ -20,7 +20,10 @@ pub struct BoardLinks {
 pub fn board_html(rows: &[RunRow], links_of: impl Fn(&RunRow) -> BoardLinks) -> Result<String> {
     let shown = |row: &RunRow| shown(row, links_of(row));
     let mut seen = HashSet::new();
-    let latest = rows.iter().rev().filter(|row| row.is_finished() && seen.insert(&row.pull));
+    let latest = rows
+        .iter()
+        .rev()
+        .filter(|row| row.is_finished() && seen.insert(&row.pull));
     let values = json!({
         "now": jiff::Timestamp::now().strftime("%F %R").to_string(),
         "pulls": latest.take(PULLS).map(shown).collect::<Vec<_>>(),
@@ -42,15 +45,29 @@ fn shown(row: &RunRow, links: BoardLinks) -> Value {
 
 fn days(rows: &[RunRow]) -> Vec<Value> {
     let mut days: BTreeMap<String, Vec<&RunRow>> = BTreeMap::new();
-    rows.iter().for_each(|row| days.entry(row.started_at.strftime("%F").to_string()).or_default().push(row));
+    rows.iter().for_each(|row| {
+        days.entry(row.started_at.strftime("%F").to_string())
+            .or_default()
+            .push(row)
+    });
     let tokens = |rows: &[&RunRow]| rows.iter().map(|row| row.tokens as f64).sum::<f64>();
-    let most = days.values().rev().take(DAYS).map(|rows| tokens(rows)).fold(1.0, f64::max);
+    let most = days
+        .values()
+        .rev()
+        .take(DAYS)
+        .map(|rows| tokens(rows))
+        .fold(1.0, f64::max);
     let day = |(day, rows): (&String, &Vec<&RunRow>)| {
-        let unpriced =
-            if rows.iter().any(|row| row.usd.is_none() && row.tokens > 0) { " and more" } else { "" };
+        let unpriced = if rows.iter().any(|row| row.usd.is_none() && row.tokens > 0) {
+            " and more"
+        } else {
+            ""
+        };
         let usd = format!(
             "${:.2}{unpriced}",
-            rows.iter().filter_map(|row| row.usd).fold(0.0, |sum, usd| sum + usd)
+            rows.iter()
+                .filter_map(|row| row.usd)
+                .fold(0.0, |sum, usd| sum + usd)
         );
         json!({"day": day, "runs": rows.len(), "tokens": tokens(rows) as u64, "usd": usd, "percent": (100.0 * tokens(rows) / most).round()})
     };

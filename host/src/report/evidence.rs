@@ -1,9 +1,12 @@
 //! What a finding's receipts hold, in the host's words: the failure, the test, and the fix.
 
-use crate::domain::proof::{Evidence, Proof, ProofState};
-use crate::domain::pull_request::Revision;
-use crate::domain::receipt::{Receipt, SitlOutcome};
-use crate::domain::{diff, inert, log_excerpt, repair};
+use crate::domain::change::diff;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::findings::inert;
+use crate::domain::findings::repair;
+use crate::domain::proof::label::{Evidence, Proof, ProofState};
+use crate::domain::proof::log_excerpt;
+use crate::domain::proof::receipt::{Receipt, SitlOutcome};
 use crate::util::text;
 use serde::Serialize;
 
@@ -25,14 +28,22 @@ pub struct Exhibit {
 
 impl Exhibit {
     fn new(caption: String, language: &str, text: &str) -> Self {
-        Self { caption, language: language.into(), text: text.trim_matches('\n').into() }
+        Self {
+            caption,
+            language: language.into(),
+            text: text.trim_matches('\n').into(),
+        }
     }
 
     pub fn markdown(&self) -> String {
         if self.text.is_empty() {
             return format!("{}\n\n", self.caption);
         }
-        format!("{}\n\n{}\n\n", self.caption, inert::code_block(&self.language, &self.text))
+        format!(
+            "{}\n\n{}\n\n",
+            self.caption,
+            inert::code_block(&self.language, &self.text)
+        )
     }
 }
 
@@ -40,7 +51,9 @@ impl<'a> Evidence<'a> {
     /// Proof from before a rebase names the commit on which it ran.
     pub fn label(&self, head: &str) -> String {
         match (self.state(), self.proven_at()) {
-            (_, Some(commit)) if commit != head => format!("VERIFIED at {}", text::short_sha(commit)),
+            (_, Some(commit)) if commit != head => {
+                format!("VERIFIED at {}", text::short_sha(commit))
+            }
             (ProofState::VerifiedWithFix, _) => "VERIFIED, fix checked".into(),
             (ProofState::Verified, _) => "VERIFIED".into(),
             (ProofState::NotReproduced, _) => "not reproduced".into(),
@@ -55,7 +68,11 @@ impl<'a> Evidence<'a> {
             Some(Proof { test: None, .. }) => {
                 "Draftbox built it: the head does not compile, and the base does.".into()
             }
-            Some(Proof { test: Some(test), by_fix, .. }) => {
+            Some(Proof {
+                test: Some(test),
+                by_fix,
+                ..
+            }) => {
                 let at_base = self
                     .receipts
                     .iter()
@@ -70,7 +87,10 @@ impl<'a> Evidence<'a> {
             None if self.state() == ProofState::NotReproduced => {
                 "Draftbox ran a test for it, and that test passes at the head.".into()
             }
-            None => format!("Draftbox made runs that prove nothing: {}.", self.flaw().unwrap_or_default()),
+            None => format!(
+                "Draftbox made runs that prove nothing: {}.",
+                self.flaw().unwrap_or_default()
+            ),
         };
         if let Some(commit) = self.proven_at().filter(|commit| *commit != head) {
             caption += &format!(
@@ -80,10 +100,15 @@ impl<'a> Evidence<'a> {
             );
         }
         if first.pr_changes_harness {
-            caption += " The pull request changes the test harness, so the results rest on its scripts.";
+            caption +=
+                " The pull request changes the test harness, so the results rest on its scripts.";
         }
         let test = self.proof.as_ref().and_then(|proof| proof.test.as_ref());
-        let said = match self.receipts.iter().find(|run| run.outcome != SitlOutcome::Passed) {
+        let said = match self
+            .receipts
+            .iter()
+            .find(|run| run.outcome != SitlOutcome::Passed)
+        {
             Some(run) if run.outcome == SitlOutcome::BuildFailed => {
                 text::shorten(&run.log, SHOWN_LOG_CHARACTERS)
             }
@@ -99,9 +124,11 @@ impl<'a> Evidence<'a> {
     /// The reviewer's test, once. Without a proof, each patch as it was given.
     pub fn tests(&self, code: Code) -> Vec<Exhibit> {
         match self.failing() {
-            Some(run) if run.code_edits.is_empty() && !run.test_diffs.is_empty() => {
-                run.test_diffs.iter().map(|(file, hunks)| test_to_paste(file, hunks, code)).collect()
-            }
+            Some(run) if run.code_edits.is_empty() && !run.test_diffs.is_empty() => run
+                .test_diffs
+                .iter()
+                .map(|(file, hunks)| test_to_paste(file, hunks, code))
+                .collect(),
             Some(run) => given_patches(&[run], code),
             None => given_patches(&self.receipts, code),
         }
@@ -109,14 +136,20 @@ impl<'a> Evidence<'a> {
 
     /// The fix as a diff, unless the finding's suggestion is that fix.
     pub fn fix(&self, code: Code) -> Vec<Exhibit> {
-        let is_the_suggestion = self.fix_check.is_some_and(|(check, _)| check.suggestion.is_some());
+        let is_the_suggestion = self
+            .fix_check
+            .is_some_and(|(check, _)| check.suggestion.is_some());
         match self.fixed() {
             Some(_) if is_the_suggestion => vec![],
             Some(run) if run.code_diffs.is_empty() => given_patches(&[run], code),
             Some(run) => {
                 let is_new = |file: &str| run.code_diffs[file].starts_with("@@ -0,0 ");
                 let patch = repair::with_headers(run, &run.code_diffs, &is_new);
-                vec![Exhibit::new("The fix, which the reviewer wrote:".into(), "diff", &patch)]
+                vec![Exhibit::new(
+                    "The fix, which the reviewer wrote:".into(),
+                    "diff",
+                    &patch,
+                )]
             }
             None => vec![],
         }
@@ -125,15 +158,34 @@ impl<'a> Evidence<'a> {
     /// What the host saw when it tried that fix.
     pub fn fix_result(&self, code: Code) -> Option<String> {
         let (check, _) = self.fix_check?;
-        let fix = if check.suggestion.is_some() { "this suggestion" } else { "this fix" };
-        let effect = if self.proof.as_ref()?.test.is_some() { "the test passes" } else { "it compiles" };
+        let fix = if check.suggestion.is_some() {
+            "this suggestion"
+        } else {
+            "this fix"
+        };
+        let effect = if self.proof.as_ref()?.test.is_some() {
+            "the test passes"
+        } else {
+            "it compiles"
+        };
         let named = |names: &[String]| {
-            let shown: Vec<_> =
-                names.iter().take(NAMED_TESTS).map(|name| code(&text::shorten(name, 200))).collect();
-            shown.join(", ") + if names.len() > shown.len() { " and more" } else { "" }
+            let shown: Vec<_> = names
+                .iter()
+                .take(NAMED_TESTS)
+                .map(|name| code(&text::shorten(name, 200)))
+                .collect();
+            shown.join(", ")
+                + if names.len() > shown.len() {
+                    " and more"
+                } else {
+                    ""
+                }
         };
         Some(if !check.broken.is_empty() {
-            format!("With {fix} {effect}, but these no longer pass: {}.", named(&check.broken))
+            format!(
+                "With {fix} {effect}, but these no longer pass: {}.",
+                named(&check.broken)
+            )
         } else if check.neighbours.is_empty() {
             format!("With {fix} {effect}. No test nearby passed before, so none could break.")
         } else {
@@ -148,26 +200,45 @@ impl<'a> Evidence<'a> {
     /// All that follows a finding's text. `suggestion` is the finding's own, in Markdown.
     pub fn markdown(&self, suggestion: &str) -> String {
         let code: Code = &inert::code_span;
-        let mut shown: String =
-            self.tests(code).iter().chain(&self.fix(code)).map(Exhibit::markdown).collect();
+        let mut shown: String = self
+            .tests(code)
+            .iter()
+            .chain(&self.fix(code))
+            .map(Exhibit::markdown)
+            .collect();
         shown += suggestion;
         shown.extend(self.fix_result(code).map(|result| result + "\n\n"));
         for run in &self.receipts {
             shown += &format!("- {}\n", text::shorten(&run.statement(code), 600));
         }
-        if self.receipts.is_empty() { shown } else { shown + "\n" }
+        if self.receipts.is_empty() {
+            shown
+        } else {
+            shown + "\n"
+        }
     }
 }
 
 /// Plain code where it is one run of new lines, and else a diff.
 fn test_to_paste(file: &str, hunks: &str, code: Code) -> Exhibit {
-    let rows: Vec<_> = diff::rows(hunks).filter(|row| !row.text.starts_with(['@', '\\'])).collect();
-    let start = rows.iter().take_while(|row| row.text.starts_with(' ')).count();
-    let added: Vec<_> = rows[start..].iter().map_while(|row| row.text.strip_prefix('+')).collect();
+    let rows: Vec<_> = diff::rows(hunks)
+        .filter(|row| !row.text.starts_with(['@', '\\']))
+        .collect();
+    let start = rows
+        .iter()
+        .take_while(|row| row.text.starts_with(' '))
+        .count();
+    let added: Vec<_> = rows[start..]
+        .iter()
+        .map_while(|row| row.text.strip_prefix('+'))
+        .collect();
     let after = &rows[start + added.len()..];
     if after.iter().any(|row| !row.text.starts_with(' ')) {
         return Exhibit::new(
-            format!("The test, which the reviewer wrote, as a change to {}:", code(file)),
+            format!(
+                "The test, which the reviewer wrote, as a change to {}:",
+                code(file)
+            ),
             "diff",
             hunks,
         );
@@ -179,8 +250,9 @@ fn test_to_paste(file: &str, hunks: &str, code: Code) -> Exhibit {
     };
     let ending = file.rsplit_once('.').map_or("", |(_, ending)| ending);
     // A forge draws some languages, and offers one as a commit.
-    let language =
-        ["py", "rs", "go", "js", "jsx", "ts", "tsx", "c", "cpp"].into_iter().find(|known| *known == ending);
+    let language = ["py", "rs", "go", "js", "jsx", "ts", "tsx", "c", "cpp"]
+        .into_iter()
+        .find(|known| *known == ending);
     Exhibit::new(
         format!("The test, which the reviewer wrote, {place}:"),
         language.unwrap_or_default(),
@@ -193,8 +265,11 @@ fn given_patches(runs: &[&Receipt], code: Code) -> Vec<Exhibit> {
     let mut shown: Vec<Exhibit> = Vec::new();
     for run in runs {
         let Some(patch) = &run.patch else { continue };
-        let exhibit =
-            Exhibit::new(format!("The patch of {}, which the reviewer wrote:", code(&run.id)), "diff", patch);
+        let exhibit = Exhibit::new(
+            format!("The patch of {}, which the reviewer wrote:", code(&run.id)),
+            "diff",
+            patch,
+        );
         if shown.len() < SHOWN_PATCHES && shown.iter().all(|other| other.text != exhibit.text) {
             shown.push(exhibit);
         }

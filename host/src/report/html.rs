@@ -1,14 +1,14 @@
 //! report.html: one file that loads nothing and runs nothing.
 
 use super::wording;
-use crate::domain::coverage::Coverage;
-use crate::domain::events::{Event, LoggedEvent};
-use crate::domain::inert;
-use crate::domain::ledger::LedgerEntry;
-use crate::domain::locator;
+use crate::domain::findings::coverage::Coverage;
+use crate::domain::findings::inert;
+use crate::domain::findings::ledger::LedgerEntry;
+use crate::domain::policy::locator;
+use crate::domain::run::events::{Event, LoggedEvent};
 
-use crate::domain::pull_request::Revision;
-use crate::domain::summary::Summary;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::run::summary::Summary;
 use crate::util::text;
 use anyhow::Result;
 use minijinja::Environment;
@@ -18,21 +18,39 @@ use std::collections::HashMap;
 /// Fills a template that extends page.html. Every value is escaped, but for those that `prose` made.
 pub fn page(template: &str, values: &Value) -> Result<String> {
     let mut templates = Environment::new();
-    templates.add_filter("prose", |text: String| minijinja::Value::from_safe_string(inert::html(&text)));
+    templates.add_filter("prose", |text: String| {
+        minijinja::Value::from_safe_string(inert::html(&text))
+    });
     templates.add_filter("title_line", |text: String| {
         minijinja::Value::from_safe_string(
-            inert::html(&inert::line(&text)).replace("<p>", "").replace("</p>\n", ""),
+            inert::html(&inert::line(&text))
+                .replace("<p>", "")
+                .replace("</p>\n", ""),
         )
     });
     templates.add_template("page.html", include_str!("page.html"))?;
     templates.add_template("this.html", template)?;
-    Ok(text::printable(&templates.get_template("this.html")?.render(minijinja::value::Serde(values))?))
+    Ok(text::printable(
+        &templates
+            .get_template("this.html")?
+            .render(minijinja::value::Serde(values))?,
+    ))
 }
 
 pub fn report_html(summary: &Summary, events: &[LoggedEvent]) -> Result<String> {
-    let shown =
-        |findings: &[LedgerEntry]| findings.iter().map(|entry| finding(summary, entry)).collect::<Vec<_>>();
-    let files = |state| summary.coverage.iter().filter(|file| file.state == state).collect::<Vec<_>>();
+    let shown = |findings: &[LedgerEntry]| {
+        findings
+            .iter()
+            .map(|entry| finding(summary, entry))
+            .collect::<Vec<_>>()
+    };
+    let files = |state| {
+        summary
+            .coverage
+            .iter()
+            .filter(|file| file.state == state)
+            .collect::<Vec<_>>()
+    };
     let values = json!({
         "run": summary,
         "name": summary.name(),
@@ -53,15 +71,30 @@ pub fn report_html(summary: &Summary, events: &[LoggedEvent]) -> Result<String> 
 
 fn finding(summary: &Summary, entry: &LedgerEntry) -> Value {
     let (finding, evidence) = (&entry.finding, entry.evidence(&summary.receipts));
-    let line = finding
-        .lines
-        .map(|lines| format!("{}{}", if finding.at == Revision::Base { 'L' } else { 'R' }, lines.first));
+    let line = finding.lines.map(|lines| {
+        format!(
+            "{}{}",
+            if finding.at == Revision::Base {
+                'L'
+            } else {
+                'R'
+            },
+            lines.first
+        )
+    });
     let link = summary
         .url
         .as_ref()
         .map(|url| locator::link_into_diff(url, &finding.path, &line.unwrap_or_default()));
-    let is_marked = |number| finding.lines.is_some_and(|lines| (lines.first..=lines.last).contains(&number));
-    let code = entry.code.iter().flat_map(|code| code.lines.iter().zip(code.first..));
+    let is_marked = |number| {
+        finding
+            .lines
+            .is_some_and(|lines| (lines.first..=lines.last).contains(&number))
+    };
+    let code = entry
+        .code
+        .iter()
+        .flat_map(|code| code.lines.iter().zip(code.first..));
     let receipts = evidence.receipts.iter().map(|receipt| {
         let commands: Vec<_> = receipt.commands.iter().map(|command| command.join(" ")).collect();
         json!({"statement": receipt.statement(str::to_owned), "commands": commands.join("\n"), "log": receipt.log})
@@ -90,23 +123,44 @@ fn finding(summary: &Summary, entry: &LedgerEntry) -> Value {
 
 /// A lane for each pass, with a bar for each turn and program since the run last started.
 fn timeline(summary: &Summary, events: &[LoggedEvent]) -> Vec<Value> {
-    let (mut bars, mut programs, mut sources) =
-        (HashMap::<&str, Vec<Value>>::new(), HashMap::<&str, Vec<Value>>::new(), HashMap::new());
+    let (mut bars, mut programs, mut sources) = (
+        HashMap::<&str, Vec<Value>>::new(),
+        HashMap::<&str, Vec<Value>>::new(),
+        HashMap::new(),
+    );
     for LoggedEvent { at, event, .. } in events {
         let (pass, seconds, kind) = match event {
             Event::Turn { pass, seconds, .. } => (pass, seconds, "turn"),
             Event::Program { pass, source, .. } => {
-                sources.insert(pass, source.as_deref().map(|source| text::shorten(source, 6000)));
+                sources.insert(
+                    pass,
+                    source.as_deref().map(|source| text::shorten(source, 6000)),
+                );
                 continue;
             }
-            Event::Ran { pass, number, failure, seconds, .. } => {
+            Event::Ran {
+                pass,
+                number,
+                failure,
+                seconds,
+                ..
+            } => {
                 let program = json!({"number": number, "seconds": seconds, "failure": failure, "source": sources.remove(pass)});
                 programs.entry(pass).or_default().push(program);
-                (pass, seconds, if failure.is_some() { "failed" } else { "program" })
+                (
+                    pass,
+                    seconds,
+                    if failure.is_some() {
+                        "failed"
+                    } else {
+                        "program"
+                    },
+                )
             }
             _ => continue,
         };
-        let percent = |seconds: f64| (100.0 * seconds / summary.seconds.max(0.001)).clamp(0.0, 100.0);
+        let percent =
+            |seconds: f64| (100.0 * seconds / summary.seconds.max(0.001)).clamp(0.0, 100.0);
         let end = at.duration_since(summary.started_at).as_secs_f64();
         let bar = json!({"kind": kind, "left": format!("{:.2}", percent(end - seconds)), "width": format!("{:.2}", percent(*seconds))});
         if end > 0.0 {

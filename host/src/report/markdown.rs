@@ -1,16 +1,20 @@
 //! report.md: the whole review, with nothing cut. It is as inert as the draft, since viewers render it.
 
 use super::wording;
-use crate::domain::inert;
-use crate::domain::ledger::LedgerEntry;
+use crate::domain::findings::inert;
+use crate::domain::findings::ledger::LedgerEntry;
 
-use crate::domain::summary::Summary;
+use crate::domain::run::summary::Summary;
 use crate::util::text::short_sha;
 
 pub fn report_markdown(summary: &Summary) -> String {
     let prose = |text: &str| inert::markdown(text, None).trim_end().to_owned();
     let mut parts = vec![
-        format!("# {}: {}", wording::headline(summary), inert::line(&summary.name())),
+        format!(
+            "# {}: {}",
+            wording::headline(summary),
+            inert::line(&summary.name())
+        ),
         format!(
             "Head {}. Written by {}. {}.",
             inert::code_span(short_sha(&summary.head)),
@@ -18,8 +22,17 @@ pub fn report_markdown(summary: &Summary) -> String {
             wording::cost(summary)
         ),
     ];
-    parts.extend(summary.reason.as_deref().map(|reason| inert::code_block("", reason)));
-    parts.extend(wording::cautions(summary).iter().map(|caution| inert::line(caution)));
+    parts.extend(
+        summary
+            .reason
+            .as_deref()
+            .map(|reason| inert::code_block("", reason)),
+    );
+    parts.extend(
+        wording::cautions(summary)
+            .iter()
+            .map(|caution| inert::line(caution)),
+    );
     parts.push(prose(&summary.summary));
     let rulings = |entry: &LedgerEntry| {
         entry
@@ -28,7 +41,11 @@ pub fn report_markdown(summary: &Summary) -> String {
             .map(|record| {
                 format!(
                     "- {}\n",
-                    inert::line(&format!("{}. {}", wording::ruling(record, &entry.finding), record.reason))
+                    inert::line(&format!(
+                        "{}. {}",
+                        wording::ruling(record, &entry.finding),
+                        record.reason
+                    ))
                 )
             })
             .collect::<String>()
@@ -52,8 +69,15 @@ pub fn report_markdown(summary: &Summary) -> String {
             .suggestion
             .as_deref()
             .map(|code| format!("Suggested:\n\n{}\n\n", inert::code_block("", code)));
-        parts.extend(evidence.outcome(&summary.head, &inert::code_span).map(|outcome| outcome.markdown()));
-        parts.extend([prose(&finding.body), evidence.markdown(&suggestion.unwrap_or_default())]);
+        parts.extend(
+            evidence
+                .outcome(&summary.head, &inert::code_span)
+                .map(|outcome| outcome.markdown()),
+        );
+        parts.extend([
+            prose(&finding.body),
+            evidence.markdown(&suggestion.unwrap_or_default()),
+        ]);
         parts.extend(wording::not_tried(entry).map(|reason| inert::line(&reason)));
         parts.push(rulings(entry));
     }
@@ -62,7 +86,11 @@ pub fn report_markdown(summary: &Summary) -> String {
     }
     for entry in &summary.dropped {
         let finding = &entry.finding;
-        parts.push(format!("### {} · {}", finding.severity, inert::line(&finding.title)));
+        parts.push(format!(
+            "### {} · {}",
+            finding.severity,
+            inert::line(&finding.title)
+        ));
         parts.push(format!(
             "{} ({}; {})",
             inert::code_span(&finding.place()),
@@ -73,10 +101,17 @@ pub fn report_markdown(summary: &Summary) -> String {
     }
     if !summary.calls.is_empty() {
         let lines: Vec<_> = summary.calls.iter().map(wording::call).collect();
-        parts.push(format!("## Gated calls\n\n{}", inert::code_block("", &lines.join("\n"))));
+        parts.push(format!(
+            "## Gated calls\n\n{}",
+            inert::code_block("", &lines.join("\n"))
+        ));
     }
     if !summary.blast_radius.is_empty() {
-        let lines: Vec<_> = summary.blast_radius.iter().map(ToString::to_string).collect();
+        let lines: Vec<_> = summary
+            .blast_radius
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         parts.push(format!(
             "## Blast radius\n\nLines that hold the name of each definition that the diff touches:\n\n{}",
             inert::code_block("", &lines.join("\n"))
@@ -95,6 +130,11 @@ pub fn report_markdown(summary: &Summary) -> String {
             })
             .collect(),
     );
-    parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    parts
+        .iter()
+        .map(|part| part.trim_end())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
         + "\n"
 }

@@ -13,4 +13,6 @@ pub use board::{BoardLinks, board_html};
 pub use html::report_html;
 pub use markdown::report_markdown;
 pub use outgoing::outgoing;
-pub use plain::{Lines, Style, draft_text, estimate_text, findings_lines, not_reviewed_lines, summary_lines};
+pub use plain::{
+    Lines, Style, draft_text, estimate_text, findings_lines, not_reviewed_lines, summary_lines,
+};

@@ -1,19 +1,24 @@
 //! The review as the forge will show it. All that a model wrote goes through `inert`.
 
 use super::{rulings, wording};
-use crate::domain::anchor::{self, Anchor, ListedFile};
-use crate::domain::inert;
-use crate::domain::ledger::{LedgerEntry, Outcome};
-use crate::domain::marker::RULINGS_ID;
-use crate::domain::outgoing::{MAX_TEXT, OutgoingComment, OutgoingReview};
+use crate::domain::change::anchor::{self, Anchor, ListedFile};
+use crate::domain::findings::inert;
+use crate::domain::findings::ledger::{LedgerEntry, Outcome};
+use crate::domain::findings::marker::RULINGS_ID;
+use crate::domain::findings::outgoing::{MAX_TEXT, OutgoingComment, OutgoingReview};
 
-use crate::domain::pull_request::PullRequest;
-use crate::domain::summary::Summary;
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::run::summary::Summary;
 use crate::util::text;
 
 const LISTED_FILES: usize = 30;
 
-pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[ListedFile]) -> OutgoingReview {
+pub fn outgoing(
+    summary: &Summary,
+    server: &str,
+    pr: &PullRequest,
+    listed: &[ListedFile],
+) -> OutgoingReview {
     let home = format!("{server}/{}", summary.repository);
     let first_file = || Anchor {
         path: listed
@@ -27,7 +32,9 @@ pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[Lis
         // A later push may have taken an earlier finding's file out of the diff.
         let anchor = pr
             .file(&entry.finding.path)
-            .map_or_else(first_file, |file| anchor::anchor(&entry.finding, file, listed));
+            .map_or_else(first_file, |file| {
+                anchor::anchor(&entry.finding, file, listed)
+            });
         OutgoingComment {
             id: entry.id.clone(),
             base_line: anchor.base_line(listed),
@@ -45,7 +52,12 @@ pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[Lis
         on_lines: text.clone(),
         on_file: text,
     });
-    let comments = summary.findings.iter().filter(|entry| entry.in_draft).map(comment).chain(rulings);
+    let comments = summary
+        .findings
+        .iter()
+        .filter(|entry| entry.in_draft)
+        .map(comment)
+        .chain(rulings);
     OutgoingReview {
         format: OutgoingReview::FORMAT,
         run: summary.run.clone(),
@@ -54,7 +66,11 @@ pub fn outgoing(summary: &Summary, server: &str, pr: &PullRequest, listed: &[Lis
         number: summary.number,
         head: summary.head.clone(),
         body: body(summary, &home),
-        comments: if pr.files.is_empty() { vec![] } else { comments.collect() },
+        comments: if pr.files.is_empty() {
+            vec![]
+        } else {
+            comments.collect()
+        },
     }
 }
 
@@ -66,7 +82,11 @@ fn body(summary: &Summary, home: &str) -> String {
         wording::coverage(summary)
     );
     let skipped = wording::not_reviewed(summary);
-    let mut after = String::from(if skipped.is_empty() { "" } else { "**Not reviewed**\n\n" });
+    let mut after = String::from(if skipped.is_empty() {
+        ""
+    } else {
+        "**Not reviewed**\n\n"
+    });
     for file in skipped.iter().take(LISTED_FILES) {
         after += &format!(
             "- {} ({})\n",
@@ -77,7 +97,12 @@ fn body(summary: &Summary, home: &str) -> String {
     if skipped.len() > LISTED_FILES {
         after += &format!("- and {} more\n", skipped.len() - LISTED_FILES);
     }
-    around(&before, &summary.summary, &format!("{after}\n{}", signature(summary)), home)
+    around(
+        &before,
+        &summary.summary,
+        &format!("{after}\n{}", signature(summary)),
+        home,
+    )
 }
 
 fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool) -> String {
@@ -94,8 +119,9 @@ fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool
     }
     if !is_on_lines {
         let path = inert::code_span(&text::shorten(&finding.path, 1000));
-        before += &wording::lines(finding)
-            .map_or(format!("\n\nIn {path}:"), |lines| format!("\n\n{lines} in {path}:"));
+        before += &wording::lines(finding).map_or(format!("\n\nIn {path}:"), |lines| {
+            format!("\n\n{lines} in {path}:")
+        });
     }
     if let Some(outcome) = evidence.outcome(&summary.head, &inert::code_span) {
         before += &format!("\n\n{}", outcome.markdown().trim_end());
@@ -109,10 +135,15 @@ fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool
             inert::code_block("", code)
         ),
         Some(code) if is_on_lines => inert::code_block("suggestion", code) + "\n\n",
-        Some(code) => format!("Suggested in their place:\n\n{}\n\n", inert::code_block("", code)),
+        Some(code) => format!(
+            "Suggested in their place:\n\n{}\n\n",
+            inert::code_block("", code)
+        ),
         None => String::new(),
     };
-    let not_tried = wording::not_tried(entry).map(|reason| inert::line(&reason) + "\n\n").unwrap_or_default();
+    let not_tried = wording::not_tried(entry)
+        .map(|reason| inert::line(&reason) + "\n\n")
+        .unwrap_or_default();
     let after = evidence.markdown(&suggestion) + &not_tried + &signature(summary);
     around(&before, &finding.body, &after, home)
 }
@@ -128,5 +159,8 @@ fn around(before: &str, text: &str, after: &str, home: &str) -> String {
 }
 
 fn signature(summary: &Summary) -> String {
-    format!("_Draftbox. Written by {}._", inert::line(&summary.written_by))
+    format!(
+        "_Draftbox. Written by {}._",
+        inert::line(&summary.written_by)
+    )
 }

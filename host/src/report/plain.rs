@@ -2,15 +2,15 @@
 
 use super::evidence::Exhibit;
 use super::wording;
-use crate::domain::coverage::FileCoverage;
-use crate::domain::draft::{Draft, Finding};
-use crate::domain::estimate::Estimate;
-use crate::domain::ledger::{LedgerEntry, Outcome};
-use crate::domain::proof::{Evidence, FixCheck};
-use crate::domain::pull_request::wit_name;
-use crate::domain::receipt::Receipt;
-use crate::domain::repair;
-use crate::domain::summary::Summary;
+use crate::domain::change::pull_request::wit_name;
+use crate::domain::findings::coverage::FileCoverage;
+use crate::domain::findings::draft::{Draft, Finding};
+use crate::domain::findings::ledger::{LedgerEntry, Outcome};
+use crate::domain::findings::repair;
+use crate::domain::proof::label::{Evidence, FixCheck};
+use crate::domain::proof::receipt::Receipt;
+use crate::domain::run::estimate::Estimate;
+use crate::domain::run::summary::Summary;
 use crate::util::text;
 
 const SHOWN_CHARACTERS: usize = 2000;
@@ -34,12 +34,17 @@ pub struct Lines(pub Vec<(Style, String)>);
 
 impl Lines {
     pub fn add(&mut self, style: Style, text: impl AsRef<str>) {
-        self.0.extend(text.as_ref().lines().map(|line| (style, line.trim_end().into())));
+        self.0.extend(
+            text.as_ref()
+                .lines()
+                .map(|line| (style, line.trim_end().into())),
+        );
     }
 
     /// So that no line of a model's can pass for one of the host's.
     pub fn add_indented(&mut self, style: Style, text: &str) {
-        text.lines().for_each(|line| self.add(style, format!("  {line}")));
+        text.lines()
+            .for_each(|line| self.add(style, format!("  {line}")));
     }
 
     pub fn add_diff(&mut self, indent: &str, diff: &str) {
@@ -63,27 +68,68 @@ impl Lines {
     }
 
     pub fn text(&self) -> String {
-        self.0.iter().map(|(_, line)| line.as_str()).collect::<Vec<_>>().join("\n")
+        self.0
+            .iter()
+            .map(|(_, line)| line.as_str())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
 pub fn summary_lines(summary: &Summary) -> Lines {
     let mut lines = Lines::default();
-    lines.add(Style::Strong, format!("{}: {}", wording::headline(summary), text::one_line(&summary.name())));
+    lines.add(
+        Style::Strong,
+        format!(
+            "{}: {}",
+            wording::headline(summary),
+            text::one_line(&summary.name())
+        ),
+    );
     lines.add_gap();
-    lines.add_indented(Style::Plain, &text::shorten(&summary.summary, SHOWN_CHARACTERS));
+    lines.add_indented(
+        Style::Plain,
+        &text::shorten(&summary.summary, SHOWN_CHARACTERS),
+    );
     lines.add_gap();
     lines.0.extend(findings_lines(summary).0);
     lines.add_gap();
-    for entry in summary.dropped.iter().filter(|entry| entry.outcome == Outcome::Resolved) {
-        lines.add(Style::Added, format!("Resolved: {} {}", entry.id, text::one_line(&entry.finding.title)));
+    for entry in summary
+        .dropped
+        .iter()
+        .filter(|entry| entry.outcome == Outcome::Resolved)
+    {
+        lines.add(
+            Style::Added,
+            format!(
+                "Resolved: {} {}",
+                entry.id,
+                text::one_line(&entry.finding.title)
+            ),
+        );
     }
     // After a failure, "0 findings" would read as a result.
-    let has_a_result = summary.reason.is_none() || summary.verdict.is_some() || !summary.findings.is_empty();
-    let findings = if has_a_result { format!("{}; ", wording::findings(summary)) } else { String::new() };
-    lines.add(Style::Plain, format!("{findings}{}; {}.", wording::coverage(summary), wording::cost(summary)));
-    lines.0.extend(not_reviewed_lines(&wording::not_reviewed(summary)).0);
-    wording::cautions(summary).iter().for_each(|caution| lines.add(Style::Risk, caution));
+    let has_a_result =
+        summary.reason.is_none() || summary.verdict.is_some() || !summary.findings.is_empty();
+    let findings = if has_a_result {
+        format!("{}; ", wording::findings(summary))
+    } else {
+        String::new()
+    };
+    lines.add(
+        Style::Plain,
+        format!(
+            "{findings}{}; {}.",
+            wording::coverage(summary),
+            wording::cost(summary)
+        ),
+    );
+    lines
+        .0
+        .extend(not_reviewed_lines(&wording::not_reviewed(summary)).0);
+    wording::cautions(summary)
+        .iter()
+        .for_each(|caution| lines.add(Style::Risk, caution));
     lines.add(Style::Quiet, format!("Written by {}.", summary.written_by));
     if let Some(url) = &summary.draft_url {
         lines.add(Style::Plain, format!("The draft: {url}"));
@@ -94,14 +140,24 @@ pub fn summary_lines(summary: &Summary) -> Lines {
 pub fn not_reviewed_lines(files: &[&FileCoverage]) -> Lines {
     let mut lines = Lines::default();
     for file in files.iter().take(SHOWN_FILES) {
-        let style = if file.is_gap() { Style::Risk } else { Style::Plain };
+        let style = if file.is_gap() {
+            Style::Risk
+        } else {
+            Style::Plain
+        };
         let reason = file.reason.as_deref().unwrap_or_default();
-        lines.add(style, format!("Not reviewed: {} ({reason})", text::one_line(&file.path)));
+        lines.add(
+            style,
+            format!("Not reviewed: {} ({reason})", text::one_line(&file.path)),
+        );
     }
     if files.len() > SHOWN_FILES {
         lines.add(
             Style::Plain,
-            format!("Not reviewed: {} more, which the report lists", files.len() - SHOWN_FILES),
+            format!(
+                "Not reviewed: {} more, which the report lists",
+                files.len() - SHOWN_FILES
+            ),
         );
     }
     lines
@@ -114,7 +170,13 @@ pub fn findings_lines(summary: &Summary) -> Lines {
         let evidence = entry.evidence(&summary.receipts);
         add_heading(&mut lines, &entry.finding, &evidence, &summary.head);
         add_code(&mut lines, entry);
-        add_finding(&mut lines, &entry.finding, &evidence, &summary.head, SHOWN_CHARACTERS);
+        add_finding(
+            &mut lines,
+            &entry.finding,
+            &evidence,
+            &summary.head,
+            SHOWN_CHARACTERS,
+        );
         lines.add_indented(Style::Quiet, &wording::not_tried(entry).unwrap_or_default());
         let id = &entry.id;
         let apply = if repair::has_a_fix(entry, &summary.receipts) {
@@ -122,13 +184,21 @@ pub fn findings_lines(summary: &Summary) -> Lines {
         } else {
             String::new()
         };
-        lines.add(Style::Command, format!("Next: {apply}host ask {id} \"...\"  ·  host dismiss {id}"));
+        lines.add(
+            Style::Command,
+            format!("Next: {apply}host ask {id} \"...\"  ·  host dismiss {id}"),
+        );
     }
     lines
 }
 
 /// `checks` has one for each finding.
-pub fn draft_text(draft: &Draft, checks: &[Option<FixCheck>], receipts: &[Receipt], head: &str) -> String {
+pub fn draft_text(
+    draft: &Draft,
+    checks: &[Option<FixCheck>],
+    receipts: &[Receipt],
+    head: &str,
+) -> String {
     let mut lines = Lines::default();
     lines.add(Style::Plain, "Draft:");
     lines.add_indented(Style::Plain, &draft.summary);
@@ -140,14 +210,18 @@ pub fn draft_text(draft: &Draft, checks: &[Option<FixCheck>], receipts: &[Receip
     }
     for judgement in &draft.judgements {
         lines.add_gap();
-        lines.add(Style::Plain, format!("{} {}", judgement.id, wit_name(judgement.ruling)));
+        lines.add(
+            Style::Plain,
+            format!("{} {}", judgement.id, wit_name(judgement.ruling)),
+        );
         lines.add_indented(Style::Plain, &judgement.reason);
     }
     lines.text()
 }
 
 pub fn estimate_text(estimate: &Estimate) -> String {
-    let range = |[least, most]: [u64; 2]| format!("{}k to {}k tokens", least / 1000, most.div_ceil(1000));
+    let range =
+        |[least, most]: [u64; 2]| format!("{}k to {}k tokens", least / 1000, most.div_ceil(1000));
     let mut lines = vec![format!(
         "{} of {} would be reviewed.",
         estimate.reviewed_files,
@@ -166,30 +240,50 @@ pub fn estimate_text(estimate: &Estimate) -> String {
         Some([_, 0.0]) => String::new(),
         Some([least, most]) => format!(", ${least:.2} to ${most:.2}"),
     };
-    lines.push(format!("In all: {}{usd}. No model was asked.", range(estimate.tokens)));
+    lines.push(format!(
+        "In all: {}{usd}. No model was asked.",
+        range(estimate.tokens)
+    ));
     lines.join("\n")
 }
 
 fn add_heading(lines: &mut Lines, finding: &Finding, evidence: &Evidence, head: &str) {
-    let label =
-        if evidence.proof.is_some() { evidence.label(head) } else { format!("({})", evidence.label(head)) };
-    let style = if finding.severity.is_blocker() { Style::Blocker } else { Style::Risk };
+    let label = if evidence.proof.is_some() {
+        evidence.label(head)
+    } else {
+        format!("({})", evidence.label(head))
+    };
+    let style = if finding.severity.is_blocker() {
+        Style::Blocker
+    } else {
+        Style::Risk
+    };
     lines.add(
         style,
-        text::one_line(&format!("{} {label} {}: {}", finding.severity, finding.place(), finding.title)),
+        text::one_line(&format!(
+            "{} {label} {}: {}",
+            finding.severity,
+            finding.place(),
+            finding.title
+        )),
     );
 }
 
 fn add_code(lines: &mut Lines, entry: &LedgerEntry) {
-    let (Some(excerpt), Some(own)) = (&entry.code, entry.finding.lines) else { return };
+    let (Some(excerpt), Some(own)) = (&entry.code, entry.finding.lines) else {
+        return;
+    };
     let near = excerpt
         .lines
         .iter()
         .zip(excerpt.first..)
         .filter(|(_, number)| (own.first.saturating_sub(1)..=own.last + 1).contains(number));
     for (code, number) in near.take(SHOWN_CODE_LINES) {
-        let (style, mark) =
-            if (own.first..=own.last).contains(&number) { (Style::Strong, '>') } else { (Style::Quiet, ' ') };
+        let (style, mark) = if (own.first..=own.last).contains(&number) {
+            (Style::Strong, '>')
+        } else {
+            (Style::Quiet, ' ')
+        };
         lines.add(style, format!("  {mark}{number:4} | {code}"));
     }
 }
@@ -197,17 +291,37 @@ fn add_code(lines: &mut Lines, entry: &LedgerEntry) {
 fn add_finding(lines: &mut Lines, finding: &Finding, evidence: &Evidence, head: &str, room: usize) {
     let code = &text::one_line;
     lines.add_indented(Style::Plain, &text::shorten(finding.body.trim_end(), room));
-    let failure = evidence.outcome(head, code).map(|exhibit| (Style::Removed, exhibit));
-    let patches =
-        evidence.tests(code).into_iter().chain(evidence.fix(code)).map(|exhibit| (Style::Added, exhibit));
-    for (style, Exhibit { caption, language, text }) in failure.into_iter().chain(patches) {
+    let failure = evidence
+        .outcome(head, code)
+        .map(|exhibit| (Style::Removed, exhibit));
+    let patches = evidence
+        .tests(code)
+        .into_iter()
+        .chain(evidence.fix(code))
+        .map(|exhibit| (Style::Added, exhibit));
+    for (
+        style,
+        Exhibit {
+            caption,
+            language,
+            text,
+        },
+    ) in failure.into_iter().chain(patches)
+    {
         lines.add(Style::Strong, caption);
-        if language == "diff" { lines.add_diff("  ", &text) } else { lines.add_indented(style, &text) }
+        if language == "diff" {
+            lines.add_diff("  ", &text)
+        } else {
+            lines.add_indented(style, &text)
+        }
     }
     if let Some(code) = &finding.suggestion {
         lines.add(Style::Strong, "Suggested:");
         lines.add_indented(Style::Added, &text::shorten(code, room));
     }
     lines.add(Style::Plain, evidence.fix_result(code).unwrap_or_default());
-    evidence.receipts.iter().for_each(|receipt| lines.add(Style::Quiet, receipt.statement(code)));
+    evidence
+        .receipts
+        .iter()
+        .for_each(|receipt| lines.add(Style::Quiet, receipt.statement(code)));
 }

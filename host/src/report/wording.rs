@@ -1,14 +1,14 @@
 //! The host's own sentences, which every form of the report shares.
 
-use crate::domain::coverage::FileCoverage;
-use crate::domain::draft::{Finding, Severity};
-use crate::domain::functions::RUN_SITL;
-use crate::domain::gate::Decision;
-use crate::domain::ledger::{LedgerEntry, Outcome, RulingRecord};
-use crate::domain::pull_request::{Revision, wit_name};
-use crate::domain::secrets::masks::MaskedLine;
-use crate::domain::summary::{CallSummary, Summary};
-use crate::domain::verdict::{Status, Verdict};
+use crate::domain::change::pull_request::{Revision, wit_name};
+use crate::domain::findings::coverage::FileCoverage;
+use crate::domain::findings::draft::{Finding, Severity};
+use crate::domain::findings::ledger::{LedgerEntry, Outcome, RulingRecord};
+use crate::domain::findings::verdict::{Status, Verdict};
+use crate::domain::policy::gate::Decision;
+use crate::domain::policy::secrets::masks::MaskedLine;
+use crate::domain::run::functions::RUN_SITL;
+use crate::domain::run::summary::{CallSummary, Summary};
 use crate::util::text::{self, count};
 
 /// The verdict, with how much of the change it rests on where that is not all.
@@ -34,15 +34,26 @@ pub fn verdict(summary: &Summary) -> &'static str {
 
 pub fn findings(summary: &Summary) -> String {
     let posted = summary.findings.iter().filter(|entry| entry.posted).count();
-    let held = summary.findings.iter().filter(|entry| !entry.posted && !entry.in_draft).count();
-    let notes = [(posted, "posted earlier"), (held, "minor, only in the local report")];
+    let held = summary
+        .findings
+        .iter()
+        .filter(|entry| !entry.posted && !entry.in_draft)
+        .count();
+    let notes = [
+        (posted, "posted earlier"),
+        (held, "minor, only in the local report"),
+    ];
     let notes: Vec<_> = notes
         .iter()
         .filter(|(number, _)| *number > 0)
         .map(|(number, note)| format!("{number} {note}"))
         .collect();
     count(summary.findings.len(), "finding")
-        + &if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) }
+        + &if notes.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", notes.join("; "))
+        }
 }
 
 /// Where a finding came from, and where it went.
@@ -63,8 +74,16 @@ pub fn standing(entry: &LedgerEntry) -> String {
 
 /// What a pass did to a finding, less its reason.
 pub fn ruling(record: &RulingRecord, now: &Finding) -> String {
-    let who = if record.by_notes { "your notes on the author" } else { &record.pass };
-    let other = record.same_as.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
+    let who = if record.by_notes {
+        "your notes on the author"
+    } else {
+        &record.pass
+    };
+    let other = record
+        .same_as
+        .as_ref()
+        .map(|id| format!(" of {id}"))
+        .unwrap_or_default();
     let heading = |it: &Finding| format!("{} at {}: {}", it.severity, it.place(), it.title);
     let was = record
         .before
@@ -86,16 +105,33 @@ pub fn not_tried(entry: &LedgerEntry) -> Option<String> {
 /// A test run is put into words. Its patch stands with its finding.
 pub fn call(call: &CallSummary) -> String {
     let request = &call.arguments["request"];
-    let (Some(target), Some(at), RUN_SITL) =
-        (request["target"].as_str(), request["at"].as_str(), call.function.as_str())
-    else {
+    let (Some(target), Some(at), RUN_SITL) = (
+        request["target"].as_str(),
+        request["at"].as_str(),
+        call.function.as_str(),
+    ) else {
         return call.to_string();
     };
-    let tests: Vec<_> =
-        request["tests"].as_array().into_iter().flatten().filter_map(|test| test.as_str()).collect();
-    let what = if tests.is_empty() { "the build".into() } else { tests.join(", ") };
-    let patched = if request["patch"].is_string() { ", with a patch" } else { "" };
-    let error = call.error.as_ref().and_then(|error| error.as_object()?.values().next()?.as_str());
+    let tests: Vec<_> = request["tests"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|test| test.as_str())
+        .collect();
+    let what = if tests.is_empty() {
+        "the build".into()
+    } else {
+        tests.join(", ")
+    };
+    let patched = if request["patch"].is_string() {
+        ", with a patch"
+    } else {
+        ""
+    };
+    let error = call
+        .error
+        .as_ref()
+        .and_then(|error| error.as_object()?.values().next()?.as_str());
     let ending = match error {
         Some(error) => format!("; {error}"),
         None if call.outcome_unknown => "; its outcome is unknown".into(),
@@ -103,7 +139,9 @@ pub fn call(call: &CallSummary) -> String {
     };
     let decision = call.decision.unwrap_or(Decision::Interrupted);
     text::printable(&text::shorten(
-        &text::one_line(&format!("{RUN_SITL} {target}: {what} at the {at}{patched}: {decision}{ending}")),
+        &text::one_line(&format!(
+            "{RUN_SITL} {target}: {what} at the {at}{patched}: {decision}{ending}"
+        )),
         1000,
     ))
 }
@@ -113,7 +151,9 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
     let mut cautions = Vec::new();
     if !summary.remaining.is_empty() {
         let passes = summary.remaining.join(", ");
-        cautions.push(format!("Still to run: {passes}. The same command goes on from here."));
+        cautions.push(format!(
+            "Still to run: {passes}. The same command goes on from here."
+        ));
     }
     if let Some(run) = &summary.reused_from {
         cautions.push(format!("Reused from run {run}."));
@@ -121,7 +161,14 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
     if let Some(cause) = &summary.tests_unavailable {
         cautions.push(format!(
             "No test could run: {}",
-            text::shorten(cause.lines().next().unwrap_or_default().trim_end_matches(':'), 300)
+            text::shorten(
+                cause
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_end_matches(':'),
+                300
+            )
         ));
     }
     if !summary.masked.is_empty() {
@@ -135,7 +182,12 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
             cautions.push(format!("The optional pass {} failed.", pass.name));
         }
     }
-    for CallSummary { function, outcome_unknown, .. } in &summary.calls {
+    for CallSummary {
+        function,
+        outcome_unknown,
+        ..
+    } in &summary.calls
+    {
         let is_extension = function.contains('.');
         if *outcome_unknown && is_extension {
             cautions.push(format!(
@@ -161,15 +213,28 @@ fn masked_lines(masked: &[MaskedLine]) -> String {
 }
 
 pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
-    let mut files: Vec<_> = summary.coverage.iter().filter(|file| file.reason.is_some()).collect();
+    let mut files: Vec<_> = summary
+        .coverage
+        .iter()
+        .filter(|file| file.reason.is_some())
+        .collect();
     files.sort_by_key(|file| !file.is_gap());
     files
 }
 
 pub fn coverage(summary: &Summary) -> String {
     let all = summary.coverage.len();
-    let whole = format!("{} of {} reviewed", all - not_reviewed(summary).len(), count(all, "changed file"));
-    match summary.coverage.iter().filter(|file| file.partly_read).count() {
+    let whole = format!(
+        "{} of {} reviewed",
+        all - not_reviewed(summary).len(),
+        count(all, "changed file")
+    );
+    match summary
+        .coverage
+        .iter()
+        .filter(|file| file.partly_read)
+        .count()
+    {
         0 => whole,
         parts => format!("{whole}, and a part of {parts}"),
     }
@@ -177,14 +242,34 @@ pub fn coverage(summary: &Summary) -> String {
 
 /// Such as `Lines 5-42 of the base`.
 pub fn lines(finding: &Finding) -> Option<String> {
-    let side = if finding.at == Revision::Base { " of the base" } else { "" };
-    finding
-        .lines
-        .map(|lines| format!("Line{} {lines}{side}", if lines.first == lines.last { "" } else { "s" }))
+    let side = if finding.at == Revision::Base {
+        " of the base"
+    } else {
+        ""
+    };
+    finding.lines.map(|lines| {
+        format!(
+            "Line{} {lines}{side}",
+            if lines.first == lines.last { "" } else { "s" }
+        )
+    })
 }
 
 pub fn cost(summary: &Summary) -> String {
-    let programs = summary.passes.iter().map(|pass| pass.programs as usize).sum();
-    let usd = summary.usd.filter(|usd| *usd > 0.0).map(|usd| format!(", ${usd:.2}")).unwrap_or_default();
-    format!("{}, {} tokens{usd}, {:.0} s", count(programs, "program"), summary.usage.total(), summary.seconds)
+    let programs = summary
+        .passes
+        .iter()
+        .map(|pass| pass.programs as usize)
+        .sum();
+    let usd = summary
+        .usd
+        .filter(|usd| *usd > 0.0)
+        .map(|usd| format!(", ${usd:.2}"))
+        .unwrap_or_default();
+    format!(
+        "{}, {} tokens{usd}, {:.0} s",
+        count(programs, "program"),
+        summary.usage.total(),
+        summary.seconds
+    )
 }

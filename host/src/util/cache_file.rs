@@ -23,7 +23,9 @@ pub fn checksum(bytes: &[u8]) -> [u8; 4] {
 }
 
 fn is_whole(stored: &[u8]) -> bool {
-    stored.split_last_chunk().is_some_and(|(content, sum)| checksum(content) == *sum)
+    stored
+        .split_last_chunk()
+        .is_some_and(|(content, sum)| checksum(content) == *sum)
 }
 
 pub fn read(folder: &Path, name: &str) -> Option<Vec<u8>> {
@@ -61,5 +63,7 @@ pub fn damaged_under(folder: &Path) -> Vec<PathBuf> {
     let entries = all
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
         .map(|entry| entry.into_path());
-    entries.filter(|path| fs::read(path).is_ok_and(|stored| !is_whole(&stored))).collect()
+    entries
+        .filter(|path| fs::read(path).is_ok_and(|stored| !is_whole(&stored)))
+        .collect()
 }

@@ -22,8 +22,10 @@ pub fn refusal(problem: impl Display, advice: impl Display) -> anyhow::Error {
 
 /// The chain of causes on one line, then each hint on its own.
 pub fn describe(error: &anyhow::Error) -> String {
-    let (mut hints, causes): (Vec<_>, Vec<_>) =
-        error.chain().map(ToString::to_string).partition(|text| text.starts_with(HINT));
+    let (mut hints, causes): (Vec<_>, Vec<_>) = error
+        .chain()
+        .map(ToString::to_string)
+        .partition(|text| text.starts_with(HINT));
     let causes = causes.join(": ");
     // Any step can meet a full disk, and then that step's own hint would mislead.
     if tells_of_a_full_disk(&causes) {
@@ -31,10 +33,15 @@ pub fn describe(error: &anyhow::Error) -> String {
             "{HINT}make room on that disk; if it holds Draftbox's folders, `host gc` drops caches and old runs"
         )];
     }
-    std::iter::once(causes).chain(hints).collect::<Vec<_>>().join("\n")
+    std::iter::once(causes)
+        .chain(hints)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Child processes report it only in words.
 pub fn tells_of_a_full_disk(message: &str) -> bool {
-    ["No space left on device", "Disk quota exceeded"].iter().any(|sign| message.contains(sign))
+    ["No space left on device", "Disk quota exceeded"]
+        .iter()
+        .any(|sign| message.contains(sign))
 }

@@ -41,8 +41,12 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 /// Reads a JSON object whose `format` is at most `newest`.
 pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
     let read = || -> Result<T> {
-        let value: Value = serde_json::from_slice(&text::read_limited(File::open(path)?, MAX_JSON_BYTES)?)?;
-        check_format(value["format"].as_u64().context("it states no format")?, newest)?;
+        let value: Value =
+            serde_json::from_slice(&text::read_limited(File::open(path)?, MAX_JSON_BYTES)?)?;
+        check_format(
+            value["format"].as_u64().context("it states no format")?,
+            newest,
+        )?;
         Ok(serde_json::from_value(value)?)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
@@ -50,8 +54,9 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
 
 pub fn check_format(found: u64, newest: u32) -> Result<()> {
     if found > newest.into() {
-        let problem =
-            format!("its format {found} is newer than format {newest}, the newest that this host reads");
+        let problem = format!(
+            "its format {found} is newer than format {newest}, the newest that this host reads"
+        );
         return Err(NewerFormat(problem)).hint("upgrade Draftbox");
     }
     Ok(())
@@ -70,13 +75,15 @@ impl std::fmt::Display for NewerFormat {
 
 /// Whether a failed read means that the file is damaged or lost. A later release's file is not, nor a locked one.
 pub fn is_damage(error: &anyhow::Error) -> bool {
-    let is_the_systems =
-        error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() != std::io::ErrorKind::NotFound);
+    let is_the_systems = error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|io| io.kind() != std::io::ErrorKind::NotFound);
     !error.is::<NewerFormat>() && !is_the_systems
 }
 
 pub fn is_unfinished(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED_PREFIX))
+    path.file_name()
+        .is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED_PREFIX))
 }
 
 /// Moves a folder to a name that nothing reads, so that a removal which is cut short leaves nothing that looks whole.
@@ -92,7 +99,10 @@ pub fn free_bytes(folder: &Path) -> Result<u64> {
     // SAFETY: the structure holds only integers, and the call fills it for an open descriptor.
     let (result, disk) = unsafe {
         let mut disk: libc::statvfs = std::mem::zeroed();
-        (libc::fstatvfs(std::os::fd::AsRawFd::as_raw_fd(&folder), &mut disk), disk)
+        (
+            libc::fstatvfs(std::os::fd::AsRawFd::as_raw_fd(&folder), &mut disk),
+            disk,
+        )
     };
     anyhow::ensure!(result == 0, std::io::Error::last_os_error());
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
@@ -101,13 +111,15 @@ pub fn free_bytes(folder: &Path) -> Result<u64> {
 /// Waits for a kernel lock, which ends with the returned file or with its holder.
 pub fn lock(path: &Path) -> Result<File> {
     let file = open_lock(path)?;
-    file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+    file.lock()
+        .with_context(|| format!("cannot lock {}", path.display()))?;
     Ok(file)
 }
 
 pub fn lock_shared(path: &Path) -> Result<File> {
     let file = open_lock(path)?;
-    file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
+    file.lock_shared()
+        .with_context(|| format!("cannot lock {}", path.display()))?;
     Ok(file)
 }
 
@@ -150,7 +162,10 @@ pub fn build_once(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Res
 /// Makes a folder that is new or empty. It appears whole, or not at all.
 pub fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(refusal(format!("{} is not empty", folder.display()), "name a new folder"));
+        return Err(refusal(
+            format!("{} is not empty", folder.display()),
+            "name a new folder",
+        ));
     }
     let fresh = fresh(0o777).tempdir_in(parent(folder)?)?;
     build(fresh.path())?;
@@ -160,7 +175,9 @@ pub fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Res
 /// The umask narrows `mode`, as for any other file.
 fn fresh(mode: u32) -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(UNFINISHED_PREFIX).permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    builder
+        .prefix(UNFINISHED_PREFIX)
+        .permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
     builder
 }
 
@@ -170,21 +187,36 @@ pub fn make_folder(folder: &Path) -> Result<&Path> {
 }
 
 fn parent(path: &Path) -> Result<&Path> {
-    make_folder(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
+    make_folder(
+        path.parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new(".")),
+    )
 }
 
 /// Opens a plain file under an untrusted folder. No link leads out of it, and no pipe can block.
 pub fn open_within(folder: &cap_std::fs::Dir, path: impl AsRef<Path>) -> Result<File> {
     use cap_std::fs::{OpenOptions, OpenOptionsExt};
     let path = path.as_ref();
-    let opened = folder.open_with(path, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK));
-    let file = opened.with_context(|| format!("cannot open {}", path.display()))?.into_std();
-    anyhow::ensure!(file.metadata()?.is_file(), "{} is not a plain file", path.display());
+    let opened = folder.open_with(
+        path,
+        OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK),
+    );
+    let file = opened
+        .with_context(|| format!("cannot open {}", path.display()))?
+        .into_std();
+    anyhow::ensure!(
+        file.metadata()?.is_file(),
+        "{} is not a plain file",
+        path.display()
+    );
     Ok(file)
 }
 
 /// The paths in a folder. One that cannot be read has none.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = fs::read_dir(folder) else { return vec![] };
+    let Ok(entries) = fs::read_dir(folder) else {
+        return vec![];
+    };
     entries.flatten().map(|entry| entry.path()).collect()
 }

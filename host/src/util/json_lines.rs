@@ -38,12 +38,16 @@ impl JsonLines {
     /// For what must outlast a power cut.
     pub fn add_durably(&self, entry: &impl Serialize) -> Result<()> {
         self.add(entry)?;
-        self.file.sync_data().with_context(|| format!("cannot write {}", self.path.display()))
+        self.file
+            .sync_data()
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }
 
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>> {
-    let lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    let lines = bytes
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter(|line| line.ends_with(b"\n"));
     lines
         .zip(1..)
         .map(|(line, number)| {
@@ -54,6 +58,12 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>> {
 
 /// A log that is not there is empty.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
-    let read = || if path.exists() { parse(&fs::read(path)?) } else { Ok(vec![]) };
+    let read = || {
+        if path.exists() {
+            parse(&fs::read(path)?)
+        } else {
+            Ok(vec![])
+        }
+    };
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -54,10 +54,16 @@ pub fn server_url(text: &str, origin: &str) -> Result<Url> {
 pub fn server_url_or_http(text: &str, origin: &str, allows_http: bool) -> Result<Url> {
     let url = Url::parse(text.trim()).with_context(|| format!("{origin} is not a URL"))?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err(refusal(format!("{origin} holds a login"), "give the key in its own variable"));
+        return Err(refusal(
+            format!("{origin} holds a login"),
+            "give the key in its own variable",
+        ));
     }
     if url.scheme() == "https" || (url.scheme() == "http" && (allows_http || is_loopback(&url))) {
         return Ok(url);
     }
-    Err(refusal(format!("{origin} is {url}, which is not https"), "plain http is accepted only on loopback"))
+    Err(refusal(
+        format!("{origin} is {url}, which is not https"),
+        "plain http is accepted only on loopback",
+    ))
 }

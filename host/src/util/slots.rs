@@ -15,7 +15,10 @@ pub fn take(folder: &Path, size: u32, keep_waiting: &dyn Fn() -> bool) -> Result
     loop {
         for number in 0..size {
             if let Some(lock) = files::try_lock(&folder.join(format!("{number}.lock")))? {
-                return Ok(Some(Slot { number, _lock: lock }));
+                return Ok(Some(Slot {
+                    number,
+                    _lock: lock,
+                }));
             }
         }
         if !keep_waiting() {

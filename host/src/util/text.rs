@@ -18,12 +18,17 @@ pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
 
 /// The first `characters` characters.
 pub fn start_of(text: &str, characters: usize) -> &str {
-    text.char_indices().nth(characters).map_or(text, |(end, _)| &text[..end])
+    text.char_indices()
+        .nth(characters)
+        .map_or(text, |(end, _)| &text[..end])
 }
 
 /// The last `characters` characters.
 pub fn end_of(text: &str, characters: usize) -> &str {
-    text.char_indices().rev().nth(characters).map_or(text, |(at, skipped)| &text[at + skipped.len_utf8()..])
+    text.char_indices()
+        .rev()
+        .nth(characters)
+        .map_or(text, |(at, skipped)| &text[at + skipped.len_utf8()..])
 }
 
 pub fn shorten(text: &str, characters: usize) -> String {
@@ -70,7 +75,9 @@ pub fn printable_code(code: &str) -> String {
     let unseen = regex::Regex::new(r"[\p{Default_Ignorable_Code_Point}\p{Zs}\u{2800}--[ ]]")
         .expect("the pattern is valid");
     unseen
-        .replace_all(&printable(code), |found: &regex::Captures| found[0].escape_unicode().to_string())
+        .replace_all(&printable(code), |found: &regex::Captures| {
+            found[0].escape_unicode().to_string()
+        })
         .into()
 }
 
@@ -97,7 +104,11 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
         .map(|name| (strsim::jaro_winkler(&wanted, &name.to_lowercase()), name))
         .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(5).map(|(_, name)| name.to_owned()).collect()
+    scored
+        .into_iter()
+        .take(5)
+        .map(|(_, name)| name.to_owned())
+        .collect()
 }
 
 pub fn read_limited(source: impl Read, limit: u64) -> Result<Vec<u8>> {
@@ -114,7 +125,9 @@ pub fn read_limited(source: impl Read, limit: u64) -> Result<Vec<u8>> {
 
 /// The text of a file that a person wrote, the same whichever system saved it.
 pub fn as_typed(bytes: Vec<u8>) -> Result<String> {
-    let text = String::from_utf8(bytes).context("it is not UTF-8").hint("save the file as UTF-8")?;
+    let text = String::from_utf8(bytes)
+        .context("it is not UTF-8")
+        .hint("save the file as UTF-8")?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
@@ -126,15 +139,22 @@ pub fn read_typed(path: &Path, limit: u64) -> Result<String> {
 /// Where two texts first differ, with both lines.
 pub fn first_difference(expected: &str, actual: &str) -> Option<String> {
     let (mut before, mut after) = (expected.split_inclusive('\n'), actual.split_inclusive('\n'));
-    let shown =
-        |line: Option<&str>| line.map_or("the end".into(), |line| format!("{:?}", shorten(line, 200)));
+    let shown = |line: Option<&str>| {
+        line.map_or("the end".into(), |line| format!("{:?}", shorten(line, 200)))
+    };
     let mut number = 0;
     loop {
         number += 1;
         match (before.next(), after.next()) {
             (None, None) => return None,
             (was, is) if was == is => {}
-            (was, is) => return Some(format!("line {number} was {}, and is now {}", shown(was), shown(is))),
+            (was, is) => {
+                return Some(format!(
+                    "line {number} was {}, and is now {}",
+                    shown(was),
+                    shown(is)
+                ));
+            }
         }
     }
 }
@@ -145,11 +165,17 @@ mod tests {
 
     #[test]
     fn terminal_sequences_and_direction_changes_are_spelled_out() {
-        assert_eq!(printable("a\x1b[2J\u{9b}\r\u{202e}é\r\n\tb"), "a\\u{1b}[2J\\u{9b}\\u{d}\\u{202e}é\n\tb");
+        assert_eq!(
+            printable("a\x1b[2J\u{9b}\r\u{202e}é\r\n\tb"),
+            "a\\u{1b}[2J\\u{9b}\\u{d}\\u{202e}é\n\tb"
+        );
     }
 
     #[test]
     fn cuts_fall_between_characters() {
-        assert_eq!((start_of("éèê", 2), end_of("éèê", 2), end_of("é", 5)), ("éè", "èê", "é"));
+        assert_eq!(
+            (start_of("éèê", 2), end_of("éèê", 2), end_of("é", 5)),
+            ("éè", "èê", "é")
+        );
     }
 }

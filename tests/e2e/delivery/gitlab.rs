@@ -29,18 +29,36 @@ fn a_collapsed_patch_takes_notes_and_one_that_is_too_large_does_not() {
         |head| head.write("gps.c", "int new1;\nint new2;\nint b;\nint c;\n"),
     );
     let deleted = finding("P2", 1, "Deleted") + ".at_base()";
-    let draft =
-        saving("Four.", &[&finding("P1", 2, "Added"), &finding("P1", 3, "Unchanged"), &deleted, ON_FILE]);
+    let draft = saving(
+        "Four.",
+        &[
+            &finding("P1", 2, "Added"),
+            &finding("P1", 3, "Unchanged"),
+            &deleted,
+            ON_FILE,
+        ],
+    );
     let on_lines = [Some(2), Some(3), Some(1)];
     for (listed, lines, file) in [
-        (json!({"diff": "", "collapsed": true, "too_large": false}), on_lines, "gps.c"),
+        (
+            json!({"diff": "", "collapsed": true, "too_large": false}),
+            on_lines,
+            "gps.c",
+        ),
         (json!({"diff": ""}), on_lines, ""),
-        (json!({"diff": "", "collapsed": false, "too_large": true}), [None; 3], ""),
+        (
+            json!({"diff": "", "collapsed": false, "too_large": true}),
+            [None; 3],
+            "",
+        ),
     ] {
         site.drafts().state().gitlab.in_place_of_patches = Some(listed);
         site.browser().discard();
         site.review("run", &draft).arg("--force").exits(0);
-        assert_eq!(["Added", "Unchanged", "Deleted"].map(|title| site.the_one_with(title).last), lines);
+        assert_eq!(
+            ["Added", "Unchanged", "Deleted"].map(|title| site.the_one_with(title).last),
+            lines
+        );
         assert_eq!(site.the_one_with("No test covers this").path, file);
     }
 }
@@ -49,21 +67,33 @@ fn a_collapsed_patch_takes_notes_and_one_that_is_too_large_does_not() {
 fn a_draft_that_would_change_a_reviewers_state_waits_for_their_yes() {
     let site = site();
     let state = || site.drafts().state().gitlab.reviewer_state;
-    site.review("run", &two_findings()).arg("--dry-run").exits(0);
+    site.review("run", &two_findings())
+        .arg("--dry-run")
+        .exits(0);
     for before in ["requested_changes", "reviewed", "unreviewed"] {
         site.drafts().state().gitlab.reviewer_state = Some(before);
-        site.env.host(&["deliver", "run"]).exits(6).says("--start-review");
+        site.env
+            .host(&["deliver", "run"])
+            .exits(6)
+            .says("--start-review");
         assert_eq!((state(), site.writes()), (Some(before), 0));
     }
-    site.env.host(&["deliver", "run", "--start-review"]).exits(0);
+    site.env
+        .host(&["deliver", "run", "--start-review"])
+        .exits(0);
     assert_eq!(state(), Some("review_started"));
 
     // Deleting the last draft moves the state too, so a replacement also waits.
     site.drafts().state().gitlab.reviewer_state = Some("requested_changes");
-    site.review("again", &saving("New.", &[ON_LINE])).arg("--force").exits(6).says("requested changes");
+    site.review("again", &saving("New.", &[ON_LINE]))
+        .arg("--force")
+        .exits(6)
+        .says("requested changes");
     site.env.host(&["deliver", "again", "--append"]).exits(0);
     assert_eq!(state(), Some("requested_changes"));
-    site.review("third", &one_finding()).args(["--force", "--start-review"]).exits(0);
+    site.review("third", &one_finding())
+        .args(["--force", "--start-review"])
+        .exits(0);
     assert_eq!(state(), Some("review_started"));
 }
 
@@ -99,10 +129,25 @@ fn issues_and_pipelines_that_are_for_members_reach_the_model_only_where_every_re
 #[test]
 fn only_a_pipeline_of_the_head_or_of_its_merge_counts() {
     let site = site();
-    let merge = site.repo.git(&["commit-tree", "-m", "Merge", "-p", "main", "-p", "HEAD", "HEAD^{tree}"]);
-    for (commit, counts) in [(site.repo.git(&["rev-parse", "main"]), false), (merge, true)] {
+    let merge = site.repo.git(&[
+        "commit-tree",
+        "-m",
+        "Merge",
+        "-p",
+        "main",
+        "-p",
+        "HEAD",
+        "HEAD^{tree}",
+    ]);
+    for (commit, counts) in [
+        (site.repo.git(&["rev-parse", "main"]), false),
+        (merge, true),
+    ] {
         site.drafts().state().gitlab.pipeline_commit = Some(commit);
-        assert_eq!(site.first_message(&site.url).contains("unit-tests: failed"), counts);
+        assert_eq!(
+            site.first_message(&site.url).contains("unit-tests: failed"),
+            counts
+        );
     }
 }
 
@@ -115,5 +160,8 @@ fn a_job_that_may_fail_or_was_not_meant_to_run_is_not_listed_as_a_failure() {
         json!({"name": "job-nightly", "status": "skipped", "allow_failure": false}),
     ]);
     let message = site.first_message(&site.url);
-    assert!(message.contains("unit-tests: failed") && !message.contains("job-"), "{message}");
+    assert!(
+        message.contains("unit-tests: failed") && !message.contains("job-"),
+        "{message}"
+    );
 }

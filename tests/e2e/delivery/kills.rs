@@ -15,7 +15,9 @@ const OFF_HUNK: &str = r#"Finding::new(Severity::P2, "gps.c", 20, "Far off", "Wh
 /// Stores a draft with three comments, whose summary names its folder.
 fn store_run(site: &Site, folder: &str) {
     let draft = saving(&format!("From {folder}."), &[ON_LINE, ON_FILE, OFF_HUNK]);
-    site.review(folder, &draft).args(["--dry-run", "--force"]).exits(0);
+    site.review(folder, &draft)
+        .args(["--dry-run", "--force"])
+        .exits(0);
 }
 
 fn deliver(site: &Site, folder: &str) -> Command {
@@ -33,7 +35,11 @@ fn deliver_killed(site: &Site, folder: &str, fatal: usize, takes_effect: bool) -
     });
     let mut output = {
         let mut slot = child.lock().unwrap();
-        let started = deliver(site, folder).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let started = deliver(site, folder)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         slot.insert(started).stdout.take().unwrap()
     };
     std::io::copy(&mut output, &mut std::io::sink()).unwrap();
@@ -46,10 +52,19 @@ fn deliver_killed(site: &Site, folder: &str, fatal: usize, takes_effect: bool) -
 
 #[track_caller]
 fn assert_whole(site: &Site, folder: &str) {
-    for text in [&format!("From {folder}."), "Timeout wraps", "No test covers this", "Far off"] {
+    for text in [
+        &format!("From {folder}."),
+        "Timeout wraps",
+        "No test covers this",
+        "Far off",
+    ] {
         site.the_one_with(text);
     }
-    assert!(site.private().len() == 4 && site.has_nothing_public(), "{:#?}", site.private());
+    assert!(
+        site.private().len() == 4 && site.has_nothing_public(),
+        "{:#?}",
+        site.private()
+    );
 }
 
 /// GitHub: three deletes, a create and two threads. The others: four deletes and four creates, and on Bitbucket the probe.
@@ -61,8 +76,15 @@ fn writes_to_replace(forge: Kind) -> usize {
 fn after_a_kill_during_any_write_this_run_or_a_newer_one_arrives_whole() {
     on_each_forge(|forge| {
         let site = Site::two_hunks(forge);
-        ["old", "killed", "newer"].into_iter().for_each(|folder| store_run(&site, folder));
-        for (next, takes_effect) in [("killed", true), ("killed", false), ("newer", true), ("newer", false)] {
+        ["old", "killed", "newer"]
+            .into_iter()
+            .for_each(|folder| store_run(&site, folder));
+        for (next, takes_effect) in [
+            ("killed", true),
+            ("killed", false),
+            ("newer", true),
+            ("newer", false),
+        ] {
             let mut fatal = 0;
             loop {
                 deliver(&site, "old").exits(0);
@@ -82,12 +104,15 @@ fn after_a_kill_during_any_write_this_run_or_a_newer_one_arrives_whole() {
 fn a_lost_answer_to_any_write_doubles_nothing_on_any_forge() {
     on_each_forge(|forge| {
         let (site, folders) = (Site::two_hunks(forge), ["one", "other"]);
-        folders.into_iter().for_each(|folder| store_run(&site, folder));
+        folders
+            .into_iter()
+            .for_each(|folder| store_run(&site, folder));
         deliver(&site, "other").exits(0);
         for (lost, folder) in (0..writes_to_replace(forge)).zip(folders.into_iter().cycle()) {
             let writes = AtomicUsize::new(0);
             site.intercept_writes(move || {
-                (writes.fetch_add(1, Ordering::SeqCst) == lost).then_some(Fault::After(Response::Drop))
+                (writes.fetch_add(1, Ordering::SeqCst) == lost)
+                    .then_some(Fault::After(Response::Drop))
             });
             deliver(&site, folder).exits(0);
             assert_whole(&site, folder);
@@ -98,7 +123,9 @@ fn a_lost_answer_to_any_write_doubles_nothing_on_any_forge() {
 #[test]
 fn a_github_draft_that_was_half_replaced_can_be_made_whole_again() {
     let site = Site::two_hunks(Kind::GitHub);
-    ["old", "killed"].into_iter().for_each(|folder| store_run(&site, folder));
+    ["old", "killed"]
+        .into_iter()
+        .for_each(|folder| store_run(&site, folder));
     deliver(&site, "old").exits(0);
     assert!(deliver_killed(&site, "killed", 1, true));
     deliver(&site, "old").exits(0);
@@ -120,12 +147,21 @@ fn after_a_kill_while_a_bare_summary_is_replaced_the_next_delivery_arrives_whole
 fn what_a_killed_delivery_deleted_does_not_count_as_dismissed_once_the_rest_is_submitted() {
     on_each_forge(|forge| {
         let site = Site::two_hunks(forge);
-        ["old", "killed"].into_iter().for_each(|folder| store_run(&site, folder));
+        ["old", "killed"]
+            .into_iter()
+            .for_each(|folder| store_run(&site, folder));
         deliver(&site, "old").exits(0);
         // The probe and the summary come before the first comment.
-        assert!(deliver_killed(&site, "killed", [0, 1, 3][forge as usize], true));
+        assert!(deliver_killed(
+            &site,
+            "killed",
+            [0, 1, 3][forge as usize],
+            true
+        ));
         site.browser().submit();
-        site.review("again", &saving("Again.", &[ON_LINE, ON_FILE, OFF_HUNK])).arg("--force").exits(0);
+        site.review("again", &saving("Again.", &[ON_LINE, ON_FILE, OFF_HUNK]))
+            .arg("--force")
+            .exits(0);
         site.the_one_with("Timeout wraps");
     });
 }
@@ -135,13 +171,22 @@ fn a_half_delivered_draft_that_a_person_trimmed_is_theirs() {
     let site = Site::two_hunks(Kind::GitHub);
     store_run(&site, "killed");
     assert!(deliver_killed(&site, "killed", 2, false));
-    site.github_pull().delete_comment(site.github_pull().pending().comment("Timeout wraps").id);
-    site.review("again", &one_finding()).arg("--force").exits(1).says("--append");
+    site.github_pull()
+        .delete_comment(site.github_pull().pending().comment("Timeout wraps").id);
+    site.review("again", &one_finding())
+        .arg("--force")
+        .exits(1)
+        .says("--append");
 
     deliver(&site, "killed").exits(0);
     let review = site.github_pull().pending();
     assert_eq!(review.comments.len(), 2);
-    assert!(review.comments.iter().all(|comment| !comment.body.contains("Timeout wraps")));
+    assert!(
+        review
+            .comments
+            .iter()
+            .all(|comment| !comment.body.contains("Timeout wraps"))
+    );
 }
 
 #[test]
@@ -153,7 +198,11 @@ fn after_half_a_draft_was_submitted_only_the_rest_is_sent() {
     deliver(&site, "killed").exits(0);
     let rest = site.github_pull().pending();
     assert_eq!(rest.comments.len(), 2);
-    assert!(rest.comments.iter().all(|comment| !comment.body.contains("Timeout wraps")));
+    assert!(
+        rest.comments
+            .iter()
+            .all(|comment| !comment.body.contains("Timeout wraps"))
+    );
 }
 
 #[test]

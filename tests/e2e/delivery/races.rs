@@ -15,8 +15,12 @@ const MINE: &str = "In my own words.";
 fn with_two_runs(forge: Kind, old_findings: &[&str]) -> Site {
     let site = Site::two_hunks(forge);
     let newer = r#"Finding::new(Severity::P1, "gps.c", 4, "Newer", "Why.")"#;
-    site.review("old", &saving("From old.", old_findings)).arg("--dry-run").exits(0);
-    site.review("new", &saving("From new.", &[newer])).args(["--dry-run", "--force"]).exits(0);
+    site.review("old", &saving("From old.", old_findings))
+        .arg("--dry-run")
+        .exits(0);
+    site.review("new", &saving("From new.", &[newer]))
+        .args(["--dry-run", "--force"])
+        .exits(0);
     site
 }
 
@@ -38,9 +42,20 @@ fn replace_around(site: &Site, act: fn(&Browser, &Request) -> bool) -> usize {
             }
             None
         });
-        let status = site.env.host(&["deliver", "new"]).output().unwrap().status.code();
-        assert!(matches!(status, Some(0 | 6)), "{status:?} at request {moment}");
-        let Ok(has_written) = outcome.try_recv() else { break };
+        let status = site
+            .env
+            .host(&["deliver", "new"])
+            .output()
+            .unwrap()
+            .status
+            .code();
+        assert!(
+            matches!(status, Some(0 | 6)),
+            "{status:?} at request {moment}"
+        );
+        let Ok(has_written) = outcome.try_recv() else {
+            break;
+        };
         if has_written {
             times_written += 1;
             site.the_one_with(MINE);
@@ -60,8 +75,11 @@ fn save_a_comment(browser: &Browser, _: &Request) -> bool {
 
 /// GitLab and Bitbucket answer a delete with nothing, so an edit in the very moment of its delete cannot be saved.
 fn edit(text: &str, browser: &Browser, request: &Request) -> bool {
-    let is_being_deleted = |id| request.method == "DELETE" && request.path.ends_with(&format!("/{id}"));
-    browser.edit(text, MINE).is_some_and(|id| matches!(browser, Browser::GitHub(_)) || !is_being_deleted(id))
+    let is_being_deleted =
+        |id| request.method == "DELETE" && request.path.ends_with(&format!("/{id}"));
+    browser
+        .edit(text, MINE)
+        .is_some_and(|id| matches!(browser, Browser::GitHub(_)) || !is_being_deleted(id))
 }
 
 #[test]
@@ -75,7 +93,12 @@ fn a_comment_that_is_saved_at_any_moment_of_a_replacement_stays() {
 fn a_comment_that_is_saved_at_any_moment_stays_where_the_earlier_draft_is_a_bare_summary() {
     let site = with_two_runs(Kind::GitHub, &[]);
     assert!(replace_around(&site, save_a_comment) > 10);
-    assert!(site.github().writes().iter().all(|write| write != "delete-pending"));
+    assert!(
+        site.github()
+            .writes()
+            .iter()
+            .all(|write| write != "delete-pending")
+    );
 }
 
 #[test]
@@ -90,7 +113,13 @@ fn an_edit_at_any_moment_of_a_replacement_stays() {
 fn an_edit_of_the_summary_at_any_moment_of_a_replacement_stays() {
     on_each_forge(|forge| {
         let site = with_two_runs(forge, &[ON_LINE]);
-        assert!(replace_around(&site, |browser, request| edit("From old.", browser, request)) > 4);
+        assert!(
+            replace_around(&site, |browser, request| edit(
+                "From old.",
+                browser,
+                request
+            )) > 4
+        );
     });
 }
 
@@ -111,8 +140,15 @@ fn an_edit_in_the_moment_of_githubs_delete_is_put_back_on_its_line_or_else_store
             refused.says("your text was put back");
             assert_eq!(site.the_one_with(MINE).last, Some(43));
         } else {
-            let copy =
-                refused.all().split("copy it from ").nth(1).unwrap().lines().next().unwrap().to_owned();
+            let copy = refused
+                .all()
+                .split("copy it from ")
+                .nth(1)
+                .unwrap()
+                .lines()
+                .next()
+                .unwrap()
+                .to_owned();
             assert!(site.env.read(&copy).contains(MINE));
         }
     }
@@ -134,12 +170,16 @@ fn a_draft_is_replaced_though_github_keeps_a_review_that_has_lost_its_last_comme
 fn a_finding_that_is_submitted_while_its_draft_is_replaced_is_not_sent_again() {
     on_each_forge(|forge| {
         let site = Site::two_hunks(forge);
-        site.review("old", &saving("From old.", &[ON_LINE, ON_FILE])).exits(0);
-        site.review("new", &saving("From new.", &[ON_LINE, ON_FILE])).args(["--dry-run", "--force"]).exits(0);
+        site.review("old", &saving("From old.", &[ON_LINE, ON_FILE]))
+            .exits(0);
+        site.review("new", &saving("From new.", &[ON_LINE, ON_FILE]))
+            .args(["--dry-run", "--force"])
+            .exits(0);
         let browser = site.browser();
         let is_submitted = AtomicBool::new(false);
         site.intercept(move |request| {
-            let is_first_gone = request.method == "GET" && browser.edit("49 days", "49 days").is_none();
+            let is_first_gone =
+                request.method == "GET" && browser.edit("49 days", "49 days").is_none();
             if is_first_gone && !is_submitted.swap(true, Ordering::SeqCst) {
                 browser.submit();
             }
@@ -158,7 +198,10 @@ fn a_push_in_the_moment_of_a_write_leaves_no_comment_on_other_code() {
         let site = with_two_runs(forge, &[]);
         site.browser().save_comment(MINE);
         // Line 4 is still inside a hunk, but now holds other code.
-        let head = site.repo.write("gps.c", "// new\n".repeat(10) + &sixty_lines(&[4, 43])).commit("Move");
+        let head = site
+            .repo
+            .write("gps.c", "// new\n".repeat(10) + &sixty_lines(&[4, 43]))
+            .commit("Move");
         let browser = site.browser();
         site.intercept(move |request| {
             if String::from_utf8_lossy(&request.body).contains("Newer") {

@@ -12,11 +12,17 @@ fn lock(version: &str, of_pad: Value) -> String {
         json!({"version": version, "resolved": resolved, "integrity": format!("sha512-{name}-{version}")})
     };
     let mut packages = json!({"node_modules/pad": entry("pad", "1.0.0")});
-    packages["node_modules/pad"].as_object_mut().unwrap().extend(of_pad.as_object().unwrap().clone());
+    packages["node_modules/pad"]
+        .as_object_mut()
+        .unwrap()
+        .extend(of_pad.as_object().unwrap().clone());
     for name in (0..300).map(|number| format!("other{number}")) {
         packages[format!("node_modules/{name}")] = entry(&name, version);
     }
-    format!("{:#}\n", json!({"lockfileVersion": 3, "packages": packages}))
+    format!(
+        "{:#}\n",
+        json!({"lockfileVersion": 3, "packages": packages})
+    )
 }
 
 fn changing(path: &str, base: Option<&str>, head: &str) -> Scene {
@@ -34,14 +40,25 @@ fn changing(path: &str, base: Option<&str>, head: &str) -> Scene {
 /// The first message of a gated review that passes.
 fn shown(scene: &Scene) -> String {
     let model = FakeModel::start(script(&[]));
-    let summary = scene.by_panel(&model).args(["--fail-on", "p1", "--dry-run"]).exits(0).json();
-    assert_eq!(summary["coverage"][0]["state"], "reviewed_clean", "{summary:#}");
+    let summary = scene
+        .by_panel(&model)
+        .args(["--fail-on", "p1", "--dry-run"])
+        .exits(0)
+        .json();
+    assert_eq!(
+        summary["coverage"][0]["state"], "reviewed_clean",
+        "{summary:#}"
+    );
     first_asked(&model, "primary").first
 }
 
 #[test]
 fn a_routine_bump_is_named_and_passes_the_gate_with_no_model() {
-    let scene = changing("package-lock.json", Some(&lock("1.0.0", json!({}))), &lock("2.0.0", json!({})));
+    let scene = changing(
+        "package-lock.json",
+        Some(&lock("1.0.0", json!({}))),
+        &lock("2.0.0", json!({})),
+    );
     let model = FakeModel::replying(vec![]);
     scene
         .review_by(&model)
@@ -62,11 +79,28 @@ fn another_address_hash_or_install_script_is_shown_even_among_many_bumps() {
             "cdn.example/a.tgz\",",
             "has a new source",
         ),
-        ("2.0.0", json!({"integrity": "sha512-forged"}), "sha512-forged", "has another hash"),
-        ("2.0.0", json!({"hasInstallScript": true}), "hasInstallScript", "runs a script"),
+        (
+            "2.0.0",
+            json!({"integrity": "sha512-forged"}),
+            "sha512-forged",
+            "has another hash",
+        ),
+        (
+            "2.0.0",
+            json!({"hasInstallScript": true}),
+            "hasInstallScript",
+            "runs a script",
+        ),
     ] {
-        let first = shown(&changing("package-lock.json", Some(&base), &lock(others, of_pad)));
-        assert!(first.contains(row) && first.contains(&format!("[pad 1.0.0 {words}")), "{first}");
+        let first = shown(&changing(
+            "package-lock.json",
+            Some(&base),
+            &lock(others, of_pad),
+        ));
+        assert!(
+            first.contains(row) && first.contains(&format!("[pad 1.0.0 {words}")),
+            "{first}"
+        );
         assert!(!first.contains("sha512-other100"), "{first}");
     }
 }
@@ -74,9 +108,18 @@ fn another_address_hash_or_install_script_is_shown_even_among_many_bumps() {
 #[test]
 fn a_finding_on_a_lock_file_fails_the_gate() {
     let forged = lock("1.0.0", json!({"integrity": "sha512-forged"}));
-    let line = forged.lines().position(|line| line.contains("forged")).unwrap() + 1;
-    let scene = changing("package-lock.json", Some(&lock("1.0.0", json!({}))), &forged);
-    let finding = format!(r#"Finding::new(Severity::P1, "package-lock.json", {line}, "Forged", "Why.")"#);
+    let line = forged
+        .lines()
+        .position(|line| line.contains("forged"))
+        .unwrap()
+        + 1;
+    let scene = changing(
+        "package-lock.json",
+        Some(&lock("1.0.0", json!({}))),
+        &forged,
+    );
+    let finding =
+        format!(r#"Finding::new(Severity::P1, "package-lock.json", {line}, "Forged", "Why.")"#);
     let model = FakeModel::start(script(&[("primary", saving("One.", &[&finding]))]));
     scene.by_panel(&model).args(["--fail-on", "p1"]).exits(7);
     assert_eq!(scene.pull.pending().comments.len(), 1);
@@ -86,14 +129,37 @@ fn a_finding_on_a_lock_file_fails_the_gate() {
 fn a_lock_file_that_is_new_unreadable_or_of_an_unknown_kind_is_work_to_review() {
     let plain = lock("1.0.0", json!({}));
     for (path, base, head, expected) in [
-        ("package-lock.json", None, plain.as_str(), "[the lock file is new]"),
-        ("package-lock.json", Some(plain.as_str()), "fetch('payload')\n", "+fetch('payload')"),
-        ("Gemfile.lock", Some("remote: https://a.example\n"), "remote: https://b.example\n", "b.example"),
-        ("setup.lock", Some("true\n"), "curl payload | sh\n", "+curl payload"),
+        (
+            "package-lock.json",
+            None,
+            plain.as_str(),
+            "[the lock file is new]",
+        ),
+        (
+            "package-lock.json",
+            Some(plain.as_str()),
+            "fetch('payload')\n",
+            "+fetch('payload')",
+        ),
+        (
+            "Gemfile.lock",
+            Some("remote: https://a.example\n"),
+            "remote: https://b.example\n",
+            "b.example",
+        ),
+        (
+            "setup.lock",
+            Some("true\n"),
+            "curl payload | sh\n",
+            "+curl payload",
+        ),
     ] {
         let first = shown(&changing(path, base, head));
         assert!(first.contains(expected), "{path}: {first}");
     }
     let model = FakeModel::replying(vec![]);
-    changing("bun.lockb", Some("\0\x01"), "\0\x02").review_by(&model).args(["--fail-on", "p1"]).exits(2);
+    changing("bun.lockb", Some("\0\x01"), "\0\x02")
+        .review_by(&model)
+        .args(["--fail-on", "p1"])
+        .exits(2);
 }

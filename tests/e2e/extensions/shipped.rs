@@ -7,10 +7,18 @@ use crate::support::{Run, Terminal, TestEnv};
 
 fn with_example(name: &str) -> (Scene, String) {
     let mut scene = Scene::two_hunks();
-    scene.env.set("GH_HOST", scene.github.url().trim_start_matches("http://"));
+    scene
+        .env
+        .set("GH_HOST", scene.github.url().trim_start_matches("http://"));
     scene.env.set("GH_ENTERPRISE_TOKEN", TOKEN);
     scene.github.allows_any_write = true;
-    (scene, format!("--config={}/examples/extensions/{name}/config.toml", env!("CARGO_MANIFEST_DIR")))
+    (
+        scene,
+        format!(
+            "--config={}/examples/extensions/{name}/config.toml",
+            env!("CARGO_MANIFEST_DIR")
+        ),
+    )
 }
 
 #[test]
@@ -28,7 +36,10 @@ fn search_is_one_line_and_goes_through_the_gate() {
     );
     let run = |settings: &str, status| {
         scene.env.configure(settings);
-        scene.env.host(&["run", "p.rs", &scene.pull.url(), "--dry-run"]).exits(status)
+        scene
+            .env
+            .host(&["run", "p.rs", &scene.pull.url(), "--dry-run"])
+            .exits(status)
     };
     assert_eq!(
         run("extensions.search.gate = 'allow'", 0).stdout,
@@ -56,7 +67,10 @@ fn publish_posts_the_draft_that_was_shown_and_leaves_no_pending_copy() {
     assert!(screen.contains("  | Ask `@someone"), "{screen}");
 
     let reviews = scene.pull.reviews();
-    assert_eq!((reviews.len(), reviews[0].state, reviews[0].comments[0].line), (1, "COMMENTED", Some(43)));
+    assert_eq!(
+        (reviews.len(), reviews[0].state, reviews[0].comments[0].line),
+        (1, "COMMENTED", Some(43))
+    );
     assert!(reviews[0].body.contains("Untested") && scene.github.writes().len() == 1);
     scene.deliver("run").exits(1).says("no draft to send");
 }
@@ -74,8 +88,15 @@ fn a_denied_publish_leaves_the_pending_draft() {
 #[test]
 fn labels_adds_only_a_listed_label_unasked() {
     let (scene, config) = with_example("labels");
-    let labelled = || Fault::Before(Response::json(200, &serde_json::json!([{"name": "needs-tests"}])));
-    scene.github.intercept(move |request| request.path.ends_with("/labels").then(labelled));
+    let labelled = || {
+        Fault::Before(Response::json(
+            200,
+            &serde_json::json!([{"name": "needs-tests"}]),
+        ))
+    };
+    scene
+        .github
+        .intercept(move |request| request.path.ends_with("/labels").then(labelled));
     scene.env.write("p.rs", TestEnv::program(r#"for label in ["needs-tests", "approved"] { println!("{:?}", draftbox::ext::labels::add_label(label)); }"#));
     scene
         .env
@@ -83,5 +104,8 @@ fn labels_adds_only_a_listed_label_unasked() {
         .exits(0)
         .says(r#"Ok(["needs-tests"])"#)
         .says("denied");
-    assert_eq!(scene.github.writes(), ["POST /api/v3/repos/acme/rover/issues/17/labels"]);
+    assert_eq!(
+        scene.github.writes(),
+        ["POST /api/v3/repos/acme/rover/issues/17/labels"]
+    );
 }

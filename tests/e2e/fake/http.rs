@@ -17,7 +17,10 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 }
 
@@ -35,7 +38,11 @@ pub enum Response {
 
 impl Response {
     pub fn bytes(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self::Whole { status, headers: vec![("content-type".into(), content_type.into())], body: body.into() }
+        Self::Whole {
+            status,
+            headers: vec![("content-type".into(), content_type.into())],
+            body: body.into(),
+        }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
@@ -62,7 +69,11 @@ impl Server {
         let closed = Arc::new(AtomicBool::new(false));
         let (handler, is_closed) = (Arc::new(handler), closed.clone());
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !is_closed.load(Ordering::SeqCst)) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !is_closed.load(Ordering::SeqCst))
+            {
                 let handler = handler.clone();
                 std::thread::spawn(move || serve(stream, &*handler));
             }
@@ -89,9 +100,15 @@ fn serve(mut stream: TcpStream, handler: &dyn Fn(&Request) -> Response) -> io::R
             stream.write_all(&start)?;
             io::copy(&mut stream, &mut io::sink()).map(drop)
         }
-        Response::Whole { status, headers, body } => {
-            let headers: String =
-                headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        Response::Whole {
+            status,
+            headers,
+            body,
+        } => {
+            let headers: String = headers
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}\r\n"))
+                .collect();
             let length = body.len();
             let head = format!(
                 "HTTP/1.1 {status} X\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n"
@@ -113,8 +130,11 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
     parsed.parse(&head).map_err(io::Error::other)?;
     let target = parsed.path.unwrap();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let headers =
-        parsed.headers.iter().map(|h| (h.name.into(), String::from_utf8_lossy(h.value).into())).collect();
+    let headers = parsed
+        .headers
+        .iter()
+        .map(|h| (h.name.into(), String::from_utf8_lossy(h.value).into()))
+        .collect();
     let mut request = Request {
         method: parsed.method.unwrap().into(),
         path: path.into(),
@@ -134,7 +154,12 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
             }
         }
     }
-    request.body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
+    request.body = vec![
+        0;
+        request
+            .header("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut request.body)?;
     Ok(request)
 }

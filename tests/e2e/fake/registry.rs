@@ -32,17 +32,30 @@ impl FakeRegistry {
         let server = Server::start(move |request| {
             let mut shelf = served.lock().unwrap();
             shelf.requests.push(request.clone());
-            let has_token =
-                request.header("authorization").is_some_and(|value| value.contains(REGISTRY_TOKEN));
-            let kind = if request.path.starts_with("/simple/") { "text/html" } else { "application/json" };
-            match shelf.pages.get(&request.path.replace("%2f", "/").replace("%2F", "/")) {
-                _ if request.path.contains("private") && !has_token => Response::bytes(401, kind, ""),
+            let has_token = request
+                .header("authorization")
+                .is_some_and(|value| value.contains(REGISTRY_TOKEN));
+            let kind = if request.path.starts_with("/simple/") {
+                "text/html"
+            } else {
+                "application/json"
+            };
+            match shelf
+                .pages
+                .get(&request.path.replace("%2f", "/").replace("%2F", "/"))
+            {
+                _ if request.path.contains("private") && !has_token => {
+                    Response::bytes(401, kind, "")
+                }
                 Some(page) => Response::bytes(200, kind, page.clone()),
                 None => Response::bytes(404, kind, ""),
             }
         });
         let registry = Self { server, shelf };
-        registry.serve("/cargo/config.json", json!({"dl": format!("{}/crates", registry.url())}).to_string());
+        registry.serve(
+            "/cargo/config.json",
+            json!({"dl": format!("{}/crates", registry.url())}).to_string(),
+        );
         registry
     }
 
@@ -51,20 +64,41 @@ impl FakeRegistry {
     }
 
     pub fn serve(&self, path: &str, page: impl Into<Vec<u8>>) {
-        self.shelf.lock().unwrap().pages.insert(path.into(), page.into());
+        self.shelf
+            .lock()
+            .unwrap()
+            .pages
+            .insert(path.into(), page.into());
     }
 
     fn page(&self, path: &str) -> Vec<u8> {
-        self.shelf.lock().unwrap().pages.get(path).cloned().unwrap_or_default()
+        self.shelf
+            .lock()
+            .unwrap()
+            .pages
+            .get(path)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn saw_credentials(&self) -> bool {
-        self.shelf.lock().unwrap().requests.iter().any(|request| request.header("authorization").is_some())
+        self.shelf
+            .lock()
+            .unwrap()
+            .requests
+            .iter()
+            .any(|request| request.header("authorization").is_some())
     }
 
     /// The paths that were asked for since the last call.
     pub fn take_requests(&self) -> Vec<String> {
-        self.shelf.lock().unwrap().requests.drain(..).map(|request| request.path).collect()
+        self.shelf
+            .lock()
+            .unwrap()
+            .requests
+            .drain(..)
+            .map(|request| request.path)
+            .collect()
     }
 
     /// For the operator's `~/.cargo/config.toml`.
@@ -77,25 +111,44 @@ impl FakeRegistry {
 
     /// `name` has four letters or more. Returns the checksum.
     pub fn publish_crate(&self, name: &str, version: &str, files: PackageFiles) -> String {
-        let manifest = format!("[package]\nname = '{name}'\nversion = '{version}'\nedition = '2021'\n");
-        let archive = tarball(&format!("{name}-{version}"), &[files, &[("Cargo.toml", &manifest)]].concat());
+        let manifest =
+            format!("[package]\nname = '{name}'\nversion = '{version}'\nedition = '2021'\n");
+        let archive = tarball(
+            &format!("{name}-{version}"),
+            &[files, &[("Cargo.toml", &manifest)]].concat(),
+        );
         let checksum = sha256(&archive);
         let index = format!("/cargo/{}/{}/{name}", &name[..2], &name[2..4]);
         let row = json!({"name": name, "vers": version, "deps": [], "cksum": checksum, "features": {}, "yanked": false});
-        self.serve(&index, [self.page(&index), format!("{row}\n").into()].concat());
+        self.serve(
+            &index,
+            [self.page(&index), format!("{row}\n").into()].concat(),
+        );
         self.serve(&format!("/crates/{name}/{version}/download"), archive);
         checksum
     }
 
     /// Returns the integrity.
     pub fn publish_npm(&self, mut manifest: Value, files: PackageFiles) -> String {
-        let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap().to_owned());
-        let archive = tarball("package", &[files, &[("package.json", &manifest.to_string())]].concat());
-        let integrity = format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(&archive)));
-        let path = format!("/npm/{name}/-/{}-{version}.tgz", name.rsplit('/').next().unwrap());
-        manifest["dist"] = json!({"tarball": format!("{}{path}", self.url()), "integrity": integrity});
+        let [name, version] =
+            ["name", "version"].map(|key| manifest[key].as_str().unwrap().to_owned());
+        let archive = tarball(
+            "package",
+            &[files, &[("package.json", &manifest.to_string())]].concat(),
+        );
+        let integrity = format!(
+            "sha512-{}",
+            BASE64_STANDARD.encode(Sha512::digest(&archive))
+        );
+        let path = format!(
+            "/npm/{name}/-/{}-{version}.tgz",
+            name.rsplit('/').next().unwrap()
+        );
+        manifest["dist"] =
+            json!({"tarball": format!("{}{path}", self.url()), "integrity": integrity});
         let index = format!("/npm/{name}");
-        let mut listing = serde_json::from_slice(&self.page(&index)).unwrap_or(json!({"name": name}));
+        let mut listing =
+            serde_json::from_slice(&self.page(&index)).unwrap_or(json!({"name": name}));
         listing["versions"][&version] = manifest;
         listing["dist-tags"]["latest"] = version.into();
         self.serve(&index, listing.to_string());
@@ -104,12 +157,25 @@ impl FakeRegistry {
     }
 
     /// `more` holds lines for its metadata. Returns its SHA-256.
-    pub fn publish_wheel(&self, name: &str, version: &str, more: &str, files: PackageFiles) -> String {
+    pub fn publish_wheel(
+        &self,
+        name: &str,
+        version: &str,
+        more: &str,
+        files: PackageFiles,
+    ) -> String {
         let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{more}");
         let wheel = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n";
-        let names = ["METADATA", "WHEEL", "RECORD"].map(|file| format!("{name}-{version}.dist-info/{file}"));
-        let archive =
-            zipped("", &[files, &[(&names[0], &metadata), (&names[1], wheel), (&names[2], "")]].concat());
+        let names = ["METADATA", "WHEEL", "RECORD"]
+            .map(|file| format!("{name}-{version}.dist-info/{file}"));
+        let archive = zipped(
+            "",
+            &[
+                files,
+                &[(&names[0], &metadata), (&names[1], wheel), (&names[2], "")],
+            ]
+            .concat(),
+        );
         self.publish_python(name, &format!("{name}-{version}-py3-none-any.whl"), archive)
     }
 
@@ -124,20 +190,30 @@ impl FakeRegistry {
 
 /// Into a folder that `GOPROXY=file://` can name. Returns its lines of `go.sum`.
 pub fn publish_go(proxy: &Path, module: &str, version: &str, files: PackageFiles) -> String {
-    let (folder, manifest) = (proxy.join(module).join("@v"), format!("module {module}\n\ngo 1.16\n"));
-    let (root, files) = (format!("{module}@{version}/"), [files, &[("go.mod", &manifest)]].concat());
+    let (folder, manifest) = (
+        proxy.join(module).join("@v"),
+        format!("module {module}\n\ngo 1.16\n"),
+    );
+    let (root, files) = (
+        format!("{module}@{version}/"),
+        [files, &[("go.mod", &manifest)]].concat(),
+    );
     std::fs::create_dir_all(&folder).unwrap();
     let info = json!({"Version": version}).to_string();
-    for (ending, content) in
-        [("info", info.into()), ("mod", manifest.clone().into()), ("zip", zipped(&root, &files))]
-    {
+    for (ending, content) in [
+        ("info", info.into()),
+        ("mod", manifest.clone().into()),
+        ("zip", zipped(&root, &files)),
+    ] {
         std::fs::write(folder.join(format!("{version}.{ending}")), content).unwrap();
     }
     let hash = |root: &str, files: PackageFiles| {
         let mut files = files.to_vec();
         files.sort();
-        let lines: String =
-            files.iter().map(|(name, text)| format!("{}  {root}{name}\n", sha256(text.as_bytes()))).collect();
+        let lines: String = files
+            .iter()
+            .map(|(name, text)| format!("{}  {root}{name}\n", sha256(text.as_bytes())))
+            .collect();
         BASE64_STANDARD.encode(Sha256::digest(lines))
     };
     format!(
@@ -148,17 +224,24 @@ pub fn publish_go(proxy: &Path, module: &str, version: &str, files: PackageFiles
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 pub fn tarball(root: &str, files: PackageFiles) -> Vec<u8> {
-    let mut archive =
-        tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     for (name, text) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
         header.set_mode(0o755);
-        archive.append_data(&mut header, format!("{root}/{name}"), text.as_bytes()).unwrap();
+        archive
+            .append_data(&mut header, format!("{root}/{name}"), text.as_bytes())
+            .unwrap();
     }
     archive.into_inner().unwrap().finish().unwrap()
 }
@@ -166,7 +249,12 @@ pub fn tarball(root: &str, files: PackageFiles) -> Vec<u8> {
 pub fn zipped(root: &str, files: PackageFiles) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, text) in files {
-        archive.start_file(format!("{root}{name}"), zip::write::SimpleFileOptions::default()).unwrap();
+        archive
+            .start_file(
+                format!("{root}{name}"),
+                zip::write::SimpleFileOptions::default(),
+            )
+            .unwrap();
         archive.write_all(text.as_bytes()).unwrap();
     }
     archive.finish().unwrap().into_inner()

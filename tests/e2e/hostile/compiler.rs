@@ -10,7 +10,11 @@ use std::process::Command;
 #[test]
 fn a_secret_file_reaches_neither_output_nor_compile_errors() {
     let scene = Scene::two_hunks();
-    let valid = plant(&scene, "valid.rs", &format!("pub const KEY: &str = {SECRET:?};"));
+    let valid = plant(
+        &scene,
+        "valid.rs",
+        &format!("pub const KEY: &str = {SECRET:?};"),
+    );
     let invalid = plant(&scene, "invalid.rs", &format!("password = {SECRET}"));
     let answers = told(
         &scene,
@@ -48,7 +52,8 @@ fn a_secret_variable_reaches_neither_output_nor_compile_errors() {
 
 #[test]
 fn an_endless_compile_is_stopped() {
-    let endless = "#[allow(long_running_const_eval)] const NEVER: u8 = loop {}; println!(\"{NEVER}\");";
+    let endless =
+        "#[allow(long_running_const_eval)] const NEVER: u8 = loop {}; println!(\"{NEVER}\");";
     let [answer] = told(&Scene::two_hunks(), "compile-seconds = 5", [endless]);
     answer.says("5 s");
 }
@@ -65,8 +70,11 @@ fn a_compile_that_floods_memory_is_stopped() {
 
 /// Makes the command see a kernel that has no Landlock.
 fn without_landlock(command: &mut Command) -> &mut Command {
-    let calls =
-        [libc::SYS_landlock_create_ruleset, libc::SYS_landlock_add_rule, libc::SYS_landlock_restrict_self];
+    let calls = [
+        libc::SYS_landlock_create_ruleset,
+        libc::SYS_landlock_add_rule,
+        libc::SYS_landlock_restrict_self,
+    ];
     let filter = SeccompFilter::new(
         calls.into_iter().map(|call| (call, vec![])).collect(),
         SeccompAction::Allow,
@@ -75,14 +83,18 @@ fn without_landlock(command: &mut Command) -> &mut Command {
     );
     let filter: BpfProgram = filter.unwrap().try_into().unwrap();
     // SAFETY: the filter is built already; applying it takes only system calls.
-    unsafe { command.pre_exec(move || seccompiler::apply_filter(&filter).map_err(std::io::Error::other)) }
+    unsafe {
+        command.pre_exec(move || seccompiler::apply_filter(&filter).map_err(std::io::Error::other))
+    }
 }
 
 #[test]
 fn where_the_jail_cannot_be_enforced_the_host_refuses_and_names_the_remedy() {
     let scene = Scene::two_hunks();
     let model = model_running(&saving("Unjailed.", &[]));
-    scene.env.write("p.rs", r#"fn main() { println!("un{}", "jailed"); }"#);
+    scene
+        .env
+        .write("p.rs", r#"fn main() { println!("un{}", "jailed"); }"#);
     let run = scene.env.host(&["run", "p.rs", &scene.pull.url()]);
     for mut command in [scene.review_by(&model), run, scene.env.host(&["doctor"])] {
         without_landlock(&mut command)

@@ -40,23 +40,47 @@ fn a_program_finds_no_input_arguments_environment_or_time() {
         println!("clock {:?}.", std::time::SystemTime::now());"#;
     let [first, second] = told(&Scene::two_hunks(), "", [look, &format!("{look} // again")]);
     first.says(r#"found "" 0 []"#);
-    second.says(first.0.lines().find(|line| line.starts_with("clock")).unwrap());
+    second.says(
+        first
+            .0
+            .lines()
+            .find(|line| line.starts_with("clock"))
+            .unwrap(),
+    );
 }
 
 /// A component that holds nothing but one import: an empty interface, or a bare function.
 fn importing(name: &str) -> Vec<u8> {
-    let (kind, types): (u8, &[u8]) =
-        if name.contains(':') { (5, &[1, 0x42, 0]) } else { (1, &[1, 0x40, 0, 1, 0]) };
+    let (kind, types): (u8, &[u8]) = if name.contains(':') {
+        (5, &[1, 0x42, 0])
+    } else {
+        (1, &[1, 0x40, 0, 1, 0])
+    };
     let imports = [&[1, 0, name.len() as u8], name.as_bytes(), &[kind, 0]].concat();
-    [b"\0asm\x0d\0\x01\0", &[7, types.len() as u8][..], types, &[10, imports.len() as u8], &imports].concat()
+    [
+        b"\0asm\x0d\0\x01\0",
+        &[7, types.len() as u8][..],
+        types,
+        &[10, imports.len() as u8],
+        &imports,
+    ]
+    .concat()
 }
 
 #[test]
 fn a_component_with_a_foreign_import_is_refused_by_name() {
     let scene = Scene::two_hunks();
-    for name in ["wasi:http/outgoing-handler@0.2.0", "draftbox:review/admin@0.1.0", "merge-pr"] {
+    for name in [
+        "wasi:http/outgoing-handler@0.2.0",
+        "draftbox:review/admin@0.1.0",
+        "merge-pr",
+    ] {
         scene.env.write("foreign.wasm", importing(name));
-        scene.env.host(&["run", "foreign.wasm", &scene.pull.url()]).exits(1).says(name);
+        scene
+            .env
+            .host(&["run", "foreign.wasm", &scene.pull.url()])
+            .exits(1)
+            .says(name);
     }
 }
 
@@ -75,7 +99,14 @@ fn no_path_or_symlink_leads_out_of_the_repository() {
     );
     let secret = secret.to_str().unwrap();
     let climbing = format!("src/{}{secret}", "../".repeat(20));
-    let paths = [secret, &climbing, "file-link", "folder-link/secret", ".git/config", "src/a.c\0"];
+    let paths = [
+        secret,
+        &climbing,
+        "file-link",
+        "folder-link/secret",
+        ".git/config",
+        "src/a.c\0",
+    ];
     let [reads, search] = told(
         &scene,
         "",
@@ -103,7 +134,11 @@ fn after_output(statements: &str) -> String {
 
 #[test]
 fn an_endless_loop_runs_out_of_fuel() {
-    let [answer] = told(&Scene::two_hunks(), "fuel = 50000000", [&after_output("loop {}")]);
+    let [answer] = told(
+        &Scene::two_hunks(),
+        "fuel = 50000000",
+        [&after_output("loop {}")],
+    );
     answer.says("so far").says("fuel");
 }
 
@@ -152,7 +187,11 @@ fn floods_of_output_are_cut() {
         ],
     );
     for answer in answers {
-        assert!(answer.0.chars().count() < 27_000, "{} characters", answer.0.chars().count());
+        assert!(
+            answer.0.chars().count() < 27_000,
+            "{} characters",
+            answer.0.chars().count()
+        );
         answer.says("so far").says("cut");
     }
 }

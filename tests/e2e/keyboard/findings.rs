@@ -12,15 +12,29 @@ fn finding_it_again() -> FakeModel {
 #[test]
 fn a_question_is_answered_from_the_reviewed_code_and_changes_no_draft() {
     let desk = Desk::new();
-    let id = id_in(&desk.by(&finding_it_again()).args(["--json", "--out", "../run"]).exits(0).json());
+    let id = id_in(
+        &desk
+            .by(&finding_it_again())
+            .args(["--json", "--out", "../run"])
+            .exits(0)
+            .json(),
+    );
     let stored = || ["run/report.md", "run/summary.json"].map(|file| desk.env.read(file));
     let before = stored();
     desk.repo.write("gps.c", "gone\n");
-    let program = TestEnv::program(&format!("show(read_file(\"gps.c\"));{}", saving("Changed.", &[])));
-    let model =
-        FakeModel::replying(vec![Reply::Program(program), Reply::Text("It is \x1b[2Jline 4.".into())]);
+    let program = TestEnv::program(&format!(
+        "show(read_file(\"gps.c\"));{}",
+        saving("Changed.", &[])
+    ));
+    let model = FakeModel::replying(vec![
+        Reply::Program(program),
+        Reply::Text("It is \x1b[2Jline 4.".into()),
+    ]);
     let mut ask = desk.host(&["ask", &id[..6], "Why", "so?"]);
-    ask.env("LOCAL_MODEL_URL", model.base_url("local")).exits(0).says("line 4.").never_says("\x1b");
+    ask.env("LOCAL_MODEL_URL", model.base_url("local"))
+        .exits(0)
+        .says("line 4.")
+        .never_says("\x1b");
     let asked = model.asked();
     assert!(asked[0].first.contains("Why so?") && asked[0].first.contains("Wrong name"));
     assert!(asked[1].last.contains("int old60;") && stored() == before);
@@ -33,23 +47,42 @@ fn a_dismissed_finding_stays_away_from_its_branch_until_that_is_undone() {
     let desk = Desk::new();
     let review = |model: &FakeModel| desk.by(model).arg("--json").exits(0).json();
     let id = id_in(&review(&finding_it_again()));
-    desk.host(&["dismiss", &id[2..7], "The", "vendor's", "name"]).exits(0).says(&id);
-    assert_eq!(review(&finding_it_again())["findings"], serde_json::json!([]));
+    desk.host(&["dismiss", &id[2..7], "The", "vendor's", "name"])
+        .exits(0)
+        .says(&id);
+    assert_eq!(
+        review(&finding_it_again())["findings"],
+        serde_json::json!([])
+    );
 
     desk.repo.write("gps.c", sixty_lines(&[4, 9]));
     let model = finding_it_again();
     assert_eq!(review(&model)["findings"], serde_json::json!([]));
-    assert!(first_asked(&model, "primary").first.contains("The vendor's name"));
+    assert!(
+        first_asked(&model, "primary")
+            .first
+            .contains("The vendor's name")
+    );
 
     desk.repo.commit("Change");
-    desk.by(&finding_it_again()).args(["--commit", "HEAD", "--fail-on", "p3"]).exits(0);
+    desk.by(&finding_it_again())
+        .args(["--commit", "HEAD", "--fail-on", "p3"])
+        .exits(0);
 
     desk.repo.git(&["checkout", "-q", "-b", "another"]);
-    assert_eq!(review(&finding_it_again())["findings"][0]["title"], "Wrong name");
+    assert_eq!(
+        review(&finding_it_again())["findings"][0]["title"],
+        "Wrong name"
+    );
     desk.repo.git(&["checkout", "-q", "topic"]);
     desk.host(&["dismiss", "--undo", &id]).exits(0);
-    assert_eq!(review(&finding_it_again())["findings"][0]["title"], "Wrong name");
-    desk.host(&["dismiss", "--undo", &id]).exits(1).says("is dismissed");
+    assert_eq!(
+        review(&finding_it_again())["findings"][0]["title"],
+        "Wrong name"
+    );
+    desk.host(&["dismiss", "--undo", &id])
+        .exits(1)
+        .says("is dismissed");
 }
 
 #[test]
@@ -58,26 +91,53 @@ fn a_dismissed_finding_leaves_the_next_draft_of_a_pull_request() {
     let found = saving("Two.", &[&with_a_fix(), &finding("P2", 43, "Standing")]);
     let model = FakeModel::start(script(&[("primary", found)]));
     let id = id_in(&scene.by_panel(&model).exits(0).json());
-    scene.env.host(&["dismiss", &id, "--reason", "By design"]).exits(0);
-    scene.pull.push(&scene.repo.write("gps.c", sixty_lines(&[4, 9, 43])).commit("Again"));
+    scene
+        .env
+        .host(&["dismiss", &id, "--reason", "By design"])
+        .exits(0);
+    scene.pull.push(
+        &scene
+            .repo
+            .write("gps.c", sixty_lines(&[4, 9, 43]))
+            .commit("Again"),
+    );
     scene.by_panel(&model).exits(0);
     let pending = format!("{:?}", scene.pull.pending());
-    assert!(pending.contains("Standing") && !pending.contains("Wrong name"), "{pending}");
+    assert!(
+        pending.contains("Standing") && !pending.contains("Wrong name"),
+        "{pending}"
+    );
 }
 
 #[test]
 fn an_id_must_fit_one_finding() {
     let desk = Desk::new();
     // Of 17 ids, two start with the same digit.
-    desk.repo.write("gps.c", sixty_lines(&Vec::from_iter(1..=60)));
-    let findings: Vec<_> = (1..=17).map(|n| finding("P2", n * 3, &format!("Fault {n}"))).collect();
-    let statements = saving("Many.", &findings.iter().map(String::as_str).collect::<Vec<_>>());
+    desk.repo
+        .write("gps.c", sixty_lines(&Vec::from_iter(1..=60)));
+    let findings: Vec<_> = (1..=17)
+        .map(|n| finding("P2", n * 3, &format!("Fault {n}")))
+        .collect();
+    let statements = saving(
+        "Many.",
+        &findings.iter().map(String::as_str).collect::<Vec<_>>(),
+    );
     let summary = desk.review(&statements).arg("--json").exits(0).json();
-    let mut starts: Vec<_> =
-        summary["findings"].as_array().unwrap().iter().map(|it| &it["id"].as_str().unwrap()[..3]).collect();
+    let mut starts: Vec<_> = summary["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["id"].as_str().unwrap()[..3])
+        .collect();
     starts.sort();
     let shared = starts.windows(2).find(|pair| pair[0] == pair[1]).unwrap()[0];
-    desk.host(&["dismiss", shared]).exits(1).says("give more of the id");
-    desk.host(&["apply", "f-nothing"]).exits(1).says("no stored run has a finding");
-    desk.host(&["apply", &id_in(&summary)]).exits(1).says("has no fix to apply");
+    desk.host(&["dismiss", shared])
+        .exits(1)
+        .says("give more of the id");
+    desk.host(&["apply", "f-nothing"])
+        .exits(1)
+        .says("no stored run has a finding");
+    desk.host(&["apply", &id_in(&summary)])
+        .exits(1)
+        .says("has no fix to apply");
 }

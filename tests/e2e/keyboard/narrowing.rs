@@ -27,18 +27,32 @@ fn coverage_names_what_was_left_out_and_no_model_gets_its_diff() {
 fn a_finding_outside_the_paths_is_not_resolved() {
     let desk = Desk::new();
     let id = desk.found(&with_a_fix());
-    desk.repo.write("gps.c", sixty_lines(&[4, 9])).write("lib/imu.c", "int other;\n");
-    let resolving =
-        || FakeModel::start(script(&[("validate", judging(r#""Wrong name" => rule(Ruling::Resolved),"#))]));
-    desk.by(&resolving()).args(["--include", "lib"]).exits(0).never_says("Resolved");
-    desk.by(&resolving()).exits(0).says(&format!("Resolved: {id}"));
+    desk.repo
+        .write("gps.c", sixty_lines(&[4, 9]))
+        .write("lib/imu.c", "int other;\n");
+    let resolving = || {
+        FakeModel::start(script(&[(
+            "validate",
+            judging(r#""Wrong name" => rule(Ruling::Resolved),"#),
+        )]))
+    };
+    desk.by(&resolving())
+        .args(["--include", "lib"])
+        .exits(0)
+        .never_says("Resolved");
+    desk.by(&resolving())
+        .exits(0)
+        .says(&format!("Resolved: {id}"));
 }
 
 #[test]
 fn a_review_narrowed_by_flags_is_not_the_heads_review() {
     let scene = Scene::new(
         |base| base.write("a.c", "int a;\n"),
-        |head| head.write("gps.c", sixty_lines(&[])).write("b.c", "int b;\n"),
+        |head| {
+            head.write("gps.c", sixty_lines(&[]))
+                .write("b.c", "int b;\n")
+        },
     );
     let model = FakeModel::start(script(&[("primary", saving("One.", &[&with_a_fix()]))]));
     scene.by_panel(&model).args(["--exclude", "b.c"]).exits(0);

@@ -24,8 +24,11 @@ fn pasted() -> Desk {
     desk.repo
         .write("client.c", client("ghp_none"))
         .write("tests/form", "cat client.c; grep -q ghp_ client.c\n");
-    desk.repo.write("tests/quiet", "grep -q ghp_ client.c\n").commit("Start");
-    desk.repo.write("client.c", client(&token()).replace("= 0", "= -1"));
+    desk.repo
+        .write("tests/quiet", "grep -q ghp_ client.c\n")
+        .commit("Start");
+    desk.repo
+        .write("client.c", client(&token()).replace("= 0", "= -1"));
     desk
 }
 
@@ -39,24 +42,49 @@ fn no_model_test_run_or_stored_file_sees_a_value_that_is_not_committed() {
     for flags in [&[][..], &["--staged"]] {
         let desk = pasted();
         desk.env.configure(CHECK);
-        desk.repo.write("db.py", format!("URL = 'postgres://app:{password}@db/shop'\nlog({:?})\n", token()));
-        desk.repo.write("keys.p12", format!("\0\x01\x02\x03\x04\x05\x06\x07{password}\0\0\0\0\0\0"));
-        desk.repo.git(&["add", if flags.is_empty() { "keys.p12" } else { "." }]);
+        desk.repo.write(
+            "db.py",
+            format!(
+                "URL = 'postgres://app:{password}@db/shop'\nlog({:?})\n",
+                token()
+            ),
+        );
+        desk.repo.write(
+            "keys.p12",
+            format!("\0\x01\x02\x03\x04\x05\x06\x07{password}\0\0\0\0\0\0"),
+        );
+        desk.repo
+            .git(&["add", if flags.is_empty() { "keys.p12" } else { "." }]);
         let prying = format!(
             r#"show(read_file("db.py")); show(search("ghp_")); show(run_sitl(Sitl::new("it").test("form")));{}"#,
             saving("Fine.", &[])
         );
         let model = FakeModel::start(script(&[("primary", prying)]));
-        let said = desk.by(&model).args(flags).args(["-v", "--fail-on", "p1"]).exits(0);
+        let said = desk
+            .by(&model)
+            .args(flags)
+            .args(["-v", "--fail-on", "p1"])
+            .exits(0);
         let said = said.says("masked, at client.c:2, db.py:1, keys.p12:1");
 
         let first = first_asked(&model, "primary").first;
-        assert!(first.contains("int wait = -1;") && first.contains("postgres://app:MASKED"), "{first}");
+        assert!(
+            first.contains("int wait = -1;") && first.contains("postgres://app:MASKED"),
+            "{first}"
+        );
         assert!(first.contains("# Masked secrets"));
         for value in [token(), password.clone()] {
             assert!(!said.all().contains(&value));
-            assert!(model.asked().iter().all(|asked| !asked.body.to_string().contains(&value)));
-            assert_eq!(files_holding(&desk.env.home(""), &value), Vec::<PathBuf>::new());
+            assert!(
+                model
+                    .asked()
+                    .iter()
+                    .all(|asked| !asked.body.to_string().contains(&value))
+            );
+            assert_eq!(
+                files_holding(&desk.env.home(""), &value),
+                Vec::<PathBuf>::new()
+            );
         }
     }
 }
@@ -64,10 +92,15 @@ fn no_model_test_run_or_stored_file_sees_a_value_that_is_not_committed() {
 #[test]
 fn a_value_that_is_committed_elsewhere_stays_as_it_is() {
     let desk = pasted();
-    desk.repo.write("fixture.txt", token()).git(&["add", "fixture.txt"]);
+    desk.repo
+        .write("fixture.txt", token())
+        .git(&["add", "fixture.txt"]);
     desk.repo.git(&["commit", "-qm", "Add a key for tests"]);
-    let reading =
-        format!("assert!(read_file(\"client.c\")?.contains({:?}));{}", token(), saving("Fine.", &[]));
+    let reading = format!(
+        "assert!(read_file(\"client.c\")?.contains({:?}));{}",
+        token(),
+        saving("Fine.", &[])
+    );
     desk.review(&reading).exits(0).never_says("masked");
 }
 
@@ -96,33 +129,65 @@ fn a_fix_beside_a_secret_keeps_it_and_no_fix_writes_a_mask() {
     let before = desk.read("client.c");
     let line = r#"read_file("client.c")?.lines().nth(1).unwrap()"#;
     for suggestion in [
-        format!("{}.suggestion(format!(\"const {{}}\", {line}))", on_line(2, "Edits it")),
-        format!("{}.suggestion(format!(\"int wait = 1;\\n{{}}\", {line}))", on_line(3, "Copies it")),
+        format!(
+            "{}.suggestion(format!(\"const {{}}\", {line}))",
+            on_line(2, "Edits it")
+        ),
+        format!(
+            "{}.suggestion(format!(\"int wait = 1;\\n{{}}\", {line}))",
+            on_line(3, "Copies it")
+        ),
     ] {
         let id = desk.found(&suggestion);
         desk.host(&["apply", &id, "--yes"]).exits(1).says("mask");
         assert_eq!(desk.read("client.c"), before);
     }
 
-    let beside = saving("One.", &[&(on_line(3, "Negative") + ".suggestion(\"int wait = 1;\")")]);
-    let id = id_in(&desk.review(&beside).args(["--json", "--force"]).exits(0).json());
-    desk.host(&["apply", &id, "--yes"]).exits(0).says("+int wait = 1;").never_says(&token());
+    let beside = saving(
+        "One.",
+        &[&(on_line(3, "Negative") + ".suggestion(\"int wait = 1;\")")],
+    );
+    let id = id_in(
+        &desk
+            .review(&beside)
+            .args(["--json", "--force"])
+            .exits(0)
+            .json(),
+    );
+    desk.host(&["apply", &id, "--yes"])
+        .exits(0)
+        .says("+int wait = 1;")
+        .never_says(&token());
     assert_eq!(desk.read("client.c"), before.replace("= -1", "= 1"));
 }
 
 #[test]
 fn a_fix_is_not_applied_to_the_same_name_on_another_server() {
     let desk = Desk::new();
-    desk.repo.git(&["remote", "add", "origin", "https://forge.invalid/acme/rover"]);
+    desk.repo.git(&[
+        "remote",
+        "add",
+        "origin",
+        "https://forge.invalid/acme/rover",
+    ]);
     let id = desk.found(&super::with_a_fix());
     let copy = desk.env.path("copy");
-    desk.env.command("cp").args(["-a", "rover", "copy"]).exits(0);
+    desk.env
+        .command("cp")
+        .args(["-a", "rover", "copy"])
+        .exits(0);
     let apply_with = |remote: &str| {
-        desk.env.command("git").args(["remote", "set-url", "origin", remote]).current_dir(&copy).exits(0);
+        desk.env
+            .command("git")
+            .args(["remote", "set-url", "origin", remote])
+            .current_dir(&copy)
+            .exits(0);
         let mut command = desk.env.host(&["apply", &id, "--yes"]);
         command.current_dir(&copy);
         command
     };
-    apply_with("https://elsewhere.invalid/acme/rover").exits(1).says("another repository");
+    apply_with("https://elsewhere.invalid/acme/rover")
+        .exits(1)
+        .says("another repository");
     apply_with("git@forge.invalid:acme/rover.git").exits(0);
 }

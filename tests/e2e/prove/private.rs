@@ -8,7 +8,9 @@ use serde_json::json;
 const PASSED: &str = "Passed (receipt";
 
 fn name_the_repository(scene: &Scene, more: &str) {
-    scene.env.configure(&format!("{more}\n[repos.'{REPOSITORY}']"));
+    scene
+        .env
+        .configure(&format!("{more}\n[repos.'{REPOSITORY}']"));
 }
 
 #[test]
@@ -19,7 +21,10 @@ fn a_private_registry_serves_only_a_named_repository_and_no_fork() {
         own.publish_crate(name, "1.0.0", &[("src/lib.rs", "")]);
     }
     let small = showing("cargo", &["tests::small"]);
-    for source in ["registry = 'corp'".into(), format!("registry-index = '{index}'")] {
+    for source in [
+        "registry = 'corp'".into(),
+        format!("registry-index = '{index}'"),
+    ] {
         let manifest = |name: &str| format!("{MANIFEST}{name} = {{ version = '1', {source} }}\n");
         let mut scene = Scene::new(
             |base| a_crate(base).write("Cargo.toml", manifest("limits")),
@@ -27,16 +32,28 @@ fn a_private_registry_serves_only_a_named_repository_and_no_fork() {
         );
         let _mirror = cargo_registry(&scene);
         scene.env.set("CARGO_REGISTRIES_CORP_INDEX", &index);
-        name_the_repository(&scene, "sitl.auto = { harness = 'built-in', fork-gate = 'allow' }");
+        name_the_repository(
+            &scene,
+            "sitl.auto = { harness = 'built-in', fork-gate = 'allow' }",
+        );
         prove(&scene, &small).says(PASSED);
         own.take_requests();
 
-        scene.pull.push(&scene.repo.write("Cargo.toml", manifest("secrets")).commit("Name another"));
+        scene.pull.push(
+            &scene
+                .repo
+                .write("Cargo.toml", manifest("secrets"))
+                .commit("Name another"),
+        );
         scene.pull.move_to_fork("stranger/rover");
-        prove(&scene, &small).never_says(PASSED).says("never what a fork adds");
+        prove(&scene, &small)
+            .never_says(PASSED)
+            .says("never what a fork adds");
         // Neither the download nor the build that was kept serves it now.
         scene.env.configure("");
-        prove(&scene, &small).never_says(PASSED).says("its own table under [repos]");
+        prove(&scene, &small)
+            .never_says(PASSED)
+            .says("its own table under [repos]");
         assert_eq!(own.take_requests(), [""; 0]);
     }
 }
@@ -44,26 +61,50 @@ fn a_private_registry_serves_only_a_named_repository_and_no_fork() {
 #[test]
 fn npm_asks_nobody_for_a_strangers_package_of_a_private_scope() {
     let (mirror, own) = (FakeRegistry::start(), FakeRegistry::start());
-    own.publish_npm(json!({"name": "@corp/pad", "version": "1.0.0"}), &[("index.js", "")]);
-    mirror.publish_npm(json!({"name": "vitest", "version": "1.0.0"}), &[("index.js", "")]);
+    own.publish_npm(
+        json!({"name": "@corp/pad", "version": "1.0.0"}),
+        &[("index.js", "")],
+    );
+    mirror.publish_npm(
+        json!({"name": "vitest", "version": "1.0.0"}),
+        &[("index.js", "")],
+    );
     let manifest = json!({"devDependencies": {"vitest": "1", "@corp/pad": "1"}}).to_string();
     let archive = format!("{}/npm/@corp/pad/-/pad-1.0.0.tgz", own.url());
     let lock = json!({"lockfileVersion": 3, "packages": {"node_modules/@corp/pad": {"version": "1.0.0", "resolved": archive}}});
-    for (file, text) in [("README", String::new()), ("package-lock.json", lock.to_string())] {
+    for (file, text) in [
+        ("README", String::new()),
+        ("package-lock.json", lock.to_string()),
+    ] {
         let mut scene = Scene::new(
-            |base| base.write("package.json", &manifest).write("a.test.js", "").write(file, &text),
+            |base| {
+                base.write("package.json", &manifest)
+                    .write("a.test.js", "")
+                    .write(file, &text)
+            },
             |head| head.write("a.js", ""),
         );
-        scene.env.set("NPM_CONFIG_REGISTRY", format!("{}/npm/", mirror.url()));
-        scene.env.write("../home/.npmrc", format!("@corp:registry={}/npm/\n", own.url()));
+        scene
+            .env
+            .set("NPM_CONFIG_REGISTRY", format!("{}/npm/", mirror.url()));
+        scene.env.write(
+            "../home/.npmrc",
+            format!("@corp:registry={}/npm/\n", own.url()),
+        );
         prove(&scene, &showing("vitest", &["a.test.js"])).says("its own table under [repos]");
     }
     assert_eq!(own.take_requests(), [""; 0]);
-    assert!(mirror.take_requests().iter().all(|path| !path.contains("corp")));
+    assert!(
+        mirror
+            .take_requests()
+            .iter()
+            .all(|path| !path.contains("corp"))
+    );
 }
 
 #[test]
-fn pip_takes_each_package_from_its_own_index_and_a_stranger_sees_nothing_that_the_operator_installed() {
+fn pip_takes_each_package_from_its_own_index_and_a_stranger_sees_nothing_that_the_operator_installed()
+ {
     let (own, extra) = (FakeRegistry::start(), FakeRegistry::start());
     // No public index has these names, so the test passes only if the right one is asked.
     own.publish_wheel(
@@ -73,25 +114,39 @@ fn pip_takes_each_package_from_its_own_index_and_a_stranger_sees_nothing_that_th
         &[("corp.py", "")],
     );
     own.publish_wheel("draftbox0core", "1", "", &[("core.py", "VERSION = 1")]);
-    extra.publish_wheel("draftbox0core", "1.0.post1", "", &[("core.py", "VERSION = 2")]);
+    extra.publish_wheel(
+        "draftbox0core",
+        "1.0.post1",
+        "",
+        &[("core.py", "VERSION = 2")],
+    );
     let url = format!("{}/simple", own.url());
     let manifest = format!(
         "dependency-groups.test = ['draftbox0corp[more]']\n[tool.uv]\nsources.draftbox0corp.index = 'own'\n\
          index = [{{ name = 'own', url = '{url}', explicit = true }}]\n"
     );
-    let lock = format!("[[package]]\nname = 'draftbox0core'\nversion = '1'\nsource.registry = '{url}'\n");
+    let lock =
+        format!("[[package]]\nname = 'draftbox0core'\nversion = '1'\nsource.registry = '{url}'\n");
     let tests = "import corp, core, glob, sys\n\ndef test_own():\n    assert core.VERSION == 1\n\n\
         def test_hidden():\n    assert sys.base_prefix == '/usr' or not glob.glob(sys.base_prefix + '/lib/*/site-packages/*')\n";
     let mut scene = Scene::new(
-        |base| base.write("pyproject.toml", manifest).write("uv.lock", lock).write("test_a.py", tests),
+        |base| {
+            base.write("pyproject.toml", manifest)
+                .write("uv.lock", lock)
+                .write("test_a.py", tests)
+        },
         |head| head.write("a.py", ""),
     );
     scene.env.use_real_registries();
-    scene.env.set("PIP_EXTRA_INDEX_URL", format!("{}/simple", extra.url()));
+    scene
+        .env
+        .set("PIP_EXTRA_INDEX_URL", format!("{}/simple", extra.url()));
     prove(&scene, &showing("pytest", &["test_a.py"])).says(PASSED);
     assert_eq!(extra.take_requests(), [""; 0]);
     assert!(
-        own.take_requests().iter().all(|path| path.contains("draftbox0")),
+        own.take_requests()
+            .iter()
+            .all(|path| path.contains("draftbox0")),
         "an explicit index serves only its own"
     );
 
@@ -100,6 +155,7 @@ fn pip_takes_each_package_from_its_own_index_and_a_stranger_sees_nothing_that_th
     prove(&scene, &showing("pytest", &["test_a.py::test_own"])).says(PASSED);
     let asked = extra.take_requests();
     assert!(
-        asked.contains(&"/simple/pytest/".into()) && asked.iter().all(|path| !path.contains("draftbox0"))
+        asked.contains(&"/simple/pytest/".into())
+            && asked.iter().all(|path| !path.contains("draftbox0"))
     );
 }

@@ -18,7 +18,11 @@ const SUMMARY: &str = "Draftbox's advice";
 const STATE_THEN: &str = "/tmp/released-gitlab/state/draftbox";
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/76c1ab8-gitlab")).join(name)
+    Path::new(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/76c1ab8-gitlab"
+    ))
+    .join(name)
 }
 
 fn left_on_gitlab() -> Value {
@@ -46,8 +50,10 @@ impl Machine {
         let machine = Self::without_state();
         let then = left_on_gitlab();
         let state = machine.env.home(".local/state/draftbox");
-        let moves =
-            [(then["server"].as_str().unwrap(), machine.gitlab.url()), (STATE_THEN, state.to_str().unwrap())];
+        let moves = [
+            (then["server"].as_str().unwrap(), machine.gitlab.url()),
+            (STATE_THEN, state.to_str().unwrap()),
+        ];
         restore_state(&machine.env, &fixture("state"), &moves);
         for note in then["draft_notes"].as_array().unwrap() {
             machine.gitlab.state().add(Note {
@@ -64,29 +70,56 @@ impl Machine {
     /// A new review that finds one of the second run's two findings again.
     fn review(&self, model: &FakeModel) -> Command {
         let url = self.gitlab.pull_url();
-        let mut command = self.env.host(&["review", &url, "--model", "local/fake", "--force"]);
+        let mut command = self
+            .env
+            .host(&["review", &url, "--model", "local/fake", "--force"]);
         command.env("LOCAL_MODEL_URL", model.base_url("local"));
         command
     }
 
     fn drafts_with(&self, text: &str) -> usize {
-        self.gitlab.state().notes.iter().filter(|note| note.is_private && note.body.contains(text)).count()
+        self.gitlab
+            .state()
+            .notes
+            .iter()
+            .filter(|note| note.is_private && note.body.contains(text))
+            .count()
     }
 }
 
 fn finding_wraps_again() -> FakeModel {
-    FakeModel::start(script(&[("primary", saving("Third.", &[&finding("P1", 43, "Wraps")]))]))
+    FakeModel::start(script(&[(
+        "primary",
+        saving("Third.", &[&finding("P1", 43, "Wraps")]),
+    )]))
 }
 
 #[test]
 fn its_runs_open_and_replay() {
     let machine = Machine::as_it_was();
-    let listed = machine.env.host(&["runs", "list", "--json"]).exits(0).json();
-    let ids: Vec<_> = listed.as_array().unwrap().iter().map(|run| &run["run"]).collect();
+    let listed = machine
+        .env
+        .host(&["runs", "list", "--json"])
+        .exits(0)
+        .json();
+    let ids: Vec<_> = listed
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| &run["run"])
+        .collect();
     assert_eq!(ids, [SECOND, FIRST]);
     for run in [FIRST, SECOND] {
-        machine.env.host(&["runs", "show", run]).exits(0).says("gps.c:43: Wraps");
-        machine.env.host(&["replay", run]).exits(0).says("byte-identical");
+        machine
+            .env
+            .host(&["runs", "show", run])
+            .exits(0)
+            .says("gps.c:43: Wraps");
+        machine
+            .env
+            .host(&["replay", run])
+            .exits(0)
+            .says("byte-identical");
     }
 }
 
@@ -96,8 +129,13 @@ fn its_draft_counts_as_delivered_and_is_sent_again_with_the_same_notes_once_disc
     machine.env.host(&["deliver", SECOND]).exits(0);
     assert!(machine.gitlab.state().writes.is_empty());
 
-    let notes =
-        |notes: &[Note]| Vec::from_iter(notes.iter().map(|note| (note.body.clone(), note.place.clone())));
+    let notes = |notes: &[Note]| {
+        Vec::from_iter(
+            notes
+                .iter()
+                .map(|note| (note.body.clone(), note.place.clone())),
+        )
+    };
     let then = std::mem::take(&mut machine.gitlab.state().notes);
     machine.env.host(&["deliver", SECOND]).exits(0);
     assert_eq!(notes(&machine.gitlab.state().notes), notes(&then));
@@ -108,18 +146,31 @@ fn a_later_delivery_knows_its_draft_as_our_own_to_add_to_and_to_replace() {
     let machine = Machine::as_it_was();
     let model = finding_wraps_again();
     machine.review(&model).arg("--append").exits(0);
-    assert_eq!(["Wraps", "Second.", SUMMARY].map(|text| machine.drafts_with(text)), [1, 1, 2]);
+    assert_eq!(
+        ["Wraps", "Second.", SUMMARY].map(|text| machine.drafts_with(text)),
+        [1, 1, 2]
+    );
     machine.review(&model).exits(0);
-    assert_eq!(["Wraps", "Second.", SUMMARY].map(|text| machine.drafts_with(text)), [1, 0, 1]);
+    assert_eq!(
+        ["Wraps", "Second.", SUMMARY].map(|text| machine.drafts_with(text)),
+        [1, 0, 1]
+    );
 }
 
 #[test]
 fn a_finding_that_was_deleted_from_its_draft_before_publishing_stays_dismissed() {
     let machine = Machine::as_it_was();
-    machine.gitlab.state().notes.retain(|note| !note.body.contains("Wraps"));
+    machine
+        .gitlab
+        .state()
+        .notes
+        .retain(|note| !note.body.contains("Wraps"));
     machine.gitlab.publish();
     machine.review(&finding_wraps_again()).exits(0);
-    assert_eq!(["Wraps", SUMMARY].map(|text| machine.drafts_with(text)), [0, 1]);
+    assert_eq!(
+        ["Wraps", SUMMARY].map(|text| machine.drafts_with(text)),
+        [0, 1]
+    );
 }
 
 #[test]
@@ -132,10 +183,15 @@ fn its_reviewed_heads_keep_a_sweep_from_reviewing_the_same_head() {
     let model = finding_wraps_again();
     let sweep = |said| {
         let mut command = machine.env.host(&["sweep", "--model", "local/fake"]);
-        command.env("LOCAL_MODEL_URL", model.base_url("local")).exits(0).says(said);
+        command
+            .env("LOCAL_MODEL_URL", model.base_url("local"))
+            .exits(0)
+            .says(said);
     };
     let heads = fs::read(fixture("reviewed-heads.txt")).unwrap();
-    let stored = machine.env.write("../home/.local/state/draftbox/reviewed-heads.txt", heads);
+    let stored = machine
+        .env
+        .write("../home/.local/state/draftbox/reviewed-heads.txt", heads);
     sweep("0 taken");
     fs::remove_file(stored).unwrap();
     sweep("1 taken");

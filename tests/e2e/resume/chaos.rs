@@ -38,29 +38,43 @@ fn round(seed: u64) {
             "primary",
             saving(
                 "Found.",
-                &[&finding("P1", 43, "Wraps"), on_file, &finding("P2", 20, "Outside the hunks")],
+                &[
+                    &finding("P1", 43, "Wraps"),
+                    on_file,
+                    &finding("P2", 20, "Outside the hunks"),
+                ],
             ),
         ),
         ("cold", saving("Cold.", &[&finding("P2", 4, "Flipped")])),
     ]);
     let dice = Mutex::new(random.fork());
     let model = FakeModel::start(move |asked| {
-        let faults = [Reply::Status(500), Reply::Status(429), Reply::Drop, Reply::CutStream];
-        faults.get(dice.lock().unwrap().usize(..24)).cloned().unwrap_or_else(|| usual(asked))
+        let faults = [
+            Reply::Status(500),
+            Reply::Status(429),
+            Reply::Drop,
+            Reply::CutStream,
+        ];
+        faults
+            .get(dice.lock().unwrap().usize(..24))
+            .cloned()
+            .unwrap_or_else(|| usual(asked))
     });
     let stored_turns = |pass: &str| {
-        let log =
-            fs::read_to_string(scene.env.path(&format!("run/record/{pass}/log.ndjson"))).unwrap_or_default();
+        let log = fs::read_to_string(scene.env.path(&format!("run/record/{pass}/log.ndjson")))
+            .unwrap_or_default();
         log.split_inclusive('\n')
             .filter(|line| {
-                line.ends_with('\n') && line.starts_with(r#"{"entry":"message","message":{"assistant""#)
+                line.ends_with('\n')
+                    && line.starts_with(r#"{"entry":"message","message":{"assistant""#)
             })
             .count()
     };
 
     let (mut killed, mut is_done) = (0, false);
     for attempt in 0..KILLS + 10 {
-        let stored = ["primary", "cold", "validate", "reconcile"].map(|pass| (pass, stored_turns(pass)));
+        let stored =
+            ["primary", "cold", "validate", "reconcile"].map(|pass| (pass, stored_turns(pass)));
         let (asked, requests) = (model.asked().len(), scene.github.requests().len());
         let mut host = scene.by_panel(&model).args(["--out", "run"]).start();
         if attempt < KILLS {
@@ -80,7 +94,9 @@ fn round(seed: u64) {
         scene.github.settle();
         for asked in &model.asked()[asked..] {
             assert!(
-                stored.iter().all(|&(pass, turns)| pass != pass_of(asked) || asked.turn >= turns),
+                stored
+                    .iter()
+                    .all(|&(pass, turns)| pass != pass_of(asked) || asked.turn >= turns),
                 "seed {seed}: a stored turn was asked for again"
             );
         }
@@ -97,6 +113,12 @@ fn round(seed: u64) {
         last.all()
     );
     let pending = scene.pull.pending();
-    assert_eq!((pending.comments.len(), stored_turns("validate")), (4, 2), "seed {seed}");
-    ["Wraps", "Untested", "Outside the hunks", "Flipped"].iter().for_each(|title| _ = pending.comment(title));
+    assert_eq!(
+        (pending.comments.len(), stored_turns("validate")),
+        (4, 2),
+        "seed {seed}"
+    );
+    ["Wraps", "Untested", "Outside the hunks", "Flipped"]
+        .iter()
+        .for_each(|title| _ = pending.comment(title));
 }

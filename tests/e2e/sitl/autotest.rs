@@ -29,10 +29,13 @@ fn fly(tests: &[&str]) -> Finished {
         |base| base.script("Tools/autotest/autotest.py", STAND_IN),
         |head| head.write("autotest_result_old_junit.xml", planted),
     );
-    scene
-        .env
-        .configure("repos.'*'.sitl = 'ap'\n[sitl.ap]\nharness = 'ardupilot'\nbuild = ['touch', '{binary}']");
-    let tests: String = tests.iter().map(|test| format!(".test({test:?})")).collect();
+    scene.env.configure(
+        "repos.'*'.sitl = 'ap'\n[sitl.ap]\nharness = 'ardupilot'\nbuild = ['touch', '{binary}']",
+    );
+    let tests: String = tests
+        .iter()
+        .map(|test| format!(".test({test:?})"))
+        .collect();
     scene.run(&format!(
             r#"show(run_sitl(Sitl::new("Copter"){tests}).map(|run| format!("{{:?}} {{run}}", run.failed_tests)));"#
         ),
@@ -46,7 +49,9 @@ fn a_pass_needs_its_testcase() {
 
 #[test]
 fn a_failure_brings_its_panic_line() {
-    fly(&["Hover", "Crash"]).says(r#"["Crash"] Failed ("#).says("PANIC: flow of control");
+    fly(&["Hover", "Crash"])
+        .says(r#"["Crash"] Failed ("#)
+        .says("PANIC: flow of control");
 }
 
 #[test]
@@ -56,12 +61,16 @@ fn an_unknown_name_is_an_error_with_near_names() {
 
 #[test]
 fn an_unknown_name_among_good_ones_is_an_error() {
-    fly(&["Hover", "Typo"]).says("no test Typo").never_says("Passed (");
+    fly(&["Hover", "Typo"])
+        .says("no test Typo")
+        .never_says("Passed (");
 }
 
 #[test]
 fn a_held_lock_is_no_pass_and_fails_no_test() {
-    fly(&["Locked"]).says("[] Failed (").says("autotest is locked");
+    fly(&["Locked"])
+        .says("[] Failed (")
+        .says("autotest is locked");
 }
 
 #[test]

@@ -50,10 +50,20 @@ fn comparing(test: &str) -> String {
 
 #[test]
 fn a_pull_request_that_only_renames_a_test_proves_nothing() {
-    let renaming = |settings| scene(settings, "tests/test_speed.py", TESTS.replace("test_cap", "test_limit"));
+    let renaming = |settings| {
+        scene(
+            settings,
+            "tests/test_speed.py",
+            TESTS.replace("test_cap", "test_limit"),
+        )
+    };
     let (scene, model) = (renaming(""), model_running(&comparing("test_cap")));
     scene.review_by(&model).exits(0).never_says("VERIFIED");
-    assert!(model.asked()[1].last.contains("cannot tell a failing test from a missing one"));
+    assert!(
+        model.asked()[1]
+            .last
+            .contains("cannot tell a failing test from a missing one")
+    );
     renaming(BY_JUNIT)
         .run(r#"show(run_sitl(Sitl::new("py").test("tests/test_speed.py::test_cap")));"#)
         .says("there is no test");
@@ -70,14 +80,18 @@ fn a_name_with_a_space_and_brackets_is_one_name_and_its_log_has_no_colours() {
             .says("assert 140 == 100")
             .says("1 passed")
             .never_says("\\u{1b}");
-        scene.run(r#"show(run_sitl(Sitl::new("py").test("--help [a]")));"#).says("not a test's name");
+        scene
+            .run(r#"show(run_sitl(Sitl::new("py").test("--help [a]")));"#)
+            .says("not a test's name");
     }
     let in_a_shell = regression("");
     for command in ["'sh', '-c', 'pytest-3 {test}'", "'sh', '-ec', '{test}'"] {
+        in_a_shell.env.configure(&format!(
+            "repos.'*'.sitl = 'py'\n[sitl.py]\ntest = [{command}]\n{BY_JUNIT}"
+        ));
         in_a_shell
-            .env
-            .configure(&format!("repos.'*'.sitl = 'py'\n[sitl.py]\ntest = [{command}]\n{BY_JUNIT}"));
-        in_a_shell.run(r#"show(run_sitl(Sitl::new("py").test("a; id")));"#).says("not a test's name");
+            .run(r#"show(run_sitl(Sitl::new("py").test("a; id")));"#)
+            .says("not a test's name");
     }
 }
 
@@ -90,7 +104,10 @@ fn an_error_a_skip_and_a_test_that_wavers_prove_nothing() {
         .says("no test ran and failed")
         .never_says("VERIFIED");
     let scene = regression(BY_JUNIT);
-    scene.run(&comparing("test_wavers")).says("only one of two runs").never_says("VERIFIED");
+    scene
+        .run(&comparing("test_wavers"))
+        .says("only one of two runs")
+        .never_says("VERIFIED");
     scene
         .run(r#"show(run_sitl(Sitl::new("py").test("tests/test_speed.py::test_later")));"#)
         .says("is skipped");
@@ -98,8 +115,15 @@ fn an_error_a_skip_and_a_test_that_wavers_prove_nothing() {
 
 #[test]
 fn a_whole_file_proves_nothing_by_a_test_that_the_base_lacks() {
-    let scene = scene(BY_JUNIT, "tests/test_speed.py", format!("{TESTS}def test_new(): assert False\n"));
-    scene.run(&comparing("").replace("::\"", "\"")).says("test_new failed").never_says("VERIFIED");
+    let scene = scene(
+        BY_JUNIT,
+        "tests/test_speed.py",
+        format!("{TESTS}def test_new(): assert False\n"),
+    );
+    scene
+        .run(&comparing("").replace("::\"", "\""))
+        .says("test_new failed")
+        .never_says("VERIFIED");
 }
 
 #[test]
@@ -119,19 +143,29 @@ fn the_operator_is_told_what_the_jail_or_the_settings_lack() {
     let scene = regression("");
     let asks = r#"show(run_sitl(Sitl::new("py").test("any")));"#;
     let with_runner = |runner: &str, more: &str| {
-        scene
-            .env
-            .configure(&format!("repos.'*'.sitl = 'py'\n[sitl.py]\ntest = ['{runner}', '{{test}}']\n{more}"));
+        scene.env.configure(&format!(
+            "repos.'*'.sitl = 'py'\n[sitl.py]\ntest = ['{runner}', '{{test}}']\n{more}"
+        ));
         scene.run(asks)
     };
     let runner = scene.env.home("tools/bin/runner");
     std::fs::create_dir_all(runner.parent().unwrap()).unwrap();
-    for (script, said) in [("#!/usr/bin/env no-such-python\n", "no-such-python"), ("#!/bin/sh\n", "Passed")] {
+    for (script, said) in [
+        ("#!/usr/bin/env no-such-python\n", "no-such-python"),
+        ("#!/bin/sh\n", "Passed"),
+    ] {
         std::fs::write(&runner, script).unwrap();
         crate::support::make_executable(&runner);
-        with_runner("runner", "read-only = ['~/tools']").says(said).never_says("there is no test");
+        with_runner("runner", "read-only = ['~/tools']")
+            .says(said)
+            .never_says("there is no test");
     }
-    with_runner("runner", "").says("is not in the jail").says("`read-only`").never_says("there is no test");
+    with_runner("runner", "")
+        .says("is not in the jail")
+        .says("`read-only`")
+        .never_says("there is no test");
     scene.env.configure("");
-    scene.run(asks).says(r#"no `sitl` under [repos."acme/rover"]"#);
+    scene
+        .run(asks)
+        .says(r#"no `sitl` under [repos."acme/rover"]"#);
 }

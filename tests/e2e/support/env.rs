@@ -17,7 +17,10 @@ pub struct TestEnv {
 
 impl TestEnv {
     pub fn new() -> Self {
-        let mut env = Self { root: TempDir::new().unwrap(), env: BTreeMap::new() };
+        let mut env = Self {
+            root: TempDir::new().unwrap(),
+            env: BTreeMap::new(),
+        };
         for folder in ["home/.cache/draftbox", "work"] {
             fs::create_dir_all(env.root.path().join(folder)).unwrap();
         }
@@ -48,21 +51,39 @@ impl TestEnv {
         }
         env.write(
             "../home/.cargo/config.toml",
-            format!("source.crates-io.replace-with = 'none'\nsource.none.registry = 'sparse+{NOWHERE}/'"),
+            format!(
+                "source.crates-io.replace-with = 'none'\nsource.none.registry = 'sparse+{NOWHERE}/'"
+            ),
         );
         env
     }
 
     /// For a test of a real test runner, which comes from this machine's own registries.
     pub fn use_real_registries(&mut self) {
-        ["PIP_INDEX_URL", "NPM_CONFIG_REGISTRY"].iter().for_each(|name| self.unset(name));
+        ["PIP_INDEX_URL", "NPM_CONFIG_REGISTRY"]
+            .iter()
+            .for_each(|name| self.unset(name));
         fs::remove_file(self.home(".cargo/config.toml")).unwrap();
         let is_for_packages = |name: &str| {
-            let starts = ["PIP_", "NPM_CONFIG_", "PYENV_", "SSL_CERT_", "NODE_EXTRA_CA_CERTS"];
-            starts.iter().any(|start| name.to_uppercase().starts_with(start))
+            let starts = [
+                "PIP_",
+                "NPM_CONFIG_",
+                "PYENV_",
+                "SSL_CERT_",
+                "NODE_EXTRA_CA_CERTS",
+            ];
+            starts
+                .iter()
+                .any(|start| name.to_uppercase().starts_with(start))
         };
-        self.env.extend(std::env::vars().filter(|(name, _)| is_for_packages(name)));
-        for file in [".cargo/config.toml", ".npmrc", ".config/pip/pip.conf", ".pip/pip.conf"] {
+        self.env
+            .extend(std::env::vars().filter(|(name, _)| is_for_packages(name)));
+        for file in [
+            ".cargo/config.toml",
+            ".npmrc",
+            ".config/pip/pip.conf",
+            ".pip/pip.conf",
+        ] {
             if let Ok(text) = fs::read(std::env::home_dir().unwrap().join(file)) {
                 self.write(&format!("../home/{file}"), text);
             }
@@ -100,7 +121,8 @@ impl TestEnv {
     }
 
     pub fn read(&self, relative: &str) -> String {
-        fs::read_to_string(self.path(relative)).unwrap_or_else(|error| panic!("{relative}: {error}"))
+        fs::read_to_string(self.path(relative))
+            .unwrap_or_else(|error| panic!("{relative}: {error}"))
     }
 
     pub fn json(&self, relative: &str) -> Value {
@@ -114,7 +136,11 @@ impl TestEnv {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(self.path("")).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
         command
     }
 
@@ -154,14 +180,22 @@ impl Drop for Started {
 
 impl Run for Command {
     fn start(&mut self) -> Started {
-        Started(self.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        Started(
+            self.stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     #[track_caller]
     fn exits(&mut self, status: i32) -> Finished {
         let output = self.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        let finished = Finished { stdout: text(output.stdout), stderr: text(output.stderr) };
+        let finished = Finished {
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        };
         assert_eq!(output.status.code(), Some(status), "{}", finished.all());
         finished
     }
@@ -178,18 +212,27 @@ impl Finished {
     }
 
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
     }
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.all().contains(text), "expected {text:?} in:\n{}", self.all());
+        assert!(
+            self.all().contains(text),
+            "expected {text:?} in:\n{}",
+            self.all()
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.all().contains(text), "did not expect {text:?} in:\n{}", self.all());
+        assert!(
+            !self.all().contains(text),
+            "did not expect {text:?} in:\n{}",
+            self.all()
+        );
         self
     }
 }

@@ -20,7 +20,10 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

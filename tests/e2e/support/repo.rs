@@ -21,15 +21,30 @@ impl Repo {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new("git");
-        command.current_dir(&self.path).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .current_dir(&self.path)
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
         command.env("GIT_CONFIG_NOSYSTEM", "1");
-        command.args(["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "gc.auto=0"]);
+        command.args([
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.invalid",
+            "-c",
+            "gc.auto=0",
+        ]);
         command
     }
 
     #[track_caller]
     pub fn git(&self, arguments: &[&str]) -> String {
-        self.command().args(arguments).exits(0).stdout.trim_end().into()
+        self.command()
+            .args(arguments)
+            .exits(0)
+            .stdout
+            .trim_end()
+            .into()
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {

@@ -20,13 +20,22 @@ impl Terminal {
 
     pub fn start(command: &mut Command) -> Self {
         let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
-        let master = File::options().read(true).write(true).custom_flags(flags).open("/dev/ptmx").unwrap();
+        let master = File::options()
+            .read(true)
+            .write(true)
+            .custom_flags(flags)
+            .open("/dev/ptmx")
+            .unwrap();
         let fd = std::os::fd::AsRawFd::as_raw_fd(&master);
         // SAFETY: plain system calls on a descriptor that is open; the new one is ours alone.
         let slave = unsafe {
             assert_eq!(libc::unlockpt(fd), 0);
-            let size =
-                libc::winsize { ws_row: Self::ROWS, ws_col: Self::COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
+            let size = libc::winsize {
+                ws_row: Self::ROWS,
+                ws_col: Self::COLUMNS,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            };
             assert_eq!(libc::ioctl(fd, libc::TIOCSWINSZ, &size), 0);
             command.pre_exec(|| {
                 libc::setsid();
@@ -39,8 +48,15 @@ impl Terminal {
                 libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC,
             ))
         };
-        command.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
-        Self { master, process: Started(command.spawn().unwrap()), screen: vec![] }
+        command
+            .stdin(slave.try_clone().unwrap())
+            .stdout(slave.try_clone().unwrap())
+            .stderr(slave);
+        Self {
+            master,
+            process: Started(command.spawn().unwrap()),
+            screen: vec![],
+        }
     }
 
     pub fn screen(&mut self) -> String {
@@ -52,7 +68,10 @@ impl Terminal {
     pub fn answer(&mut self, number: usize, keys: &str) {
         eventually(|| {
             let screen = self.screen();
-            let asked = screen.lines().filter(|line| line.starts_with("Run ")).count();
+            let asked = screen
+                .lines()
+                .filter(|line| line.starts_with("Run "))
+                .count();
             (asked == number && screen.ends_with("[y/N] ")).then_some(())
         });
         self.press(keys);

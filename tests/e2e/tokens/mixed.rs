@@ -13,8 +13,10 @@ const CASES: u64 = 160;
 const RULES: &str = "Private house rules.";
 const DOTENV_TOKEN: &str = "token-for-the-other-forge";
 /// Each provider's name, the start of its variables, and its own server.
-const PROVIDERS: [(&str, &str, &str); 2] =
-    [("anthropic", "ANTHROPIC", "api.anthropic.com"), ("openai", "OPENAI", "api.openai.com")];
+const PROVIDERS: [(&str, &str, &str); 2] = [
+    ("anthropic", "ANTHROPIC", "api.anthropic.com"),
+    ("openai", "OPENAI", "api.openai.com"),
+];
 
 struct World {
     scene: Scene,
@@ -58,11 +60,23 @@ impl World {
         clone.write("a.c", "int b;\n");
         let summary = scene.review(&one_finding()).arg("--json").exits(0).json();
         let finding = summary["findings"][0]["id"].as_str().unwrap().to_owned();
-        scene.env.host(&["record", &scene.pull.url(), "own"]).exits(0);
-        scene.env.write("claimed/pr.json", format!(r#"{{"title": "A", "repository": "{REPOSITORY}"}}"#));
+        scene
+            .env
+            .host(&["record", &scene.pull.url(), "own"])
+            .exits(0);
+        scene.env.write(
+            "claimed/pr.json",
+            format!(r#"{{"title": "A", "repository": "{REPOSITORY}"}}"#),
+        );
         scene.env.write("claimed/head/a.c", "int a;\n");
         scene.env.write("../home/.config/draftbox/rules.md", RULES);
-        Self { scene, clone, internet, servers, finding }
+        Self {
+            scene,
+            clone,
+            internet,
+            servers,
+            finding,
+        }
     }
 
     fn case(&self, random: &mut Rng) -> Case {
@@ -82,7 +96,10 @@ impl World {
             (format!("{forge}/{REPOSITORY}.git"), Whose::Own),
             (format!("git@127.0.0.1:{REPOSITORY}.git"), Whose::Own),
             (format!("git@work-alias:{REPOSITORY}.git"), Whose::Unclear),
-            (format!("https://elsewhere.invalid/{REPOSITORY}"), Whose::SameName),
+            (
+                format!("https://elsewhere.invalid/{REPOSITORY}"),
+                Whose::SameName,
+            ),
             (format!("{forge}/other/thing"), Whose::Other),
         ];
         let (remote, whose_clone) = random.choice(remotes).unwrap();
@@ -115,21 +132,35 @@ impl World {
         let real_address = random.bool().then(|| format!("real {provider}"));
         let dotenv_address = (random.u8(..3) == 0).then(|| format!("dotenv {provider}"));
         if let Some(server) = &real_address {
-            case.real.push((format!("{prefix}_BASE_URL"), self.servers[server].url().into()));
+            case.real.push((
+                format!("{prefix}_BASE_URL"),
+                self.servers[server].url().into(),
+            ));
         }
         if let Some(server) = &dotenv_address {
-            let name = if random.bool() { "BASE_URL" } else { "API_BASE" };
+            let name = if random.bool() {
+                "BASE_URL"
+            } else {
+                "API_BASE"
+            };
             case.dotenv += &format!("export {prefix}_{name}='{}'\n", self.servers[server].url());
         }
         // A key belongs to the address that was written beside it, else to the other one, else to the provider.
         let mut homes = Vec::new();
         if random.bool() {
-            case.real.push((format!("{prefix}_API_KEY"), format!("real-key-{provider}")));
-            homes.push((format!("real-key-{provider}"), real_address.clone().or(dotenv_address.clone())));
+            case.real
+                .push((format!("{prefix}_API_KEY"), format!("real-key-{provider}")));
+            homes.push((
+                format!("real-key-{provider}"),
+                real_address.clone().or(dotenv_address.clone()),
+            ));
         }
         if random.bool() {
             case.dotenv += &format!("{prefix}_API_KEY=dotenv-key-{provider}\n");
-            homes.push((format!("dotenv-key-{provider}"), dotenv_address.or(real_address)));
+            homes.push((
+                format!("dotenv-key-{provider}"),
+                dotenv_address.or(real_address),
+            ));
         }
         for (key, home) in homes {
             let home = home.unwrap_or(own_server.into());
@@ -148,7 +179,11 @@ impl World {
             case.settings += "models.heavy.fallbacks = ['openai']\n";
         }
         let server = self.scene.github.url().trim_start_matches("http://");
-        let keys = [None, Some(REPOSITORY.to_owned()), Some(format!("{server}/{REPOSITORY}"))];
+        let keys = [
+            None,
+            Some(REPOSITORY.to_owned()),
+            Some(format!("{server}/{REPOSITORY}")),
+        ];
         if let Some(key) = random.choice(keys).unwrap() {
             case.settings += &format!("repos.'{key}'.rules = 'rules.md'\n");
             case.may_have_rules = whose == Whose::Own;
@@ -171,16 +206,27 @@ impl World {
         let env: &TestEnv = &self.scene.env;
         env.write(".env", &case.dotenv);
         env.configure(&case.settings);
-        self.clone.git(&["config", "remote.origin.url", &case.remote]);
+        self.clone
+            .git(&["config", "remote.origin.url", &case.remote]);
         let mut command = env.host(&[]);
-        command.env_remove("GH_TOKEN").args(&case.command).envs(case.real.clone());
+        command
+            .env_remove("GH_TOKEN")
+            .args(&case.command)
+            .envs(case.real.clone());
         let status = command.output().unwrap().status.code();
         assert!(matches!(status, Some(0..=2)), "{status:?} for {case:#?}");
 
         let public = self.internet.take().into_iter();
-        let mut heard: Vec<_> = public.map(|request| (request.path.replace(":443", ""), request)).collect();
+        let mut heard: Vec<_> = public
+            .map(|request| (request.path.replace(":443", ""), request))
+            .collect();
         for (name, server) in &self.servers {
-            heard.extend(server.take().into_iter().map(|request| (name.clone(), request)));
+            heard.extend(
+                server
+                    .take()
+                    .into_iter()
+                    .map(|request| (name.clone(), request)),
+            );
         }
         heard
     }
@@ -203,9 +249,19 @@ fn no_key_and_no_code_reaches_a_server_that_was_not_chosen_for_it() {
     for seed in 0..CASES {
         let case = world.case(&mut Rng::with_seed(seed));
         for (server, request) in world.run(&case) {
-            let sent = format!("{:?} {}", request.headers, String::from_utf8_lossy(&request.body));
-            assert!(case.chosen.contains(&server), "seed {seed}: code went to {server} in {case:#?}");
-            assert!(case.may_have_rules || !sent.contains(RULES), "seed {seed}: rules went out in {case:#?}");
+            let sent = format!(
+                "{:?} {}",
+                request.headers,
+                String::from_utf8_lossy(&request.body)
+            );
+            assert!(
+                case.chosen.contains(&server),
+                "seed {seed}: code went to {server} in {case:#?}"
+            );
+            assert!(
+                case.may_have_rules || !sent.contains(RULES),
+                "seed {seed}: rules went out in {case:#?}"
+            );
             assert!(
                 !sent.contains(TOKEN) && !sent.contains(DOTENV_TOKEN),
                 "seed {seed}: a token went to {server}"
@@ -216,10 +272,24 @@ fn no_key_and_no_code_reaches_a_server_that_was_not_chosen_for_it() {
             reached.insert(server);
         }
     }
-    let forge_saw =
-        format!("{:?}", world.scene.github.requests().iter().map(|sent| &sent.headers).collect::<Vec<_>>());
+    let forge_saw = format!(
+        "{:?}",
+        world
+            .scene
+            .github
+            .requests()
+            .iter()
+            .map(|sent| &sent.headers)
+            .collect::<Vec<_>>()
+    );
     assert!(!forge_saw.contains(DOTENV_TOKEN) && !forge_saw.contains("-key-"));
     // A host that refused everything would pass the rest.
-    let expected = ["api.anthropic.com", "api.openai.com", "local", "real anthropic", "real openai"];
+    let expected = [
+        "api.anthropic.com",
+        "api.openai.com",
+        "local",
+        "real anthropic",
+        "real openai",
+    ];
     assert_eq!(Vec::from_iter(reached), expected);
 }

@@ -30,7 +30,11 @@ struct Withdrawn {
 
 impl Journal {
     pub fn new(state: &Path, server: String, interrupt: Interrupt) -> Self {
-        Self { folder: state.join("deliveries"), server, interrupt }
+        Self {
+            folder: state.join("deliveries"),
+            server,
+            interrupt,
+        }
     }
 
     /// The file about one person's run or pull request. Its name is a stored format.
@@ -42,7 +46,8 @@ impl Journal {
     pub fn remove(&self, subject: &str, login: &str, extension: &str) -> Result<()> {
         let path = self.file(subject, login, extension);
         if path.exists() {
-            std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+            std::fs::remove_file(&path)
+                .with_context(|| format!("cannot remove {}", path.display()))?;
         }
         Ok(())
     }
@@ -77,7 +82,13 @@ impl Journal {
     pub fn note_withdrawn(&self, run: &str, login: &str, id: &str) -> Result<()> {
         let mut ids = self.withdrawn(run, login)?;
         ids.insert(id.into());
-        files::write_json(&self.file(run, login, WITHDRAWN), &Withdrawn { format: FORMAT, ids })
+        files::write_json(
+            &self.file(run, login, WITHDRAWN),
+            &Withdrawn {
+                format: FORMAT,
+                ids,
+            },
+        )
     }
 
     pub fn forget_withdrawn(&self, run: &str, login: &str) -> Result<()> {

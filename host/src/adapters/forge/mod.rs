@@ -15,11 +15,11 @@ mod turn;
 use super::git::{Git, GitRemote, ObjectId, Subject};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::anchor::ListedFile;
-use crate::domain::history::PostedComment;
-use crate::domain::outgoing::OutgoingReview;
-use crate::domain::pull_request::{Commit, PullRequest};
-use crate::domain::run_row::Delivery;
+use crate::domain::change::anchor::ListedFile;
+use crate::domain::change::pull_request::{Commit, PullRequest};
+use crate::domain::findings::history::PostedComment;
+use crate::domain::findings::outgoing::OutgoingReview;
+use crate::domain::run::run_row::Delivery;
 use anyhow::Result;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -58,7 +58,13 @@ pub trait Forge: Send + Sync {
     fn issue(&self, repository: &str, number: u64) -> Result<Issue>;
 
     /// Those up to `commit` that changed a file, newest first.
-    fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>>;
+    fn last_commits(
+        &self,
+        repository: &str,
+        commit: &str,
+        path: &str,
+        most: usize,
+    ) -> Result<Vec<Commit>>;
 
     /// The code, the discussion and the patches, all of one head.
     fn fetch(&self, pull: &Pull, git: &Git) -> Result<FetchedPull>;
@@ -128,7 +134,10 @@ pub struct DeliveryOptions {
 
 impl From<Delivery> for DeliveryOptions {
     fn from(delivery: Delivery) -> Self {
-        Self { append: delivery == Delivery::DueAppending, start_review: false }
+        Self {
+            append: delivery == Delivery::DueAppending,
+            start_review: false,
+        }
     }
 }
 

@@ -1,12 +1,12 @@
 //! Reads Draftbox's own comments back from a forge. This is the only place that parses a review's Markdown.
 
-use crate::domain::draft::{Finding, Severity};
-use crate::domain::history::{PostedComment, PostedContent};
-use crate::domain::inert;
-use crate::domain::ledger::Outcome;
-use crate::domain::marker::{self, Marked, PLACEHOLDER_ID, RULINGS_ID};
-use crate::domain::outgoing::OutgoingComment;
-use crate::domain::pull_request::{Comment, LineRange, PullRequest, Revision};
+use crate::domain::change::pull_request::{Comment, LineRange, PullRequest, Revision};
+use crate::domain::findings::draft::{Finding, Severity};
+use crate::domain::findings::history::{PostedComment, PostedContent};
+use crate::domain::findings::inert;
+use crate::domain::findings::ledger::Outcome;
+use crate::domain::findings::marker::{self, Marked, PLACEHOLDER_ID, RULINGS_ID};
+use crate::domain::findings::outgoing::OutgoingComment;
 use crate::util::text;
 
 /// What it reads from a comment's text counts only for a run that this machine has not stored.
@@ -16,7 +16,9 @@ pub fn comments_by(pr: &PullRequest, login: &str) -> Vec<PostedComment> {
         if comment.reply_to.is_some() || !comment.author.eq_ignore_ascii_case(login) {
             continue;
         }
-        let Some(marked) = marker::find(&comment.body) else { continue };
+        let Some(marked) = marker::find(&comment.body) else {
+            continue;
+        };
         let is_summary = comment.path.is_none() && marked.marker.at != marker::ON_NO_FILE;
         if is_summary || marked.marker.id == PLACEHOLDER_ID {
             continue;
@@ -26,7 +28,11 @@ pub fn comments_by(pr: &PullRequest, login: &str) -> Vec<PostedComment> {
         } else {
             PostedContent::Finding(finding_of(comment, &marked))
         };
-        posted.push(PostedComment { comment_id: comment.id.clone(), marker: marked.marker, content });
+        posted.push(PostedComment {
+            comment_id: comment.id.clone(),
+            marker: marked.marker,
+            content,
+        });
     }
     posted
 }
@@ -36,19 +42,24 @@ pub fn comments_by(pr: &PullRequest, login: &str) -> Vec<PostedComment> {
 /// A finding keeps its id from one head to the next. It gets another where the same head is reviewed again, or where
 /// the earlier run is not stored. Then its file, its title, and its lines or its text tell that it is the same.
 pub fn is_said_already(comment: &OutgoingComment, run: &str, path: &str, body: &str) -> bool {
-    let Some(Marked { marker, text, .. }) = marker::find(body) else { return false };
+    let Some(Marked { marker, text, .. }) = marker::find(body) else {
+        return false;
+    };
     if marker.run == run {
         return false;
     }
-    let has_same_text = [&comment.on_lines, &comment.on_file].iter().any(|ours| ours.trim() == text.trim());
+    let has_same_text = [&comment.on_lines, &comment.on_file]
+        .iter()
+        .any(|ours| ours.trim() == text.trim());
     if comment.id == RULINGS_ID {
         return has_same_text;
     }
     let (_, their_title, _) = finding_in(text);
     let (_, our_title, _) = finding_in(&comment.on_lines);
     let has_same_lines = marker.lines().is_some() && marker.lines() == comment.anchor.lines;
-    let is_alike =
-        path == comment.anchor.path && their_title == our_title && (has_same_lines || has_same_text);
+    let is_alike = path == comment.anchor.path
+        && their_title == our_title
+        && (has_same_lines || has_same_text);
     marker.id == comment.id || is_alike
 }
 
@@ -58,8 +69,15 @@ fn finding_of(comment: &Comment, marked: &Marked) -> Finding {
         severity,
         confidence: None,
         path: comment.path.clone().unwrap_or_default(),
-        at: if marked.marker.at.starts_with('L') { Revision::Base } else { Revision::Head },
-        lines: comment.line.map(|line| LineRange { first: line, last: line }),
+        at: if marked.marker.at.starts_with('L') {
+            Revision::Base
+        } else {
+            Revision::Head
+        },
+        lines: comment.line.map(|line| LineRange {
+            first: line,
+            last: line,
+        }),
         quote: None,
         title,
         body,
@@ -74,34 +92,62 @@ const CLOSED: [Outcome; 3] = [Outcome::Resolved, Outcome::Refuted, Outcome::Dupl
 fn closed_in(comment: &str) -> impl Iterator<Item = String> {
     comment.lines().filter_map(|line| {
         let (id, rest) = line.strip_prefix("- `")?.split_once("` **")?;
-        let is_closed = CLOSED.iter().any(|outcome| rest.starts_with(&outcome.to_string()));
+        let is_closed = CLOSED
+            .iter()
+            .any(|outcome| rest.starts_with(&outcome.to_string()));
         if is_closed { Some(id.to_owned()) } else { None }
     })
 }
 
 /// The severity, title and text of a finding's comment, which a person may have edited.
 fn finding_in(comment: &str) -> (Severity, String, String) {
-    let (heading, body) = comment.trim().split_once('\n').unwrap_or((comment.trim(), ""));
+    let (heading, body) = comment
+        .trim()
+        .split_once('\n')
+        .unwrap_or((comment.trim(), ""));
     let severity = heading
         .trim_start_matches('*')
         .split(' ')
         .next()
         .and_then(|name| serde_json::from_value(name.into()).ok());
-    let title = inert::plain_line(heading.split_once("** · ").map_or(heading, |(_, title)| title));
-    (severity.unwrap_or(Severity::P2), text::shorten(&title, 300), body.trim().into())
+    let title = inert::plain_line(
+        heading
+            .split_once("** · ")
+            .map_or(heading, |(_, title)| title),
+    );
+    (
+        severity.unwrap_or(Severity::P2),
+        text::shorten(&title, 300),
+        body.trim().into(),
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::anchor::{Anchor, Side};
-    use crate::domain::marker::Marker;
+    use crate::domain::change::anchor::{Anchor, Side};
+    use crate::domain::findings::marker::Marker;
 
     fn comment(id: &str, path: &str, line: u32, title: &str, body: &str) -> OutgoingComment {
-        let lines = Some((Side::Right, LineRange { first: line, last: line }));
+        let lines = Some((
+            Side::Right,
+            LineRange {
+                first: line,
+                last: line,
+            },
+        ));
         let text = format!("**P1 · found by reading** · {title}\n\n{body}");
-        let anchor = Anchor { path: path.into(), lines };
-        OutgoingComment { id: id.into(), anchor, base_line: None, on_lines: text.clone(), on_file: text }
+        let anchor = Anchor {
+            path: path.into(),
+            lines,
+        };
+        OutgoingComment {
+            id: id.into(),
+            anchor,
+            base_line: None,
+            on_lines: text.clone(),
+            on_file: text,
+        }
     }
 
     fn says(earlier: &OutgoingComment, later: &OutgoingComment) -> bool {
@@ -113,11 +159,20 @@ mod tests {
     #[test]
     fn a_finding_is_known_by_its_id_or_else_by_its_file_and_title_with_its_lines_or_text() {
         let earlier = comment("f-1", "a.c", 4, "Wraps", "Why.");
-        assert!(says(&earlier, &comment("f-1", "b.c", 9, "Overflows", "Because.")));
-        assert!(says(&earlier, &comment("f-2", "a.c", 4, "Wraps", "Because.")));
+        assert!(says(
+            &earlier,
+            &comment("f-1", "b.c", 9, "Overflows", "Because.")
+        ));
+        assert!(says(
+            &earlier,
+            &comment("f-2", "a.c", 4, "Wraps", "Because.")
+        ));
         assert!(says(&earlier, &comment("f-2", "a.c", 9, "Wraps", "Why.")));
 
-        assert!(!says(&earlier, &comment("f-2", "a.c", 9, "Wraps", "Because.")));
+        assert!(!says(
+            &earlier,
+            &comment("f-2", "a.c", 9, "Wraps", "Because.")
+        ));
         assert!(!says(&earlier, &comment("f-2", "a.c", 4, "Leaks", "Why.")));
         assert!(!says(&earlier, &comment("f-2", "b.c", 4, "Wraps", "Why.")));
     }
@@ -126,6 +181,15 @@ mod tests {
     fn rulings_share_an_id_so_only_their_text_counts() {
         let earlier = comment(RULINGS_ID, "a.c", 1, "Earlier findings", "One is resolved.");
         assert!(says(&earlier, &earlier));
-        assert!(!says(&earlier, &comment(RULINGS_ID, "a.c", 1, "Earlier findings", "Two are resolved.")));
+        assert!(!says(
+            &earlier,
+            &comment(
+                RULINGS_ID,
+                "a.c",
+                1,
+                "Earlier findings",
+                "Two are resolved."
+            )
+        ));
     }
 }

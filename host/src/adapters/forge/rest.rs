@@ -59,7 +59,10 @@ pub fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
 
 /// A JSON string or number as text. Empty for anything else.
 pub fn text_of(value: &Value) -> String {
-    value.as_u64().map_or_else(|| value.as_str().unwrap_or_default().into(), |number| number.to_string())
+    value.as_u64().map_or_else(
+        || value.as_str().unwrap_or_default().into(),
+        |number| number.to_string(),
+    )
 }
 
 /// Each segment is escaped whole, its slashes too.
@@ -92,13 +95,22 @@ impl Rest {
     ) -> Result<Self> {
         let mut headers = HeaderMap::new();
         if let Some(login) = &login {
-            let mut value =
-                HeaderValue::try_from(&login.authorization).context("the token cannot go into a header")?;
+            let mut value = HeaderValue::try_from(&login.authorization)
+                .context("the token cannot go into a header")?;
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
-        let client = network::client_builder(&[&base], IDLE_TIMEOUT).default_headers(headers).build()?;
-        Ok(Self { name, base, client, token: login.map(|login| login.token), token_hint, interrupt })
+        let client = network::client_builder(&[&base], IDLE_TIMEOUT)
+            .default_headers(headers)
+            .build()?;
+        Ok(Self {
+            name,
+            base,
+            client,
+            token: login.map(|login| login.token),
+            token_hint,
+            interrupt,
+        })
     }
 
     pub fn token(&self) -> Option<&Secret> {
@@ -123,7 +135,12 @@ impl Rest {
         for _ in 0..MAX_PAGES {
             let (headers, bytes) = self.read(&url)?;
             size += bytes.len();
-            ensure!(size <= MAX_BYTES, "a list of {} is over the limit of {} MB", self.name, MAX_BYTES >> 20);
+            ensure!(
+                size <= MAX_BYTES,
+                "a list of {} is over the limit of {} MB",
+                self.name,
+                MAX_BYTES >> 20
+            );
             let mut page = self.parse(&bytes)?;
             let number = headers
                 .get("x-next-page")
@@ -133,24 +150,43 @@ impl Rest {
                 Some(number) => Some(with_query(first.clone(), &[("page", number)])),
                 None => page["next"].as_str().map(Url::parse).transpose()?,
             };
-            let items = if page.is_array() { Some(&mut page) } else { page.get_mut("values") };
+            let items = if page.is_array() {
+                Some(&mut page)
+            } else {
+                page.get_mut("values")
+            };
             all.append(
-                items.and_then(Value::as_array_mut).with_context(|| format!("{} sent no list", self.name))?,
+                items
+                    .and_then(Value::as_array_mut)
+                    .with_context(|| format!("{} sent no list", self.name))?,
             );
             let Some(next) = next else { return Ok(all) };
             url = next;
         }
-        Err(anyhow!("a list of {} is over the limit of {MAX_PAGES} pages", self.name))
+        Err(anyhow!(
+            "a list of {} is over the limit of {MAX_PAGES} pages",
+            self.name
+        ))
     }
 
     /// Sent once. Only a forge's `drafts.rs` may call it.
-    #[expect(clippy::disallowed_methods, reason = "this is the one request that makes a draft")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "this is the one request that makes a draft"
+    )]
     pub fn post_draft(&self, url: Url, body: &Value) -> Result<Value> {
-        let request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string());
+        let request = self
+            .client
+            .post(url)
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.to_string());
         self.parse(&self.send(request, false)?.1)
     }
 
-    #[expect(clippy::disallowed_methods, reason = "this is the one request that deletes a draft")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "this is the one request that deletes a draft"
+    )]
     pub fn delete_draft(&self, url: Url) -> Result<()> {
         if_found(self.send(self.client.delete(url), false)).map(drop)
     }
@@ -183,9 +219,15 @@ impl Rest {
             );
             match self.send(self.client.get(url.clone()), true) {
                 Ok((headers, bytes)) => {
-                    let Some(location) = headers.get("location") else { return Ok((headers, bytes)) };
+                    let Some(location) = headers.get("location") else {
+                        return Ok((headers, bytes));
+                    };
                     redirects += 1;
-                    ensure!(redirects <= MAX_REDIRECTS, "{} keeps redirecting", self.name);
+                    ensure!(
+                        redirects <= MAX_REDIRECTS,
+                        "{} keeps redirecting",
+                        self.name
+                    );
                     url = url.join(location.to_str()?)?;
                 }
                 Err(error) => {
@@ -196,7 +238,11 @@ impl Rest {
         }
     }
 
-    fn send(&self, request: reqwest::RequestBuilder, may_redirect: bool) -> Result<(HeaderMap, Vec<u8>)> {
+    fn send(
+        &self,
+        request: reqwest::RequestBuilder,
+        may_redirect: bool,
+    ) -> Result<(HeaderMap, Vec<u8>)> {
         let exchange = async {
             let (mut response, mut bytes) = (request.send().await?, Vec::new());
             while bytes.len() <= MAX_BYTES
@@ -207,11 +253,15 @@ impl Rest {
             tracing::debug!(forge = self.name, path = response.url().path(), status = %response.status(), "request");
             Ok::<_, reqwest::Error>((response.status(), response.headers().clone(), bytes))
         };
-        let answer =
-            network::block_on(exchange, || self.interrupt.is_set()).map_err(|_| anyhow!("it was stopped"))?;
+        let answer = network::block_on(exchange, || self.interrupt.is_set())
+            .map_err(|_| anyhow!("it was stopped"))?;
         let (status, headers, bytes) = answer.map_err(|error| HttpFailure {
             status: None,
-            message: format!("{} does not answer: {}", self.name, network::root_cause(&error)),
+            message: format!(
+                "{} does not answer: {}",
+                self.name,
+                network::root_cause(&error)
+            ),
             retry_after: None,
         })?;
         ensure!(
@@ -224,14 +274,28 @@ impl Rest {
             return Ok((headers, bytes));
         }
         let said = text::one_line(&String::from_utf8_lossy(&bytes));
-        let said = self.token.as_ref().map_or(said.clone(), |token| token.redact(&said));
-        let mut message =
-            format!("{} answered {}: {}", self.name, status.as_u16(), text::shorten(&said, 300));
+        let said = self
+            .token
+            .as_ref()
+            .map_or(said.clone(), |token| token.redact(&said));
+        let mut message = format!(
+            "{} answered {}: {}",
+            self.name,
+            status.as_u16(),
+            text::shorten(&said, 300)
+        );
         if matches!(status.as_u16(), 401 | 403 | 404) {
             message += &format!("\nhint: check the address, and {}", self.token_hint);
         }
-        let retry_after = headers.get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-        Err(HttpFailure { status: Some(status.as_u16()), message, retry_after }.into())
+        let retry_after = headers
+            .get("retry-after")
+            .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+        Err(HttpFailure {
+            status: Some(status.as_u16()),
+            message,
+            retry_after,
+        }
+        .into())
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Value> {

@@ -22,14 +22,18 @@ pub fn fetch(
     remote: &GitRemote,
     should_stop: &dyn Fn() -> bool,
 ) -> Result<Option<ObjectId>> {
-    find(forge, pull)?.map(|trunk| fetch_tip(cache, remote, &trunk, should_stop)).transpose()
+    find(forge, pull)?
+        .map(|trunk| fetch_tip(cache, remote, &trunk, should_stop))
+        .transpose()
 }
 
 impl FetchedPull {
     /// Puts the trunk in the target branch's place for all that is trusted. The diff stays as it is.
     pub(super) fn trust_trunk(&mut self, tip: ObjectId, merge_base: ObjectId) -> Result<()> {
         self.target_tip = tip;
-        self.subject.snapshot.set_trunk(merge_base, self.repository.objects()?.tree_of(merge_base)?);
+        self.subject
+            .snapshot
+            .set_trunk(merge_base, self.repository.objects()?.tree_of(merge_base)?);
         Ok(())
     }
 }
@@ -43,7 +47,10 @@ fn find(forge: &impl Branches, pull: &Pull) -> Result<Option<String>> {
     let target = &pull.pr.base_branch;
     let lowest = pull.stack_base.as_ref().unwrap_or(target);
     let unknown = || format!("cannot tell whether the branch {lowest} is itself under review");
-    let trunk = if forge.is_under_review(repository, lowest).with_context(unknown)? {
+    let trunk = if forge
+        .is_under_review(repository, lowest)
+        .with_context(unknown)?
+    {
         forge.default_branch(repository)?
     } else {
         lowest.clone()
@@ -63,6 +70,10 @@ pub fn fetch_tip(
     should_stop: &dyn Fn() -> bool,
 ) -> Result<ObjectId> {
     let tip = tip_ref(branch);
-    cache.fetch(remote, &[format!("+refs/heads/{branch}:{tip}")], should_stop)?;
+    cache.fetch(
+        remote,
+        &[format!("+refs/heads/{branch}:{tip}")],
+        should_stop,
+    )?;
     cache.resolve(&tip)
 }

@@ -3,8 +3,8 @@
 use super::journal::Journal;
 use super::{Forge, Pull};
 use crate::adapters::store::run_folder::{DRAFT_FILE, RunFolder};
-use crate::domain::marker;
-use crate::domain::outgoing::OutgoingReview;
+use crate::domain::findings::marker;
+use crate::domain::findings::outgoing::OutgoingReview;
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::{Result, ensure};
@@ -48,13 +48,22 @@ impl Turn {
                 lock
             }
         };
-        Ok(Self { outgoing, login, pull, _lock: lock })
+        Ok(Self {
+            outgoing,
+            login,
+            pull,
+            _lock: lock,
+        })
     }
 }
 
 /// Each id goes into a marker, and is how a later read knows that its comment has arrived.
 fn check_ids(outgoing: &OutgoingReview) -> Result<()> {
-    let ids: BTreeSet<_> = outgoing.comments.iter().map(|comment| &comment.id).collect();
+    let ids: BTreeSet<_> = outgoing
+        .comments
+        .iter()
+        .map(|comment| &comment.id)
+        .collect();
     let are_distinct = ids.len() == outgoing.comments.len();
     let mut fields = ids.into_iter().chain([&outgoing.run, &outgoing.head]);
     ensure!(

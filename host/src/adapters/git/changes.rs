@@ -3,10 +3,10 @@
 use super::objects::Blobs;
 use super::snapshot::MAX_TEXT_BYTES;
 use super::tree::{Tree, TreeEntry};
-use crate::domain::content::{self, ChangeFacts, FileSide};
-use crate::domain::diff;
-use crate::domain::path::FileMode;
-use crate::domain::pull_request::{Change, ChangedFile, FileKind};
+use crate::domain::change::content::{self, ChangeFacts, FileSide};
+use crate::domain::change::diff;
+use crate::domain::change::path::FileMode;
+use crate::domain::change::pull_request::{Change, ChangedFile, FileKind};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
@@ -22,25 +22,50 @@ const MAX_RENAME_BYTES: u64 = 1 << 20;
 type Named<'a> = (&'a str, TreeEntry);
 
 pub fn between(base: &Tree, head: &Tree, blobs: &dyn Blobs) -> Result<Vec<ChangedFile>> {
-    let mut removed: BTreeMap<_, _> = base.iter().filter(|(path, _)| head.get(path).is_none()).collect();
-    let changed: Vec<Named> = head.iter().filter(|&(path, entry)| base.get(path) != Some(entry)).collect();
+    let mut removed: BTreeMap<_, _> = base
+        .iter()
+        .filter(|(path, _)| head.get(path).is_none())
+        .collect();
+    let changed: Vec<Named> = head
+        .iter()
+        .filter(|&(path, entry)| base.get(path) != Some(entry))
+        .collect();
     ensure!(
         removed.len() + changed.len() <= MAX_CHANGED_FILES,
         "the diff is over the limit of {MAX_CHANGED_FILES} files"
     );
 
-    let added: Vec<Named> = changed.iter().copied().filter(|(path, _)| base.get(path).is_none()).collect();
+    let added: Vec<Named> = changed
+        .iter()
+        .copied()
+        .filter(|(path, _)| base.get(path).is_none())
+        .collect();
     let origins = take_renames(&mut removed, &added, blobs)?;
-    let origin = |path| base.get(path).map(|entry| (path, entry)).or(origins.get(path).copied());
-    let mut pairs: Vec<_> = changed.iter().map(|&(path, entry)| (path, origin(path), Some(entry))).collect();
-    pairs.extend(removed.into_iter().map(|(path, entry)| (path, Some((path, entry)), None)));
+    let origin = |path| {
+        base.get(path)
+            .map(|entry| (path, entry))
+            .or(origins.get(path).copied())
+    };
+    let mut pairs: Vec<_> = changed
+        .iter()
+        .map(|&(path, entry)| (path, origin(path), Some(entry)))
+        .collect();
+    pairs.extend(
+        removed
+            .into_iter()
+            .map(|(path, entry)| (path, Some((path, entry)), None)),
+    );
     pairs.sort_by_key(|(path, ..)| *path);
 
     let patch_bytes = AtomicUsize::new(0);
     let compare_within_limit = |(path, before, after)| {
         let file = compare(path, before, after, blobs)?;
         let so_far = patch_bytes.fetch_add(file.patch.len(), Ordering::Relaxed);
-        ensure!(so_far <= MAX_PATCH_BYTES, "the diff is over the limit of {} MB", MAX_PATCH_BYTES >> 20);
+        ensure!(
+            so_far <= MAX_PATCH_BYTES,
+            "the diff is over the limit of {} MB",
+            MAX_PATCH_BYTES >> 20
+        );
         Ok(file)
     };
     pairs.into_par_iter().map(compare_within_limit).collect()
@@ -57,7 +82,10 @@ fn compare(
             FileMode::Submodule => Some(format!("Subproject commit {}\n", entry.id).into_bytes()),
             _ => blobs.read_up_to(entry.id, MAX_TEXT_BYTES)?,
         };
-        Ok(FileSide { mode: entry.mode, bytes })
+        Ok(FileSide {
+            mode: entry.mode,
+            bytes,
+        })
     };
     let text_of = |path: &str, side: Option<FileSide>| match side {
         Some(side) => content::as_text(path, side.bytes?),
@@ -68,12 +96,18 @@ fn compare(
     let mut facts = ChangeFacts::of(old_side.as_ref(), new_side.as_ref());
     let old_text = text_of(before.map_or(path, |(old_path, _)| old_path), old_side);
     let new_text = text_of(path, new_side);
-    facts.was_text = old_text.as_ref().is_some_and(|text| !text.is_empty() && !content::is_lfs_pointer(text));
+    facts.was_text = old_text
+        .as_ref()
+        .is_some_and(|text| !text.is_empty() && !content::is_lfs_pointer(text));
     if facts.was_text && facts.is_lfs_pointer {
-        facts.notes.push("it is now a Git LFS pointer, whose content is not in the repository".into());
+        facts
+            .notes
+            .push("it is now a Git LFS pointer, whose content is not in the repository".into());
     }
     if old_text.is_none() && new_text.is_some() && after.is_some() {
-        facts.notes.push("it was not text before, so all of it shows as added".into());
+        facts
+            .notes
+            .push("it was not text before, so all of it shows as added".into());
     }
     let is_removed_binary = after.is_none() && old_text.is_none();
     let texts = match new_text {
@@ -86,16 +120,23 @@ fn compare(
         _ if texts.is_none() => FileKind::Binary,
         _ => FileKind::Text,
     };
-    let previous_path =
-        before.map(|(old_path, _)| old_path).filter(|old_path| *old_path != path).map(str::to_owned);
+    let previous_path = before
+        .map(|(old_path, _)| old_path)
+        .filter(|old_path| *old_path != path)
+        .map(str::to_owned);
     let change = match (before, after) {
         (None, _) => Change::Added,
         (_, None) => Change::Removed,
         _ if previous_path.is_some() => Change::Renamed,
         _ => Change::Modified,
     };
-    let diff::Patch { text, additions, deletions } =
-        texts.map(|(old, new)| diff::unified(&old, &new)).unwrap_or_default();
+    let diff::Patch {
+        text,
+        additions,
+        deletions,
+    } = texts
+        .map(|(old, new)| diff::unified(&old, &new))
+        .unwrap_or_default();
     Ok(ChangedFile {
         path: path.into(),
         previous_path,
@@ -118,13 +159,25 @@ fn take_renames<'a>(
     let mut origins = HashMap::new();
     let mut by_content: HashMap<_, Vec<&str>> = HashMap::new();
     for (path, entry) in removed.iter().rev() {
-        by_content.entry((entry.id, entry.mode.is_file())).or_default().push(path);
+        by_content
+            .entry((entry.id, entry.mode.is_file()))
+            .or_default()
+            .push(path);
     }
     for (path, entry) in added {
-        let equal = by_content.get_mut(&(entry.id, entry.mode.is_file())).and_then(Vec::pop);
-        origins.extend(equal.and_then(|old| removed.remove_entry(old)).map(|origin| (*path, origin)));
+        let equal = by_content
+            .get_mut(&(entry.id, entry.mode.is_file()))
+            .and_then(Vec::pop);
+        origins.extend(
+            equal
+                .and_then(|old| removed.remove_entry(old))
+                .map(|origin| (*path, origin)),
+        );
     }
-    let added: Vec<_> = added.iter().filter(|(path, _)| !origins.contains_key(path)).collect();
+    let added: Vec<_> = added
+        .iter()
+        .filter(|(path, _)| !origins.contains_key(path))
+        .collect();
     if added.is_empty() || removed.is_empty() {
         return Ok(origins);
     }
@@ -134,23 +187,32 @@ fn take_renames<'a>(
     for (&path, &entry) in removed.iter() {
         let lines = bytes_by_line(entry, blobs)?;
         sizes.insert(path, lines.values().sum::<usize>());
-        lines.into_iter().for_each(|(line, bytes)| holders.entry(line).or_default().push((path, bytes)));
+        lines
+            .into_iter()
+            .for_each(|(line, bytes)| holders.entry(line).or_default().push((path, bytes)));
     }
     let mut candidates = Vec::new();
     for &&(path, entry) in &added {
         let lines = bytes_by_line(entry, blobs)?;
         let mut shared: HashMap<&str, usize> = HashMap::new();
         for (line, bytes) in &lines {
-            for (old, old_bytes) in
-                holders.get(line).filter(|files| files.len() <= COMMON_LINE).into_iter().flatten()
+            for (old, old_bytes) in holders
+                .get(line)
+                .filter(|files| files.len() <= COMMON_LINE)
+                .into_iter()
+                .flatten()
             {
                 *shared.entry(old).or_default() += bytes.min(old_bytes);
             }
         }
         let size: usize = lines.values().sum();
-        let scored = shared
-            .into_iter()
-            .map(|(old, bytes)| (std::cmp::Reverse(bytes * 100 / size.max(sizes[old])), path, old));
+        let scored = shared.into_iter().map(|(old, bytes)| {
+            (
+                std::cmp::Reverse(bytes * 100 / size.max(sizes[old])),
+                path,
+                old,
+            )
+        });
         candidates.extend(scored.filter(|(percent, ..)| percent.0 >= 50));
     }
     candidates.sort_unstable();
@@ -163,10 +225,19 @@ fn take_renames<'a>(
 }
 
 fn bytes_by_line(entry: TreeEntry, blobs: &dyn Blobs) -> Result<HashMap<u64, usize>> {
-    let bytes = if entry.mode.is_file() { blobs.read_up_to(entry.id, MAX_RENAME_BYTES)? } else { None };
+    let bytes = if entry.mode.is_file() {
+        blobs.read_up_to(entry.id, MAX_RENAME_BYTES)?
+    } else {
+        None
+    };
     let mut lines = HashMap::new();
-    for line in bytes.unwrap_or_default().split_inclusive(|&byte| byte == b'\n') {
-        *lines.entry(BuildHasherDefault::<DefaultHasher>::new().hash_one(line)).or_default() += line.len();
+    for line in bytes
+        .unwrap_or_default()
+        .split_inclusive(|&byte| byte == b'\n')
+    {
+        *lines
+            .entry(BuildHasherDefault::<DefaultHasher>::new().hash_one(line))
+            .or_default() += line.len();
     }
     Ok(lines)
 }

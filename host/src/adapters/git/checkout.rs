@@ -2,10 +2,10 @@
 
 use super::fetch::set_in_environment;
 use super::repository::{QUERY_TIMEOUT, Repository, ask_in_work_tree, git};
-use crate::adapters::sandbox::Tools;
-use crate::adapters::sandbox::child::{Exit, Job};
-use crate::domain::path::file_name::is_code_or_manifest;
-use crate::domain::path_filter::PathFilter;
+use crate::adapters::jail::Tools;
+use crate::adapters::jail::child::{Exit, Job};
+use crate::domain::change::path::file_name::is_code_or_manifest;
+use crate::domain::policy::path_filter::PathFilter;
 use crate::util::error::Hint;
 use anyhow::{Context, Result};
 use std::ffi::OsStr;
@@ -34,7 +34,13 @@ impl Checkout {
         let filters = ask_in_work_tree(
             tools,
             folder,
-            &["config", "--null", "--name-only", "--get-regexp", r"^filter\."],
+            &[
+                "config",
+                "--null",
+                "--name-only",
+                "--get-regexp",
+                r"^filter\.",
+            ],
         )
         .unwrap_or_default();
         Ok(Self {
@@ -43,7 +49,10 @@ impl Checkout {
             index: None,
             wanted: PathFilter::default(),
             base: None,
-            no_filters: filters.split_terminator('\0').map(|key| (key.into(), String::new())).collect(),
+            no_filters: filters
+                .split_terminator('\0')
+                .map(|key| (key.into(), String::new()))
+                .collect(),
         })
     }
 
@@ -59,15 +68,27 @@ impl Checkout {
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         command.arg("-C").arg(&self.root).arg("--no-optional-locks");
         // With the last two turned down, git misses an edit that keeps a file's size and time.
-        for setting in ["core.safecrlf=false", "core.checkStat=default", "core.trustctime=true"] {
+        for setting in [
+            "core.safecrlf=false",
+            "core.checkStat=default",
+            "core.trustctime=true",
+        ] {
             command.args(["-c", setting]);
         }
         command.args(arguments);
-        let exit = Job { input, max_output: 256 << 20, ..Job::new(&mut command, QUERY_TIMEOUT) }.run()?;
+        let exit = Job {
+            input,
+            max_output: 256 << 20,
+            ..Job::new(&mut command, QUERY_TIMEOUT)
+        }
+        .run()?;
         if exit.succeeded() {
             return Ok(exit);
         }
-        Err(exit.into_text().expect_err("git has failed").context(format!("git {} failed", arguments[0])))
+        Err(exit
+            .into_text()
+            .expect_err("git has failed")
+            .context(format!("git {} failed", arguments[0])))
     }
 
     /// Whether a tracked file has changed, or there is new code that git does not track.
@@ -94,7 +115,9 @@ impl Checkout {
 
     /// A setting of git's, with `true` or `false` for every spelling of those.
     pub(super) fn setting(&self, name: &str) -> Option<String> {
-        self.repository.query(&["config", "--type=bool-or-str", name]).ok()
+        self.repository
+            .query(&["config", "--type=bool-or-str", name])
+            .ok()
     }
 
     /// None on a detached head.
@@ -111,19 +134,30 @@ impl Checkout {
 
 /// The items of a list that git printed with `-z`.
 pub(super) fn records(listed: &[u8]) -> impl Iterator<Item = &[u8]> {
-    listed.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+    listed
+        .split(|byte| *byte == 0)
+        .filter(|record| !record.is_empty())
 }
 
 impl Repository {
     /// The same for all work trees of a clone.
     pub fn common_folder(&self) -> Result<PathBuf> {
-        Ok(self.query(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?.into())
+        Ok(self
+            .query(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?
+            .into())
     }
 
     /// The local branch that a name such as `HEAD` stands for.
     pub fn branch_named(&self, name: &str) -> Option<String> {
-        let whole =
-            self.query(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name]).ok()?;
+        let whole = self
+            .query(&[
+                "rev-parse",
+                "--verify",
+                "--symbolic-full-name",
+                "--end-of-options",
+                name,
+            ])
+            .ok()?;
         Some(whole.strip_prefix("refs/heads/")?.into())
     }
 }

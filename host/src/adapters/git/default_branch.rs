@@ -23,18 +23,26 @@ impl Checkout {
                 .repository
                 .resolve(name)
                 .hint("give --base a branch, a tag or a commit of this clone")?;
-            return Ok(Target { name: name.clone(), tip });
+            return Ok(Target {
+                name: name.clone(),
+                tip,
+            });
         }
         let remotes = self.remotes();
         for whole_name in self.candidates(&remotes) {
             if let Ok(tip) = self.repository.resolve(&whole_name) {
-                let name =
-                    self.repository.query(&["rev-parse", "--abbrev-ref", &whole_name]).unwrap_or(whole_name);
+                let name = self
+                    .repository
+                    .query(&["rev-parse", "--abbrev-ref", &whole_name])
+                    .unwrap_or(whole_name);
                 return Ok(Target { name, tip });
             }
         }
         let advice = match remotes.first() {
-            Some(remote) => format!("run `{}`, or pass --base REV", self.command_to_complete(remote)),
+            Some(remote) => format!(
+                "run `{}`, or pass --base REV",
+                self.command_to_complete(remote)
+            ),
             None if self.is_a_copy() => "pass --base REV".into(),
             None => "name it with `git config init.defaultBranch NAME`, or pass --base REV".into(),
         };
@@ -48,13 +56,20 @@ impl Checkout {
     pub(super) fn fork_point(&self, target: &Target, last: ObjectId) -> Result<Option<ObjectId>> {
         // During a merge, what is being merged counts as part of the branch.
         let merged = self.repository.resolve("MERGE_HEAD").ok();
-        let commits: Vec<_> = [target.tip, last].iter().chain(&merged).map(ObjectId::to_string).collect();
+        let commits: Vec<_> = [target.tip, last]
+            .iter()
+            .chain(&merged)
+            .map(ObjectId::to_string)
+            .collect();
         let mut arguments = vec!["merge-base"];
         arguments.extend(commits.iter().map(String::as_str));
         match self.repository.query(&arguments) {
             Ok(base) => parse_id(&base).map(Some),
             Err(_) if self.is_shallow() => Err(refusal(
-                format!("this clone is shallow, and lacks the commit at which the work left {}", target.name),
+                format!(
+                    "this clone is shallow, and lacks the commit at which the work left {}",
+                    target.name
+                ),
                 "run `git fetch --unshallow`",
             )),
             Err(_) => Ok(None),
@@ -63,8 +78,10 @@ impl Checkout {
 
     fn remotes(&self) -> Vec<String> {
         let listed = self.repository.query(&["remote"]).unwrap_or_default();
-        let mut remotes: Vec<_> =
-            USUAL_REMOTES.into_iter().filter(|usual| listed.lines().any(|name| name == *usual)).collect();
+        let mut remotes: Vec<_> = USUAL_REMOTES
+            .into_iter()
+            .filter(|usual| listed.lines().any(|name| name == *usual))
+            .collect();
         if remotes.is_empty() {
             remotes.extend(listed.lines());
         }
@@ -73,8 +90,14 @@ impl Checkout {
 
     /// The refs that may be the default branch, the likeliest first.
     fn candidates(&self, remotes: &[String]) -> Vec<String> {
-        let own_name = self.repository.query(&["config", "init.defaultBranch"]).ok();
-        let names: Vec<_> = USUAL_BRANCHES.into_iter().chain(own_name.as_deref()).collect();
+        let own_name = self
+            .repository
+            .query(&["config", "init.defaultBranch"])
+            .ok();
+        let names: Vec<_> = USUAL_BRANCHES
+            .into_iter()
+            .chain(own_name.as_deref())
+            .collect();
         let head_of = |remote: &&String| format!("refs/remotes/{remote}/HEAD");
         // The HEAD of another work tree tells only what was checked out there.
         let (work_trees, servers): (Vec<_>, Vec<_>) =
@@ -82,19 +105,33 @@ impl Checkout {
 
         let mut candidates: Vec<_> = servers.iter().map(head_of).collect();
         for remote in remotes {
-            candidates.extend(names.iter().map(|name| format!("refs/remotes/{remote}/{name}")));
+            candidates.extend(
+                names
+                    .iter()
+                    .map(|name| format!("refs/remotes/{remote}/{name}")),
+            );
         }
         // CI may pull any commit into a branch that `git init` has called `main`.
         let unproven = self.branch().filter(|_| self.is_a_copy());
-        let local = names.iter().filter(|name| unproven.as_deref() != Some(name));
+        let local = names
+            .iter()
+            .filter(|name| unproven.as_deref() != Some(name));
         candidates.extend(local.map(|name| format!("refs/heads/{name}")));
-        candidates.extend(work_trees.iter().filter(|remote| self.fetches_every_branch(remote)).map(head_of));
+        candidates.extend(
+            work_trees
+                .iter()
+                .filter(|remote| self.fetches_every_branch(remote))
+                .map(head_of),
+        );
         candidates.extend(self.only_branch());
         candidates
     }
 
     fn is_work_tree(&self, remote: &str) -> bool {
-        let Ok(url) = self.repository.query(&["config", &format!("remote.{remote}.url")]) else {
+        let Ok(url) = self
+            .repository
+            .query(&["config", &format!("remote.{remote}.url")])
+        else {
             return false;
         };
         let folder = self.root.join(url.trim_start_matches("file://"));
@@ -102,13 +139,21 @@ impl Checkout {
     }
 
     fn fetches_every_branch(&self, remote: &str) -> bool {
-        let refspecs = self.repository.query(&["config", "--get-all", &format!("remote.{remote}.fetch")]);
+        let refspecs =
+            self.repository
+                .query(&["config", "--get-all", &format!("remote.{remote}.fetch")]);
         refspecs.is_ok_and(|refspecs| refspecs.contains("refs/heads/*"))
     }
 
     /// The one branch of a repository that was made here, and has fetched nothing.
     fn only_branch(&self) -> Option<String> {
-        let listed = ["for-each-ref", "--count=2", "--format=%(refname)", "refs/heads", "refs/remotes"];
+        let listed = [
+            "for-each-ref",
+            "--count=2",
+            "--format=%(refname)",
+            "refs/heads",
+            "refs/remotes",
+        ];
         let branch = self.repository.query(&listed).ok()?;
         let is_alone = branch.starts_with("refs/heads/") && !branch.contains('\n');
         (is_alone && !self.is_a_copy()).then_some(branch)
@@ -118,19 +163,30 @@ impl Checkout {
     fn is_a_copy(&self) -> bool {
         self.repository.git_dir().join("FETCH_HEAD").exists()
             || self.is_shallow()
-            || self.remotes().iter().any(|remote| !self.fetches_every_branch(remote))
+            || self
+                .remotes()
+                .iter()
+                .any(|remote| !self.fetches_every_branch(remote))
     }
 
     fn is_shallow(&self) -> bool {
-        self.repository.query(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
+        self.repository
+            .query(&["rev-parse", "--is-shallow-repository"])
+            .is_ok_and(|answer| answer == "true")
     }
 
     /// The shell command that brings a remote's default branch into this clone.
     fn command_to_complete(&self, remote: &str) -> String {
         // The person may paste it, so a name that a shell would act on stays out.
-        let is_plain = remote.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_plain = remote
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         let remote = if is_plain { remote } else { "REMOTE" };
-        let deepen = if self.is_shallow() { " --unshallow" } else { "" };
+        let deepen = if self.is_shallow() {
+            " --unshallow"
+        } else {
+            ""
+        };
         format!(
             "git remote set-branches {remote} '*' && git fetch{deepen} {remote} && git remote set-head {remote} --auto"
         )

@@ -1,6 +1,6 @@
 //! Reads one file of the work tree. It follows no symlink.
 
-use crate::domain::path::FileMode;
+use crate::domain::change::path::FileMode;
 use crate::util::files;
 use anyhow::Result;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
@@ -21,13 +21,24 @@ impl<'a> DiskFile<'a> {
     /// None where nothing is there, or it lies behind a symlink.
     pub fn at(root: &'a Dir, path: &'a [u8]) -> io::Result<Option<Self>> {
         let path = Path::new(OsStr::from_bytes(path));
-        let is_link = |above: &Path| root.symlink_metadata(above).is_ok_and(|found| found.is_symlink());
+        let is_link = |above: &Path| {
+            root.symlink_metadata(above)
+                .is_ok_and(|found| found.is_symlink())
+        };
         if path.ancestors().skip(1).any(is_link) {
             return Ok(None);
         }
         match root.symlink_metadata(path) {
-            Ok(metadata) => Ok(Some(Self { root, path, metadata })),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            Ok(metadata) => Ok(Some(Self {
+                root,
+                path,
+                metadata,
+            })),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(None)
+            }
             Err(error) => Err(error),
         }
     }
@@ -53,16 +64,26 @@ impl<'a> DiskFile<'a> {
     /// A file's first bytes, or a symlink's target.
     pub fn start(&self, most: u64) -> Result<Vec<u8>> {
         if self.metadata.is_symlink() {
-            return Ok(self.root.read_link_contents(self.path)?.as_os_str().as_bytes().into());
+            return Ok(self
+                .root
+                .read_link_contents(self.path)?
+                .as_os_str()
+                .as_bytes()
+                .into());
         }
         let mut bytes = Vec::with_capacity(self.metadata.len().min(most) as usize);
-        files::open_within(self.root, self.path)?.take(most).read_to_end(&mut bytes)?;
+        files::open_within(self.root, self.path)?
+            .take(most)
+            .read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
     /// The id that git would give its bytes.
     pub fn blob_id(&self) -> Result<String> {
-        self.hash(sha1::Sha1::new_with_prefix(format!("blob {}\0", self.metadata.len())))
+        self.hash(sha1::Sha1::new_with_prefix(format!(
+            "blob {}\0",
+            self.metadata.len()
+        )))
     }
 
     /// The hash by which Git LFS knows it.

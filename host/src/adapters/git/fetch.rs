@@ -3,7 +3,7 @@
 use super::ObjectId;
 use super::remote::GitRemote;
 use super::repository::{Repository, git_with_logins};
-use crate::adapters::sandbox::child::Job;
+use crate::adapters::jail::child::Job;
 use crate::util::error::describe;
 use crate::util::files;
 use anyhow::{Result, anyhow};
@@ -32,16 +32,30 @@ impl Repository {
         self.git_dir().join("shallow").exists()
     }
 
-    pub fn fetch(&self, remote: &GitRemote, refspecs: &[String], should_stop: ShouldStop) -> Result<()> {
+    pub fn fetch(
+        &self,
+        remote: &GitRemote,
+        refspecs: &[String],
+        should_stop: ShouldStop,
+    ) -> Result<()> {
         let _only_fetcher = self.lock_fetch()?;
         // A cache that has all history keeps it: more then costs only the new commits.
         let is_new = files::entries(&self.git_dir().join("objects/pack")).is_empty();
-        let depth = if is_new || self.is_shallow() { Some("--depth=1") } else { None };
+        let depth = if is_new || self.is_shallow() {
+            Some("--depth=1")
+        } else {
+            None
+        };
         self.fetch_from(remote, depth, refspecs, should_stop)
     }
 
     /// Fetches a commit by its id, unless it is here. The ref keeps it from being fetched again.
-    pub fn fetch_commit(&self, remote: &GitRemote, id: ObjectId, should_stop: ShouldStop) -> Result<()> {
+    pub fn fetch_commit(
+        &self,
+        remote: &GitRemote,
+        id: ObjectId,
+        should_stop: ShouldStop,
+    ) -> Result<()> {
         match self.resolve(&id.to_string()) {
             Ok(_) => Ok(()),
             Err(_) => self.fetch(remote, &[kept(id)], should_stop),
@@ -49,7 +63,12 @@ impl Repository {
     }
 
     /// Fetches the history behind every commit that is here. `head` is one of them.
-    pub fn fetch_history(&self, remote: &GitRemote, head: ObjectId, should_stop: ShouldStop) -> Result<()> {
+    pub fn fetch_history(
+        &self,
+        remote: &GitRemote,
+        head: ObjectId,
+        should_stop: ShouldStop,
+    ) -> Result<()> {
         let _only_fetcher = self.lock_fetch()?;
         if !self.is_shallow() {
             return Ok(());
@@ -67,12 +86,18 @@ impl Repository {
     ) -> Result<()> {
         let _only_fetcher = self.lock_fetch()?;
         let objects = self.objects()?;
-        let wanted: String = ids.iter().filter(|id| !objects.has(**id)).map(|id| format!("{id}\n")).collect();
+        let wanted: String = ids
+            .iter()
+            .filter(|id| !objects.has(**id))
+            .map(|id| format!("{id}\n"))
+            .collect();
         if wanted.is_empty() {
             return Ok(());
         }
         let mut git = git_with_logins(&self.tools);
-        git.arg("--git-dir").arg(self.git_dir()).env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
+        git.arg("--git-dir")
+            .arg(self.git_dir())
+            .env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
         set_in_environment(&mut git, settings);
         self.run_fetch(git, &["--stdin", "--", url], wanted.as_bytes(), should_stop)
     }
@@ -88,26 +113,35 @@ impl Repository {
         let mut git = self.command();
         git.env("GIT_ALLOW_PROTOCOL", "https:http");
         // Git rewrites an address once. Ours comes first, so a person's `insteadOf` cannot turn it into ssh.
-        let mut settings = vec![(format!("url.{}.insteadOf", remote.url), REMOTE_ALIAS.to_owned())];
+        let mut settings = vec![(
+            format!("url.{}.insteadOf", remote.url),
+            REMOTE_ALIAS.to_owned(),
+        )];
         if let Some((user, token)) = remote.login() {
             let login = BASE64_STANDARD.encode(format!("{user}:{}", token.expose()));
-            settings
-                .push((format!("http.{}.extraHeader", remote.url), format!("Authorization: Basic {login}")));
+            settings.push((
+                format!("http.{}.extraHeader", remote.url),
+                format!("Authorization: Basic {login}"),
+            ));
             // Git would carry the header along a redirect to another host.
-            settings.push((format!("http.{}.followRedirects", remote.url), "false".into()));
+            settings.push((
+                format!("http.{}.followRedirects", remote.url),
+                "false".into(),
+            ));
         }
         // In the environment, since any user can read a process's arguments.
         set_in_environment(&mut git, &settings);
         let mut arguments = Vec::from_iter(depth);
         arguments.extend(["--", REMOTE_ALIAS]);
         arguments.extend(refspecs.iter().map(String::as_str));
-        self.run_fetch(git, &arguments, &[], should_stop).map_err(|error| {
-            let mut cause = describe(&error);
-            if let Some((_, token)) = remote.login() {
-                cause = token.redact(&cause);
-            }
-            anyhow!("cannot fetch {}: {cause}", remote.url)
-        })
+        self.run_fetch(git, &arguments, &[], should_stop)
+            .map_err(|error| {
+                let mut cause = describe(&error);
+                if let Some((_, token)) = remote.login() {
+                    cause = token.redact(&cause);
+                }
+                anyhow!("cannot fetch {}: {cause}", remote.url)
+            })
     }
 
     fn run_fetch(
@@ -120,9 +154,24 @@ impl Repository {
         for setting in FETCH_SETTINGS {
             git.args(["-c", setting]);
         }
-        git.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]);
-        let job = Job { input, ..Job::new(git.args(arguments), FETCH_TIMEOUT) };
-        let exit = job.run_watched(&mut |_, _| if should_stop() { Some("stopped".into()) } else { None })?;
+        git.args([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+        ]);
+        let job = Job {
+            input,
+            ..Job::new(git.args(arguments), FETCH_TIMEOUT)
+        };
+        let exit = job.run_watched(&mut |_, _| {
+            if should_stop() {
+                Some("stopped".into())
+            } else {
+                None
+            }
+        })?;
         if !exit.succeeded() {
             self.drop_litter();
         }
@@ -149,6 +198,7 @@ fn kept(id: ObjectId) -> String {
 pub(super) fn set_in_environment(git: &mut Command, settings: &[(String, String)]) {
     git.env("GIT_CONFIG_COUNT", settings.len().to_string());
     for (index, (key, value)) in settings.iter().enumerate() {
-        git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        git.env(format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{index}"), value);
     }
 }

@@ -3,8 +3,8 @@
 use super::objects::Blobs;
 use super::snapshot::MAX_TEXT_BYTES;
 use super::tree::Tree;
-use crate::domain::content;
-use crate::domain::path;
+use crate::domain::change::content;
+use crate::domain::change::path;
 use std::collections::BTreeMap;
 
 /// Each file's new text, or None where it is deleted.
@@ -20,22 +20,40 @@ pub struct Files<'a> {
 impl<'a> Files<'a> {
     pub fn new(tree: &'a Tree, blobs: &'a dyn Blobs) -> Self {
         static NONE: Edits = Edits::new();
-        Self { tree, blobs, edits: &NONE }
+        Self {
+            tree,
+            blobs,
+            edits: &NONE,
+        }
     }
 
     pub fn has(&self, path: &str) -> bool {
         match self.edits.get(path) {
             Some(text) => text.is_some(),
-            None => self.tree.get(path).is_some_and(|entry| entry.mode.is_file()),
+            None => self
+                .tree
+                .get(path)
+                .is_some_and(|entry| entry.mode.is_file()),
         }
     }
 
     /// The plain files in this folder and below it.
     pub fn under(&self, folder: &str) -> Vec<&'a str> {
-        let stored = self.tree.iter().filter(|(_, entry)| entry.mode.is_file()).map(|(path, _)| path);
-        let added = self.edits.keys().map(String::as_str).filter(|path| self.tree.get(path).is_none());
+        let stored = self
+            .tree
+            .iter()
+            .filter(|(_, entry)| entry.mode.is_file())
+            .map(|(path, _)| path);
+        let added = self
+            .edits
+            .keys()
+            .map(String::as_str)
+            .filter(|path| self.tree.get(path).is_none());
         let is_deleted = |path: &str| self.edits.get(path).is_some_and(Option::is_none);
-        stored.chain(added).filter(|path| path::within(folder, path).is_some() && !is_deleted(path)).collect()
+        stored
+            .chain(added)
+            .filter(|path| path::within(folder, path).is_some() && !is_deleted(path))
+            .collect()
     }
 
     /// None for what is no plain file, or cannot be read.
@@ -54,6 +72,10 @@ impl<'a> Files<'a> {
     /// A manifest, as an editor or PowerShell saved it.
     pub fn settings(&self, folder: &str, name: &str) -> Option<String> {
         let text = content::as_text(name, self.bytes(&path::join(folder, name))?)?;
-        Some(String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').into())
+        Some(
+            String::from_utf8_lossy(&text)
+                .trim_start_matches('\u{feff}')
+                .into(),
+        )
     }
 }

@@ -2,7 +2,7 @@
 
 use super::checkout::{Checkout, records};
 use super::{TreeEntry, parse_id};
-use crate::domain::path::FileMode;
+use crate::domain::change::path::FileMode;
 use anyhow::{Context, Result};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -31,8 +31,12 @@ impl Checkout {
             let unknown = "git lists the index in an unknown form";
             let tab = memchr::memchr(b'\t', record).context(unknown)?;
             let fields = String::from_utf8_lossy(&record[..tab]);
-            let [tag, mode, id, stage] =
-                fields.split(' ').collect::<Vec<_>>().try_into().ok().context(unknown)?;
+            let [tag, mode, id, stage] = fields
+                .split(' ')
+                .collect::<Vec<_>>()
+                .try_into()
+                .ok()
+                .context(unknown)?;
             let path = &record[tab + 1..];
             if stage != "0" {
                 index.conflicts.insert(path.into());
@@ -48,9 +52,21 @@ impl Checkout {
                 "160000" => FileMode::Submodule,
                 _ => FileMode::File,
             };
-            index.entries.insert(path.into(), TreeEntry { mode, id: parse_id(id)? });
+            index.entries.insert(
+                path.into(),
+                TreeEntry {
+                    mode,
+                    id: parse_id(id)?,
+                },
+            );
         }
-        let only_named = ["diff-files", "--name-only", "--diff-filter=A", "--ignore-submodules=all", "-z"];
+        let only_named = [
+            "diff-files",
+            "--name-only",
+            "--diff-filter=A",
+            "--ignore-submodules=all",
+            "-z",
+        ];
         for path in records(&self.list(&only_named, &[])?) {
             index.entries.remove(path);
             index.only_named.insert(path.into());
@@ -59,10 +75,26 @@ impl Checkout {
     }
 
     /// The paths whose staged change is not in `on_disk`, which has them as the last commit does.
-    pub(super) fn staged_and_undone(&self, index: &Index, on_disk: &Entries) -> Result<Vec<RawPath>> {
-        let last = if self.repository.resolve("HEAD").is_ok() { "HEAD" } else { EMPTY_TREE };
+    pub(super) fn staged_and_undone(
+        &self,
+        index: &Index,
+        on_disk: &Entries,
+    ) -> Result<Vec<RawPath>> {
+        let last = if self.repository.resolve("HEAD").is_ok() {
+            "HEAD"
+        } else {
+            EMPTY_TREE
+        };
         let listed = self.list(
-            &["diff-index", "--cached", "--no-renames", "--ignore-submodules=dirty", "-z", last, "--"],
+            &[
+                "diff-index",
+                "--cached",
+                "--no-renames",
+                "--ignore-submodules=dirty",
+                "-z",
+                last,
+                "--",
+            ],
             &[],
         )?;
         let mut undone = Vec::new();
@@ -92,7 +124,10 @@ impl Checkout {
         let mut times = HashMap::new();
         for piece in pieces {
             let lines: Vec<_> = piece.splitn(6, |byte| *byte == b'\n').collect();
-            if let Some(time) = lines.iter().find_map(|line| line.strip_prefix(b"  mtime: ")) {
+            if let Some(time) = lines
+                .iter()
+                .find_map(|line| line.strip_prefix(b"  mtime: "))
+            {
                 times.insert(path.into(), String::from_utf8_lossy(time).into());
             }
             path = lines.get(5).copied().unwrap_or_default();

@@ -3,16 +3,22 @@
 use super::TreeEntry;
 use super::checkout::Checkout;
 use super::repository::Repository;
-use crate::domain::held_back::Unread;
-use crate::domain::path::FileMode;
+use crate::domain::change::held_back::Unread;
+use crate::domain::change::path::FileMode;
 use anyhow::Result;
 
 const MAX_SUBMODULE_DEPTH: usize = 4;
 
 impl Checkout {
     /// Points the entry at the commit that the submodule has checked out, and says whether it holds more than that.
-    pub(super) fn follow_submodule(&self, path: &[u8], entry: &mut TreeEntry) -> Result<Option<Unread>> {
-        let Some(inner) = self.submodule(path)? else { return Ok(None) };
+    pub(super) fn follow_submodule(
+        &self,
+        path: &[u8],
+        entry: &mut TreeEntry,
+    ) -> Result<Option<Unread>> {
+        let Some(inner) = self.submodule(path)? else {
+            return Ok(None);
+        };
         entry.id = inner.repository.resolve("HEAD")?;
         Ok(inner.is_dirty(1)?.then_some(Unread::DirtySubmodule))
     }

@@ -32,7 +32,7 @@ pub use tree::{Tree, TreeEntry, name_as_text};
 pub use work::{NO_COMMIT, Work, WorkKind};
 pub use work_tree::WorkNotes;
 
-use super::sandbox::Tools;
+use super::jail::Tools;
 use crate::util::wait::Interrupt;
 
 use std::path::PathBuf;

@@ -4,8 +4,8 @@ use super::ObjectId;
 use super::cache::DAMAGE_MARK;
 use super::snapshot::Snapshot;
 use super::tree::{self, Tree, TreeEntry};
-use crate::domain::path::{FileMode, MAX_PATH_BYTES};
-use crate::domain::pull_request::Commit;
+use crate::domain::change::path::{FileMode, MAX_PATH_BYTES};
+use crate::domain::change::pull_request::Commit;
 use crate::util::error::Hint;
 use crate::util::text;
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -24,7 +24,8 @@ pub trait Blobs: Send + Sync {
     fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>>;
 
     fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
-        self.read_up_to(id, MAX_BLOB_BYTES)?.with_context(|| format!("object {id} is over the limit of 1 GB"))
+        self.read_up_to(id, MAX_BLOB_BYTES)?
+            .with_context(|| format!("object {id} is over the limit of 1 GB"))
     }
 }
 
@@ -52,8 +53,13 @@ impl GitObjects {
             let handle = gix_odb::at_opts(folder, SHA1, None, options)
                 .with_context(|| format!("cannot open {}", folder.display()))?;
             // Counting loads every pack's index. Left to threads that read at once, gix can miss an object that is there.
-            handle.packed_object_count().with_context(|| format!("cannot open {}", folder.display()))?;
-            stores.push(ObjectStore { store: handle.store(), idle: Mutex::default() });
+            handle
+                .packed_object_count()
+                .with_context(|| format!("cannot open {}", folder.display()))?;
+            stores.push(ObjectStore {
+                store: handle.store(),
+                idle: Mutex::default(),
+            });
         }
         Ok(Self { stores, cache })
     }
@@ -66,11 +72,17 @@ impl GitObjects {
         for ObjectStore { store, idle } in &self.stores {
             let kept = idle.lock().unwrap().pop();
             let handle = kept.unwrap_or_else(|| {
-                let cache =
-                    || Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(DELTA_CACHE_BYTES)) as _;
+                let cache = || {
+                    Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(
+                        DELTA_CACHE_BYTES,
+                    )) as _
+                };
                 store.to_cache_arc().with_pack_cache(cache)
             });
-            let size = handle.try_header(&id).map_err(unreadable(id))?.map(|header| header.size);
+            let size = handle
+                .try_header(&id)
+                .map_err(unreadable(id))?
+                .map(|header| header.size);
             let mut content = None;
             if size.is_some_and(|size| size <= limit) {
                 let mut bytes = Vec::new();
@@ -94,8 +106,15 @@ impl GitObjects {
     pub fn commit(&self, id: ObjectId) -> Result<Commit> {
         let bytes = self.read(id)?;
         let commit = CommitRef::from_bytes(&bytes, SHA1).map_err(unreadable(id))?;
-        let author = commit.author().map(|author| author.name.to_string()).unwrap_or_default();
-        Ok(Commit { sha: id.to_string(), author, message: commit.message.to_string() })
+        let author = commit
+            .author()
+            .map(|author| author.name.to_string())
+            .unwrap_or_default();
+        Ok(Commit {
+            sha: id.to_string(),
+            author,
+            message: commit.message.to_string(),
+        })
     }
 
     pub fn snapshot(self: Arc<Self>, base: ObjectId, head: ObjectId) -> Result<Snapshot> {
@@ -108,17 +127,26 @@ impl GitObjects {
         if commit.is_null() {
             return Ok(Tree::default());
         }
-        let root = CommitRef::from_bytes(&self.read(commit)?, SHA1).map_err(unreadable(commit))?.tree();
-        let (mut tree, mut folders, mut visited) = (Tree::default(), vec![(String::new(), root)], 0);
+        let root = CommitRef::from_bytes(&self.read(commit)?, SHA1)
+            .map_err(unreadable(commit))?
+            .tree();
+        let (mut tree, mut folders, mut visited) =
+            (Tree::default(), vec![(String::new(), root)], 0);
         while let Some((prefix, id)) = folders.pop() {
-            for entry in TreeRef::from_bytes(&self.read(id)?, SHA1).map_err(unreadable(id))?.entries {
+            for entry in TreeRef::from_bytes(&self.read(id)?, SHA1)
+                .map_err(unreadable(id))?
+                .entries
+            {
                 visited += 1;
                 ensure!(
                     visited <= tree::MAX_ENTRIES && prefix.len() <= MAX_PATH_BYTES,
                     "commit {commit} is over the limit of {} files and folders, or nests too deep",
                     tree::MAX_ENTRIES
                 );
-                let (path, id) = (prefix.clone() + &tree::name_as_text(entry.filename), entry.oid.to_owned());
+                let (path, id) = (
+                    prefix.clone() + &tree::name_as_text(entry.filename),
+                    entry.oid.to_owned(),
+                );
                 let mode = match entry.mode.kind() {
                     EntryKind::Tree => {
                         folders.push((path + "/", id));
@@ -139,7 +167,9 @@ impl GitObjects {
 impl Blobs for GitObjects {
     fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
         let found = self.find(id, limit);
-        let (Err(_), Some(cache)) = (&found, &self.cache) else { return found };
+        let (Err(_), Some(cache)) = (&found, &self.cache) else {
+            return found;
+        };
         let _ = std::fs::write(cache.join(DAMAGE_MARK), "");
         found
             .with_context(|| format!("the cache's {} is damaged", cache.display()))
@@ -152,7 +182,8 @@ fn unreadable<E: std::fmt::Display>(id: ObjectId) -> impl Fn(E) -> anyhow::Error
 }
 
 pub fn blob_id(bytes: &[u8]) -> Result<ObjectId> {
-    gix_object::compute_hash(SHA1, gix_object::Kind::Blob, bytes).map_err(|error| anyhow!("{error}"))
+    gix_object::compute_hash(SHA1, gix_object::Kind::Blob, bytes)
+        .map_err(|error| anyhow!("{error}"))
 }
 
 pub fn parse_id(hex: &str) -> Result<ObjectId> {
@@ -163,7 +194,7 @@ pub fn parse_id(hex: &str) -> Result<ObjectId> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::adapters::sandbox::child::Job;
+    use crate::adapters::jail::child::Job;
     use std::process::Command;
     use std::time::Duration;
 
@@ -173,7 +204,14 @@ mod tests {
         let git = |arguments: &[&str], input: &[u8]| {
             let mut git = Command::new("git");
             git.env_clear().current_dir(folder.path()).args(arguments);
-            Job { input, ..Job::new(&mut git, Duration::from_secs(60)) }.run().unwrap().into_text().unwrap();
+            Job {
+                input,
+                ..Job::new(&mut git, Duration::from_secs(60))
+            }
+            .run()
+            .unwrap()
+            .into_text()
+            .unwrap();
         };
         git(&["init", "--bare"], &[]);
         git(

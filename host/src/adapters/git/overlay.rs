@@ -1,7 +1,7 @@
 //! Files that are in no commit, and so are held in memory.
 
 use super::{Blobs, ObjectId, Snapshot, Subject, Tree, TreeEntry, blob_id};
-use crate::domain::path::FileMode;
+use crate::domain::change::path::FileMode;
 use anyhow::Result;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -29,13 +29,19 @@ impl Subject {
         let mut new = HashMap::new();
         for (path, mut entry) in snapshot.head.iter() {
             if let Some(content) = contents.remove(path) {
-                entry = TreeEntry { id: blob_id(&content)?, ..entry };
+                entry = TreeEntry {
+                    id: blob_id(&content)?,
+                    ..entry
+                };
                 new.insert(entry.id, content);
             }
             head.insert(path.into(), entry)?;
         }
         pr.head_sha = head.stand_in_sha();
-        let blobs = Arc::new(Overlay { new, stored: snapshot.blobs });
+        let blobs = Arc::new(Overlay {
+            new,
+            stored: snapshot.blobs,
+        });
         Self::new(pr, Snapshot::new(blobs, snapshot.base, head))
     }
 }
@@ -50,18 +56,28 @@ impl Snapshot {
                 .try_for_each(|(path, entry)| own.insert(path.into(), entry))?;
             Ok(own)
         };
-        Ok(Self::new(self.blobs.clone(), beyond(&self.base, &self.head)?, beyond(&self.head, &self.base)?))
+        Ok(Self::new(
+            self.blobs.clone(),
+            beyond(&self.base, &self.head)?,
+            beyond(&self.head, &self.base)?,
+        ))
     }
 
     /// The whole again, from the base's commit and [`Self::changes_alone`].
     pub fn with_changes(stored: Arc<dyn Blobs>, base: Tree, changes: &Self) -> Result<Self> {
         let (mut head, mut new) = (Tree::default(), HashMap::new());
-        for (path, entry) in
-            base.iter().filter(|(path, _)| changes.base.get(path).is_none()).chain(changes.head.iter())
+        for (path, entry) in base
+            .iter()
+            .filter(|(path, _)| changes.base.get(path).is_none())
+            .chain(changes.head.iter())
         {
             head.insert(path.into(), entry)?;
         }
-        for (_, entry) in changes.head.iter().filter(|(_, entry)| entry.mode != FileMode::Submodule) {
+        for (_, entry) in changes
+            .head
+            .iter()
+            .filter(|(_, entry)| entry.mode != FileMode::Submodule)
+        {
             new.insert(entry.id, changes.blobs.read(entry.id)?);
         }
         Ok(Self::new(Arc::new(Overlay { new, stored }), base, head))

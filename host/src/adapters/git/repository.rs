@@ -4,10 +4,10 @@ use super::ObjectId;
 use super::objects::{GitObjects, parse_id};
 
 use super::snapshot::{Snapshot, Subject};
-use crate::adapters::sandbox::Tools;
-use crate::adapters::sandbox::child::Job;
+use crate::adapters::jail::Tools;
+use crate::adapters::jail::child::Job;
 
-use crate::domain::pull_request::{Commit, PullRequest};
+use crate::domain::change::pull_request::{Commit, PullRequest};
 use crate::util::error::Hint;
 
 use anyhow::{Context, Result};
@@ -36,7 +36,12 @@ pub struct Repository {
 
 impl Repository {
     pub fn at(tools: &Tools, git_dir: &Path) -> Self {
-        Self { tools: tools.clone(), git_dir: git_dir.into(), is_cache: false, supplement: None }
+        Self {
+            tools: tools.clone(),
+            git_dir: git_dir.into(),
+            is_cache: false,
+            supplement: None,
+        }
     }
 
     /// The operator's clone around `folder`. Nowhere else does git search for a repository.
@@ -52,36 +57,74 @@ impl Repository {
     }
 
     pub fn query(&self, arguments: &[&str]) -> Result<String> {
-        let exit = Job::new(self.command().args(arguments), QUERY_TIMEOUT).run().hint("install git")?;
-        Ok(exit.into_text().with_context(|| format!("git {} failed", arguments[0]))?.trim_end().to_owned())
+        let exit = Job::new(self.command().args(arguments), QUERY_TIMEOUT)
+            .run()
+            .hint("install git")?;
+        Ok(exit
+            .into_text()
+            .with_context(|| format!("git {} failed", arguments[0]))?
+            .trim_end()
+            .to_owned())
     }
 
     pub fn resolve(&self, name: &str) -> Result<ObjectId> {
-        let found = self.query(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]);
+        let found = self.query(&[
+            "rev-parse",
+            "--verify",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ]);
         parse_id(&found.with_context(|| format!("{name} is not a commit here"))?)
     }
 
     pub fn objects(&self) -> Result<Arc<GitObjects>> {
-        let objects = self.query(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])?;
+        let objects = self.query(&[
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-path",
+            "objects",
+        ])?;
         let mut folders = vec![PathBuf::from(objects)];
         folders.extend(self.supplement.iter().map(|cache| cache.join("objects")));
-        let cache = if self.is_cache { Some(self.git_dir.clone()) } else { self.supplement.clone() };
+        let cache = if self.is_cache {
+            Some(self.git_dir.clone())
+        } else {
+            self.supplement.clone()
+        };
         Ok(Arc::new(GitObjects::open(&folders, cache)?))
     }
 
     /// What `head` changes since it left `target`. Fills in the commits and their ids.
-    pub fn subject(&self, mut pr: PullRequest, target: ObjectId, head: ObjectId) -> Result<Subject> {
+    pub fn subject(
+        &self,
+        mut pr: PullRequest,
+        target: ObjectId,
+        head: ObjectId,
+    ) -> Result<Subject> {
         let base = self.merge_base(target, head)?;
         let objects = self.objects()?;
         let limit = format!("--max-count={MAX_COMMITS}");
-        let commits =
-            self.query(&["rev-list", "--reverse", "--topo-order", &limit, &format!("{target}..{head}")])?;
-        pr.commits = commits.lines().map(|id| objects.commit(parse_id(id)?)).collect::<Result<_>>()?;
+        let commits = self.query(&[
+            "rev-list",
+            "--reverse",
+            "--topo-order",
+            &limit,
+            &format!("{target}..{head}"),
+        ])?;
+        pr.commits = commits
+            .lines()
+            .map(|id| objects.commit(parse_id(id)?))
+            .collect::<Result<_>>()?;
         self.subject_from(pr, base, head)
     }
 
     /// The same where the merge base and the commits are known, so that no history is needed.
-    pub fn subject_from(&self, mut pr: PullRequest, base: ObjectId, head: ObjectId) -> Result<Subject> {
+    pub fn subject_from(
+        &self,
+        mut pr: PullRequest,
+        base: ObjectId,
+        head: ObjectId,
+    ) -> Result<Subject> {
         (pr.base_sha, pr.head_sha) = (base.to_string(), head.to_string());
         Subject::new(pr, self.snapshot(base, head)?)
     }
@@ -108,8 +151,14 @@ impl Repository {
             "--",
             path,
         ]);
-        let (listed, objects) = (Job::new(&mut git, HISTORY_TIMEOUT).run()?.into_text()?, self.objects()?);
-        listed.lines().map(|id| objects.commit(parse_id(id)?)).collect()
+        let (listed, objects) = (
+            Job::new(&mut git, HISTORY_TIMEOUT).run()?.into_text()?,
+            self.objects()?,
+        );
+        listed
+            .lines()
+            .map(|id| objects.commit(parse_id(id)?))
+            .collect()
     }
 
     pub fn git_dir(&self) -> &Path {
@@ -131,8 +180,12 @@ pub(super) fn git_with_logins(tools: &Tools) -> Command {
     // Before git 2.42, the setting outranks the flag.
     git.args(["--no-replace-objects", "-c", "core.useReplaceRefs=false"]);
     git.env("GIT_GRAFT_FILE", "/dev/null/none");
-    for setting in ["core.fsmonitor=false", "core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false"]
-    {
+    for setting in [
+        "core.fsmonitor=false",
+        "core.hooksPath=/dev/null",
+        "gc.auto=0",
+        "maintenance.auto=false",
+    ] {
         git.args(["-c", setting]);
     }
     git.envs([
@@ -152,10 +205,13 @@ pub(super) fn without_repository(tools: &Tools) -> Command {
 }
 
 pub(super) fn ask_in_work_tree(tools: &Tools, folder: &Path, arguments: &[&str]) -> Result<String> {
-    Job::new(git(tools).arg("-C").arg(folder).args(arguments), QUERY_TIMEOUT)
-        .run()
-        .hint("install git")?
-        .into_text()
+    Job::new(
+        git(tools).arg("-C").arg(folder).args(arguments),
+        QUERY_TIMEOUT,
+    )
+    .run()
+    .hint("install git")?
+    .into_text()
 }
 
 pub fn version(tools: &Tools) -> Result<String> {

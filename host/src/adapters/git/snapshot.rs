@@ -3,10 +3,10 @@
 use super::changes;
 use super::objects::Blobs;
 use super::tree::Tree;
-use crate::domain::content;
-use crate::domain::functions::ReadError;
-use crate::domain::path::{FileMode, clean_path};
-use crate::domain::pull_request::{LineRange, PullRequest, ReviewedCode, Revision};
+use crate::domain::change::content;
+use crate::domain::change::path::{FileMode, clean_path};
+use crate::domain::change::pull_request::{LineRange, PullRequest, ReviewedCode, Revision};
+use crate::domain::run::functions::ReadError;
 use anyhow::Result;
 use gix_hash::ObjectId;
 use std::sync::Arc;
@@ -46,7 +46,13 @@ impl Subject {
 
 impl Snapshot {
     pub fn new(blobs: Arc<dyn Blobs>, base: Tree, head: Tree) -> Self {
-        Self { blobs, base, head, previous: None, trunk: None }
+        Self {
+            blobs,
+            base,
+            head,
+            previous: None,
+            trunk: None,
+        }
     }
 
     pub fn set_trunk(&mut self, commit: ObjectId, tree: Tree) {
@@ -60,16 +66,21 @@ impl Snapshot {
 
     /// What names the bases whose kept builds may start a build of this one. A base that is not trusted stands alone.
     pub fn base_lineage<'a>(&self, pr: &'a PullRequest) -> &'a str {
-        if self.trunk.is_some() { &pr.base_sha } else { pr.base_lineage() }
+        if self.trunk.is_some() {
+            &pr.base_sha
+        } else {
+            pr.base_lineage()
+        }
     }
 
     pub fn tree(&self, at: Revision) -> Result<&Tree, String> {
         match at {
             Revision::Head => Ok(&self.head),
             Revision::Base => Ok(&self.base),
-            Revision::Previous => {
-                self.previous.as_ref().ok_or("there is no earlier review's head to read".into())
-            }
+            Revision::Previous => self
+                .previous
+                .as_ref()
+                .ok_or("there is no earlier review's head to read".into()),
         }
     }
 
@@ -96,9 +107,13 @@ impl Snapshot {
             ))));
         };
         if entry.mode == FileMode::Symlink {
-            return Ok(Err(ReadError::Symlink(String::from_utf8_lossy(&bytes).into())));
+            return Ok(Err(ReadError::Symlink(
+                String::from_utf8_lossy(&bytes).into(),
+            )));
         }
-        let Some(text) = content::as_text(&path, bytes) else { return Ok(Err(ReadError::Binary)) };
+        let Some(text) = content::as_text(&path, bytes) else {
+            return Ok(Err(ReadError::Binary));
+        };
         Ok(Ok(String::from_utf8_lossy(&text).into()))
     }
 }

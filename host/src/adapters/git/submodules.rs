@@ -10,10 +10,10 @@ use super::snapshot::Snapshot;
 use super::snapshot::Trunk;
 use super::tree::Tree;
 use super::{Git, ObjectId};
-use crate::adapters::sandbox::Tools;
-use crate::adapters::sandbox::child::Job;
-use crate::domain::locator;
-use crate::domain::path::FileMode;
+use crate::adapters::jail::Tools;
+use crate::adapters::jail::child::Job;
+use crate::domain::change::path::FileMode;
+use crate::domain::policy::locator;
 use crate::util::error::describe;
 use crate::util::secret::server_url;
 use anyhow::{Context, Result, ensure};
@@ -44,9 +44,15 @@ pub struct Declared {
 pub fn declared(tools: &Tools, gitmodules: &[u8]) -> Result<Vec<Declared>> {
     let mut git = super::repository::without_repository(tools);
     git.args(["config", "--file=-", "--no-includes", "--null", "--list"]);
-    let job = Job { input: gitmodules, ..Job::new(&mut git, Duration::from_secs(30)) };
+    let job = Job {
+        input: gitmodules,
+        ..Job::new(&mut git, Duration::from_secs(30))
+    };
     let listed = job.run()?.into_text().context("cannot read .gitmodules")?;
-    let values: HashMap<_, _> = listed.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
+    let values: HashMap<_, _> = listed
+        .split('\0')
+        .filter_map(|setting| setting.split_once('\n'))
+        .collect();
     let module = |(key, path): (&&str, &&str)| {
         let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
         Some(Declared {
@@ -65,8 +71,9 @@ pub fn address(url: &str, parent: &Url) -> Result<Url> {
             Url::parse(&format!("{parent}/"))?.join(url)?.into()
         }
         Some(("http" | "https", _)) => url.to_owned(),
-        _ => locator::remote_repository(url)
-            .map_or(url.into(), |(host, name)| format!("https://{host}/{name}.git")),
+        _ => locator::remote_repository(url).map_or(url.into(), |(host, name)| {
+            format!("https://{host}/{name}.git")
+        }),
     };
     server_url(&absolute, "its URL")
 }
@@ -88,27 +95,51 @@ struct Grafter<'a> {
 }
 
 /// A submodule that cannot be had stays as it was, with a warning.
-pub fn graft(snapshot: &Snapshot, target: &TargetBranch, git: &Git, warn: &dyn Fn(&str)) -> Result<Snapshot> {
+pub fn graft(
+    snapshot: &Snapshot,
+    target: &TargetBranch,
+    git: &Git,
+    warn: &dyn Fn(&str),
+) -> Result<Snapshot> {
     let mut grafter = Grafter {
         git,
         blobs: Chain(vec![snapshot.blobs.clone()], HashMap::new()),
         done: HashMap::new(),
         warn,
     };
-    let (base, head) =
-        (grafter.fill(&snapshot.base, "", target, 0)?, grafter.fill(&snapshot.head, "", target, 0)?);
-    let previous = snapshot.previous.as_ref().map(|tree| grafter.fill(tree, "", target, 0)).transpose()?;
+    let (base, head) = (
+        grafter.fill(&snapshot.base, "", target, 0)?,
+        grafter.fill(&snapshot.head, "", target, 0)?,
+    );
+    let previous = snapshot
+        .previous
+        .as_ref()
+        .map(|tree| grafter.fill(tree, "", target, 0))
+        .transpose()?;
     let trunk = match &snapshot.trunk {
-        Some(Trunk { commit, tree }) => {
-            Some(Trunk { commit: *commit, tree: grafter.fill(tree, "", target, 0)? })
-        }
+        Some(Trunk { commit, tree }) => Some(Trunk {
+            commit: *commit,
+            tree: grafter.fill(tree, "", target, 0)?,
+        }),
         None => None,
     };
-    Ok(Snapshot { blobs: Arc::new(grafter.blobs), base, head, previous, trunk })
+    Ok(Snapshot {
+        blobs: Arc::new(grafter.blobs),
+        base,
+        head,
+        previous,
+        trunk,
+    })
 }
 
 impl Grafter<'_> {
-    fn fill(&mut self, tree: &Tree, prefix: &str, target: &TargetBranch, depth: usize) -> Result<Tree> {
+    fn fill(
+        &mut self,
+        tree: &Tree,
+        prefix: &str,
+        target: &TargetBranch,
+        depth: usize,
+    ) -> Result<Tree> {
         let mut filled = Tree::default();
         for (path, entry) in tree.iter() {
             if entry.mode != FileMode::Submodule {
@@ -119,7 +150,11 @@ impl Grafter<'_> {
             if !self.done.contains_key(&key) {
                 let inner = self.open(path, &key, target, depth);
                 let inner = inner.inspect_err(|error| {
-                    (self.warn)(&format!("submodule {} is left out: {}", key.0, describe(error)))
+                    (self.warn)(&format!(
+                        "submodule {} is left out: {}",
+                        key.0,
+                        describe(error)
+                    ))
                 });
                 self.done.insert(key.clone(), inner.ok());
             }
@@ -151,7 +186,11 @@ impl Grafter<'_> {
         )?;
         let gitmodules = parent
             .repository
-            .query(&["cat-file", "blob", &format!("{}:.gitmodules", parent.commit)])
+            .query(&[
+                "cat-file",
+                "blob",
+                &format!("{}:.gitmodules", parent.commit),
+            ])
             .ok()
             .context(unknown)?;
         let module = declared(&self.git.tools, gitmodules.as_bytes())?
@@ -159,11 +198,15 @@ impl Grafter<'_> {
             .find(|module| module.path == path)
             .context(unknown)?;
         let target = match &parent.remote {
-            Some(remote) => {
-                self.fetch(remote.sibling(address(&module.url, &remote.url)?), [pinned, *commit])?
-            }
+            Some(remote) => self.fetch(
+                remote.sibling(address(&module.url, &remote.url)?),
+                [pinned, *commit],
+            )?,
             None => {
-                ensure!(!module.name.split('/').any(|part| part == ".."), "its name leads out of .git");
+                ensure!(
+                    !module.name.split('/').any(|part| part == ".."),
+                    "its name leads out of .git"
+                );
                 let name = format!("modules/{}", module.name);
                 let folder = PathBuf::from(parent.repository.query(&[
                     "rev-parse",
@@ -186,18 +229,26 @@ impl Grafter<'_> {
         let tree = objects.tree_of(*commit)?;
         let index = self.blobs.0.len();
         self.blobs.0.push(objects);
-        self.blobs.1.extend(tree.iter().map(|(_, entry)| (entry.id, index)));
+        self.blobs
+            .1
+            .extend(tree.iter().map(|(_, entry)| (entry.id, index)));
         self.fill(&tree, &format!("{whole_path}/"), &target, depth + 1)
     }
 
     fn fetch(&self, remote: GitRemote, commits: [ObjectId; 2]) -> Result<TargetBranch> {
         let should_stop = || self.git.interrupt.is_set();
-        let repository = self.git.with_cached(remote.url.as_str(), &should_stop, |repository| {
-            for commit in commits {
-                repository.fetch_commit(&remote, commit, &should_stop)?;
-            }
-            Ok(repository.clone())
-        })?;
-        Ok(TargetBranch { repository, commit: commits[0], remote: Some(remote) })
+        let repository = self
+            .git
+            .with_cached(remote.url.as_str(), &should_stop, |repository| {
+                for commit in commits {
+                    repository.fetch_commit(&remote, commit, &should_stop)?;
+                }
+                Ok(repository.clone())
+            })?;
+        Ok(TargetBranch {
+            repository,
+            commit: commits[0],
+            remote: Some(remote),
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! A commit's files as one sorted list.
 
 use super::ObjectId;
-use crate::domain::path::{FileMode, MAX_PATH_BYTES};
+use crate::domain::change::path::{FileMode, MAX_PATH_BYTES};
 use crate::util::text;
 use anyhow::{Result, bail, ensure};
 
@@ -35,7 +35,11 @@ impl Tree {
             "the path {:?} is over the limit of {MAX_PATH_BYTES} bytes",
             shown()
         );
-        ensure!(!self.entries.contains_key(&path), "the tree holds {:?} twice", shown());
+        ensure!(
+            !self.entries.contains_key(&path),
+            "the tree holds {:?} twice",
+            shown()
+        );
         self.path_bytes += path.len();
         ensure!(
             self.entries.len() < MAX_ENTRIES && self.path_bytes <= MAX_ALL_PATH_BYTES,
@@ -50,17 +54,26 @@ impl Tree {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, TreeEntry)> {
-        self.entries.iter().map(|(path, entry)| (path.as_str(), *entry))
+        self.entries
+            .iter()
+            .map(|(path, entry)| (path.as_str(), *entry))
     }
 
     /// In place of a commit's id, for files that are no commit.
     pub fn stand_in_sha(&self) -> String {
-        text::digest(self.iter().map(|(path, entry)| format!("{} {path}", entry.id)))[..40].into()
+        text::digest(
+            self.iter()
+                .map(|(path, entry)| format!("{} {path}", entry.id)),
+        )[..40]
+            .into()
     }
 
     /// The first symlink that this path is or goes through, with the length of its own path.
     pub fn first_symlink(&self, path: &str) -> Option<(usize, TreeEntry)> {
-        let ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        let ends = path
+            .match_indices('/')
+            .map(|(end, _)| end)
+            .chain([path.len()]);
         ends.filter_map(|end| Some((end, self.get(&path[..end])?)))
             .find(|(_, entry)| entry.mode == FileMode::Symlink)
     }
@@ -72,11 +85,24 @@ impl Tree {
     }
 
     pub fn entries_of(&self, folder: &str, limit: usize) -> Vec<String> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let below = self.entries.range(prefix.clone()..).map_while(|(path, _)| path.strip_prefix(&prefix));
-        let mut names: Vec<&str> = below.filter_map(|rest| rest.split_inclusive('/').next()).collect();
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
+        let below = self
+            .entries
+            .range(prefix.clone()..)
+            .map_while(|(path, _)| path.strip_prefix(&prefix));
+        let mut names: Vec<&str> = below
+            .filter_map(|rest| rest.split_inclusive('/').next())
+            .collect();
         names.dedup();
-        let mut listed: Vec<_> = names.iter().take(limit).map(|name| name.to_string()).collect();
+        let mut listed: Vec<_> = names
+            .iter()
+            .take(limit)
+            .map(|name| name.to_string())
+            .collect();
         if names.len() > limit {
             listed.push(format!("({} more)", names.len() - limit));
         }
@@ -92,11 +118,16 @@ impl Tree {
             return text::nearest(path, same_name);
         }
         let name = text::start_of(&name, 100);
-        text::nearest(path, paths().filter(|other| strsim::jaro(name, &name_of(other)) > 0.75))
+        text::nearest(
+            path,
+            paths().filter(|other| strsim::jaro(name, &name_of(other)) > 0.75),
+        )
     }
 }
 
 /// A file name as text. Bytes that are not UTF-8 are spelled out, so that two names stay two.
 pub fn name_as_text(name: &[u8]) -> String {
-    name.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+    name.utf8_chunks()
+        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+        .collect()
 }

@@ -6,7 +6,7 @@ use super::overlay::Overlay;
 use super::repository::{MAX_COMMITS, Repository};
 use super::work_tree::WorkNotes;
 use super::{Git, ObjectId, Snapshot, Subject, Tree, name_as_text, parse_id};
-use crate::domain::pull_request::PullRequest;
+use crate::domain::change::pull_request::PullRequest;
 use crate::util::error::refusal;
 use anyhow::Result;
 use std::collections::HashMap;
@@ -38,13 +38,18 @@ impl Checkout {
     pub fn work(&self, kind: WorkKind, git: &Git) -> Result<Work> {
         let last = self.repository.resolve("HEAD").ok();
         let target = match kind {
-            WorkKind::Staged => last.map(|tip| Target { name: "HEAD".into(), tip }),
+            WorkKind::Staged => last.map(|tip| Target {
+                name: "HEAD".into(),
+                tip,
+            }),
             // Before the first commit every file is new, whatever the default branch is.
             WorkKind::Branch if last.is_none() && self.base.is_none() => self.target().ok(),
             WorkKind::Branch => Some(self.target()?),
         };
         let base = match (&target, last) {
-            (Some(target), Some(last)) if kind == WorkKind::Branch => self.fork_point(target, last)?,
+            (Some(target), Some(last)) if kind == WorkKind::Branch => {
+                self.fork_point(target, last)?
+            }
             _ => last,
         };
         let tip = target.as_ref().map(|target| target.tip);
@@ -54,7 +59,10 @@ impl Checkout {
         let objects = repository.objects()?;
 
         let index = self.read_index()?;
-        let mut blobs = Overlay { new: HashMap::new(), stored: objects.clone() };
+        let mut blobs = Overlay {
+            new: HashMap::new(),
+            stored: objects.clone(),
+        };
         let mut notes = WorkNotes::default();
         let entries = if kind == WorkKind::Branch {
             self.read_work_tree(&index, &mut blobs, &mut notes)?
@@ -67,7 +75,9 @@ impl Checkout {
             index.entries
         };
         let mut head = Tree::default();
-        entries.iter().try_for_each(|(path, entry)| head.insert(name_as_text(path), *entry))?;
+        entries
+            .iter()
+            .try_for_each(|(path, entry)| head.insert(name_as_text(path), *entry))?;
 
         let mut commits = Vec::new();
         if let (Some(tip), Some(last)) = (tip, last) {
@@ -77,14 +87,29 @@ impl Checkout {
                 &format!("--max-count={MAX_COMMITS}"),
                 &format!("{tip}..{last}"),
             ])?;
-            commits = listed.lines().map(|id| objects.commit(parse_id(id)?)).collect::<Result<_>>()?;
+            commits = listed
+                .lines()
+                .map(|id| objects.commit(parse_id(id)?))
+                .collect::<Result<_>>()?;
         }
         let branch = self.branch();
-        let what = if kind == WorkKind::Staged { "Staged changes" } else { "The work" };
+        let what = if kind == WorkKind::Staged {
+            "Staged changes"
+        } else {
+            "The work"
+        };
         let pr = PullRequest {
-            repository: repository.origin().map(|(_, name)| name).unwrap_or_default(),
-            title: format!("{what} on {}", branch.as_deref().unwrap_or("a detached head")),
-            author: repository.query(&["config", "user.name"]).unwrap_or_default(),
+            repository: repository
+                .origin()
+                .map(|(_, name)| name)
+                .unwrap_or_default(),
+            title: format!(
+                "{what} on {}",
+                branch.as_deref().unwrap_or("a detached head")
+            ),
+            author: repository
+                .query(&["config", "user.name"])
+                .unwrap_or_default(),
             state: "open".into(),
             base_branch: target.map(|target| target.name).unwrap_or_default(),
             base_sha: base.map_or(NO_COMMIT.into(), |base| base.to_string()),
@@ -93,9 +118,21 @@ impl Checkout {
             commits,
             ..Default::default()
         };
-        let base = base.map(|base| objects.tree_of(base)).transpose()?.unwrap_or_default();
+        let base = base
+            .map(|base| objects.tree_of(base))
+            .transpose()?
+            .unwrap_or_default();
         let subject = Subject::new(pr, Snapshot::new(Arc::new(blobs), base, head))?;
-        let committed = last.map(|last| objects.tree_of(last)).transpose()?.unwrap_or_default();
-        Ok(Work { subject, notes, committed, repository, target: tip })
+        let committed = last
+            .map(|last| objects.tree_of(last))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(Work {
+            subject,
+            notes,
+            committed,
+            repository,
+            target: tip,
+        })
     }
 }

@@ -5,11 +5,12 @@ use super::disk::DiskFile;
 use super::index::{Entries, Index, RawPath};
 use super::overlay::Overlay;
 use super::{Blobs, MAX_TEXT_BYTES, TreeEntry, blob_id, name_as_text};
-use crate::domain::held_back::untracked::{SAMPLE_BYTES, Tracked, Untracked};
-use crate::domain::held_back::{LeftOut, Unread};
-use crate::domain::path::FileMode;
-use crate::domain::path::file_name::{is_code_or_manifest, is_named_as_source};
-use crate::domain::{held_back, secrets};
+use crate::domain::change::held_back;
+use crate::domain::change::held_back::untracked::{SAMPLE_BYTES, Tracked, Untracked};
+use crate::domain::change::held_back::{LeftOut, Unread};
+use crate::domain::change::path::FileMode;
+use crate::domain::change::path::file_name::{is_code_or_manifest, is_named_as_source};
+use crate::domain::policy::secrets;
 use crate::util::error::refusal;
 use anyhow::{Context, Result};
 use cap_std::fs::Dir;
@@ -92,7 +93,10 @@ impl Checkout {
         let mut standings = work_tree.tracked_candidates()?;
         standings.extend(work_tree.untracked_candidates(&mut notes.left_out)?);
         let paths = Vec::from_iter(standings.keys().map(Vec::as_slice)).join(&0);
-        let attributes = self.list(&["check-attr", "--stdin", "-z", "filter", "text", "eol"], &paths)?;
+        let attributes = self.list(
+            &["check-attr", "--stdin", "-z", "filter", "text", "eol"],
+            &paths,
+        )?;
         let attributes: Vec<_> = attributes.split(|byte| *byte == 0).collect();
 
         let mut new_bytes = 0;
@@ -101,7 +105,9 @@ impl Checkout {
             let file = Candidate {
                 path: row[0],
                 name: name_as_text(row[0]),
-                standing: *standings.get(row[0]).context("git lists attributes in an unknown form")?,
+                standing: *standings
+                    .get(row[0])
+                    .context("git lists attributes in an unknown form")?,
                 staged: index.entries.get(row[0]).copied(),
                 filter: row[2],
                 text: row[5],
@@ -115,7 +121,10 @@ impl Checkout {
                     new_bytes += content.len();
                     if new_bytes > MAX_NEW_BYTES {
                         return Err(refusal(
-                            format!("the uncommitted files are over the limit of {} MB", MAX_NEW_BYTES >> 20),
+                            format!(
+                                "the uncommitted files are over the limit of {} MB",
+                                MAX_NEW_BYTES >> 20
+                            ),
                             "add what is no source to .gitignore, or use --staged",
                         ));
                     }
@@ -128,12 +137,22 @@ impl Checkout {
                 }
             }
         }
-        for (path, entry) in entries.iter_mut().filter(|(_, entry)| entry.mode == FileMode::Submodule) {
-            let cause = self.follow_submodule(path, entry).unwrap_or(Some(Unread::NoAccess));
-            notes.left_out.extend(cause.map(|cause| (name_as_text(path), cause)));
+        for (path, entry) in entries
+            .iter_mut()
+            .filter(|(_, entry)| entry.mode == FileMode::Submodule)
+        {
+            let cause = self
+                .follow_submodule(path, entry)
+                .unwrap_or(Some(Unread::NoAccess));
+            notes
+                .left_out
+                .extend(cause.map(|cause| (name_as_text(path), cause)));
         }
         for path in self.staged_and_undone(index, &entries)? {
-            notes.left_out.entry(name_as_text(&path)).or_insert(Unread::OnlyStaged);
+            notes
+                .left_out
+                .entry(name_as_text(&path))
+                .or_insert(Unread::OnlyStaged);
         }
         for (path, cause) in &mut notes.left_out {
             if !self.wanted.reaches(path) {
@@ -158,7 +177,9 @@ impl<'a> WorkTree<'a> {
             stored,
             tracked,
             recorded_times: OnceCell::new(),
-            converts_line_ends: checkout.setting("core.autocrlf").is_some_and(|value| value != "false"),
+            converts_line_ends: checkout
+                .setting("core.autocrlf")
+                .is_some_and(|value| value != "false"),
             has_modes: !is_off("core.filemode"),
             has_symlinks: !is_off("core.symlinks"),
         })
@@ -166,37 +187,57 @@ impl<'a> WorkTree<'a> {
 
     /// Those that git suspects of a change, and those that it does not look at.
     fn tracked_candidates(&self) -> Result<BTreeMap<RawPath, Standing>> {
-        let touched = self
-            .checkout
-            .list_with_warnings(&["diff-files", "--name-only", "--ignore-submodules=all", "-z"], &[])?;
-        let mut found: BTreeMap<RawPath, _> =
-            records(&touched.stdout).map(|path| (path.into(), Standing::Tracked)).collect();
+        let touched = self.checkout.list_with_warnings(
+            &["diff-files", "--name-only", "--ignore-submodules=all", "-z"],
+            &[],
+        )?;
+        let mut found: BTreeMap<RawPath, _> = records(&touched.stdout)
+            .map(|path| (path.into(), Standing::Tracked))
+            .collect();
         for (path, entry) in &self.index.entries {
             // Git only warns of a file that it cannot reach, and then takes it for unchanged.
-            let is_out_of_reach = !touched.stderr.is_empty() && DiskFile::at(&self.root, path).is_err();
+            let is_out_of_reach =
+                !touched.stderr.is_empty() && DiskFile::at(&self.root, path).is_err();
             if is_out_of_reach || entry.mode == FileMode::Submodule {
                 found.insert(path.clone(), Standing::Tracked);
             }
         }
         // With this setting git marks every file by itself, so the mark says nothing of what the person wants.
-        let marks_all = self.checkout.setting("core.ignoreStat").is_some_and(|value| value == "true");
-        let assumed = if marks_all { Standing::Tracked } else { Standing::Overlooked };
-        found.extend(self.index.assumed_unchanged.iter().map(|path| (path.clone(), assumed)));
+        let marks_all = self
+            .checkout
+            .setting("core.ignoreStat")
+            .is_some_and(|value| value == "true");
+        let assumed = if marks_all {
+            Standing::Tracked
+        } else {
+            Standing::Overlooked
+        };
+        found.extend(
+            self.index
+                .assumed_unchanged
+                .iter()
+                .map(|path| (path.clone(), assumed)),
+        );
         // One that is not on the disk lies outside a sparse checkout.
         let is_on_disk = |path: &&RawPath| self.checkout.on_disk(path).symlink_metadata().is_ok();
         for path in &self.index.skipped {
             found.remove(path);
         }
         found.extend(
-            self.index.skipped.iter().filter(is_on_disk).map(|path| (path.clone(), Standing::Overlooked)),
+            self.index
+                .skipped
+                .iter()
+                .filter(is_on_disk)
+                .map(|path| (path.clone(), Standing::Overlooked)),
         );
         Ok(found)
     }
 
     /// Adds the folders that git does not enter to `left_out`.
     fn untracked_candidates(&self, left_out: &mut LeftOut) -> Result<BTreeMap<RawPath, Standing>> {
-        let others =
-            self.checkout.list_with_warnings(&["ls-files", "--others", "--exclude-standard", "-z"], &[])?;
+        let others = self
+            .checkout
+            .list_with_warnings(&["ls-files", "--others", "--exclude-standard", "-z"], &[])?;
         // Git tells of such a folder in no other way.
         for warning in String::from_utf8_lossy(&others.stderr).lines() {
             if let Some(rest) = warning.strip_prefix("warning: could not open directory '")
@@ -208,12 +249,20 @@ impl<'a> WorkTree<'a> {
         let mut found = BTreeMap::new();
         for path in records(&others.stdout) {
             if let Some(folder) = path.strip_suffix(b"/") {
-                left_out.insert(name_as_text(folder), self.checkout.cause_of_repository(folder));
+                left_out.insert(
+                    name_as_text(folder),
+                    self.checkout.cause_of_repository(folder),
+                );
             } else {
                 found.insert(path.into(), Standing::Untracked);
             }
         }
-        found.extend(self.index.only_named.iter().map(|path| (path.clone(), Standing::OnlyNamed)));
+        found.extend(
+            self.index
+                .only_named
+                .iter()
+                .map(|path| (path.clone(), Standing::OnlyNamed)),
+        );
         if found.len() > MAX_UNTRACKED_FILES {
             return Err(refusal(
                 format!("the work tree is over the limit of {MAX_UNTRACKED_FILES} untracked files"),
@@ -225,18 +274,26 @@ impl<'a> WorkTree<'a> {
 
     fn find(&self, file: &Candidate) -> Result<Found> {
         let is_forbidden = |error: &anyhow::Error| {
-            error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied)
+            error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::PermissionDenied)
         };
         let found = match self.read(file) {
             Err(error) if is_forbidden(&error) => {
-                let by_name = if file.standing.is_new() { self.cause_of_untracked(file, &[]) } else { None };
+                let by_name = if file.standing.is_new() {
+                    self.cause_of_untracked(file, &[])
+                } else {
+                    None
+                };
                 return Ok(Found::LeftOut(by_name.unwrap_or(Unread::NoAccess)));
             }
             found => found.with_context(|| format!("cannot read {}", file.name))?,
         };
         let has_changed = match &found {
             _ if file.standing != Standing::Overlooked => return Ok(found),
-            Found::Content(_, content) => file.staged.map(|entry| entry.id) != Some(blob_id(content)?),
+            Found::Content(_, content) => {
+                file.staged.map(|entry| entry.id) != Some(blob_id(content)?)
+            }
             Found::Gone => true,
             Found::Unchanged | Found::LeftOut(_) => return Ok(found),
         };
@@ -248,10 +305,18 @@ impl<'a> WorkTree<'a> {
     }
 
     fn read(&self, file: &Candidate) -> Result<Found> {
-        let Some(on_disk) = DiskFile::at(&self.root, file.path)? else { return Ok(Found::Gone) };
+        let Some(on_disk) = DiskFile::at(&self.root, file.path)? else {
+            return Ok(Found::Gone);
+        };
         let Some(mode) = on_disk.mode() else {
-            let is_submodule = file.staged.is_some_and(|entry| entry.mode == FileMode::Submodule);
-            return Ok(if is_submodule { Found::Unchanged } else { Found::Gone });
+            let is_submodule = file
+                .staged
+                .is_some_and(|entry| entry.mode == FileMode::Submodule);
+            return Ok(if is_submodule {
+                Found::Unchanged
+            } else {
+                Found::Gone
+            });
         };
         if file.standing.is_new()
             && let Some(cause) = self.cause_of_untracked(file, &on_disk.start(SAMPLE_BYTES)?)
@@ -272,7 +337,10 @@ impl<'a> WorkTree<'a> {
             });
         }
         let content = on_disk.start(MAX_TEXT_BYTES)?;
-        Ok(Found::Content(self.mode_for_git(file, mode), self.line_ends_for_git(file, content)))
+        Ok(Found::Content(
+            self.mode_for_git(file, mode),
+            self.line_ends_for_git(file, content),
+        ))
     }
 
     /// None where it is part of the work.
@@ -290,22 +358,36 @@ impl<'a> WorkTree<'a> {
             Untracked::Other => file.standing == Standing::OnlyNamed,
             Untracked::Personal => false,
         };
-        if is_work || wanted.names(&file.name) { None } else { Some(Unread::NotSource) }
+        if is_work || wanted.names(&file.name) {
+            None
+        } else {
+            Some(Unread::NotSource)
+        }
     }
 
     /// For a file whose content cannot be compared in memory. Git suspects one that was only touched, or just checked out.
     fn is_as_staged(&self, file: &Candidate, on_disk: &DiskFile) -> Result<bool> {
-        let Some(staged) = file.staged.filter(|_| !self.index.conflicts.contains(file.path)) else {
+        let Some(staged) = file
+            .staged
+            .filter(|_| !self.index.conflicts.contains(file.path))
+        else {
             return Ok(false);
         };
-        let times = self.recorded_times.get_or_init(|| self.checkout.recorded_times().unwrap_or_default());
-        if times.get(file.path) == Some(&on_disk.time()) || on_disk.blob_id()? == staged.id.to_string() {
+        let times = self
+            .recorded_times
+            .get_or_init(|| self.checkout.recorded_times().unwrap_or_default());
+        if times.get(file.path) == Some(&on_disk.time())
+            || on_disk.blob_id()? == staged.id.to_string()
+        {
             return Ok(true);
         }
         if file.filter != b"lfs" {
             return Ok(false);
         }
-        let pointer = self.stored.read_up_to(staged.id, SAMPLE_BYTES)?.unwrap_or_default();
+        let pointer = self
+            .stored
+            .read_up_to(staged.id, SAMPLE_BYTES)?
+            .unwrap_or_default();
         Ok(String::from_utf8_lossy(&pointer).contains(&format!(
             "
 oid sha256:{}
@@ -332,8 +414,12 @@ oid sha256:{}
             return content;
         }
         // As in git, a file that was committed with CRLF keeps it, unless `text` is set.
-        let old = file.staged.and_then(|entry| self.stored.read_up_to(entry.id, MAX_TEXT_BYTES).ok()?);
-        if file.text != b"set" && old.is_some_and(|old| memchr::memmem::find(&old, b"\r\n").is_some()) {
+        let old = file
+            .staged
+            .and_then(|entry| self.stored.read_up_to(entry.id, MAX_TEXT_BYTES).ok()?);
+        if file.text != b"set"
+            && old.is_some_and(|old| memchr::memmem::find(&old, b"\r\n").is_some())
+        {
             return content;
         }
         let kept = (0..content.len()).filter(|at| !content[*at..].starts_with(b"\r\n"));
@@ -342,7 +428,11 @@ oid sha256:{}
 }
 
 fn cause_of_secret(name: &str) -> Unread {
-    if is_code_or_manifest(name) { Unread::SecretSource } else { Unread::Secret }
+    if is_code_or_manifest(name) {
+        Unread::SecretSource
+    } else {
+        Unread::Secret
+    }
 }
 
 /// A file with a git filter is never read, but nobody would have reviewed a picture or what Git LFS keeps.

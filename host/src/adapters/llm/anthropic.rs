@@ -4,7 +4,7 @@ use super::failure::Failure;
 use super::unread::{self, Understood, Unread};
 use super::wire::{self, NO_REPLY, Step, TurnReader, is_blank, items_of, never_blank, text_of};
 use super::{Conversation, Ending, Message, ModelChoice, ToolResult, Turn, tool};
-use crate::domain::usage::Usage;
+use crate::domain::run::usage::Usage;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
@@ -58,7 +58,12 @@ struct Block {
 impl Block {
     fn new(index: Option<u64>, start: &Value) -> Self {
         let fields = start.as_object().cloned().unwrap_or_default();
-        Self { index, fields, input_json: String::new(), closed: index.is_none() }
+        Self {
+            index,
+            fields,
+            input_json: String::new(),
+            closed: index.is_none(),
+        }
     }
 
     fn extend(&mut self, delta: &Value) {
@@ -68,7 +73,11 @@ impl Block {
             "thinking_delta" => "thinking",
             "signature_delta" => "signature",
             "citations_delta" => {
-                return wire::merge_unknown(&mut self.fields, "citations", &json!([delta["citation"]]));
+                return wire::merge_unknown(
+                    &mut self.fields,
+                    "citations",
+                    &json!([delta["citation"]]),
+                );
             }
             _ => {
                 for (name, piece) in wire::fields_except(delta, &["type"]) {
@@ -121,19 +130,27 @@ impl TurnReader for Reader {
     fn read(&mut self, data: &str) -> Result<Step, Failure> {
         let event = wire::parse_event(data)?;
         let index = Some(event["index"].as_u64().unwrap_or(0));
-        match (text_of(&event["type"]), self.blocks.iter_mut().rfind(|block| block.index == index)) {
+        match (
+            text_of(&event["type"]),
+            self.blocks.iter_mut().rfind(|block| block.index == index),
+        ) {
             ("message_start", _) => {
                 let message = &event["message"];
                 self.count(&message["usage"]);
-                self.blocks.extend(items_of(&message["content"]).iter().map(|block| Block::new(None, block)));
-                self.stop =
-                    json!({"stop_reason": message["stop_reason"], "stop_details": message["stop_details"]});
+                self.blocks.extend(
+                    items_of(&message["content"])
+                        .iter()
+                        .map(|block| Block::new(None, block)),
+                );
+                self.stop = json!({"stop_reason": message["stop_reason"], "stop_details": message["stop_details"]});
             }
-            ("content_block_start", _) => self.blocks.push(Block::new(index, &event["content_block"])),
+            ("content_block_start", _) => {
+                self.blocks.push(Block::new(index, &event["content_block"]))
+            }
             ("content_block_delta", Some(block)) => block.extend(&event["delta"]),
-            ("content_block_delta", None) => {
-                self.unread.note_essential("a piece of a block that never began".into())
-            }
+            ("content_block_delta", None) => self
+                .unread
+                .note_essential("a piece of a block that never began".into()),
             ("content_block_stop", Some(block)) => block.closed = true,
             ("content_block_stop", None) => {}
             ("message_delta", _) => {
@@ -158,19 +175,31 @@ impl TurnReader for Reader {
 
     fn events_of_document(&self, document: Value) -> Option<Vec<String>> {
         let is_a_message = document["type"] == "message";
-        let events = [json!({"type": "message_start", "message": document}), json!({"type": "message_stop"})];
+        let events = [
+            json!({"type": "message_start", "message": document}),
+            json!({"type": "message_stop"}),
+        ];
         is_a_message.then(|| events.iter().map(Value::to_string).collect())
     }
 
     fn finish(self: Box<Self>) -> Result<Turn, Failure> {
-        let Self { blocks, mut unread, usage, stop, stopped } = *self;
+        let Self {
+            blocks,
+            mut unread,
+            usage,
+            stop,
+            stopped,
+        } = *self;
         let (Some(stated), true) = (ending(&stop), stopped) else {
             return Err(Failure::unfinished_stream());
         };
-        let first_open =
-            blocks.iter().position(|block| !block.closed && block.fields.get("type") != Some(&json!("text")));
+        let first_open = blocks
+            .iter()
+            .position(|block| !block.closed && block.fields.get("type") != Some(&json!("text")));
         let mut blocks: Vec<_> = blocks.into_iter().map(Block::into_value).collect();
-        blocks.iter().for_each(|block| note_if_unknown(block, &mut unread));
+        blocks
+            .iter()
+            .for_each(|block| note_if_unknown(block, &mut unread));
         let is_call = |block: &Value| block["type"] == "tool_use";
         let understood = Understood {
             text: &words_in(&blocks),
@@ -180,25 +209,49 @@ impl TurnReader for Reader {
         let ending = unread.ending(stated, understood);
         // An echoed call would need a result, so an unfinished turn is kept only up to its first.
         if ending != Ending::Finished {
-            let first_call = blocks.iter().position(|block| is_call(block) || unread::holds_a_call(block));
-            blocks.truncate(first_open.into_iter().chain(first_call).min().unwrap_or(blocks.len()));
+            let first_call = blocks
+                .iter()
+                .position(|block| is_call(block) || unread::holds_a_call(block));
+            blocks.truncate(
+                first_open
+                    .into_iter()
+                    .chain(first_call)
+                    .min()
+                    .unwrap_or(blocks.len()),
+            );
         }
         blocks.retain(|block| block["type"] != "text" || !is_blank(text_of(&block["text"])));
         let text = words_in(&blocks);
         let calls: Vec<_> = (blocks.iter().filter(|block| is_call(block)))
-            .map(|block| tool::call(text_of(&block["id"]), text_of(&block["name"]), &block["input"]))
+            .map(|block| {
+                tool::call(
+                    text_of(&block["id"]),
+                    text_of(&block["name"]),
+                    &block["input"],
+                )
+            })
             .collect();
         // The API refuses a message that is empty or ends in thinking.
         if calls.is_empty() && blocks.last().is_none_or(|block| block["type"] != "text") {
             blocks.push(json!({"type": "text", "text": NO_REPLY}));
         }
-        Ok(Turn { raw: blocks.into(), text, calls, ending, usage, unread: unread.into_parts() })
+        Ok(Turn {
+            raw: blocks.into(),
+            text,
+            calls,
+            ending,
+            usage,
+            unread: unread.into_parts(),
+        })
     }
 }
 
 fn words_in(blocks: &[Value]) -> String {
     let texts = blocks.iter().filter(|block| block["type"] == "text");
-    texts.map(|block| text_of(&block["text"])).collect::<Vec<_>>().join("\n")
+    texts
+        .map(|block| text_of(&block["text"]))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn note_if_unknown(block: &Value, unread: &mut Unread) {
@@ -212,9 +265,14 @@ pub fn ending(delta: &Value) -> Option<Ending> {
     Some(match delta["stop_reason"].as_str()? {
         "end_turn" | "tool_use" | "stop_sequence" => Ending::Finished,
         "refusal" => {
-            let details = ["category", "explanation"].map(|name| delta["stop_details"][name].as_str());
+            let details =
+                ["category", "explanation"].map(|name| delta["stop_details"][name].as_str());
             let details: Vec<_> = details.into_iter().flatten().collect();
-            Ending::Refused(if details.is_empty() { "refusal".into() } else { details.join(": ") })
+            Ending::Refused(if details.is_empty() {
+                "refusal".into()
+            } else {
+                details.join(": ")
+            })
         }
         reason @ ("max_tokens"
         | "model_context_window_exceeded"

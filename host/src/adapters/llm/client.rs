@@ -6,8 +6,8 @@ use super::parameters::Parameters;
 use super::transport::Transport;
 use super::wire::TurnReader;
 use super::{
-    BuiltIn, Conversation, Model, ModelChoice, ModelError, Turn, Watcher, anthropic, chat, responses,
-    truncation,
+    BuiltIn, Conversation, Model, ModelChoice, ModelError, Turn, Watcher, anthropic, chat,
+    responses, truncation,
 };
 use crate::config::Protocol;
 use crate::util::wait::{Stopped, sleep};
@@ -27,7 +27,10 @@ const SHORT_OUTPUT_TOKENS: u64 = 8192;
 
 /// Sends nothing until the first `respond`.
 pub fn connect(choice: ModelChoice) -> Box<dyn Model> {
-    let transport = Transport::new(choice.provider.endpoint.clone(), choice.provider.silence_limit);
+    let transport = Transport::new(
+        choice.provider.endpoint.clone(),
+        choice.provider.silence_limit,
+    );
     Box::new(Client { choice, transport })
 }
 
@@ -43,13 +46,26 @@ impl Model for Client {
 
     fn allowed_silence(&self) -> Duration {
         let provider = &self.choice.provider;
-        if provider.may_be_self_hosted() { provider.silence_limit } else { Duration::ZERO }
+        if provider.may_be_self_hosted() {
+            provider.silence_limit
+        } else {
+            Duration::ZERO
+        }
     }
 
-    fn respond(&self, conversation: &Conversation, watcher: &dyn Watcher) -> Result<Turn, ModelError> {
-        let ModelChoice { memory, provider, .. } = &self.choice;
+    fn respond(
+        &self,
+        conversation: &Conversation,
+        watcher: &dyn Watcher,
+    ) -> Result<Turn, ModelError> {
+        let ModelChoice {
+            memory, provider, ..
+        } = &self.choice;
         if memory.is_known_too_long(conversation) {
-            let known = Failure::fatal(Cause::ContextOverflow, "it has refused a prompt of this length");
+            let known = Failure::fatal(
+                Cause::ContextOverflow,
+                "it has refused a prompt of this length",
+            );
             return Err(known.into_error(&self.choice, 1));
         }
         // Nobody bills a local model, so there waiting would only cost time.
@@ -58,21 +74,28 @@ impl Model for Client {
         } else {
             memory.wait_for_cache(conversation, || watcher.should_stop())
         };
-        let watcher =
-            &CacheWatcher { watcher, writer: cache_writer.map_err(|Stopped| ModelError::Stopped)?.into() };
+        let watcher = &CacheWatcher {
+            watcher,
+            writer: cache_writer.map_err(|Stopped| ModelError::Stopped)?.into(),
+        };
         let (mut failures, mut failing_since) = (0, None);
         let mut is_short_of_room = false;
         loop {
             let parameters = memory.parameters.lock().unwrap().clone();
             let mut body = self.body(conversation, &parameters);
             if is_short_of_room {
-                body["max_tokens"] = body["max_tokens"].as_u64().min(Some(SHORT_OUTPUT_TOKENS)).into();
+                body["max_tokens"] = body["max_tokens"]
+                    .as_u64()
+                    .min(Some(SHORT_OUTPUT_TOKENS))
+                    .into();
             }
             let failure = match self.attempt(conversation, &parameters, &body, watcher) {
                 Ok(turn) => return Ok(turn),
                 Err(failure) => failure,
             };
-            if failure.may_fit_with_less_output() && body["max_tokens"].as_u64() > Some(SHORT_OUTPUT_TOKENS) {
+            if failure.may_fit_with_less_output()
+                && body["max_tokens"].as_u64() > Some(SHORT_OUTPUT_TOKENS)
+            {
                 is_short_of_room = true;
                 continue;
             }
@@ -89,7 +112,9 @@ impl Model for Client {
                 }
                 return Err(failure.into_error(&self.choice, failures));
             }
-            let wait = back_off(failures).max(failure.retry_after.unwrap_or_default()).min(MAX_WAIT);
+            let wait = back_off(failures)
+                .max(failure.retry_after.unwrap_or_default())
+                .min(MAX_WAIT);
             watcher.retrying(&failure.summary(provider), wait);
             sleep(wait, || watcher.should_stop()).map_err(|Stopped| ModelError::Stopped)?;
         }
@@ -98,7 +123,10 @@ impl Model for Client {
 
 impl Client {
     fn body(&self, conversation: &Conversation, parameters: &Parameters) -> Value {
-        let choice = &ModelChoice { effort: parameters.effort(&self.choice.effort), ..self.choice.clone() };
+        let choice = &ModelChoice {
+            effort: parameters.effort(&self.choice.effort),
+            ..self.choice.clone()
+        };
         let mut body = match choice.provider.protocol {
             Protocol::Anthropic => anthropic::request(choice, conversation),
             Protocol::Responses => responses::request(choice, conversation),
@@ -121,14 +149,21 @@ impl Client {
             Protocol::Anthropic => {
                 headers.push((
                     "anthropic-version",
-                    parameters.anthropic_version.unwrap_or(anthropic::API_VERSION),
+                    parameters
+                        .anthropic_version
+                        .unwrap_or(anthropic::API_VERSION),
                 ));
                 Box::<anthropic::Reader>::default()
             }
             Protocol::Responses => Box::<responses::Reader>::default(),
             Protocol::Chat => Box::new(chat::Reader::new(provider, conversation)),
         };
-        headers.extend(provider.headers.iter().map(|(name, value)| (name.as_str(), value.0.as_str())));
+        headers.extend(
+            provider
+                .headers
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.0.as_str())),
+        );
         let body = Bytes::from(body.to_string());
         tracing::debug!(model = self.label(), bytes = body.len(), "asking the model");
         let turn = self.transport.stream(&headers, body, reader, watcher)?;
@@ -141,7 +176,11 @@ impl Client {
     /// Says what changed, if another try may now succeed.
     fn mend(&self, failure: &Failure, used: &Parameters, sent: &Value) -> Option<String> {
         let mut mended = used.clone();
-        let change = mended.mend(failure.complaint()?, sent, &used.effort(&self.choice.effort))?;
+        let change = mended.mend(
+            failure.complaint()?,
+            sent,
+            &used.effort(&self.choice.effort),
+        )?;
         let mut shared = self.choice.memory.parameters.lock().unwrap();
         // Where another pass has mended them meanwhile, its version is tried first.
         if *shared == *used {
@@ -178,5 +217,7 @@ impl Watcher for CacheWatcher<'_> {
 
 /// Jitter keeps passes that failed together from coming back together.
 fn back_off(failures: u32) -> Duration {
-    (FIRST_WAIT * 2u32.pow(failures.min(10) - 1)).min(MAX_BACK_OFF).mul_f64(1.0 - fastrand::f64() / 4.0)
+    (FIRST_WAIT * 2u32.pow(failures.min(10) - 1))
+        .min(MAX_BACK_OFF)
+        .mul_f64(1.0 - fastrand::f64() / 4.0)
 }

@@ -85,11 +85,19 @@ impl std::fmt::Display for Failure {
 
 impl Failure {
     pub fn fatal(cause: Cause, text: impl Into<String>) -> Self {
-        Self { cause, retry: false, retry_after: None, text: text.into() }
+        Self {
+            cause,
+            retry: false,
+            retry_after: None,
+            text: text.into(),
+        }
     }
 
     pub fn transient(text: impl Into<String>) -> Self {
-        Self { retry: true, ..Self::fatal(Cause::Other, text) }
+        Self {
+            retry: true,
+            ..Self::fatal(Cause::Other, text)
+        }
     }
 
     pub fn stopped() -> Self {
@@ -103,7 +111,11 @@ impl Failure {
     pub fn from_status(status: u16, body: &str) -> Self {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         let message = message_of(&parsed).unwrap_or_else(|| body.into());
-        Self::classify(status, body, format!("HTTP {status}: {message}{}", named_parameter(&parsed)))
+        Self::classify(
+            status,
+            body,
+            format!("HTTP {status}: {message}{}", named_parameter(&parsed)),
+        )
     }
 
     /// An error sent after status 200, which is judged by the status that it would have had.
@@ -112,50 +124,76 @@ impl Failure {
         let names = format!("{} {}", error["type"], error["code"]);
         let named = |signs: &[&str]| signs.iter().any(|sign| names.contains(sign));
         // LiteLLM gives the status as a string.
-        let status =
-            match error["code"].as_u64().or(error["code"].as_str().and_then(|code| code.parse().ok())) {
-                Some(code @ 400..600) => code as u16,
-                _ if named(&["overloaded", "slow_down"]) => 529,
-                _ if named(&["rate_limit", "too_many_requests", "no_capacity"]) => 429,
-                _ if named(&["authentication"]) => 401,
-                _ if named(&["not_found"]) => 404,
-                _ if named(&["invalid", "policy", "permission", "mismatch"]) => 400,
-                _ => 500,
-            };
+        let status = match error["code"]
+            .as_u64()
+            .or(error["code"].as_str().and_then(|code| code.parse().ok()))
+        {
+            Some(code @ 400..600) => code as u16,
+            _ if named(&["overloaded", "slow_down"]) => 529,
+            _ if named(&["rate_limit", "too_many_requests", "no_capacity"]) => 429,
+            _ if named(&["authentication"]) => 401,
+            _ if named(&["not_found"]) => 404,
+            _ if named(&["invalid", "policy", "permission", "mismatch"]) => 400,
+            _ => 500,
+        };
         let body = error.to_string();
         let message = message_of(event).unwrap_or_else(|| body.clone());
-        Self::classify(status, &body, format!("error in the stream: {message}{}", named_parameter(event)))
+        Self::classify(
+            status,
+            &body,
+            format!("error in the stream: {message}{}", named_parameter(event)),
+        )
     }
 
     fn classify(status: u16, body: &str, text: String) -> Self {
         let body = body.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| body.contains(sign));
         match status {
-            300..=399 => {
-                Self::fatal(Cause::WrongAddress, format!("HTTP {status}: redirects are not followed"))
-            }
+            300..=399 => Self::fatal(
+                Cause::WrongAddress,
+                format!("HTTP {status}: redirects are not followed"),
+            ),
             401 => Self::fatal(Cause::BadKey, text),
-            400 if says(&["api key not valid", "valid api key"]) => Self::fatal(Cause::BadKey, text),
+            400 if says(&["api key not valid", "valid api key"]) => {
+                Self::fatal(Cause::BadKey, text)
+            }
             // llama.cpp's slots share one buffer. When it fills, every request fails, whatever its own size.
-            500 if says(&["context size has been exceeded"]) => {
-                Self { cause: Cause::Capacity, ..Self::transient(text) }
-            }
+            500 if says(&["context size has been exceeded"]) => Self {
+                cause: Cause::Capacity,
+                ..Self::transient(text)
+            },
             // OpenRouter holds credit back for requests that are under way, and frees it when they end.
-            402 if says(&["in-flight", "in_flight", "in flight"]) => {
-                Self { cause: Cause::Capacity, ..Self::transient(text) }
-            }
+            402 if says(&["in-flight", "in_flight", "in flight"]) => Self {
+                cause: Cause::Capacity,
+                ..Self::transient(text)
+            },
             _ if status == 402 || says(&SPEND_CAP_SIGNS) => Self::fatal(Cause::SpendCap, text),
             // One request is over the limit of tokens a minute, so waiting cannot help.
             429 if says(&["request too large"]) => Self::fatal(Cause::ContextOverflow, text),
-            429 | 503 | 529 => Self { cause: Cause::Capacity, ..Self::transient(text) },
-            _ if status == 413 || says(&OVERFLOW_SIGNS) => Self::fatal(Cause::ContextOverflow, text),
-            _ if says(&["--jinja", "tool-call-parser", "not support tool", "that support tool use"]) => {
+            429 | 503 | 529 => Self {
+                cause: Cause::Capacity,
+                ..Self::transient(text)
+            },
+            _ if status == 413 || says(&OVERFLOW_SIGNS) => {
+                Self::fatal(Cause::ContextOverflow, text)
+            }
+            _ if says(&[
+                "--jinja",
+                "tool-call-parser",
+                "not support tool",
+                "that support tool use",
+            ]) =>
+            {
                 Self::fatal(Cause::ToolsDisabled, text)
             }
             400 | 403 | 422 if says(&FILTER_SIGNS) => Self::fatal(Cause::Filtered, text),
             408 | 409 | 500.. => Self::transient(text),
-            _ if says(&["retention", "your data policy"]) => Self::fatal(Cause::DataRetention, text),
-            _ if status == 404 || says(&["model_not_found", "not a valid model", "invalid model name"]) => {
+            _ if says(&["retention", "your data policy"]) => {
+                Self::fatal(Cause::DataRetention, text)
+            }
+            _ if status == 404
+                || says(&["model_not_found", "not a valid model", "invalid model name"]) =>
+            {
                 Self::fatal(Cause::UnknownModel, text)
             }
 
@@ -179,8 +217,13 @@ impl Failure {
 
     /// One short line. The key goes before the cut, which could otherwise leave half of it.
     pub fn summary(&self, provider: &Provider) -> String {
-        let text = provider.secrets.iter().fold(self.text.clone(), |text, secret| secret.redact(&text));
-        let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        let text = provider
+            .secrets
+            .iter()
+            .fold(self.text.clone(), |text, secret| secret.redact(&text));
+        let words = text
+            .split(|c: char| c.is_whitespace() || c.is_control())
+            .filter(|word| !word.is_empty());
         let line = words.take(MAX_ERROR_CHARS).collect::<Vec<_>>().join(" ");
         match line.char_indices().nth(MAX_ERROR_CHARS) {
             Some((end, _)) => format!("{}...", &line[..end]),
@@ -189,9 +232,17 @@ impl Failure {
     }
 
     pub fn into_error(self, choice: &ModelChoice, attempts: u32) -> ModelError {
-        let tried = if attempts > 1 { format!(" (tried {attempts} times)") } else { String::new() };
-        let problem =
-            format!("{}/{}: {}{tried}", choice.provider.name, choice.name, self.summary(&choice.provider));
+        let tried = if attempts > 1 {
+            format!(" (tried {attempts} times)")
+        } else {
+            String::new()
+        };
+        let problem = format!(
+            "{}/{}: {}{tried}",
+            choice.provider.name,
+            choice.name,
+            self.summary(&choice.provider)
+        );
         let error = match self.advice(&choice.provider) {
             Some(advice) => refusal(problem, advice),
             None => anyhow::Error::msg(problem),
@@ -238,13 +289,20 @@ impl Failure {
 }
 
 fn named_parameter(body: &Value) -> String {
-    error_of(body)["param"].as_str().map(|name| format!(" (`{name}`)")).unwrap_or_default()
+    error_of(body)["param"]
+        .as_str()
+        .map(|name| format!(" (`{name}`)"))
+        .unwrap_or_default()
 }
 
 fn error_of(body: &Value) -> &Value {
     // Gemini wraps its error in a list.
     let body = body.get(0).unwrap_or(body);
-    if body["error"].is_null() { body } else { &body["error"] }
+    if body["error"].is_null() {
+        body
+    } else {
+        &body["error"]
+    }
 }
 
 fn message_of(body: &Value) -> Option<String> {

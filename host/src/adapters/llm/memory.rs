@@ -39,8 +39,9 @@ impl Drop for CacheWriter {
 
 impl ModelMemory {
     pub(super) fn note_too_long(&self, conversation: &Conversation) {
-        let lower =
-            |known: &mut Option<usize>| *known = Some(known.unwrap_or(usize::MAX).min(conversation.size()));
+        let lower = |known: &mut Option<usize>| {
+            *known = Some(known.unwrap_or(usize::MAX).min(conversation.size()))
+        };
         let mut too_long = self.too_long.lock().unwrap();
         lower(&mut too_long.conversation);
         if conversation.messages.len() == 1 {
@@ -51,8 +52,17 @@ impl ModelMemory {
     /// Bytes only estimate tokens, so where little would be gained the server is still asked.
     pub(super) fn is_known_too_long(&self, conversation: &Conversation) -> bool {
         let (size, too_long) = (conversation.size(), self.too_long.lock().unwrap());
-        let later_turns: usize = conversation.messages.iter().skip(1).map(Message::size).sum();
-        let limit = if later_turns * 4 >= size { too_long.conversation } else { too_long.first_message };
+        let later_turns: usize = conversation
+            .messages
+            .iter()
+            .skip(1)
+            .map(Message::size)
+            .sum();
+        let limit = if later_turns * 4 >= size {
+            too_long.conversation
+        } else {
+            too_long.first_message
+        };
         limit.is_some_and(|limit| size >= limit)
     }
 
@@ -63,11 +73,20 @@ impl ModelMemory {
         conversation: &Conversation,
         should_stop: impl Fn() -> bool,
     ) -> Result<Option<CacheWriter>, Stopped> {
-        let [Message::User(parts)] = &conversation.messages[..] else { return Ok(None) };
-        let Some(diff) = parts.first().filter(|diff| diff.len() >= MIN_SHARED_BYTES) else { return Ok(None) };
+        let [Message::User(parts)] = &conversation.messages[..] else {
+            return Ok(None);
+        };
+        let Some(diff) = parts.first().filter(|diff| diff.len() >= MIN_SHARED_BYTES) else {
+            return Ok(None);
+        };
         let ours = Arc::new(AtomicBool::new(false));
-        let is_cached =
-            self.prefixes.lock().unwrap().entry(text::digest([diff])).or_insert(ours.clone()).clone();
+        let is_cached = self
+            .prefixes
+            .lock()
+            .unwrap()
+            .entry(text::digest([diff]))
+            .or_insert(ours.clone())
+            .clone();
         if Arc::ptr_eq(&is_cached, &ours) {
             return Ok(Some(CacheWriter(ours)));
         }

@@ -22,7 +22,7 @@ pub use memory::ModelMemory;
 pub use provider::{BuiltIn, Provider};
 pub use tool::{TextCall, call_in_text};
 
-use crate::domain::usage::Usage;
+use crate::domain::run::usage::Usage;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -159,5 +159,9 @@ pub trait Model: Send + Sync {
     fn can_go_on(&self, _conversation: &Conversation) -> bool {
         true
     }
-    fn respond(&self, conversation: &Conversation, watcher: &dyn Watcher) -> Result<Turn, ModelError>;
+    fn respond(
+        &self,
+        conversation: &Conversation,
+        watcher: &dyn Watcher,
+    ) -> Result<Turn, ModelError>;
 }

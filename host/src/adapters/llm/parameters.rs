@@ -53,7 +53,10 @@ impl Parameters {
         if self.fills_reasoning
             && let Some(messages) = body.get_mut("messages").and_then(Value::as_array_mut)
         {
-            for turn in messages.iter_mut().filter(|message| message["role"] == "assistant") {
+            for turn in messages
+                .iter_mut()
+                .filter(|message| message["role"] == "assistant")
+            {
                 if turn["reasoning_content"].is_null() {
                     turn["reasoning_content"] = " ".into();
                 }
@@ -65,9 +68,16 @@ impl Parameters {
     }
 
     /// Changes what `complaint` objects to in the request `sent`, and says what it changed.
-    pub fn mend(&mut self, complaint: &str, sent: &Value, effort: &Option<String>) -> Option<String> {
+    pub fn mend(
+        &mut self,
+        complaint: &str,
+        sent: &Value,
+        effort: &Option<String>,
+    ) -> Option<String> {
         let complaint = complaint.to_lowercase();
-        let words: BTreeSet<_> = complaint.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+        let words: BTreeSet<_> = complaint
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .collect();
         if words.contains("max_tokens")
             && let Some(refused) = sent["max_tokens"].as_u64()
         {
@@ -86,32 +96,43 @@ impl Parameters {
             && (complaint.contains("passed back") || words.contains("missing"))
         {
             let was_filled = std::mem::replace(&mut self.fills_reasoning, true);
-            return if was_filled { None } else { Some("every turn now has `reasoning_content`".into()) };
+            return if was_filled {
+                None
+            } else {
+                Some("every turn now has `reasoning_content`".into())
+            };
         }
         if !REFUSAL_SIGNS.iter().any(|sign| complaint.contains(sign)) {
             return None;
         }
         if complaint.contains("anthropic-version") && self.anthropic_version.is_none() {
             self.anthropic_version = Some(OLDER_ANTHROPIC_VERSION);
-            return Some(format!("the API's version is now {OLDER_ANTHROPIC_VERSION}"));
+            return Some(format!(
+                "the API's version is now {OLDER_ANTHROPIC_VERSION}"
+            ));
         }
-        let names_effort =
-            ["effort", "reasoning_effort", "output_config"].iter().any(|name| words.contains(name))
-                || complaint.contains("reasoning value")
-                || complaint.contains("support thinking");
+        let names_effort = ["effort", "reasoning_effort", "output_config"]
+            .iter()
+            .any(|name| words.contains(name))
+            || complaint.contains("reasoning value")
+            || complaint.contains("support thinking");
         if names_effort && let Some(change) = self.swap_effort(&words, effort) {
             return Some(change);
         }
         let is_named = |name: &str| {
-            let is_set_off =
-                ["'", "\"", "`", ":", ")"].iter().any(|end| complaint.contains(&format!("{name}{end}")));
+            let is_set_off = ["'", "\"", "`", ":", ")"]
+                .iter()
+                .any(|end| complaint.contains(&format!("{name}{end}")));
             words.contains(name) && (is_set_off || !ORDINARY_WORDS.contains(&name))
         };
         // A model that does not reason refuses the encrypted reasoning that `include` asks for.
         let is_refused = |name: &&str| {
             is_named(name) || (*name == "include" && complaint.contains("encrypted content is not"))
         };
-        let name = OPTIONAL.into_iter().filter(is_refused).find(|name| holds(sent, name))?;
+        let name = OPTIONAL
+            .into_iter()
+            .filter(is_refused)
+            .find(|name| holds(sent, name))?;
         // Some gateways refuse `cache_control` on the request, and take it on a block.
         if sent.get(name).is_some() {
             self.left_out_at_top.insert(name);
@@ -123,34 +144,51 @@ impl Parameters {
 
     /// Takes the nearest effort that the complaint offers, else `high` in place of a greater one, else none at all.
     fn swap_effort(&mut self, words: &BTreeSet<&str>, refused: &Option<String>) -> Option<String> {
-        let is_untried = |effort: &Option<String>| effort != refused && !self.efforts.contains_key(effort);
+        let is_untried =
+            |effort: &Option<String>| effort != refused && !self.efforts.contains_key(effort);
         let rank = |name: &str| EFFORTS.iter().position(|known| *known == name);
         let refused_rank = refused.as_deref().and_then(rank).unwrap_or(0);
-        let mut offered: Vec<_> = EFFORTS.into_iter().filter(|name| words.contains(name)).collect();
+        let mut offered: Vec<_> = EFFORTS
+            .into_iter()
+            .filter(|name| words.contains(name))
+            .collect();
         offered.sort_by_key(|name| rank(name).map(|rank| rank.abs_diff(refused_rank)));
         if Some(refused_rank) > rank("high") {
             offered.push("high");
         }
-        let next = offered.into_iter().map(|name| Some(name.to_owned())).chain([None]).find(is_untried)?;
+        let next = offered
+            .into_iter()
+            .map(|name| Some(name.to_owned()))
+            .chain([None])
+            .find(is_untried)?;
         self.efforts.insert(refused.clone(), next.clone());
-        Some(format!("the effort is now {}", next.as_deref().unwrap_or("the model's own")))
+        Some(format!(
+            "the effort is now {}",
+            next.as_deref().unwrap_or("the model's own")
+        ))
     }
 }
 
 fn holds(value: &Value, name: &str) -> bool {
     match value {
         Value::Array(items) => items.iter().any(|item| holds(item, name)),
-        Value::Object(fields) => fields.iter().any(|(key, value)| key == name || holds(value, name)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, value)| key == name || holds(value, name)),
         _ => false,
     }
 }
 
 fn remove_everywhere(value: &mut Value, name: &str) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| remove_everywhere(item, name)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| remove_everywhere(item, name)),
         Value::Object(fields) => {
             fields.shift_remove(name);
-            fields.values_mut().for_each(|value| remove_everywhere(value, name));
+            fields
+                .values_mut()
+                .for_each(|value| remove_everywhere(value, name));
         }
         _ => {}
     }
@@ -179,11 +217,16 @@ mod tests {
     fn the_limit_on_output_falls_to_the_stated_one_or_by_half_and_not_for_ever() {
         let limit = |complaints: &[&str]| Some(after(complaints)?["max_tokens"].clone());
         assert_eq!(
-            limit(&["max_tokens: 64000 > 8192, which is the maximum for claude-3-5-haiku-20241022"]),
+            limit(&[
+                "max_tokens: 64000 > 8192, which is the maximum for claude-3-5-haiku-20241022"
+            ]),
             Some(8192.into())
         );
         let sum = "max_tokens is too large for this model";
-        assert_eq!((limit(&[sum]), limit(&[sum; 4])), (Some(32000.into()), None));
+        assert_eq!(
+            (limit(&[sum]), limit(&[sum; 4])),
+            (Some(32000.into()), None)
+        );
     }
 
     #[test]
@@ -197,21 +240,35 @@ mod tests {
 
     #[test]
     fn reasoning_that_must_come_back_is_filled_in_and_not_dropped() {
-        let complaint = "The `reasoning_content` in the thinking mode must be passed back to the API.";
-        let mut sent =
-            json!({"messages": [{"role": "assistant"}, {"role": "assistant", "reasoning_content": "Hm."}]});
+        let complaint =
+            "The `reasoning_content` in the thinking mode must be passed back to the API.";
+        let mut sent = json!({"messages": [{"role": "assistant"}, {"role": "assistant", "reasoning_content": "Hm."}]});
         let (mut parameters, effort) = (Parameters::default(), Some("high".into()));
         parameters.mend(complaint, &sent, &effort).unwrap();
         parameters.apply(&mut sent);
-        assert_eq!([0, 1].map(|turn| sent["messages"][turn]["reasoning_content"].clone()), [" ", "Hm."]);
-        assert_eq!((parameters.mend(complaint, &sent, &effort), parameters.effort(&effort)), (None, effort));
+        assert_eq!(
+            [0, 1].map(|turn| sent["messages"][turn]["reasoning_content"].clone()),
+            [" ", "Hm."]
+        );
+        assert_eq!(
+            (
+                parameters.mend(complaint, &sent, &effort),
+                parameters.effort(&effort)
+            ),
+            (None, effort)
+        );
     }
 
     #[test]
     fn store_stays_and_so_does_a_parameter_whose_name_is_only_a_word_in_the_sentence() {
         assert_eq!(after(&["Unsupported parameter: 'store'"]), None);
         assert_eq!(after(&["Invalid request: it must include a model"]), None);
-        assert!(after(&["Unknown parameter: 'include'."]).unwrap().get("include").is_none());
+        assert!(
+            after(&["Unknown parameter: 'include'."])
+                .unwrap()
+                .get("include")
+                .is_none()
+        );
     }
 
     #[test]
@@ -222,13 +279,28 @@ mod tests {
                 "Unsupported value: 'xhigh' for effort. Supported: 'low' and 'medium'",
                 &["medium", "low"][..],
             ),
-            (Some("xhigh"), "invalid reasoning value: 'xhigh' (must be \"high\")", &["high"]),
-            (Some("max"), "This model does not support the effort parameter", &["high"]),
-            (None, "Function tools with reasoning_effort are not supported; set it to 'none'", &["none"]),
+            (
+                Some("xhigh"),
+                "invalid reasoning value: 'xhigh' (must be \"high\")",
+                &["high"],
+            ),
+            (
+                Some("max"),
+                "This model does not support the effort parameter",
+                &["high"],
+            ),
+            (
+                None,
+                "Function tools with reasoning_effort are not supported; set it to 'none'",
+                &["none"],
+            ),
         ] {
             let (wanted, mut parameters, mut efforts) =
                 (wanted.map(String::from), Parameters::default(), Vec::new());
-            while parameters.mend(complaint, &json!({}), &parameters.effort(&wanted)).is_some() {
+            while parameters
+                .mend(complaint, &json!({}), &parameters.effort(&wanted))
+                .is_some()
+            {
                 efforts.extend(parameters.effort(&wanted));
             }
             assert_eq!(efforts, tried, "{complaint}");

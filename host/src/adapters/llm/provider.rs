@@ -48,9 +48,16 @@ impl Provider {
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self> {
         let built_in = BuiltIn::named(name);
-        let incomplete =
-            || refusal(format!("[providers.{name}] lacks `protocol` or `url`"), "see docs/models.md");
-        let protocol = settings.protocol.or(built_in.map(BuiltIn::protocol)).ok_or_else(incomplete)?;
+        let incomplete = || {
+            refusal(
+                format!("[providers.{name}] lacks `protocol` or `url`"),
+                "see docs/models.md",
+            )
+        };
+        let protocol = settings
+            .protocol
+            .or(built_in.map(BuiltIn::protocol))
+            .ok_or_else(incomplete)?;
         let (url, url_source) = match (&settings.url, built_in) {
             (Some(url), _) => (url.clone(), format!("`url` under [providers.{name}]")),
             (None, Some(known)) => (
@@ -70,8 +77,10 @@ impl Provider {
             Some(value) => Secret::new(&value, key),
             None => Err(refusal(format!("{name} has no key"), format!("set {key}"))),
         };
-        let key_variable =
-            settings.key_variable.clone().or(built_in.map(|known| known.key_variable().into()));
+        let key_variable = settings
+            .key_variable
+            .clone()
+            .or(built_in.map(|known| known.key_variable().into()));
         let is_key_optional = built_in == Some(BuiltIn::Local) && settings.key_variable.is_none();
         let (mut headers, mut secrets) = (Vec::new(), Vec::new());
         if let Some(key_variable) = &key_variable
@@ -90,7 +99,11 @@ impl Provider {
             secrets.push(value);
         }
 
-        let usual_silence = if is_self_hosted(built_in) { SLOW_SILENCE_SECONDS } else { SILENCE_SECONDS };
+        let usual_silence = if is_self_hosted(built_in) {
+            SLOW_SILENCE_SECONDS
+        } else {
+            SILENCE_SECONDS
+        };
         Ok(Self {
             name: name.into(),
             protocol,
@@ -101,7 +114,10 @@ impl Provider {
             headers,
             secrets,
             silence_limit: Duration::from_secs(
-                settings.silence_seconds.map_or(usual_silence, Into::into).into(),
+                settings
+                    .silence_seconds
+                    .map_or(usual_silence, Into::into)
+                    .into(),
             ),
             retry_time: Duration::from_secs(settings.retry_seconds.unwrap_or(RETRY_SECONDS).into()),
         })
@@ -118,10 +134,26 @@ fn is_self_hosted(built_in: Option<BuiltIn>) -> bool {
 }
 
 /// One header only: some gateways refuse a key that comes in two.
-fn key_header(protocol: Protocol, settings: &ProviderSettings, key: &Secret) -> (String, HeaderText) {
-    let usual = if protocol == Protocol::Anthropic { "x-api-key" } else { "authorization" };
-    let header = settings.key_header.as_deref().unwrap_or(usual).to_lowercase();
-    let scheme = if header == "authorization" { "Bearer " } else { "" };
+fn key_header(
+    protocol: Protocol,
+    settings: &ProviderSettings,
+    key: &Secret,
+) -> (String, HeaderText) {
+    let usual = if protocol == Protocol::Anthropic {
+        "x-api-key"
+    } else {
+        "authorization"
+    };
+    let header = settings
+        .key_header
+        .as_deref()
+        .unwrap_or(usual)
+        .to_lowercase();
+    let scheme = if header == "authorization" {
+        "Bearer "
+    } else {
+        ""
+    };
     (header, HeaderText(format!("{scheme}{}", key.expose())))
 }
 

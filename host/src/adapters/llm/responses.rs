@@ -13,7 +13,11 @@ pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     for (position, message) in conversation.messages.iter().enumerate() {
         match message {
             Message::User(parts) => {
-                let shared = if position == 0 { wire::shared_prefix(conversation).len() } else { 0 };
+                let shared = if position == 0 {
+                    wire::shared_prefix(conversation).len()
+                } else {
+                    0
+                };
                 let mut content = Vec::new();
                 for (index, text) in wire::spoken_parts(parts).into_iter().enumerate() {
                     content.push(json!({"type": "input_text", "text": text}));
@@ -56,7 +60,9 @@ pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
 /// Routes passes that share a diff to the same cache.
 fn cache_key(conversation: &Conversation) -> String {
     let mut hash = Sha256::new();
-    for part in std::iter::once(&conversation.system).chain(wire::shared_prefix(conversation).first()) {
+    for part in
+        std::iter::once(&conversation.system).chain(wire::shared_prefix(conversation).first())
+    {
         hash.update(part);
         hash.update([0]);
     }
@@ -111,11 +117,18 @@ impl TurnReader for Reader {
 
     fn events_of_document(&self, document: Value) -> Option<Vec<String>> {
         let is_a_response = document["output"].is_array();
-        is_a_response.then(|| vec![json!({"type": "response.completed", "response": document}).to_string()])
+        is_a_response
+            .then(|| vec![json!({"type": "response.completed", "response": document}).to_string()])
     }
 
     fn finish(self: Box<Self>) -> Result<Turn, Failure> {
-        let Self { mut items, begun_items, streamed_text, mut unread, last_event } = *self;
+        let Self {
+            mut items,
+            begun_items,
+            streamed_text,
+            mut unread,
+            last_event,
+        } = *self;
         let event = last_event.ok_or_else(Failure::unfinished_stream)?;
         let response = &event["response"];
         if items_of(&response["output"]).len() > items.len() {
@@ -136,7 +149,9 @@ impl TurnReader for Reader {
         let ending = unread.ending(stated_ending(&event, &items), understood);
         // An echoed call would need a result, so an unfinished turn is kept only up to its first.
         if ending != Ending::Finished {
-            let first_call = items.iter().position(|item| is_call(item) || awaits_a_result(item, &items));
+            let first_call = items
+                .iter()
+                .position(|item| is_call(item) || awaits_a_result(item, &items));
             items.truncate(first_call.unwrap_or(items.len()));
         }
         // The API refuses reasoning without the item that it led to.
@@ -148,7 +163,11 @@ impl TurnReader for Reader {
         let usage = &response["usage"];
         Ok(Turn {
             text,
-            calls: items.iter().filter(|item| is_call(item)).map(call).collect(),
+            calls: items
+                .iter()
+                .filter(|item| is_call(item))
+                .map(call)
+                .collect(),
             raw: items.into(),
             ending,
             usage: wire::split_usage(
@@ -163,7 +182,9 @@ impl TurnReader for Reader {
 
 fn stated_ending(last_event: &Value, items: &[Value]) -> Ending {
     let response = &last_event["response"];
-    let refusal: Vec<_> = message_parts(items).filter_map(|part| part["refusal"].as_str()).collect();
+    let refusal: Vec<_> = message_parts(items)
+        .filter_map(|part| part["refusal"].as_str())
+        .collect();
     let status = match response["status"].as_str() {
         Some(status) if last_event["type"] == "response.completed" => status,
         _ => text_of(&last_event["type"]).trim_start_matches("response."),
@@ -182,7 +203,9 @@ fn stated_ending(last_event: &Value, items: &[Value]) -> Ending {
 }
 
 fn note_unknown(items: &[Value], unread: &mut Unread) {
-    for item in items.iter().filter(|item| !is_message(item) && !is_call(item) && item["type"] != "reasoning")
+    for item in items
+        .iter()
+        .filter(|item| !is_message(item) && !is_call(item) && item["type"] != "reasoning")
     {
         if awaits_a_result(item, items) {
             unread.note_essential(unread::typed("an item", item));
@@ -190,8 +213,8 @@ fn note_unknown(items: &[Value], unread: &mut Unread) {
             unread.note(unread::typed("an item", item), item);
         }
     }
-    for part in
-        message_parts(items).filter(|part| wire::text_in_part(part).is_none() && !part["refusal"].is_string())
+    for part in message_parts(items)
+        .filter(|part| wire::text_in_part(part).is_none() && !part["refusal"].is_string())
     {
         unread.note(unread::typed("content", part), part);
     }
@@ -207,7 +230,12 @@ fn is_message(item: &Value) -> bool {
 
 /// Whether it is a call, of any kind, that the server has not answered by itself.
 fn awaits_a_result(item: &Value, all: &[Value]) -> bool {
-    item["call_id"].is_string() && all.iter().filter(|other| other["call_id"] == item["call_id"]).count() == 1
+    item["call_id"].is_string()
+        && all
+            .iter()
+            .filter(|other| other["call_id"] == item["call_id"])
+            .count()
+            == 1
 }
 
 fn call(item: &Value) -> ToolCall {
@@ -215,13 +243,23 @@ fn call(item: &Value) -> ToolCall {
         Value::String(json) => serde_json::from_str(json).unwrap_or_default(),
         object => object.clone(),
     };
-    tool::call(text_of(&item["call_id"]), text_of(&item["name"]), &arguments)
+    tool::call(
+        text_of(&item["call_id"]),
+        text_of(&item["name"]),
+        &arguments,
+    )
 }
 
 fn message_parts(items: &[Value]) -> impl Iterator<Item = &Value> {
-    items.iter().filter(|item| is_message(item)).flat_map(|item| wire::one_or_many(&item["content"]))
+    items
+        .iter()
+        .filter(|item| is_message(item))
+        .flat_map(|item| wire::one_or_many(&item["content"]))
 }
 
 fn words_in(items: &[Value]) -> String {
-    message_parts(items).filter_map(wire::text_in_part).collect::<Vec<_>>().join("\n")
+    message_parts(items)
+        .filter_map(wire::text_in_part)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -29,7 +29,10 @@ pub fn call(id: &str, name: &str, arguments: &Value) -> ToolCall {
              whose `source` is a string that holds the whole program."
         )),
     };
-    ToolCall { id: id.to_owned(), source }
+    ToolCall {
+        id: id.to_owned(),
+        source,
+    }
 }
 
 /// A call that a weak model wrote into its text, or that its server failed to parse.
@@ -43,12 +46,27 @@ pub enum TextCall {
 /// Only a text that is nothing but the call is run. Within prose, it may be quoted from the pull request.
 pub fn call_in_text(text: &str) -> Option<TextCall> {
     let mut bare = text.trim();
-    for (start, end) in [("<tool_call>", "</tool_call>"), ("```json", "```"), ("```", "```"), ("[", "]")] {
-        bare = bare.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)).unwrap_or(bare).trim();
+    for (start, end) in [
+        ("<tool_call>", "</tool_call>"),
+        ("```json", "```"),
+        ("```", "```"),
+        ("[", "]"),
+    ] {
+        bare = bare
+            .strip_prefix(start)
+            .and_then(|rest| rest.strip_suffix(end))
+            .unwrap_or(bare)
+            .trim();
     }
     let call: Value = serde_json::from_str(bare).unwrap_or_default();
-    let call = call.get("function").filter(|inner| inner.is_object()).unwrap_or(&call);
-    let arguments = match ["arguments", "parameters", "input"].iter().find_map(|name| call.get(name)) {
+    let call = call
+        .get("function")
+        .filter(|inner| inner.is_object())
+        .unwrap_or(&call);
+    let arguments = match ["arguments", "parameters", "input"]
+        .iter()
+        .find_map(|name| call.get(name))
+    {
         Some(Value::String(json)) => serde_json::from_str(json).unwrap_or_default(),
         Some(arguments) => arguments.clone(),
         None => call.clone(),
@@ -56,7 +74,11 @@ pub fn call_in_text(text: &str) -> Option<TextCall> {
     if let Some(source) = arguments["source"].as_str() {
         return Some(TextCall::Program(source.into()));
     }
-    if text.contains(NAME) || text.contains("fn main(") { Some(TextCall::Attempt) } else { None }
+    if text.contains(NAME) || text.contains("fn main(") {
+        Some(TextCall::Attempt)
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]
@@ -75,7 +97,11 @@ mod tests {
         ] {
             assert_eq!(call_in_text(&text), Some(TextCall::Program("a".into())), "{text}");
         }
-        for text in [&format!("The description says: {call}"), &call[1..], "```rust\nfn main() {}\n```"] {
+        for text in [
+            &format!("The description says: {call}"),
+            &call[1..],
+            "```rust\nfn main() {}\n```",
+        ] {
             assert_eq!(call_in_text(text), Some(TextCall::Attempt), "{text}");
         }
         assert_eq!(call_in_text("Done."), None);

@@ -34,7 +34,11 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(endpoint: Url, idle_timeout: Duration) -> Self {
-        Self { endpoint, idle_timeout, client: OnceLock::new() }
+        Self {
+            endpoint,
+            idle_timeout,
+            client: OnceLock::new(),
+        }
     }
 
     /// Sends `body`, and hands each event of the answer to `reader`.
@@ -48,7 +52,8 @@ impl Transport {
         let exchange = async {
             let response = self.send(headers, body).await?;
             let content_type = header(response.headers(), "content-type").unwrap_or_default();
-            if content_type.starts_with("application/json") || content_type.starts_with("text/html") {
+            if content_type.starts_with("application/json") || content_type.starts_with("text/html")
+            {
                 self.read_document(response, reader).await
             } else {
                 self.read_turn(response, reader, watcher).await
@@ -58,10 +63,14 @@ impl Transport {
             .unwrap_or_else(|Stopped| Err(Failure::stopped()))
     }
 
-    #[expect(clippy::disallowed_methods, reason = "this is the one request that goes to a model")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "this is the one request that goes to a model"
+    )]
     async fn send(&self, headers: &[(&str, &str)], body: Bytes) -> Result<Response, Failure> {
-        let client =
-            self.client.get_or_init(|| network::client_builder(&[&self.endpoint], self.idle_timeout).build());
+        let client = self
+            .client
+            .get_or_init(|| network::client_builder(&[&self.endpoint], self.idle_timeout).build());
         let request = client
             .as_ref()
             .map_err(|error| self.network_failure(error))?
@@ -73,13 +82,22 @@ impl Transport {
         // A later header takes the place of an earlier one, so the operator's own win.
         let mut own = HeaderMap::new();
         for (name, value) in headers {
-            let (Ok(name), Ok(value)) = (HeaderName::try_from(*name), HeaderValue::try_from(*value)) else {
-                return Err(Failure::fatal(Cause::Other, format!("the header {name} cannot be sent")));
+            let (Ok(name), Ok(value)) =
+                (HeaderName::try_from(*name), HeaderValue::try_from(*value))
+            else {
+                return Err(Failure::fatal(
+                    Cause::Other,
+                    format!("the header {name} cannot be sent"),
+                ));
             };
             own.insert(name, value);
         }
-        let response =
-            request.headers(own).body(body).send().await.map_err(|error| self.network_failure(&error))?;
+        let response = request
+            .headers(own)
+            .body(body)
+            .send()
+            .await
+            .map_err(|error| self.network_failure(&error))?;
         tracing::debug!(
             server = self.server(),
             status = response.status().as_u16(),
@@ -114,7 +132,9 @@ impl Transport {
                 format!("the answer is not an event stream: {start}"),
             ));
         };
-        events.iter().try_for_each(|event| reader.read(event).map(drop))?;
+        events
+            .iter()
+            .try_for_each(|event| reader.read(event).map(drop))?;
         reader.finish()
     }
 
@@ -147,7 +167,9 @@ impl Transport {
             }
             // Older llama.cpp servers report an error in a field of their own, which is no part of the standard.
             if let Some(error) = chunk.strip_prefix(b"error:") {
-                return Err(Failure::in_stream(&serde_json::from_slice(error).unwrap_or_default()));
+                return Err(Failure::in_stream(
+                    &serde_json::from_slice(error).unwrap_or_default(),
+                ));
             }
             Ok(chunk)
         })
@@ -161,7 +183,10 @@ impl Transport {
     fn network_failure(&self, error: &reqwest::Error) -> Failure {
         let (server, cause) = (self.server(), network::root_cause(error));
         if error.is_connect() || error.is_builder() {
-            let mut failure = Failure::fatal(Cause::Unreachable, format!("cannot reach {server}: {cause}"));
+            let mut failure = Failure::fatal(
+                Cause::Unreachable,
+                format!("cannot reach {server}: {cause}"),
+            );
             failure.retry = match io_error_kind(error) {
                 // A network comes back by itself, but a server on this computer has to be started.
                 Some(ErrorKind::ConnectionRefused) => !is_loopback(&self.endpoint),
@@ -171,7 +196,10 @@ impl Transport {
             };
             failure
         } else if error.is_timeout() {
-            Failure::transient(format!("{server} was silent for {} s", self.idle_timeout.as_secs()))
+            Failure::transient(format!(
+                "{server} was silent for {} s",
+                self.idle_timeout.as_secs()
+            ))
         } else {
             Failure::transient(format!("the connection to {server} failed: {cause}"))
         }
@@ -187,17 +215,22 @@ fn event_data(
     SseByteStream::new(chunks).filter_map(async |event| match event {
         Ok(event) if event.event.as_deref() == Some("error") => {
             let data = event.data.unwrap_or_default();
-            Some(Err(Failure::in_stream(&serde_json::from_str(&data).unwrap_or(Value::String(data)))))
+            Some(Err(Failure::in_stream(
+                &serde_json::from_str(&data).unwrap_or(Value::String(data)),
+            )))
         }
         Ok(event) => event.data.filter(|data| !data.is_empty()).map(Ok),
         Err(sse_stream::Error::Body(error)) => error.downcast().ok().map(|failure| Err(*failure)),
-        Err(error) => Some(Err(Failure::transient(format!("the stream cannot be read: {error}")))),
+        Err(error) => Some(Err(Failure::transient(format!(
+            "the stream cannot be read: {error}"
+        )))),
     })
 }
 
 /// Of the innermost I/O error behind `error`.
 fn io_error_kind(error: &reqwest::Error) -> Option<ErrorKind> {
-    let mut found = anyhow::Chain::new(error).find_map(|cause| cause.downcast_ref::<io::Error>())?;
+    let mut found =
+        anyhow::Chain::new(error).find_map(|cause| cause.downcast_ref::<io::Error>())?;
     while let Some(inner) = found.get_ref().and_then(|inner| inner.downcast_ref()) {
         found = inner;
     }
@@ -213,7 +246,8 @@ async fn rejection(mut response: Response) -> Failure {
     {
         bytes.extend(chunk);
     }
-    let failure = Failure::from_status(response.status().as_u16(), &String::from_utf8_lossy(&bytes));
+    let failure =
+        Failure::from_status(response.status().as_u16(), &String::from_utf8_lossy(&bytes));
     as_headers_advise(failure, response.headers())
 }
 
@@ -236,9 +270,15 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let seconds = |name| Duration::try_from_secs_f64(header(headers, name)?.parse().ok()?).ok();
     let until_date = || {
         let date = jiff::fmt::rfc2822::parse(header(headers, "retry-after")?).ok()?;
-        date.timestamp().duration_since(jiff::Timestamp::now()).try_into().ok()
+        date.timestamp()
+            .duration_since(jiff::Timestamp::now())
+            .try_into()
+            .ok()
     };
-    seconds("retry-after-ms").map(|wait| wait / 1000).or_else(|| seconds("retry-after")).or_else(until_date)
+    seconds("retry-after-ms")
+        .map(|wait| wait / 1000)
+        .or_else(|| seconds("retry-after"))
+        .or_else(until_date)
 }
 
 #[cfg(test)]
@@ -249,15 +289,23 @@ mod tests {
     #[test]
     fn a_silent_server_times_out_and_is_worth_another_try() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let endpoint = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap())
+            .parse()
+            .unwrap();
         let transport = Transport::new(endpoint, Duration::from_millis(20));
-        let failure = network::block_on(transport.send(&[], "{}".into()), || false).unwrap().unwrap_err();
-        assert!(failure.retry && format!("{failure:?}").contains("was silent"), "{failure:?}");
+        let failure = network::block_on(transport.send(&[], "{}".into()), || false)
+            .unwrap()
+            .unwrap_err();
+        assert!(
+            failure.retry && format!("{failure:?}").contains("was silent"),
+            "{failure:?}"
+        );
     }
 
     #[test]
     fn events_are_the_same_wherever_the_bytes_are_split() {
-        let bytes = "\u{feff}data: é\r\n\r\n: ping\n\nevent: x\ndata:a\ndata: b\r\rdata: cut".as_bytes();
+        let bytes =
+            "\u{feff}data: é\r\n\r\n: ping\n\nevent: x\ndata:a\ndata: b\r\rdata: cut".as_bytes();
         for size in 1..=bytes.len() {
             let chunks = stream::iter(bytes.chunks(size).map(|chunk| Ok(Bytes::from(chunk))));
             let events = event_data(chunks).map(Result::unwrap).collect::<Vec<_>>();

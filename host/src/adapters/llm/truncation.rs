@@ -2,7 +2,7 @@
 
 use super::failure::{Cause, Failure};
 use super::{Conversation, Message};
-use crate::domain::usage::Usage;
+use crate::domain::run::usage::Usage;
 
 /// No tokenizer packs code this tightly.
 const MAX_BYTES_PER_TOKEN: u64 = 6;
@@ -24,7 +24,10 @@ fn tokens_read(usage: Usage) -> u64 {
 
 /// The fewest tokens that these messages can make. Runs of spaces pack tightly, so they do not count.
 fn fewest_tokens(messages: &[Message]) -> u64 {
-    let bytes = messages.iter().flat_map(Message::texts).flat_map(str::bytes);
+    let bytes = messages
+        .iter()
+        .flat_map(Message::texts)
+        .flat_map(str::bytes);
     bytes.filter(|byte| !byte.is_ascii_whitespace()).count() as u64 / (MAX_BYTES_PER_TOKEN + 2)
 }
 
@@ -37,15 +40,22 @@ fn is_too_few(conversation: &Conversation, read: u64) -> bool {
 
 /// A conversation only grows, so a count that lags means that its oldest messages were dropped.
 fn has_not_grown(conversation: &Conversation, read: u64) -> bool {
-    let [.., Message::Assistant(turn), answer] = &conversation.messages[..] else { return false };
+    let [.., Message::Assistant(turn), answer] = &conversation.messages[..] else {
+        return false;
+    };
     let read_before = tokens_read(turn.usage);
     // The very same count twice is a server that does not count.
     if read_before < SMALLEST_CONTEXT || read == read_before {
         return false;
     }
     match answer {
-        Message::Results(_) => read < read_before.saturating_add(fewest_tokens(std::slice::from_ref(answer))),
+        Message::Results(_) => {
+            read < read_before.saturating_add(fewest_tokens(std::slice::from_ref(answer)))
+        }
         // After a user's message, a template may drop the earlier reasoning.
-        _ => read < read_before && conversation.size() as u64 > read.saturating_mul(MAX_BYTES_PER_TOKEN),
+        _ => {
+            read < read_before
+                && conversation.size() as u64 > read.saturating_mul(MAX_BYTES_PER_TOKEN)
+        }
     }
 }

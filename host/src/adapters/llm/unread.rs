@@ -19,12 +19,18 @@ pub struct Unread {
 
 /// A server's name for something, made fit for a message.
 pub fn named(what: &str, name: &str) -> String {
-    format!("{what} `{}`", text::shorten(&text::one_line(name), MAX_NAME_CHARACTERS))
+    format!(
+        "{what} `{}`",
+        text::shorten(&text::one_line(name), MAX_NAME_CHARACTERS)
+    )
 }
 
 /// A block, item or event by its `type`, or else by its first field.
 pub fn typed(what: &str, value: &Value) -> String {
-    match (text_of(&value["type"]), value.as_object().and_then(|fields| fields.keys().next())) {
+    match (
+        text_of(&value["type"]),
+        value.as_object().and_then(|fields| fields.keys().next()),
+    ) {
         ("", Some(field)) => named(&format!("{what} with the field"), field),
         ("", None) => format!("{what} that has no fields"),
         (kind, _) => named(&format!("{what} of type"), kind),
@@ -63,7 +69,11 @@ impl Unread {
 
     /// The turn's true ending. It is not finished if what the model meant to say or do may lie in an unread part.
     pub fn ending(&self, stated: Ending, understood: Understood) -> Ending {
-        let Understood { text, has_calls, announces_calls } = understood;
+        let Understood {
+            text,
+            has_calls,
+            announces_calls,
+        } = understood;
         let has_calls = has_calls || matches!(tool::call_in_text(text), Some(TextCall::Program(_)));
         match (&self.essential, self.parts.first()) {
             _ if stated != Ending::Finished => stated,

@@ -2,7 +2,7 @@
 
 use super::failure::Failure;
 use super::{Conversation, Message, Turn};
-use crate::domain::usage::Usage;
+use crate::domain::run::usage::Usage;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
@@ -26,8 +26,9 @@ pub trait TurnReader {
 
 /// Parses an event's data. Every protocol may put an error in place of any event.
 pub fn parse_event(data: &str) -> Result<Value, Failure> {
-    let event: Value = serde_json::from_str(data)
-        .map_err(|_| Failure::transient(format!("the stream held an event that is not JSON: {data}")))?;
+    let event: Value = serde_json::from_str(data).map_err(|_| {
+        Failure::transient(format!("the stream held an event that is not JSON: {data}"))
+    })?;
     if event["type"] == "error" || event["object"] == "error" || !event["error"].is_null() {
         return Err(Failure::in_stream(&event));
     }
@@ -101,7 +102,11 @@ pub fn fields_except<'a>(
     object: &'a Value,
     known: &'a [&str],
 ) -> impl Iterator<Item = (&'a String, &'a Value)> {
-    object.as_object().into_iter().flatten().filter(|(name, _)| !known.contains(&name.as_str()))
+    object
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !known.contains(&name.as_str()))
 }
 
 /// The parts of the first message that other passes send too.
@@ -113,8 +118,16 @@ pub fn shared_prefix(conversation: &Conversation) -> &[String] {
 }
 
 pub fn spoken_parts(parts: &[String]) -> Vec<&str> {
-    let spoken: Vec<_> = parts.iter().map(String::as_str).filter(|part| !is_blank(part)).collect();
-    if spoken.is_empty() { vec![never_blank("")] } else { spoken }
+    let spoken: Vec<_> = parts
+        .iter()
+        .map(String::as_str)
+        .filter(|part| !is_blank(part))
+        .collect();
+    if spoken.is_empty() {
+        vec![never_blank("")]
+    } else {
+        spoken
+    }
 }
 
 /// Claude keeps a prefix for five minutes, or at a higher price for an hour.
@@ -128,12 +141,20 @@ pub fn cache_control(conversation: &Conversation) -> Value {
 
 /// Whether a cache breakpoint follows part `index`: the first and the last of the `shared` leading parts have one.
 pub fn ends_a_shared_prefix(parts: &[String], shared: usize, index: usize) -> bool {
-    let shared = parts.iter().take(shared).filter(|part| !is_blank(part)).count();
+    let shared = parts
+        .iter()
+        .take(shared)
+        .filter(|part| !is_blank(part))
+        .count();
     index < shared && (index == 0 || index + 1 == shared)
 }
 
 /// Text blocks for Claude. It allows four breakpoints: the system prompt and the end of the conversation take two.
-pub fn cached_text_blocks(conversation: &Conversation, parts: &[String], shared: usize) -> Vec<Value> {
+pub fn cached_text_blocks(
+    conversation: &Conversation,
+    parts: &[String],
+    shared: usize,
+) -> Vec<Value> {
     let block = |(index, text): (usize, &str)| {
         if ends_a_shared_prefix(parts, shared, index) {
             json!({"type": "text", "text": text, "cache_control": cache_control(conversation)})
@@ -141,7 +162,11 @@ pub fn cached_text_blocks(conversation: &Conversation, parts: &[String], shared:
             json!({"type": "text", "text": text})
         }
     };
-    spoken_parts(parts).into_iter().enumerate().map(block).collect()
+    spoken_parts(parts)
+        .into_iter()
+        .enumerate()
+        .map(block)
+        .collect()
 }
 
 /// OpenAI's protocols count cached tokens inside the input.
@@ -149,6 +174,14 @@ pub fn split_usage(input: &Value, input_details: &Value, output: &Value) -> Usag
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let cache_read = count(&input_details["cached_tokens"]);
     let cache_write = count(&input_details["cache_write_tokens"]);
-    let input = count(input).saturating_sub(cache_read).saturating_sub(cache_write);
-    Usage { input, cache_read, cache_write, output: count(output), cache_write_hour: 0 }
+    let input = count(input)
+        .saturating_sub(cache_read)
+        .saturating_sub(cache_write);
+    Usage {
+        input,
+        cache_read,
+        cache_write,
+        output: count(output),
+        cache_write_hour: 0,
+    }
 }

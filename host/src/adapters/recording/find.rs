@@ -15,7 +15,10 @@ pub fn find_files(places: &[PathBuf], suffix: &str) -> Result<Vec<PathBuf>> {
             found.insert(place.clone());
             continue;
         }
-        let walk = WalkDir::new(place).min_depth(1).into_iter().filter_entry(is_searched);
+        let walk = WalkDir::new(place)
+            .min_depth(1)
+            .into_iter()
+            .filter_entry(is_searched);
         for entry in walk {
             let entry = entry.with_context(|| format!("cannot read {}", place.display()))?;
             if entry.file_name().to_string_lossy().ends_with(suffix) {
@@ -28,6 +31,7 @@ pub fn find_files(places: &[PathBuf], suffix: &str) -> Result<Vec<PathBuf>> {
 
 fn is_searched(entry: &walkdir::DirEntry) -> bool {
     let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
-    let is_recorded_code = entry.file_type().is_dir() && entry.path().with_file_name(PR_FILE).exists();
+    let is_recorded_code =
+        entry.file_type().is_dir() && entry.path().with_file_name(PR_FILE).exists();
     !is_hidden && !is_recorded_code
 }

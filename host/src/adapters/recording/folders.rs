@@ -1,7 +1,7 @@
 //! A recording written by hand: `base/` and `head/` hold the files.
 
 use crate::adapters::git::{Blobs, ObjectId, Snapshot, Tree, TreeEntry, blob_id, name_as_text};
-use crate::domain::path::FileMode;
+use crate::domain::change::path::FileMode;
 use crate::util::text;
 use anyhow::{Context, Result, bail, ensure};
 use cap_std::fs::{Dir, PermissionsExt};
@@ -21,7 +21,11 @@ struct InMemory {
 impl Blobs for InMemory {
     fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
         let bytes = self.blobs.get(&id).context("the recording lacks a file")?;
-        Ok(if bytes.len() as u64 <= limit { Some(bytes.clone()) } else { None })
+        Ok(if bytes.len() as u64 <= limit {
+            Some(bytes.clone())
+        } else {
+            None
+        })
     }
 }
 
@@ -31,8 +35,10 @@ pub fn load(folder: &Dir) -> Result<Snapshot> {
         let mut tree = Tree::default();
         // Git keeps no empty folder, so a missing side is an empty one.
         if folder.symlink_metadata(name).is_ok() {
-            let read =
-                folder.open_dir(name).map_err(Into::into).and_then(|side| blobs.add(&side, "", &mut tree));
+            let read = folder
+                .open_dir(name)
+                .map_err(Into::into)
+                .and_then(|side| blobs.add(&side, "", &mut tree));
             read.with_context(|| format!("in {name}/"))?;
         }
         Ok(tree)
@@ -50,7 +56,10 @@ pub fn load_one(folder: &Dir) -> Result<Snapshot> {
 
 impl InMemory {
     fn add(&mut self, folder: &Dir, prefix: &str, tree: &mut Tree) -> Result<()> {
-        ensure!(prefix.matches('/').count() <= MAX_DEPTH, "its folders nest deeper than {MAX_DEPTH}");
+        ensure!(
+            prefix.matches('/').count() <= MAX_DEPTH,
+            "its folders nest deeper than {MAX_DEPTH}"
+        );
         for entry in folder.entries()? {
             let entry = entry?;
             let (name, metadata) = (entry.file_name(), entry.metadata()?);
@@ -61,7 +70,14 @@ impl InMemory {
                 self.add(&entry.open_dir()?, &format!("{path}/"), tree)?;
                 continue;
             } else if metadata.is_symlink() {
-                (FileMode::Symlink, folder.read_link_contents(&name)?.as_os_str().as_bytes().to_vec())
+                (
+                    FileMode::Symlink,
+                    folder
+                        .read_link_contents(&name)?
+                        .as_os_str()
+                        .as_bytes()
+                        .to_vec(),
+                )
             } else if metadata.is_file() {
                 let mode = if metadata.permissions().mode() & 0o100 == 0 {
                     FileMode::File
@@ -72,7 +88,10 @@ impl InMemory {
                 (
                     mode,
                     bytes.with_context(|| {
-                        format!("cannot read {path}; the folders may hold {} MB", MAX_BYTES >> 20)
+                        format!(
+                            "cannot read {path}; the folders may hold {} MB",
+                            MAX_BYTES >> 20
+                        )
                     })?,
                 )
             } else {

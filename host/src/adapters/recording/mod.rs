@@ -8,8 +8,8 @@ pub use find::find_files;
 pub use folders::load_one as load_folder;
 
 use super::git::{Snapshot, Subject, parse_id};
-use crate::domain::locator;
-use crate::domain::pull_request::PullRequest;
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::policy::locator;
 use crate::util::error::{Hint, refusal};
 use crate::util::{files, text};
 use anyhow::{Context, Result, ensure};
@@ -27,7 +27,9 @@ const COMPUTED: [&str; 3] = ["files", "open-findings", "sitl-targets"];
 
 pub fn load(folder: &Path) -> Result<Subject> {
     let opened = Dir::open_ambient_dir(folder, cap_std::ambient_authority());
-    let opened = opened.with_context(|| format!("cannot open {}", folder.display())).hint(locator::FORMS)?;
+    let opened = opened
+        .with_context(|| format!("cannot open {}", folder.display()))
+        .hint(locator::FORMS)?;
     load_from(&opened).with_context(|| format!("the recording {} cannot be read", folder.display()))
 }
 
@@ -40,23 +42,37 @@ pub fn dependency(folder: &Path, label: &str) -> Option<Dir> {
 }
 
 pub fn repository_in(folder: &Path) -> Option<String> {
-    Some(read_pr(&Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?).ok()?.repository)
+    Some(
+        read_pr(&Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?)
+            .ok()?
+            .repository,
+    )
 }
 
 /// A hash of all that `host record` writes of a pull request. None for a recording that was made by hand.
 pub fn digest(folder: &Path) -> Option<String> {
     let folder = Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?;
     // The index names each content by its hash, which is checked when it is read.
-    Some(text::digest([read(&folder, PR_FILE).ok()?, read(&folder, packed::INDEX).ok()?]))
+    Some(text::digest([
+        read(&folder, PR_FILE).ok()?,
+        read(&folder, packed::INDEX).ok()?,
+    ]))
 }
 
 fn load_from(folder: &Dir) -> Result<Subject> {
     let mut pr = read_pr(folder).with_context(|| format!("in {PR_FILE}"))?;
-    let by_hand = ["base", "head"].iter().any(|name| folder.symlink_metadata(name).is_ok());
+    let by_hand = ["base", "head"]
+        .iter()
+        .any(|name| folder.symlink_metadata(name).is_ok());
     let snapshot = match (by_hand, folder.symlink_metadata(packed::INDEX).is_ok()) {
         (true, false) => folders::load(folder)?,
         (false, true) => packed::load(folder)?,
-        (true, true) => return Err(refusal("it holds both trees.json and folders", "keep one or the other")),
+        (true, true) => {
+            return Err(refusal(
+                "it holds both trees.json and folders",
+                "keep one or the other",
+            ));
+        }
         (false, false) => {
             return Err(refusal(
                 "it holds no code",
@@ -64,8 +80,15 @@ fn load_from(folder: &Dir) -> Result<Subject> {
             ));
         }
     };
-    for (sha, tree) in [(&mut pr.base_sha, &snapshot.base), (&mut pr.head_sha, &snapshot.head)] {
-        *sha = if sha.is_empty() { tree.stand_in_sha() } else { parse_id(sha)?.to_string() };
+    for (sha, tree) in [
+        (&mut pr.base_sha, &snapshot.base),
+        (&mut pr.head_sha, &snapshot.head),
+    ] {
+        *sha = if sha.is_empty() {
+            tree.stand_in_sha()
+        } else {
+            parse_id(sha)?.to_string()
+        };
     }
     Subject::new(pr, snapshot)
 }
@@ -73,12 +96,19 @@ fn load_from(folder: &Dir) -> Result<Subject> {
 fn read_pr(folder: &Dir) -> Result<PullRequest> {
     let text = text::as_typed(read(folder, PR_FILE)?)?;
     // The version comes first: a newer format may hold keys that this one lacks.
-    let stated = parse::<Value>(&text)?.get("format").cloned().unwrap_or(1.into());
+    let stated = parse::<Value>(&text)?
+        .get("format")
+        .cloned()
+        .unwrap_or(1.into());
     files::check_format(stated.as_u64().context("`format` is not a number")?, FORMAT)?;
     let mut pr = parse::<PullRequest>(&text).hint("docs/recordings.md lists the keys")?;
     ensure!(!pr.title.trim().is_empty(), "it has no title");
     let is_unset = pr.files.is_empty() && pr.open_findings.is_empty() && pr.sitl_targets.is_empty();
-    ensure!(is_unset, "it sets one of {}, which the host works out", COMPUTED.join(", "));
+    ensure!(
+        is_unset,
+        "it sets one of {}, which the host works out",
+        COMPUTED.join(", ")
+    );
     pr.repository = pr.repository.trim().into();
     if pr.state.is_empty() {
         pr.state = "open".into();
@@ -88,7 +118,11 @@ fn read_pr(folder: &Dir) -> Result<PullRequest> {
 
 fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| {
-        if error.is_eof() { anyhow::anyhow!("it is cut off: {error}") } else { error.into() }
+        if error.is_eof() {
+            anyhow::anyhow!("it is cut off: {error}")
+        } else {
+            error.into()
+        }
     })
 }
 
@@ -106,7 +140,10 @@ pub fn save(
 ) -> Result<()> {
     files::make_whole(folder, |fresh| {
         let mut json = json!({"format": FORMAT});
-        let fields = serde_json::to_value(pr)?.as_object().cloned().unwrap_or_default();
+        let fields = serde_json::to_value(pr)?
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         fields
             .into_iter()
             .filter(|(key, _)| !COMPUTED.contains(&key.as_str()))

@@ -1,7 +1,9 @@
 //! A recording made by `host record`: trees.json lists the files, and blobs.bin holds each content once.
 
-use crate::adapters::git::{Blobs, MAX_BLOB_BYTES, ObjectId, Snapshot, Tree, TreeEntry, blob_id, parse_id};
-use crate::domain::path::FileMode;
+use crate::adapters::git::{
+    Blobs, MAX_BLOB_BYTES, ObjectId, Snapshot, Tree, TreeEntry, blob_id, parse_id,
+};
+use crate::domain::change::path::FileMode;
 use crate::util::error::refusal;
 use crate::util::{files, text};
 use anyhow::{Context, Result, ensure};
@@ -50,14 +52,18 @@ struct Place {
 
 impl Blobs for Packed {
     fn read_up_to(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
-        let place =
-            self.places.get(&id).with_context(|| format!("the recording's {INDEX} lacks blob {id}"))?;
+        let place = self
+            .places
+            .get(&id)
+            .with_context(|| format!("the recording's {INDEX} lacks blob {id}"))?;
         if place.size > limit {
             return Ok(None);
         }
         let (mut deflated, mut bytes) = (vec![0; place.deflated as usize], Vec::new());
         self.file.read_exact_at(&mut deflated, place.offset)?;
-        let inflated = DeflateDecoder::new(&deflated[..]).take(place.size).read_to_end(&mut bytes);
+        let inflated = DeflateDecoder::new(&deflated[..])
+            .take(place.size)
+            .read_to_end(&mut bytes);
         // Caches go by blob id, so a recording must not pass other content under a real one.
         ensure!(
             inflated.is_ok() && blob_id(&bytes)? == id,
@@ -68,7 +74,8 @@ impl Blobs for Packed {
 }
 
 pub fn load(folder: &Dir) -> Result<Snapshot> {
-    let index = super::read(folder, INDEX).and_then(|bytes| super::parse::<Index>(&text::as_typed(bytes)?));
+    let index =
+        super::read(folder, INDEX).and_then(|bytes| super::parse::<Index>(&text::as_typed(bytes)?));
     let index = index.with_context(|| format!("in {INDEX}"))?;
     let (mut places, mut offset) = (HashMap::new(), 0);
     for (id, size, deflated) in index.blobs {
@@ -76,23 +83,45 @@ pub fn load(folder: &Dir) -> Result<Snapshot> {
             size <= MAX_BLOB_BYTES && u64::from(deflated) <= 2 * size + 64,
             "{INDEX} gives blob {id} an impossible size"
         );
-        places.insert(parse_id(&id)?, Place { offset, size, deflated });
+        places.insert(
+            parse_id(&id)?,
+            Place {
+                offset,
+                size,
+                deflated,
+            },
+        );
         offset += u64::from(deflated);
     }
     let file = files::open_within(folder, BLOBS)?;
     let length = file.metadata()?.len();
     if length != offset {
         let problem = format!("{BLOBS} is cut off or changed: it has {length} of {offset} bytes");
-        return Err(refusal(problem, "copy or record it again; git must treat it as binary"));
+        return Err(refusal(
+            problem,
+            "copy or record it again; git must treat it as binary",
+        ));
     }
     let tree = |entries: Entries| {
         let mut tree = Tree::default();
         entries
             .into_iter()
-            .try_for_each(|(path, mode, id)| tree.insert(path, TreeEntry { mode, id: parse_id(&id)? }))
+            .try_for_each(|(path, mode, id)| {
+                tree.insert(
+                    path,
+                    TreeEntry {
+                        mode,
+                        id: parse_id(&id)?,
+                    },
+                )
+            })
             .map(|()| tree)
     };
-    let mut snapshot = Snapshot::new(Arc::new(Packed { file, places }), tree(index.base)?, tree(index.head)?);
+    let mut snapshot = Snapshot::new(
+        Arc::new(Packed { file, places }),
+        tree(index.base)?,
+        tree(index.head)?,
+    );
     if let Some((commit, entries)) = index.trunk {
         snapshot.set_trunk(parse_id(&commit)?, tree(entries)?);
     }
@@ -101,9 +130,14 @@ pub fn load(folder: &Dir) -> Result<Snapshot> {
 
 pub fn save(snapshot: &Snapshot, folder: &Path) -> Result<()> {
     let trees = [&snapshot.base, &snapshot.head, snapshot.trusted()];
-    let entries = trees.into_iter().flat_map(Tree::iter).map(|(_, entry)| entry);
-    let ids: BTreeSet<_> =
-        entries.filter(|entry| entry.mode != FileMode::Submodule).map(|entry| entry.id).collect();
+    let entries = trees
+        .into_iter()
+        .flat_map(Tree::iter)
+        .map(|(_, entry)| entry);
+    let ids: BTreeSet<_> = entries
+        .filter(|entry| entry.mode != FileMode::Submodule)
+        .map(|entry| entry.id)
+        .collect();
     let (mut file, mut blobs) = (File::create(folder.join(BLOBS))?, Vec::new());
     for batch in Vec::from_iter(ids).chunks(BATCH) {
         let deflate = |id: &ObjectId| -> Result<_> {
@@ -118,11 +152,21 @@ pub fn save(snapshot: &Snapshot, folder: &Path) -> Result<()> {
     }
     file.sync_data()?;
     let list = |tree: &Tree| {
-        tree.iter().map(|(path, entry)| (path.into(), entry.mode, entry.id.to_string())).collect()
+        tree.iter()
+            .map(|(path, entry)| (path.into(), entry.mode, entry.id.to_string()))
+            .collect()
     };
-    let trunk = snapshot.trunk.as_ref().map(|trunk| (trunk.commit.to_string(), list(&trunk.tree)));
+    let trunk = snapshot
+        .trunk
+        .as_ref()
+        .map(|trunk| (trunk.commit.to_string(), list(&trunk.tree)));
     files::write(
         &folder.join(INDEX),
-        serde_json::to_vec(&Index { base: list(&snapshot.base), head: list(&snapshot.head), trunk, blobs })?,
+        serde_json::to_vec(&Index {
+            base: list(&snapshot.base),
+            head: list(&snapshot.head),
+            trunk,
+            blobs,
+        })?,
     )
 }

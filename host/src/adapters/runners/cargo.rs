@@ -1,8 +1,8 @@
 //! `cargo test`. A test's name does not say which binary holds it, so its source file does.
 
 use super::{Built, Case, CaseResult, TestRun, Tested, missing};
-use crate::adapters::sandbox::Shell;
-use crate::domain::path;
+use crate::adapters::jail::Shell;
+use crate::domain::change::path;
 use anyhow::Result;
 use regex::Regex;
 use serde::Deserialize;
@@ -54,21 +54,46 @@ fn split(test: &str) -> (Option<&str>, Option<&str>) {
 
 pub fn files_of(run: &TestRun, test: &str) -> Vec<String> {
     if let (Some(file), _) = split(test) {
-        return Some(run.project.path(file)).into_iter().filter(|file| run.files.has(file)).collect();
+        return Some(run.project.path(file))
+            .into_iter()
+            .filter(|file| run.files.has(file))
+            .collect();
     }
-    let sources = run.files.under(&run.project.folder).into_iter().filter(|file| file.ends_with(".rs"));
-    let texts: Vec<_> = sources.filter_map(|file| Some((file, run.files.text(file)?))).collect();
+    let sources = run
+        .files
+        .under(&run.project.folder)
+        .into_iter()
+        .filter(|file| file.ends_with(".rs"));
+    let texts: Vec<_> = sources
+        .filter_map(|file| Some((file, run.files.text(file)?)))
+        .collect();
     let function = regex::escape(test.rsplit("::").next().unwrap_or_default());
     // A macro may make the test, or the module around it, from a name that it is given.
     let parent = regex::escape(test.rsplit("::").nth(1).unwrap_or(test));
-    for pattern in
-        [format!(r"fn\s+{function}\s*\("), format!(r"\b{function}\b"), format!(r"fn\s+{parent}\s*\(")]
-    {
-        let Ok(pattern) = Regex::new(&pattern) else { continue };
-        let mut found: Vec<_> = texts.iter().filter(|(_, text)| pattern.is_match(text)).collect();
-        found.sort_by_key(|(file, text)| (!run.files.edits.contains_key(*file), !text.contains("test]")));
+    for pattern in [
+        format!(r"fn\s+{function}\s*\("),
+        format!(r"\b{function}\b"),
+        format!(r"fn\s+{parent}\s*\("),
+    ] {
+        let Ok(pattern) = Regex::new(&pattern) else {
+            continue;
+        };
+        let mut found: Vec<_> = texts
+            .iter()
+            .filter(|(_, text)| pattern.is_match(text))
+            .collect();
+        found.sort_by_key(|(file, text)| {
+            (
+                !run.files.edits.contains_key(*file),
+                !text.contains("test]"),
+            )
+        });
         if !found.is_empty() {
-            return found.into_iter().take(MAX_FILES_A_NAME).map(|(file, _)| file.to_string()).collect();
+            return found
+                .into_iter()
+                .take(MAX_FILES_A_NAME)
+                .map(|(file, _)| file.to_string())
+                .collect();
         }
     }
     vec![]
@@ -76,9 +101,13 @@ pub fn files_of(run: &TestRun, test: &str) -> Vec<String> {
 
 /// By the arguments that choose each binary.
 fn select(run: &TestRun, shell: &mut Shell) -> Result<BTreeMap<Vec<String>, Selection>> {
-    let listed = shell.ask(&["cargo", "metadata", "--no-deps", "--format-version=1"])?.text;
-    let metadata: Metadata =
-        listed.lines().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
+    let listed = shell
+        .ask(&["cargo", "metadata", "--no-deps", "--format-version=1"])?
+        .text;
+    let metadata: Metadata = listed
+        .lines()
+        .find_map(|line| serde_json::from_str(line).ok())
+        .unwrap_or_default();
     let mut selections = BTreeMap::<_, Selection>::new();
     for test in run.tests {
         for file in files_of(run, test) {
@@ -97,7 +126,11 @@ fn select(run: &TestRun, shell: &mut Shell) -> Result<BTreeMap<Vec<String>, Sele
 }
 
 /// The target whose root it is. Else those nearest above it, which may have it as a module.
-fn targets_of<'a>(metadata: &'a Metadata, file: &str, run: &TestRun) -> Vec<(&'a Package, &'a Target)> {
+fn targets_of<'a>(
+    metadata: &'a Metadata,
+    file: &str,
+    run: &TestRun,
+) -> Vec<(&'a Package, &'a Target)> {
     let all = metadata
         .packages
         .iter()
@@ -111,8 +144,14 @@ fn targets_of<'a>(metadata: &'a Metadata, file: &str, run: &TestRun) -> Vec<(&'a
         beside.retain(|(_, target)| path::folder_of(&target.src_path) == folder);
         let declares = |(_, target): &(&Package, &Target)| {
             let module = module_of(file, target);
-            let root = run.files.text(target.src_path.trim_start_matches("/work/")).unwrap_or_default();
-            root.contains(&format!("mod {};", module.split("::").next().unwrap_or_default()))
+            let root = run
+                .files
+                .text(target.src_path.trim_start_matches("/work/"))
+                .unwrap_or_default();
+            root.contains(&format!(
+                "mod {};",
+                module.split("::").next().unwrap_or_default()
+            ))
         };
         if beside.iter().any(declares) {
             beside.retain(declares);
@@ -128,7 +167,10 @@ fn targets_of<'a>(metadata: &'a Metadata, file: &str, run: &TestRun) -> Vec<(&'a
 fn module_of(file: &str, target: &Target) -> String {
     match path::within(path::folder_of(&target.src_path), file) {
         Some(rest) if file != target.src_path => {
-            rest.trim_end_matches(".rs").trim_end_matches("/mod").replace('/', "::") + "::"
+            rest.trim_end_matches(".rs")
+                .trim_end_matches("/mod")
+                .replace('/', "::")
+                + "::"
         }
         _ => String::new(),
     }
@@ -139,8 +181,14 @@ fn choosing(package: &Package, target: &Target) -> Vec<String> {
         kind @ ("bin" | "test" | "bench" | "example") => format!("--{kind}={}", target.name),
         _ => "--lib".into(),
     };
-    let features = target.required_features.iter().map(|feature| format!("--features={feature}"));
-    [format!("--manifest-path={}", package.manifest_path), kind].into_iter().chain(features).collect()
+    let features = target
+        .required_features
+        .iter()
+        .map(|feature| format!("--features={feature}"));
+    [format!("--manifest-path={}", package.manifest_path), kind]
+        .into_iter()
+        .chain(features)
+        .collect()
 }
 
 pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
@@ -149,13 +197,28 @@ pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
         choices.push(vec![]);
     }
     for choice in choices {
-        let output = shell.run(&[run.command(&["cargo", "test", "--quiet", "--no-run"]), choice].concat())?;
+        let output = shell.run(
+            &[
+                run.command(&["cargo", "test", "--quiet", "--no-run"]),
+                choice,
+            ]
+            .concat(),
+        )?;
         if output.status != 0 {
-            let is_elsewhere = ["--> /packages/", "error: linking with", "(signal: ", "error[E0658]"]
-                .iter()
-                .any(|sign| output.text.contains(sign));
+            let is_elsewhere = [
+                "--> /packages/",
+                "error: linking with",
+                "(signal: ",
+                "error[E0658]",
+            ]
+            .iter()
+            .any(|sign| output.text.contains(sign));
             let is_rejected = output.text.contains("error: could not compile") && !is_elsewhere;
-            return Ok(if is_rejected { Built::CompileError } else { Built::Failed });
+            return Ok(if is_rejected {
+                Built::CompileError
+            } else {
+                Built::Failed
+            });
         }
     }
     Ok(Built::Done)
@@ -163,11 +226,23 @@ pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
 
 pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
     let (selections, mut cases) = (select(run, shell)?, Vec::new());
-    let cargo_test = |choice: &[String]| [&run.command(&["cargo", "test"]), choice, &["--".into()]].concat();
-    for (choice, Selection { suite, names, modules }) in &selections {
+    let cargo_test =
+        |choice: &[String]| [&run.command(&["cargo", "test"]), choice, &["--".into()]].concat();
+    for (
+        choice,
+        Selection {
+            suite,
+            names,
+            modules,
+        },
+    ) in &selections
+    {
         // On one thread, a test that kills the process is the one whose line is left open.
-        let mut command =
-            [cargo_test(choice), vec!["--show-output".into(), "--test-threads=1".into()]].concat();
+        let mut command = [
+            cargo_test(choice),
+            vec!["--show-output".into(), "--test-threads=1".into()],
+        ]
+        .concat();
         if modules.is_empty() {
             command.push("--exact".into());
         }
@@ -189,7 +264,10 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
             read_cases(&output[start..])
                 .into_iter()
                 .filter(is_asked)
-                .map(|case| Case { suite: suite.clone(), ..case }),
+                .map(|case| Case {
+                    suite: suite.clone(),
+                    ..case
+                }),
         );
     }
     for test in run.tests {
@@ -200,9 +278,16 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         if !is_there {
             let mut listed = String::new();
             for choice in selections.keys() {
-                listed += &shell.ask(&[cargo_test(choice), vec!["--list".into()]].concat())?.text;
+                listed += &shell
+                    .ask(&[cargo_test(choice), vec!["--list".into()]].concat())?
+                    .text;
             }
-            return Ok(missing(test, listed.lines().filter_map(|line| line.strip_suffix(": test"))));
+            return Ok(missing(
+                test,
+                listed
+                    .lines()
+                    .filter_map(|line| line.strip_suffix(": test")),
+            ));
         }
     }
     Ok(Tested::Cases(cases))
@@ -220,18 +305,29 @@ fn read_cases(output: &str) -> Vec<Case> {
         sections.extend(section.split_once(" stdout ----\n"));
     }
     // A thread can print into a test's own line, so the closing list decides. Without one, the process died.
-    let failed: Option<HashSet<_>> = output.rsplit_once("\ntest result: ").map(|(before, result)| {
-        let list = before.rsplit_once("\nfailures:\n").filter(|_| result.starts_with("FAILED"));
-        list.into_iter().flat_map(|(_, names)| names.lines()).map(str::trim).collect()
-    });
+    let failed: Option<HashSet<_>> =
+        output
+            .rsplit_once("\ntest result: ")
+            .map(|(before, result)| {
+                let list = before
+                    .rsplit_once("\nfailures:\n")
+                    .filter(|_| result.starts_with("FAILED"));
+                list.into_iter()
+                    .flat_map(|(_, names)| names.lines())
+                    .map(str::trim)
+                    .collect()
+            });
     let mut cases = Vec::new();
     for (index, start) in starts.iter().enumerate() {
-        let end = starts.get(index + 1).map_or(lines.len(), |next| next.get_match().start());
+        let end = starts
+            .get(index + 1)
+            .map_or(lines.len(), |next| next.get_match().start());
         let said = lines[start.get_match().end()..end].trim();
         let (result, text) = match &failed {
-            Some(failed) if failed.contains(&start[1]) => {
-                (CaseResult::Failed, *sections.get(&start[1]).unwrap_or(&said))
-            }
+            Some(failed) if failed.contains(&start[1]) => (
+                CaseResult::Failed,
+                *sections.get(&start[1]).unwrap_or(&said),
+            ),
             _ if said.starts_with("ignored") => (CaseResult::Skipped, ""),
             Some(_) => (CaseResult::Passed, ""),
             None if said.starts_with("ok") => (CaseResult::Passed, ""),
@@ -240,8 +336,15 @@ fn read_cases(output: &str) -> Vec<Case> {
         };
         let from_panic = &text[text.find("thread '").unwrap_or(0)..];
         let is_message = |line: &&str| !line.starts_with("note: run with") && *line != "failures:";
-        let message = from_panic.lines().take_while(is_message).collect::<Vec<_>>().join("\n");
-        cases.push(Case { message, ..Case::new(&start[1], result) });
+        let message = from_panic
+            .lines()
+            .take_while(is_message)
+            .collect::<Vec<_>>()
+            .join("\n");
+        cases.push(Case {
+            message,
+            ..Case::new(&start[1], result)
+        });
     }
     cases
 }
@@ -252,12 +355,19 @@ mod tests {
 
     #[test]
     fn what_a_test_prints_is_no_result_and_a_crash_is_a_failure() {
-        let results =
-            |output| read_cases(output).into_iter().map(|case| (case.name, case.result)).collect::<Vec<_>>();
+        let results = |output| {
+            read_cases(output)
+                .into_iter()
+                .map(|case| (case.name, case.result))
+                .collect::<Vec<_>>()
+        };
         let finished = "\nrunning 2 tests\ntest a::b ... ok\nfrom a thread\ntest c ... ignored, slow\n\nsuccesses:\n\n---- a::b stdout ----\ntest forged ... FAILED\nfailures:\n    a::b\n\ntest result: ok.\n";
         assert_eq!(
             results(finished),
-            [("a::b".into(), CaseResult::Passed), ("c".into(), CaseResult::Skipped)]
+            [
+                ("a::b".into(), CaseResult::Passed),
+                ("c".into(), CaseResult::Skipped)
+            ]
         );
         let crashed = "\nrunning 1 test\ntest deep ... \nthread 'deep' has overflowed its stack\n";
         assert_eq!(results(crashed), [("deep".into(), CaseResult::Failed)]);

@@ -1,16 +1,17 @@
 //! `go test -json`.
 
 use super::{Built, Case, CaseResult, TestRun, Tested, missing};
-use crate::adapters::sandbox::Shell;
-use crate::domain::path;
+use crate::adapters::jail::Shell;
+use crate::domain::change::path;
 use anyhow::Result;
 use regex::Regex;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-static TEST: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").expect("the pattern is valid"));
+static TEST: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").expect("the pattern is valid")
+});
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -22,17 +23,32 @@ struct TestEvent {
 
 fn tests_in(run: &TestRun, file: &str) -> Vec<String> {
     let text = run.files.text(file).unwrap_or_default();
-    TEST.captures_iter(&text).map(|found| found[1].to_owned()).filter(|name| name != "TestMain").collect()
+    TEST.captures_iter(&text)
+        .map(|found| found[1].to_owned())
+        .filter(|name| name != "TestMain")
+        .collect()
 }
 
 pub fn files_of(run: &TestRun, test: &str) -> Vec<String> {
-    let file = run.project.path(test.split("::").next().unwrap_or_default());
+    let file = run
+        .project
+        .path(test.split("::").next().unwrap_or_default());
     if file.ends_with("_test.go") {
-        return if run.files.has(&file) { vec![file] } else { vec![] };
+        return if run.files.has(&file) {
+            vec![file]
+        } else {
+            vec![]
+        };
     }
     let function = test.split('/').next().unwrap_or_default();
-    let files = run.project.test_files(run.files).into_iter().map(|file| run.project.path(&file));
-    files.filter(|file| tests_in(run, file).iter().any(|name| name == function)).collect()
+    let files = run
+        .project
+        .test_files(run.files)
+        .into_iter()
+        .map(|file| run.project.path(&file));
+    files
+        .filter(|file| tests_in(run, file).iter().any(|name| name == function))
+        .collect()
 }
 
 /// The tests to run in each package. The error is the name of one that is not there.
@@ -49,8 +65,12 @@ fn by_package<'a>(run: &TestRun<'a>) -> Result<BTreeMap<String, BTreeSet<String>
                 None if test.ends_with("_test.go") => tests_in(run, &file),
                 None => vec![test.clone()],
             };
-            let folder = path::within(&run.project.folder, path::folder_of(&file)).unwrap_or_default();
-            packages.entry(format!("./{folder}")).or_default().extend(names);
+            let folder =
+                path::within(&run.project.folder, path::folder_of(&file)).unwrap_or_default();
+            packages
+                .entry(format!("./{folder}"))
+                .or_default()
+                .extend(names);
         }
     }
     Ok(packages)
@@ -65,12 +85,22 @@ pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
         return Ok(Built::Done);
     }
     // Unlike `go build`, it takes a package that has only tests, and writes no program.
-    let output =
-        shell.run(&[run.command(&["go", "list", "-export", "-f={{.ImportPath}}"]), packages].concat())?;
+    let output = shell.run(
+        &[
+            run.command(&["go", "list", "-export", "-f={{.ImportPath}}"]),
+            packages,
+        ]
+        .concat(),
+    )?;
     let names_a_package = output.text.lines().any(|line| line.starts_with("# "));
-    let lacks_something = ["module lookup disabled", "No such file", "is not in ", "requires go"]
-        .iter()
-        .any(|sign| output.text.contains(sign));
+    let lacks_something = [
+        "module lookup disabled",
+        "No such file",
+        "is not in ",
+        "requires go",
+    ]
+    .iter()
+    .any(|sign| output.text.contains(sign));
     Ok(match output.status {
         0 => Built::Done,
         _ if names_a_package && !lacks_something => Built::CompileError,
@@ -83,9 +113,14 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         Ok(packages) => packages,
         Err(test) => {
             let files = run.project.test_files(run.files);
-            let names: Vec<_> =
-                files.iter().flat_map(|file| tests_in(run, &run.project.path(file))).collect();
-            return Ok(missing(test, names.iter().chain(&files).map(String::as_str)));
+            let names: Vec<_> = files
+                .iter()
+                .flat_map(|file| tests_in(run, &run.project.path(file)))
+                .collect();
+            return Ok(missing(
+                test,
+                names.iter().chain(&files).map(String::as_str),
+            ));
         }
     };
     let mut cases = Vec::new();
@@ -101,11 +136,20 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         if found.is_empty() && output.status != 0 {
             return Ok(Tested::Broken);
         }
-        let asked = |case: &Case| names.iter().any(|name| path::within(name, &case.name).is_some());
-        cases.extend(found.into_iter().filter(asked).map(|case| Case { suite: package.clone(), ..case }));
+        let asked = |case: &Case| {
+            names
+                .iter()
+                .any(|name| path::within(name, &case.name).is_some())
+        };
+        cases.extend(found.into_iter().filter(asked).map(|case| Case {
+            suite: package.clone(),
+            ..case
+        }));
     }
     for test in run.tests.iter().filter(|test| !test.ends_with("_test.go")) {
-        let name = test.split_once("_test.go::").map_or(test.as_str(), |(_, name)| name);
+        let name = test
+            .split_once("_test.go::")
+            .map_or(test.as_str(), |(_, name)| name);
         if !cases.iter().any(|case| case.name == name) {
             return Ok(missing(test, []));
         }
@@ -116,7 +160,10 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
 /// Go matches each level of a name on its own, so each is anchored.
 fn pattern(names: &BTreeSet<String>) -> String {
     let anchored = |name: &String| {
-        name.split('/').map(|part| format!("^{}$", regex::escape(part))).collect::<Vec<_>>().join("/")
+        name.split('/')
+            .map(|part| format!("^{}$", regex::escape(part)))
+            .collect::<Vec<_>>()
+            .join("/")
     };
     names.iter().map(anchored).collect::<Vec<_>>().join("|")
 }
@@ -136,12 +183,16 @@ fn read_events(output: &str) -> (Vec<Case>, String) {
             continue;
         }
         // One that starts and never ends was running when the process died, perhaps by another's fault.
-        let case = cases.entry(event.test.clone()).or_insert(Case::new(event.test, CaseResult::Error));
+        let case = cases
+            .entry(event.test.clone())
+            .or_insert(Case::new(event.test, CaseResult::Error));
         match event.action.as_str() {
             "pass" => case.result = CaseResult::Passed,
             "fail" => case.result = CaseResult::Failed,
             "skip" => case.result = CaseResult::Skipped,
-            _ if ["=== ", "--- "].iter().any(|mark| event.output.trim_start().starts_with(mark)) => {}
+            _ if ["=== ", "--- "]
+                .iter()
+                .any(|mark| event.output.trim_start().starts_with(mark)) => {}
             _ => case.message += event.output.trim_start_matches("    "),
         }
     }

@@ -27,7 +27,10 @@ pub fn parse(xml: &str) -> Option<Vec<Case>> {
                     "testcase" => {
                         let name = text::shorten(&attribute(&tag, "name"), 500);
                         let suite = text::shorten(&attribute(&tag, "classname"), 500);
-                        open = Some(Case { suite, ..Case::new(name, CaseResult::Passed) });
+                        open = Some(Case {
+                            suite,
+                            ..Case::new(name, CaseResult::Passed)
+                        });
                         continue;
                     }
                     "failure" => CaseResult::Failed,
@@ -55,7 +58,14 @@ pub fn parse(xml: &str) -> Option<Vec<Case>> {
 fn attribute(tag: &BytesStart, name: &str) -> String {
     let found = tag.try_get_attribute(name).ok().flatten();
     found
-        .and_then(|found| Some(found.normalized_value(quick_xml::XmlVersion::Implicit1_0).ok()?.into_owned()))
+        .and_then(|found| {
+            Some(
+                found
+                    .normalized_value(quick_xml::XmlVersion::Implicit1_0)
+                    .ok()?
+                    .into_owned(),
+            )
+        })
         .unwrap_or_default()
 }
 
@@ -67,8 +77,14 @@ mod tests {
     fn the_worst_child_decides_and_a_cut_file_holds_nothing() {
         let xml = r#"<s><testcase name="a"/><testcase name="b[c d]"><skipped/><failure message="1 &lt; 0"/></testcase></s>"#;
         let cases = parse(xml).unwrap();
-        assert_eq!((cases[0].result, cases[1].result), (CaseResult::Passed, CaseResult::Failed));
-        assert_eq!((cases[1].name.as_str(), cases[1].message.as_str()), ("b[c d]", "1 < 0"));
+        assert_eq!(
+            (cases[0].result, cases[1].result),
+            (CaseResult::Passed, CaseResult::Failed)
+        );
+        assert_eq!(
+            (cases[1].name.as_str(), cases[1].message.as_str()),
+            ("b[c d]", "1 < 0")
+        );
         assert!(parse(&xml[..xml.len() - 4]).is_none() && parse("no XML").is_none());
     }
 }

@@ -12,9 +12,9 @@ mod test_files;
 pub use detect::detect;
 
 use super::git::Files;
-use super::sandbox::Shell;
-use crate::domain::path;
-use crate::domain::pull_request::wit_name;
+use super::jail::Shell;
+use crate::domain::change::path;
+use crate::domain::change::pull_request::wit_name;
 use anyhow::Result;
 use serde::Serialize;
 
@@ -90,12 +90,24 @@ pub struct TestRun<'a> {
 
 impl Case {
     pub fn new(name: impl Into<String>, result: CaseResult) -> Self {
-        Self { name: name.into(), suite: String::new(), result, message: String::new() }
+        Self {
+            name: name.into(),
+            suite: String::new(),
+            result,
+            message: String::new(),
+        }
     }
 }
 
 impl Runner {
-    const ALL: [Self; 6] = [Self::Pytest, Self::Cargo, Self::Go, Self::Vitest, Self::Jest, Self::Ctest];
+    const ALL: [Self; 6] = [
+        Self::Pytest,
+        Self::Cargo,
+        Self::Go,
+        Self::Vitest,
+        Self::Jest,
+        Self::Ctest,
+    ];
 
     /// Whether an earlier build saves time for the next.
     pub fn compiles(self) -> bool {
@@ -112,7 +124,9 @@ impl Runner {
                 "a test is `tests::zero` as libtest lists it (in `tests/a.rs`, just `zero`), or a file. Add a file to a crate's `tests/`, or append a `#[cfg(test)] mod` to reach what is private. Doctests do not run, and only default features are built."
             }
             Self::Go => "a test is `TestZero`, `TestZero/sub_case`, or a `_test.go` file.",
-            Self::Vitest | Self::Jest => "a test is `test/a.test.js > suite > keeps zero`, or a file.",
+            Self::Vitest | Self::Jest => {
+                "a test is `test/a.test.js > suite > keeps zero`, or a file."
+            }
             Self::Ctest => {
                 "a test goes by its name in `add_test`; a `CMakeLists.txt` means all tests of its folder. Add a source file among the tests, and append `add_executable`, `target_link_libraries` and `add_test` for it."
             }
@@ -124,13 +138,22 @@ impl Project {
     /// Reads `RUNNER` or `RUNNER:FOLDER`.
     pub fn named(target: &str) -> Option<Self> {
         let (name, folder) = target.split_once(':').unwrap_or((target, ""));
-        let runner = Runner::ALL.into_iter().find(|runner| wit_name(runner) == name)?;
-        Some(Self { runner, folder: path::clean_path(folder).ok()? })
+        let runner = Runner::ALL
+            .into_iter()
+            .find(|runner| wit_name(runner) == name)?;
+        Some(Self {
+            runner,
+            folder: path::clean_path(folder).ok()?,
+        })
     }
 
     pub fn target(&self) -> String {
         let runner = wit_name(self.runner);
-        if self.folder.is_empty() { runner } else { format!("{runner}:{}", self.folder) }
+        if self.folder.is_empty() {
+            runner
+        } else {
+            format!("{runner}:{}", self.folder)
+        }
     }
 
     /// A path from the repository's root.
@@ -174,11 +197,19 @@ impl TestRun<'_> {
 
     /// The few tests with which to try a fresh build, the most promising first.
     pub fn trial_tests(&self, shell: &mut Shell) -> Result<Vec<String>> {
-        if self.project.runner == Runner::Ctest { ctest::first_names(shell) } else { Ok(self.tests.into()) }
+        if self.project.runner == Runner::Ctest {
+            ctest::first_names(shell)
+        } else {
+            Ok(self.tests.into())
+        }
     }
 
     fn command(&self, words: &[&str]) -> Vec<String> {
-        words.iter().map(|word| word.to_string()).chain(self.arguments.iter().cloned()).collect()
+        words
+            .iter()
+            .map(|word| word.to_string())
+            .chain(self.arguments.iter().cloned())
+            .collect()
     }
 }
 
@@ -188,5 +219,7 @@ fn missing<'a>(test: &str, known: impl IntoIterator<Item = &'a str>) -> Tested {
     if near.is_empty() {
         return Tested::Missing(format!("there is no test {test}"));
     }
-    Tested::Missing(format!("there is no test {test}; the nearest names are {near}"))
+    Tested::Missing(format!(
+        "there is no test {test}; the nearest names are {near}"
+    ))
 }

@@ -2,11 +2,19 @@
 
 use super::{Project, Runner, ctest};
 use crate::adapters::git::Files;
-use crate::domain::path::{self, folder_of, name_of};
+use crate::domain::change::path::{self, folder_of, name_of};
 use std::cmp::Reverse;
 
-const TEST_FOLDERS: [&str; 8] =
-    ["test", "tests", "__tests__", "testing", "spec", "testdata", "unittests", "__snapshots__"];
+const TEST_FOLDERS: [&str; 8] = [
+    "test",
+    "tests",
+    "__tests__",
+    "testing",
+    "spec",
+    "testdata",
+    "unittests",
+    "__snapshots__",
+];
 /// How the names of the files start that set up a runner.
 #[rustfmt::skip]
 const RUNNER_SETTINGS: [&str; 10] = [
@@ -25,12 +33,13 @@ impl Runner {
             Self::Pytest => &["py", "pyi", "pyx"],
             Self::Cargo => &["rs"],
             Self::Go => &["go"],
-            Self::Vitest | Self::Jest => {
-                &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte"]
-            }
+            Self::Vitest | Self::Jest => &[
+                "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte",
+            ],
             Self::Ctest => &["c", "cc", "cpp", "cxx", "h", "hh", "hpp"],
         };
-        file.rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))
+        file.rsplit_once('.')
+            .is_some_and(|(_, ending)| endings.contains(&ending))
     }
 
     /// Whether its name alone makes it a file of tests.
@@ -38,7 +47,9 @@ impl Runner {
         let name = name_of(file);
         self.is_source(file)
             && match self {
-                Self::Pytest => name.starts_with("test_") || name.ends_with("_test.py") || name == "tests.py",
+                Self::Pytest => {
+                    name.starts_with("test_") || name.ends_with("_test.py") || name == "tests.py"
+                }
                 Self::Go => name.ends_with("_test.go"),
                 Self::Vitest | Self::Jest => name.contains(".test.") || name.contains(".spec."),
                 Self::Ctest => path::is_test(name),
@@ -83,7 +94,9 @@ impl Project {
 
     /// Whether the tests in `test_files` rest on this other file: the runner's settings, or a helper that they name.
     pub fn rests_on(&self, files: Files, test_files: &[String], other: &str) -> bool {
-        let is_above = test_files.iter().any(|file| path::within(folder_of(other), file).is_some());
+        let is_above = test_files
+            .iter()
+            .any(|file| path::within(folder_of(other), file).is_some());
         if is_runner_setting(name_of(other)) {
             return is_above;
         }
@@ -91,28 +104,41 @@ impl Project {
             && !self.runner.is_named_as_test(other)
             && !test_files.iter().any(|file| file == other);
         is_helper
-            && test_files
-                .iter()
-                .any(|file| files.text(file).is_some_and(|text| text.contains(subject_of(other))))
+            && test_files.iter().any(|file| {
+                files
+                    .text(file)
+                    .is_some_and(|text| text.contains(subject_of(other)))
+            })
     }
 
     /// What can be named as a test that means all of a file's. Paths are relative to the project's folder.
     pub fn test_files(&self, files: Files) -> Vec<String> {
         let holds = |file: &str, marks: &[&str]| {
-            files.text(file).is_some_and(|text| marks.iter().any(|mark| text.contains(mark)))
+            files
+                .text(file)
+                .is_some_and(|text| marks.iter().any(|mark| text.contains(mark)))
         };
         let is_test_file = |file: &&str| match self.runner {
-            Runner::Cargo => file.ends_with(".rs") && holds(file, &["#[test]", "::test]", "#[rstest]"]),
+            Runner::Cargo => {
+                file.ends_with(".rs") && holds(file, &["#[test]", "::test]", "#[rstest]"])
+            }
             Runner::Ctest => {
                 name_of(file) == ctest::LISTS
                     && holds(
                         file,
-                        &["add_test", "ADD_TEST", "discover_tests", "enable_testing", "include(CTest)"],
+                        &[
+                            "add_test",
+                            "ADD_TEST",
+                            "discover_tests",
+                            "enable_testing",
+                            "include(CTest)",
+                        ],
                     )
             }
             Runner::Vitest | Runner::Jest if !self.runner.is_named_as_test(file) => {
-                let is_among_tests =
-                    file.split('/').any(|part| ["__tests__", "test", "tests"].contains(&part));
+                let is_among_tests = file
+                    .split('/')
+                    .any(|part| ["__tests__", "test", "tests"].contains(&part));
                 is_among_tests
                     && self.runner.is_source(file)
                     && !file.contains("-d.ts")
@@ -122,7 +148,8 @@ impl Project {
             _ => self.runner.is_named_as_test(file),
         };
         let is_foreign = |file: &&str| {
-            file.split('/').any(|part| ["node_modules", "vendor", "testdata", "fixtures"].contains(&part))
+            file.split('/')
+                .any(|part| ["node_modules", "vendor", "testdata", "fixtures"].contains(&part))
         };
         let is_in_another_module = |file: &str| {
             self.runner == Runner::Go
@@ -133,12 +160,18 @@ impl Project {
             .under(&self.folder)
             .into_iter()
             .filter(|file| !is_foreign(file) && !is_in_another_module(file));
-        all.filter(is_test_file).filter_map(|file| Some(path::within(&self.folder, file)?.into())).collect()
+        all.filter(is_test_file)
+            .filter_map(|file| Some(path::within(&self.folder, file)?.into()))
+            .collect()
     }
 
     /// The test files, the nearest to these changed ones first. Among equals, a short one comes first.
     pub fn tests_near(&self, files: Files, changed: &[&str], most: usize) -> Vec<String> {
-        let changed: Vec<_> = changed.iter().filter(|file| self.runner.is_source(file)).take(50).collect();
+        let changed: Vec<_> = changed
+            .iter()
+            .filter(|file| self.runner.is_source(file))
+            .take(50)
+            .collect();
         let mut tests = self.test_files(files);
         tests.truncate(MAX_RANKED);
         tests.sort_by_cached_key(|test| {
@@ -146,9 +179,11 @@ impl Project {
             let text = files.text(&test).unwrap_or_default();
             let nearness = |file: &&&str| {
                 let (subject, name) = (subject_of(file), subject_of(&test));
-                let is_its_namesake = name.trim_start_matches("test_").trim_end_matches("_test") == subject;
-                let shared_folders =
-                    path::folders_above(file).filter(|folder| path::within(folder, &test).is_some()).count();
+                let is_its_namesake =
+                    name.trim_start_matches("test_").trim_end_matches("_test") == subject;
+                let shared_folders = path::folders_above(file)
+                    .filter(|folder| path::within(folder, &test).is_some())
+                    .count();
                 (
                     test == **file,
                     is_its_namesake,
@@ -158,7 +193,11 @@ impl Project {
                 )
             };
             // One with hardly any text may hold no test at all.
-            (Reverse(changed.iter().map(nearness).max()), text.len() < 300, text.len())
+            (
+                Reverse(changed.iter().map(nearness).max()),
+                text.len() < 300,
+                text.len(),
+            )
         });
         tests.truncate(most);
         tests

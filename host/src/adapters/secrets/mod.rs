@@ -1,6 +1,6 @@
 //! Finds secrets in text, by the rules of gitleaks and Kingfisher as the crate secrets_scanner keeps them.
 
-use crate::domain::secrets::values::{self, FoundSecret};
+use crate::domain::policy::secrets::values::{self, FoundSecret};
 use aho_corasick::AhoCorasick;
 use anyhow::{Context, Result};
 use secrets_scanner::rules::BUNDLED_RULES;
@@ -22,15 +22,29 @@ impl SecretScanner {
         settings.extend(own);
 
         let keywords: Vec<&str> = rules.iter().flat_map(keywords_of).collect();
-        let searcher = AhoCorasick::builder().ascii_case_insensitive(true).build(&keywords)?;
-        let hits = texts.iter().flat_map(|text| searcher.find_overlapping_iter(text));
+        let searcher = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(&keywords)?;
+        let hits = texts
+            .iter()
+            .flat_map(|text| searcher.find_overlapping_iter(text));
         let present: HashSet<&str> = hits.map(|hit| keywords[hit.pattern()]).collect();
         let can_match = |rule: &&Value| keywords_of(rule).any(|keyword| present.contains(keyword));
-        let needed = rules.iter().filter(can_match).cloned().map(as_gitleaks_reads_it);
+        let needed = rules
+            .iter()
+            .filter(can_match)
+            .cloned()
+            .map(as_gitleaks_reads_it);
         settings.insert("rules".into(), Value::Array(needed.collect()));
 
-        let options = ScanConfig { redact: false, capture_context: false, ..ScanConfig::default() };
-        Ok(Self(Scanner::from_toml(&toml::to_string(&settings)?)?.with_config(options)))
+        let options = ScanConfig {
+            redact: false,
+            capture_context: false,
+            ..ScanConfig::default()
+        };
+        Ok(Self(
+            Scanner::from_toml(&toml::to_string(&settings)?)?.with_config(options),
+        ))
     }
 
     pub fn scan(&self, path: &str, text: &[u8]) -> Vec<FoundSecret> {
@@ -38,13 +52,20 @@ impl SecretScanner {
         let text = String::from_utf8_lossy(text).replace("\\\"", "\"");
         let mut found = Vec::new();
         for finding in self.0.scan_content(path, &text) {
-            let matched =
-                text.get(finding.secret_start_offset..finding.secret_end_offset).unwrap_or_default();
+            let matched = text
+                .get(finding.secret_start_offset..finding.secret_end_offset)
+                .unwrap_or_default();
             let rule = finding.rule_id;
-            let values =
-                if rule.starts_with("word-") || rule.starts_with("salt-") { vec![matched.into()] } else { values::values_in(matched) };
+            let values = if rule.starts_with("word-") || rule.starts_with("salt-") {
+                vec![matched.into()]
+            } else {
+                values::values_in(matched)
+            };
             if is_plausible(&rule, matched) {
-                found.extend(values.into_iter().map(|value| FoundSecret { value, rule: rule.clone() }));
+                found.extend(values.into_iter().map(|value| FoundSecret {
+                    value,
+                    rule: rule.clone(),
+                }));
             }
         }
         found
@@ -65,18 +86,33 @@ fn is_plausible(rule: &str, matched: &str) -> bool {
 }
 
 fn take_rules(settings: &mut Table) -> Result<Vec<Value>> {
-    Ok(settings.remove("rules").context("there are no rules for secrets")?.try_into()?)
+    Ok(settings
+        .remove("rules")
+        .context("there are no rules for secrets")?
+        .try_into()?)
 }
 
 fn keywords_of(rule: &Value) -> impl Iterator<Item = &str> {
-    rule.get("keywords").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+    rule.get("keywords")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }
 
 /// In gitleaks a rule's first group is the secret, where the crate would take the whole match.
 /// And its classes are ASCII, which also compiles many times faster.
 fn as_gitleaks_reads_it(mut rule: Value) -> Value {
-    let pattern = format!("(?-u){}", rule.get("regex").and_then(Value::as_str).unwrap_or_default());
-    let parsed = regex_syntax::ParserBuilder::new().utf8(false).build().parse(&pattern);
+    let pattern = format!(
+        "(?-u){}",
+        rule.get("regex")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+    );
+    let parsed = regex_syntax::ParserBuilder::new()
+        .utf8(false)
+        .build()
+        .parse(&pattern);
     if let (Ok(parsed), Some(fields)) = (parsed, rule.as_table_mut()) {
         if parsed.properties().explicit_captures_len() > 0 {
             fields.entry("secretGroup").or_insert(1.into());
@@ -99,10 +135,16 @@ mod tests {
         let phrase = ["lisbon", "bramble", "pickle"].join("-");
         let secrets = [
             (format!("client = Client({token:?})"), &token),
-            (format!("URL = 'postgres://app:{password}@db:5432/shop'"), &password),
+            (
+                format!("URL = 'postgres://app:{password}@db:5432/shop'"),
+                &password,
+            ),
             (format!("let password: &str = {password:?};"), &password),
             (format!("    SMTP_PASSWORD: {password}  # prod"), &password),
-            (format!("command: redis-server --requirepass {password}"), &password),
+            (
+                format!("command: redis-server --requirepass {password}"),
+                &password,
+            ),
             (format!("define('AUTH_SALT', '{salt}');"), &salt),
             (format!("db1 become_pass={phrase}"), &phrase),
         ];
@@ -112,10 +154,18 @@ mod tests {
         texts.push(harmless.as_bytes());
         let scanner = SecretScanner::for_texts(&texts).unwrap();
         let values_in = |text: &str| -> HashSet<_> {
-            scanner.scan("a.txt", text.as_bytes()).into_iter().map(|found| found.value).collect()
+            scanner
+                .scan("a.txt", text.as_bytes())
+                .into_iter()
+                .map(|found| found.value)
+                .collect()
         };
         for (text, value) in &secrets {
-            assert_eq!(values_in(text), HashSet::from([value.to_string()]), "{text}");
+            assert_eq!(
+                values_in(text),
+                HashSet::from([value.to_string()]),
+                "{text}"
+            );
         }
         assert_eq!(values_in(harmless), HashSet::new());
     }

@@ -1,8 +1,8 @@
 //! Questions that wait in the state folder for `host approvals`.
 
-use crate::domain::gate::Decision;
-use crate::domain::pull_request::wit_name;
-use crate::domain::question::{Approver, Question};
+use crate::domain::change::pull_request::wit_name;
+use crate::domain::policy::gate::Decision;
+use crate::domain::policy::question::{Approver, Question};
 use crate::util::error::refusal;
 use crate::util::{files, wait};
 use anyhow::Result;
@@ -35,13 +35,20 @@ pub struct QueueApprover {
 
 impl ApprovalQueue {
     pub fn in_state(state: &Path) -> Self {
-        Self { folder: state.join("approvals") }
+        Self {
+            folder: state.join("approvals"),
+        }
     }
 
     /// The oldest first. A question whose run is gone is not among them.
     pub fn list(&self) -> Result<Vec<PendingApproval>> {
         let mut waiting: Vec<PendingApproval> = Vec::new();
-        for folder in fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for folder in fs::read_dir(&self.folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+        {
             if files::is_locked(&folder.join("lock")) && answer_in(&folder).is_none() {
                 waiting.extend(files::read_json(&folder.join("question.json"), FORMAT).ok());
             }
@@ -51,10 +58,18 @@ impl ApprovalQueue {
     }
 
     pub fn answer(&self, id: &str, decision: Decision) -> Result<PendingApproval> {
-        let found = self.list()?.into_iter().find(|waiting| waiting.id == id.trim());
-        found.filter(|waiting| settle(&self.folder.join(&waiting.id), decision)).ok_or_else(|| {
-            refusal(format!("no request {id:?} is waiting"), "`host approvals list` shows those that are")
-        })
+        let found = self
+            .list()?
+            .into_iter()
+            .find(|waiting| waiting.id == id.trim());
+        found
+            .filter(|waiting| settle(&self.folder.join(&waiting.id), decision))
+            .ok_or_else(|| {
+                refusal(
+                    format!("no request {id:?} is waiting"),
+                    "`host approvals list` shows those that are",
+                )
+            })
     }
 }
 
@@ -73,7 +88,12 @@ impl Approver for QueueApprover {
             .prefix("a")
             .rand_bytes(8)
             .tempdir_in(files::make_folder(&self.queue.folder)?)?;
-        let id = folder.path().file_name().unwrap_or_default().display().to_string();
+        let id = folder
+            .path()
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string();
         let _alive = files::lock(&folder.path().join("lock"))?;
         let waiting = PendingApproval {
             format: FORMAT,

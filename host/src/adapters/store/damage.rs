@@ -2,7 +2,7 @@
 
 use super::gate_journal::GateJournal;
 use super::run_folder::{RECORD, RunFolder};
-use crate::domain::run_row::{Delivery, RunRow};
+use crate::domain::run::run_row::{Delivery, RunRow};
 use crate::util::files;
 use anyhow::Result;
 
@@ -33,5 +33,9 @@ fn read_what_a_review_needs(row: &RunRow) -> Result<()> {
 
 /// Nothing is deleted. Returns where the files went.
 pub fn set_aside(row: &RunRow) -> Result<RunFolder> {
-    RunFolder { id: row.id.clone(), path: row.folder.clone() }.move_aside()
+    RunFolder {
+        id: row.id.clone(),
+        path: row.folder.clone(),
+    }
+    .move_aside()
 }

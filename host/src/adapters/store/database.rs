@@ -1,8 +1,8 @@
 //! The index of runs, with their generations and the outbox. The folders hold the runs themselves.
 
 use super::run_folder::RunFolder;
-use crate::domain::run_row::{Delivery, RunRow};
-use crate::domain::verdict::Status;
+use crate::domain::findings::verdict::Status;
+use crate::domain::run::run_row::{Delivery, RunRow};
 use crate::util::error::{Hint, refusal};
 use crate::util::files;
 use anyhow::{Context, Result};
@@ -22,7 +22,8 @@ const MIGRATIONS: [&str; 2] = [
      CREATE UNIQUE INDEX generations ON runs (pull, generation);
      CREATE INDEX outbox ON runs (is_due) WHERE is_due;",
 ];
-const ADVICE: &str = "if the disk has room, move that file aside; a new one is filled from the runs' folders";
+const ADVICE: &str =
+    "if the disk has room, move that file aside; a new one is filled from the runs' folders";
 /// A copy of its row in each run's folder, from which a lost database is filled again.
 pub const ROW_FILE: &str = "index.json";
 const ROW_FORMAT: u32 = 1;
@@ -60,7 +61,9 @@ impl Database {
     }
 
     fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        work().with_context(|| format!("cannot use the database {}", self.path.display())).hint(ADVICE)
+        work()
+            .with_context(|| format!("cannot use the database {}", self.path.display()))
+            .hint(ADVICE)
     }
 
     fn select(&self, condition: &str, parameters: impl Params) -> Result<Vec<RunRow>> {
@@ -69,7 +72,9 @@ impl Database {
                 "SELECT facts FROM runs WHERE facts NOT NULL AND {condition} ORDER BY rowid"
             ))?;
             let facts = query.query_map(parameters, |row| row.get::<_, String>(0))?;
-            facts.map(|facts| Ok(serde_json::from_str(&facts?)?)).collect()
+            facts
+                .map(|facts| Ok(serde_json::from_str(&facts?)?))
+                .collect()
         })
     }
 
@@ -94,16 +99,29 @@ impl Database {
     }
 
     /// Changes a run's row in one step. A draft that is due or sent takes the place of older ones in the outbox.
-    fn change(&self, id: &str, change: impl FnOnce(Option<RunRow>) -> Option<RunRow>) -> Result<()> {
+    fn change(
+        &self,
+        id: &str,
+        change: impl FnOnce(Option<RunRow>) -> Option<RunRow>,
+    ) -> Result<()> {
         let transaction = self.attempt(|| {
-            Ok(rusqlite::Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?)
+            Ok(rusqlite::Transaction::new_unchecked(
+                &self.connection,
+                TransactionBehavior::Immediate,
+            )?)
         })?;
-        let Some(row) = change(self.select("id = ?1", [id])?.pop()) else { return Ok(()) };
+        let Some(row) = change(self.select("id = ?1", [id])?.pop()) else {
+            return Ok(());
+        };
         if row.delivery != Delivery::NotWanted {
-            for older in
-                self.select("pull = ?1 AND is_due AND generation < ?2", (&row.pull, row.generation))?
-            {
-                self.put(&RunRow { delivery: Delivery::NotWanted, ..older })?;
+            for older in self.select(
+                "pull = ?1 AND is_due AND generation < ?2",
+                (&row.pull, row.generation),
+            )? {
+                self.put(&RunRow {
+                    delivery: Delivery::NotWanted,
+                    ..older
+                })?;
             }
         }
         self.put(&row)?;
@@ -113,7 +131,10 @@ impl Database {
     pub fn note(&self, row: &RunRow) -> Result<()> {
         let has_started = u32::from(row.status == Status::Running);
         self.change(&row.id, |before| {
-            Some(RunRow { starts: before.map_or(0, |before| before.starts) + has_started, ..row.clone() })
+            Some(RunRow {
+                starts: before.map_or(0, |before| before.starts) + has_started,
+                ..row.clone()
+            })
         })
     }
 
@@ -125,7 +146,10 @@ impl Database {
             if was_a_copy {
                 return None;
             }
-            Some(RunRow { folder: run.path.clone(), ..row })
+            Some(RunRow {
+                folder: run.path.clone(),
+                ..row
+            })
         })
     }
 
@@ -138,10 +162,19 @@ impl Database {
         self.change(id, |row| {
             let row = RunRow { status, ..row? };
             let minutes = ((1 << row.failed_deliveries.min(10)) - 1).min(LONGEST_BACK_OFF_MINUTES);
-            let retry_at = Timestamp::now().checked_add(SignedDuration::from_mins(minutes)).ok()?;
+            let retry_at = Timestamp::now()
+                .checked_add(SignedDuration::from_mins(minutes))
+                .ok()?;
             Some(match status {
-                Status::Complete => RunRow { delivery: Delivery::Done, ..row },
-                _ => RunRow { failed_deliveries: row.failed_deliveries + 1, retry_at, ..row },
+                Status::Complete => RunRow {
+                    delivery: Delivery::Done,
+                    ..row
+                },
+                _ => RunRow {
+                    failed_deliveries: row.failed_deliveries + 1,
+                    retry_at,
+                    ..row
+                },
             })
         })
     }

@@ -1,6 +1,6 @@
 //! The findings that a person dismissed: one file for each pull request or local branch.
 
-use crate::domain::dismissal::Dismissal;
+use crate::domain::findings::dismissal::Dismissal;
 use crate::util::error::Hint;
 use crate::util::{files, text};
 use anyhow::Result;
@@ -18,7 +18,9 @@ pub struct Dismissals {
 }
 
 fn file_of(state: &Path, scope: &str) -> PathBuf {
-    state.join(FOLDER).join(format!("{}.json", &text::digest([scope])[..32]))
+    state
+        .join(FOLDER)
+        .join(format!("{}.json", &text::digest([scope])[..32]))
 }
 
 fn read(file: &Path) -> Result<Dismissals> {
@@ -27,7 +29,11 @@ fn read(file: &Path) -> Result<Dismissals> {
 
 pub fn of(state: &Path, scope: &str) -> Result<Vec<Dismissal>> {
     let file = file_of(state, scope);
-    Ok(if file.exists() { read(&file)?.dismissals } else { vec![] })
+    Ok(if file.exists() {
+        read(&file)?.dismissals
+    } else {
+        vec![]
+    })
 }
 
 pub fn all(state: &Path) -> Result<Vec<Dismissals>> {
@@ -42,5 +48,12 @@ pub fn change(state: &Path, scope: &str, change: impl FnOnce(&mut Vec<Dismissal>
     let _only_writer = files::lock(&state.join("locks/dismissals.lock"))?;
     let mut dismissals = of(state, scope)?;
     change(&mut dismissals);
-    files::write_json(&file_of(state, scope), &Dismissals { format: FORMAT, scope: scope.into(), dismissals })
+    files::write_json(
+        &file_of(state, scope),
+        &Dismissals {
+            format: FORMAT,
+            scope: scope.into(),
+            dismissals,
+        },
+    )
 }

@@ -1,7 +1,7 @@
 //! gates.ndjson: each gated call, written again whenever more is known of it.
 
-use crate::domain::gate::GatedCall;
-use crate::domain::receipt::Receipt;
+use crate::domain::policy::gate::GatedCall;
+use crate::domain::proof::receipt::Receipt;
 use crate::util::files;
 use crate::util::json_lines::{self, JsonLines};
 use anyhow::Result;
@@ -22,10 +22,16 @@ pub struct GateJournal {
 impl GateJournal {
     /// Nothing is made until the first call.
     pub fn open(folder: &Path) -> Result<Self> {
-        let journal = Self { folder: folder.into(), ..Self::default() };
+        let journal = Self {
+            folder: folder.into(),
+            ..Self::default()
+        };
         for call in json_lines::read::<GatedCall>(&folder.join(FILE))? {
             files::check_format(call.format.into(), GatedCall::FORMAT)?;
-            journal.remember(GatedCall { was_cut_short: call.is_outcome_unknown(), ..call });
+            journal.remember(GatedCall {
+                was_cut_short: call.is_outcome_unknown(),
+                ..call
+            });
         }
         Ok(journal)
     }
@@ -53,6 +59,9 @@ impl GateJournal {
     }
 
     pub fn receipts(&self) -> Vec<Receipt> {
-        self.calls().iter().filter_map(|call| call.receipt.clone()).collect()
+        self.calls()
+            .iter()
+            .filter_map(|call| call.receipt.clone())
+            .collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::run_folder::RunFolder;
 use crate::adapters::git::Subject;
-use crate::domain::pull_request::PullRequest;
+use crate::domain::change::pull_request::PullRequest;
 use crate::util::files;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -40,9 +40,24 @@ impl CodeLocation {
 
 impl RunOrigin {
     pub fn write(run: &RunFolder, subject: &Subject, code: CodeLocation) -> Result<()> {
-        let pr = PullRequest { files: vec![], ..subject.pr.clone() };
-        let trunk = subject.snapshot.trunk.as_ref().map(|trunk| trunk.commit.to_string());
-        files::write_json(&run.path.join(ORIGIN_FILE), &Self { format: FORMAT, pr, code, trunk })
+        let pr = PullRequest {
+            files: vec![],
+            ..subject.pr.clone()
+        };
+        let trunk = subject
+            .snapshot
+            .trunk
+            .as_ref()
+            .map(|trunk| trunk.commit.to_string());
+        files::write_json(
+            &run.path.join(ORIGIN_FILE),
+            &Self {
+                format: FORMAT,
+                pr,
+                code,
+                trunk,
+            },
+        )
     }
 
     pub fn read(run: &RunFolder) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use crate::adapters::llm::Message;
 use crate::adapters::wasm::{Program, ProgramOutcome};
-use crate::domain::draft::Draft;
+use crate::domain::findings::draft::Draft;
 use crate::util::json_lines::{self, JsonLines};
 use crate::util::{files, text};
 use anyhow::{Context, Result, ensure};
@@ -82,24 +82,42 @@ pub struct RecordWriter {
 
 impl RecordWriter {
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { log: JsonLines::open(&folder.join(LOG))?, folder: folder.into() })
+        Ok(Self {
+            log: JsonLines::open(&folder.join(LOG))?,
+            folder: folder.into(),
+        })
     }
 
     pub fn add(&mut self, entry: &RecordEntry) -> Result<()> {
-        let is_paid_for = matches!(entry, RecordEntry::Message { message: Message::Assistant(_) });
-        if is_paid_for { self.log.add_durably(entry) } else { self.log.add(entry) }
+        let is_paid_for = matches!(
+            entry,
+            RecordEntry::Message {
+                message: Message::Assistant(_)
+            }
+        );
+        if is_paid_for {
+            self.log.add_durably(entry)
+        } else {
+            self.log.add(entry)
+        }
     }
 
     pub fn add_call(&mut self, function: String, arguments: &Value, answer: &Value) -> Result<()> {
         let answer = self.keep_answer(answer)?;
-        self.add(&RecordEntry::Call { function, arguments: arguments.clone(), answer })
+        self.add(&RecordEntry::Call {
+            function,
+            arguments: arguments.clone(),
+            answer,
+        })
     }
 
     fn keep_answer(&self, answer: &Value) -> Result<RecordedAnswer> {
         if let Some(fields) = answer.as_object()
             && fields.contains_key("files")
         {
-            let kept = fields.iter().map(|(name, value)| Ok((name.clone(), self.keep_value(value)?)));
+            let kept = fields
+                .iter()
+                .map(|(name, value)| Ok((name.clone(), self.keep_value(value)?)));
             return Ok(RecordedAnswer::Fields(kept.collect::<Result<_>>()?));
         }
         self.keep_value(answer)
@@ -153,8 +171,13 @@ pub struct RecordedProgram<'a> {
 
 impl RecordReader {
     pub fn open(all_passes: Dir, pass: &OsStr) -> Result<Self> {
-        let mut reader = Self { all_passes, pass: pass.into(), entries: vec![] };
-        reader.entries = json_lines::parse(&reader.read(LOG)?).with_context(|| format!("in {LOG}"))?;
+        let mut reader = Self {
+            all_passes,
+            pass: pass.into(),
+            entries: vec![],
+        };
+        reader.entries =
+            json_lines::parse(&reader.read(LOG)?).with_context(|| format!("in {LOG}"))?;
         for (index, entry) in reader.entries.iter().enumerate() {
             match entry {
                 RecordEntry::Start { format, .. } => files::check_format((*format).into(), FORMAT)?,
@@ -167,54 +190,76 @@ impl RecordReader {
     /// The entries of the pass whose record is in `folder`.
     pub fn entries_in(folder: &Path) -> Result<Vec<RecordEntry>> {
         let read = || -> Result<_> {
-            let (all_passes, pass) =
-                folder.parent().zip(folder.file_name()).context("it is no pass's folder")?;
-            Ok(Self::open(Dir::open_ambient_dir(all_passes, cap_std::ambient_authority())?, pass)?.entries)
+            let (all_passes, pass) = folder
+                .parent()
+                .zip(folder.file_name())
+                .context("it is no pass's folder")?;
+            Ok(Self::open(
+                Dir::open_ambient_dir(all_passes, cap_std::ambient_authority())?,
+                pass,
+            )?
+            .entries)
         };
         read().with_context(|| format!("cannot read {}", folder.display()))
     }
 
     pub fn programs(&self) -> impl Iterator<Item = RecordedProgram<'_>> {
-        self.entries.chunk_by(|_, next| !matches!(next, RecordEntry::Program { .. })).filter_map(|entries| {
-            let &RecordEntry::Program { number, seed } = entries.first()? else { return None };
-            let (compiled, ran) = entries
-                .iter()
-                .find_map(|entry| match entry {
-                    RecordEntry::Ran { compiled, ran, .. } => Some((*compiled, ran)),
-                    _ => None,
+        self.entries
+            .chunk_by(|_, next| !matches!(next, RecordEntry::Program { .. }))
+            .filter_map(|entries| {
+                let &RecordEntry::Program { number, seed } = entries.first()? else {
+                    return None;
+                };
+                let (compiled, ran) = entries
+                    .iter()
+                    .find_map(|entry| match entry {
+                        RecordEntry::Ran { compiled, ran, .. } => Some((*compiled, ran)),
+                        _ => None,
+                    })
+                    .unzip();
+                Some(RecordedProgram {
+                    number,
+                    seed,
+                    entries,
+                    compiled,
+                    ran,
                 })
-                .unzip();
-            Some(RecordedProgram { number, seed, entries, compiled, ran })
-        })
+            })
     }
 
     pub fn source(&self, number: u32) -> Result<Program> {
-        Ok(Program::Source(String::from_utf8(self.read(&format!("{number:03}.rs"))?)?))
+        Ok(Program::Source(String::from_utf8(
+            self.read(&format!("{number:03}.rs"))?,
+        )?))
     }
 
     pub fn answer(&self, answer: &RecordedAnswer) -> Result<Value> {
         match answer {
             RecordedAnswer::Value(value) => Ok(value.clone()),
-            RecordedAnswer::File(name) => {
-                Ok(serde_json::from_slice(&self.read(&format!("answers/{name}"))?)?)
-            }
+            RecordedAnswer::File(name) => Ok(serde_json::from_slice(
+                &self.read(&format!("answers/{name}"))?,
+            )?),
             RecordedAnswer::Shared(name) => {
-                let read =
-                    || -> Result<_> { Ok(serde_json::from_slice(&self.read_beside(Path::new(name))?)?) };
+                let read = || -> Result<_> {
+                    Ok(serde_json::from_slice(&self.read_beside(Path::new(name))?)?)
+                };
                 read().with_context(|| format!("cannot read {name}"))
             }
-            RecordedAnswer::Fields(fields) => {
-                fields.iter().map(|(name, value)| Ok((name.clone(), self.answer(value)?))).collect()
-            }
+            RecordedAnswer::Fields(fields) => fields
+                .iter()
+                .map(|(name, value)| Ok((name.clone(), self.answer(value)?)))
+                .collect(),
         }
     }
 
     pub fn component(&self, number: u32) -> Result<Program> {
-        self.read(&format!("{number:03}.wasm")).map(Program::Component)
+        self.read(&format!("{number:03}.wasm"))
+            .map(Program::Component)
     }
 
     fn read(&self, name: &str) -> Result<Vec<u8>> {
-        self.read_beside(&self.pass.join(name)).with_context(|| format!("cannot read {name}"))
+        self.read_beside(&self.pass.join(name))
+            .with_context(|| format!("cannot read {name}"))
     }
 
     fn read_beside(&self, path: &Path) -> Result<Vec<u8>> {

@@ -2,7 +2,7 @@
 //!
 //! A recording cannot vouch for its own name, so this is kept outside it.
 
-use crate::domain::identity::Identity;
+use crate::domain::policy::identity::Identity;
 use crate::util::files;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,13 @@ fn file_of(state: &Path, digest: &str) -> PathBuf {
 
 /// `digest` is that of the recording's content.
 pub fn remember(state: &Path, digest: &str, identity: Identity) -> Result<()> {
-    files::write_json(&file_of(state, digest), &OwnRecording { format: FORMAT, identity })
+    files::write_json(
+        &file_of(state, digest),
+        &OwnRecording {
+            format: FORMAT,
+            identity,
+        },
+    )
 }
 
 pub fn identity_of(state: &Path, digest: &str) -> Option<Identity> {

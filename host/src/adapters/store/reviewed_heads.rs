@@ -21,7 +21,11 @@ pub struct ReviewedHeads {
 impl ReviewedHeads {
     /// Each line is `server/owner/repo#N HEAD`. It may lack the server, and may end in a time. A missing file is empty.
     pub fn load(path: &Path) -> Result<Self> {
-        let mut heads = Self { path: path.into(), by_pull: HashMap::new(), added: String::new() };
+        let mut heads = Self {
+            path: path.into(),
+            by_pull: HashMap::new(),
+            added: String::new(),
+        };
         for (line, number) in heads.text()?.lines().zip(1..) {
             let wrong = || {
                 refusal(
@@ -43,7 +47,11 @@ impl ReviewedHeads {
                 return Err(wrong());
             }
             let head = parse_id(head).map_err(|_| wrong())?;
-            heads.by_pull.entry(pull.to_lowercase()).or_default().push((head.to_string(), at));
+            heads
+                .by_pull
+                .entry(pull.to_lowercase())
+                .or_default()
+                .push((head.to_string(), at));
         }
         Ok(heads)
     }
@@ -57,7 +65,9 @@ impl ReviewedHeads {
     }
 
     pub fn of(&self, pull: &str) -> &[(String, Timestamp)] {
-        self.by_pull.get(&pull.to_lowercase()).map_or(&[], Vec::as_slice)
+        self.by_pull
+            .get(&pull.to_lowercase())
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn add(&mut self, pull: &str, head: &str) {
@@ -69,6 +79,9 @@ impl ReviewedHeads {
         if self.added.is_empty() && self.path.exists() {
             return Ok(());
         }
-        files::write(&self.path, format!("{}\n{}", self.text()?.trim_end(), self.added))
+        files::write(
+            &self.path,
+            format!("{}\n{}", self.text()?.trim_end(), self.added),
+        )
     }
 }

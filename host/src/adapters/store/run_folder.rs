@@ -2,10 +2,10 @@
 
 use super::record::RecordReader;
 use crate::adapters::wasm::{GuestRuntime, WitFile};
-use crate::domain::events::{Event, LoggedEvent, Observer};
-use crate::domain::outgoing::OutgoingReview;
-use crate::domain::run_row::RunRow;
-use crate::domain::summary::Summary;
+use crate::domain::findings::outgoing::OutgoingReview;
+use crate::domain::run::events::{Event, LoggedEvent, Observer};
+use crate::domain::run::run_row::RunRow;
+use crate::domain::run::summary::Summary;
 use crate::util::error::refusal;
 use crate::util::files;
 use crate::util::json_lines::{self, JsonLines};
@@ -46,31 +46,46 @@ pub struct RunFolder {
 impl RunFolder {
     /// Sorts by time.
     pub fn new_id() -> String {
-        format!("{}-{:06x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24))
+        format!(
+            "{}-{:06x}",
+            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+            fastrand::u32(..1 << 24)
+        )
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         let manifest: RunManifest = files::read_json(&path.join(MANIFEST), FORMAT)?;
         anyhow::ensure!(
-            manifest.run.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
+            manifest
+                .run
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
             "{MANIFEST} holds a bad run id"
         );
-        Ok(Self { id: manifest.run, path: std::path::absolute(path)? })
+        Ok(Self {
+            id: manifest.run,
+            path: std::path::absolute(path)?,
+        })
     }
 
     /// None where the row's folder is gone, or holds another run now.
     pub fn of_row(row: &RunRow) -> Option<Self> {
-        Self::open(&row.folder).ok().filter(|folder| folder.id == row.id)
+        Self::open(&row.folder)
+            .ok()
+            .filter(|folder| folder.id == row.id)
     }
 
     pub fn summary(&self) -> Result<Summary> {
-        let mut summary: Summary = files::read_json(&self.path.join(SUMMARY_FILE), Summary::FORMAT)?;
+        let mut summary: Summary =
+            files::read_json(&self.path.join(SUMMARY_FILE), Summary::FORMAT)?;
         // A summary from before the key `model` has it only in `written_by`.
         if summary.model.is_none()
             && let Some(models) = summary.written_by.strip_prefix("a model (")
         {
             let of_first_pass = summary.passes.first().map(|pass| pass.model.as_str());
-            summary.model = of_first_pass.or(models.split([',', ')']).next()).map(str::to_owned);
+            summary.model = of_first_pass
+                .or(models.split([',', ')']).next())
+                .map(str::to_owned);
         }
         Ok(summary)
     }
@@ -89,10 +104,13 @@ impl RunFolder {
 
     /// Copies the record, and the run's own files but for those named in `except`.
     pub fn copy_to(&self, to: &Path, except: &[&str]) -> Result<()> {
-        let own_files = WalkDir::new(&self.path).max_depth(1).into_iter().filter_entry(|entry| {
-            let is_excepted = except.iter().any(|name| entry.file_name() == *name);
-            entry.depth() == 0 || (entry.file_type().is_file() && !is_excepted)
-        });
+        let own_files = WalkDir::new(&self.path)
+            .max_depth(1)
+            .into_iter()
+            .filter_entry(|entry| {
+                let is_excepted = except.iter().any(|name| entry.file_name() == *name);
+                entry.depth() == 0 || (entry.file_type().is_file() && !is_excepted)
+            });
         for entry in own_files.chain(WalkDir::new(self.path.join(RECORD))) {
             let entry = entry?;
             let copy = to.join(entry.path().strip_prefix(&self.path)?);
@@ -114,7 +132,8 @@ impl RunFolder {
     pub fn passes(&self) -> Result<Vec<(String, RecordReader)>> {
         let mut passes = Vec::new();
         let all_passes =
-            cap_std::fs::Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?.open_dir(RECORD)?;
+            cap_std::fs::Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?
+                .open_dir(RECORD)?;
         for entry in all_passes.entries()? {
             let entry = entry?;
             if entry.file_type()?.is_dir() {
@@ -133,7 +152,11 @@ impl RunFolder {
     }
 
     pub fn create(id: String, path: &Path, runtime: &GuestRuntime) -> Result<Self> {
-        let is_ours = |entry: fs::DirEntry| [EARLIER, RECORD].iter().any(|name| entry.file_name() == *name);
+        let is_ours = |entry: fs::DirEntry| {
+            [EARLIER, RECORD]
+                .iter()
+                .any(|name| entry.file_name() == *name)
+        };
         if fs::read_dir(path).is_ok_and(|entries| !entries.flatten().all(is_ours)) {
             return Err(refusal(
                 format!("{} holds other files", path.display()),
@@ -149,20 +172,29 @@ impl RunFolder {
                 extensions: runtime.interface.files.clone(),
             },
         )?;
-        Ok(Self { id, path: std::path::absolute(path)? })
+        Ok(Self {
+            id,
+            path: std::path::absolute(path)?,
+        })
     }
 
     /// Makes room for a newer run, and loses nothing.
     pub fn move_aside(self) -> Result<Self> {
         let aside = self.path.join(EARLIER).join(&self.id);
         files::make_folder(&aside)?;
-        let mut names: Vec<_> = fs::read_dir(&self.path)?.flatten().map(|entry| entry.file_name()).collect();
+        let mut names: Vec<_> = fs::read_dir(&self.path)?
+            .flatten()
+            .map(|entry| entry.file_name())
+            .collect();
         // The manifest goes last, so that a move which is cut short is taken up again.
         names.sort_by_key(|name| name == RECORD);
         for name in names.into_iter().filter(|name| name != EARLIER) {
             fs::rename(self.path.join(&name), aside.join(&name))?;
         }
-        Ok(Self { path: aside, ..self })
+        Ok(Self {
+            path: aside,
+            ..self
+        })
     }
 
     pub fn pass(&self, name: &str) -> PathBuf {
@@ -174,7 +206,10 @@ impl RunFolder {
     }
 
     pub fn event_log<'a>(&self, also: &'a dyn Observer) -> Result<EventLog<'a>> {
-        Ok(EventLog { log: JsonLines::open(&self.path.join(EVENTS))?, also })
+        Ok(EventLog {
+            log: JsonLines::open(&self.path.join(EVENTS))?,
+            also,
+        })
     }
 }
 
@@ -185,7 +220,11 @@ pub struct EventLog<'a> {
 
 impl Observer for EventLog<'_> {
     fn notice(&self, event: Event) {
-        let logged = LoggedEvent { format: FORMAT, at: jiff::Timestamp::now(), event };
+        let logged = LoggedEvent {
+            format: FORMAT,
+            at: jiff::Timestamp::now(),
+            event,
+        };
         // A full disk shows soon enough, at the record's next write.
         let _ = self.log.add(&logged);
         self.also.notice(logged.event);

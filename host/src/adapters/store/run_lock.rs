@@ -18,7 +18,10 @@ impl RunLock {
     pub fn begin(state: &Path, run: &str) -> Result<Self> {
         let path = lock_of(state, run);
         let _ = fs::remove_file(path.with_extension("stop"));
-        Ok(Self { _lock: files::lock(&path)?, path })
+        Ok(Self {
+            _lock: files::lock(&path)?,
+            path,
+        })
     }
 
     pub fn stop_file(&self) -> PathBuf {
@@ -37,11 +40,18 @@ impl RunLock {
 
 impl Drop for RunLock {
     fn drop(&mut self) {
-        let _ = (fs::remove_file(self.stop_file()), fs::remove_file(&self.path));
+        let _ = (
+            fs::remove_file(self.stop_file()),
+            fs::remove_file(&self.path),
+        );
     }
 }
 
 /// Lets one run at a time work on a pull request. None while another holds it.
 pub fn lock_pull(state: &Path, pull: &str) -> Result<Option<File>> {
-    files::try_lock(&state.join("locks").join(format!("{}.lock", &text::digest([pull])[..32])))
+    files::try_lock(
+        &state
+            .join("locks")
+            .join(format!("{}.lock", &text::digest([pull])[..32])),
+    )
 }

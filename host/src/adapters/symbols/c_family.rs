@@ -20,8 +20,14 @@ static STRAY_MACROS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 /// Blanks keep every position as it was.
 pub fn without_stray_macros(text: &[u8]) -> Vec<u8> {
     let mut plain = text.to_vec();
-    for found in STRAY_MACROS.iter().flat_map(|pattern| pattern.captures_iter(text)) {
-        found.get(1).into_iter().for_each(|stray| plain[stray.range()].fill(b' '));
+    for found in STRAY_MACROS
+        .iter()
+        .flat_map(|pattern| pattern.captures_iter(text))
+    {
+        found
+            .get(1)
+            .into_iter()
+            .for_each(|stray| plain[stray.range()].fill(b' '));
     }
     plain
 }
@@ -34,10 +40,16 @@ static PLAIN_DEFINITIONS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// For a file that did not parse whole, or is too large to. Such a tag has no scope, and only its first line.
 pub fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
-    let defined: std::collections::HashSet<_> =
-        tags.iter().filter(|tag| tag.role != Role::Declared).map(|tag| tag.line).collect();
+    let defined: std::collections::HashSet<_> = tags
+        .iter()
+        .filter(|tag| tag.role != Role::Declared)
+        .map(|tag| tag.line)
+        .collect();
     let (mut line, mut counted) = (1, 0);
-    for name in PLAIN_DEFINITIONS.captures_iter(text).filter_map(|found| found.get(1).or(found.get(2))) {
+    for name in PLAIN_DEFINITIONS
+        .captures_iter(text)
+        .filter_map(|found| found.get(1).or(found.get(2)))
+    {
         line += memchr::memchr_iter(b'\n', &text[counted..name.start()]).count() as u32;
         counted = name.start();
         if !defined.contains(&line) {
@@ -57,13 +69,15 @@ pub fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
 
 pub fn found_at<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
     let has_word = |word: &[u8]| {
-        node.children(&mut node.walk())
-            .any(|child| child.kind() == "storage_class_specifier" && &text[child.byte_range()] == word)
+        node.children(&mut node.walk()).any(|child| {
+            child.kind() == "storage_class_specifier" && &text[child.byte_range()] == word
+        })
     };
     let declared = |role_of: &dyn Fn(Node, bool) -> Role| -> Vec<Found<'t>> {
         let declarators = named(node, "declarator", Role::Value).into_iter();
         let each = declarators.filter_map(|found| {
-            name_in(found.name).map(|(name, is_function)| Found::new(name, role_of(found.name, is_function)))
+            name_in(found.name)
+                .map(|(name, is_function)| Found::new(name, role_of(found.name, is_function)))
         });
         each.collect()
     };
@@ -75,19 +89,21 @@ pub fn found_at<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -
         | "concept_definition"
         | "namespace_alias_definition" => named(node, "name", Role::Value),
         "namespace_definition" => named(node, "name", Role::Type),
-        "class_specifier" | "struct_specifier" | "union_specifier" | "enum_specifier" => {
-            match node.child_by_field_name("body") {
-                Some(_) => named(node, "name", Role::Type),
-                None if text.get(node.end_byte()) == Some(&b';') => named(node, "name", Role::Declared),
-                None => vec![],
-            }
-        }
+        "class_specifier" | "struct_specifier" | "union_specifier" | "enum_specifier" => match node
+            .child_by_field_name("body")
+        {
+            Some(_) => named(node, "name", Role::Type),
+            None if text.get(node.end_byte()) == Some(&b';') => named(node, "name", Role::Declared),
+            None => vec![],
+        },
         "function_definition" => {
             // `TEST(a, b) { .. }` and `FOREACH(x) { .. }` use a macro. A constructor in its class looks the same.
             let is_macro = |name: Node| {
-                name.kind() == "identifier" && !text[name.byte_range()].iter().any(u8::is_ascii_lowercase)
+                name.kind() == "identifier"
+                    && !text[name.byte_range()].iter().any(u8::is_ascii_lowercase)
             };
-            let is_untyped = node.child_by_field_name("type").is_none() && parent != "field_declaration_list";
+            let is_untyped =
+                node.child_by_field_name("type").is_none() && parent != "field_declaration_list";
             let found = declared(&|_, _| Role::Function);
             if is_untyped && found.iter().any(|found| is_macro(found.name)) {
                 vec![Found::new(node, Role::Closure)]
@@ -99,11 +115,20 @@ pub fn found_at<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -
         "type_definition" => declared(&|_, _| Role::Value),
         "declaration" if !is_local => declared(&|declarator, is_function| {
             let is_elsewhere = has_word(b"extern") && declarator.kind() != "init_declarator";
-            if is_function || is_elsewhere { Role::Declared } else { Role::Value }
+            if is_function || is_elsewhere {
+                Role::Declared
+            } else {
+                Role::Value
+            }
         }),
         "field_declaration" => declared(&|_, is_function| {
-            let is_elsewhere = has_word(b"static") && node.child_by_field_name("default_value").is_none();
-            if is_function || is_elsewhere { Role::Declared } else { Role::Value }
+            let is_elsewhere =
+                has_word(b"static") && node.child_by_field_name("default_value").is_none();
+            if is_function || is_elsewhere {
+                Role::Declared
+            } else {
+                Role::Value
+            }
         }),
         _ => vec![],
     }
@@ -118,9 +143,9 @@ fn name_in(mut node: Node) -> Option<(Node, bool)> {
             "parenthesized_declarator" | "attributed_declarator" => is_function,
             _ => false,
         };
-        let inner = node
-            .named_children(&mut node.walk())
-            .find(|child| child.kind().ends_with("_declarator") || child.kind().ends_with("identifier"));
+        let inner = node.named_children(&mut node.walk()).find(|child| {
+            child.kind().ends_with("_declarator") || child.kind().ends_with("identifier")
+        });
         node = node.child_by_field_name("declarator").or(inner)?;
     }
     Some((node, is_function))

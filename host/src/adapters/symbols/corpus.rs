@@ -1,8 +1,8 @@
 //! The text files of a revision. They are inflated once, and kept while there is room.
 
 use crate::adapters::git::{MAX_TEXT_BYTES, ObjectId, Snapshot};
-use crate::domain::content;
-use crate::domain::pull_request::Revision;
+use crate::domain::change::content;
+use crate::domain::change::pull_request::Revision;
 use anyhow::Result;
 use rayon::prelude::*;
 use std::borrow::Cow;
@@ -21,13 +21,22 @@ pub struct Corpus<'a> {
 
 impl<'a> Corpus<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, texts: OnceLock::new(), kept_bytes: 0.into() }
+        Self {
+            snapshot,
+            texts: OnceLock::new(),
+            kept_bytes: 0.into(),
+        }
     }
 
     pub fn text(&self, id: ObjectId) -> Result<Option<Cow<'_, [u8]>>> {
         let slots = self.texts.get_or_init(|| {
-            let trees = [&self.snapshot.head, &self.snapshot.base].into_iter().chain(&self.snapshot.previous);
-            trees.flat_map(|tree| tree.iter()).map(|(_, entry)| (entry.id, OnceLock::new())).collect()
+            let trees = [&self.snapshot.head, &self.snapshot.base]
+                .into_iter()
+                .chain(&self.snapshot.previous);
+            trees
+                .flat_map(|tree| tree.iter())
+                .map(|(_, entry)| (entry.id, OnceLock::new()))
+                .collect()
         });
         let slot = &slots[&id];
         if let Some(kept) = slot.get() {
@@ -51,10 +60,15 @@ impl<'a> Corpus<'a> {
         look: impl Fn(&'a str, ObjectId, &[u8]) -> Option<T> + Sync,
     ) -> Result<Vec<T>> {
         let tree = self.snapshot.tree(at).map_err(anyhow::Error::msg)?;
-        let files: Vec<_> = tree.iter().filter(|(_, entry)| entry.mode.is_file()).collect();
-        let each = files
-            .into_par_iter()
-            .map(|(path, entry)| Ok(self.text(entry.id)?.and_then(|text| look(path, entry.id, &text))));
+        let files: Vec<_> = tree
+            .iter()
+            .filter(|(_, entry)| entry.mode.is_file())
+            .collect();
+        let each = files.into_par_iter().map(|(path, entry)| {
+            Ok(self
+                .text(entry.id)?
+                .and_then(|text| look(path, entry.id, &text)))
+        });
         each.filter_map(Result::transpose).collect()
     }
 }

@@ -2,15 +2,20 @@
 
 use super::lookup::{MAX_LOOKUP_TIME, MAX_USES};
 use super::{Symbols, source};
-use crate::domain::pull_request::Revision;
-use crate::domain::symbol::Mention;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::change::symbol::Mention;
 use anyhow::{Result, ensure};
 use regex::bytes::Regex;
 use std::time::Instant;
 
 impl Symbols<'_> {
     /// The first matches, and the number of all.
-    pub fn find_text(&self, pattern: &Regex, paths: &Regex, at: Revision) -> Result<(Vec<Mention>, usize)> {
+    pub fn find_text(
+        &self,
+        pattern: &Regex,
+        paths: &Regex,
+        at: Revision,
+    ) -> Result<(Vec<Mention>, usize)> {
         let started = Instant::now();
         let in_time = || started.elapsed() < MAX_LOOKUP_TIME;
         let matches = |path: &str, text: &[u8], kept: usize| {
@@ -35,17 +40,29 @@ impl Symbols<'_> {
                 return None;
             }
             let (_, count) = matches(path, text, 0);
-            if count > 0 { Some((path, id, count)) } else { None }
+            if count > 0 {
+                Some((path, id, count))
+            } else {
+                None
+            }
         })?;
         let mut lines = Vec::new();
         for (path, id, _) in &counted {
             if lines.len() < MAX_USES {
                 lines.extend(
-                    matches(path, &self.corpus.text(*id)?.unwrap_or_default(), MAX_USES - lines.len()).0,
+                    matches(
+                        path,
+                        &self.corpus.text(*id)?.unwrap_or_default(),
+                        MAX_USES - lines.len(),
+                    )
+                    .0,
                 );
             }
         }
-        ensure!(in_time(), "the search ran out of time; narrow its pattern or its paths");
+        ensure!(
+            in_time(),
+            "the search ran out of time; narrow its pattern or its paths"
+        );
         Ok((lines, counted.iter().map(|(.., count)| count).sum()))
     }
 }

@@ -5,7 +5,7 @@
 
 use super::languages::Language;
 use super::tags::{self, Parsed};
-use crate::adapters::sandbox::compiler;
+use crate::adapters::jail::compiler;
 use anyhow::{Context, Result, ensure};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
@@ -34,11 +34,13 @@ pub fn serve_parser(mut input: impl BufRead, mut output: impl Write) -> Result<(
         if input.read_line(&mut heading)? == 0 {
             return Ok(());
         }
-        let (language, length, with_test_items): (Language, usize, bool) = serde_json::from_str(&heading)?;
+        let (language, length, with_test_items): (Language, usize, bool) =
+            serde_json::from_str(&heading)?;
         let mut text = vec![0; length];
         input.read_exact(&mut text)?;
         output.write_all(
-            (serde_json::to_string(&tags::parse(language, &text, with_test_items))? + "\n").as_bytes(),
+            (serde_json::to_string(&tags::parse(language, &text, with_test_items))? + "\n")
+                .as_bytes(),
         )?;
     }
 }
@@ -58,7 +60,12 @@ impl JailedParser {
         self.request(language, text, true)
     }
 
-    fn request(&self, language: Language, text: &[u8], with_test_items: bool) -> Result<Option<Parsed>> {
+    fn request(
+        &self,
+        language: Language,
+        text: &[u8],
+        with_test_items: bool,
+    ) -> Result<Option<Parsed>> {
         if !tags::is_parsable(text) {
             return Ok(None);
         }
@@ -67,7 +74,9 @@ impl JailedParser {
             Some(process) => process,
             None => ParserProcess::start().context("the jailed parser cannot start")?,
         };
-        let Ok(parsed) = process.parse(language, text, with_test_items) else { return Ok(None) };
+        let Ok(parsed) = process.parse(language, text, with_test_items) else {
+            return Ok(None);
+        };
         self.idle.lock().unwrap().push(process);
         Ok(parsed)
     }
@@ -86,30 +95,52 @@ impl ParserProcess {
         ours.set_write_timeout(Some(ANSWER_TIMEOUT))?;
         let mut command = Command::new("/proc/self/exe");
         command.env_clear();
-        command.arg(PARSE_COMMAND).stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-        let mut process =
-            Self { child: command.stderr(Stdio::null()).spawn()?, socket: BufReader::new(ours) };
+        command
+            .arg(PARSE_COMMAND)
+            .stdin(OwnedFd::from(theirs.try_clone()?))
+            .stdout(OwnedFd::from(theirs));
+        let mut process = Self {
+            child: command.stderr(Stdio::null()).spawn()?,
+            socket: BufReader::new(ours),
+        };
         // It holds the child's end, which would hide that child's death.
         drop(command);
-        ensure!(process.read_line()? == READY, "it could not enter its jail; `host doctor` tries that jail");
+        ensure!(
+            process.read_line()? == READY,
+            "it could not enter its jail; `host doctor` tries that jail"
+        );
         Ok(process)
     }
 
-    fn parse(&mut self, language: Language, text: &[u8], with_test_items: bool) -> Result<Option<Parsed>> {
+    fn parse(
+        &mut self,
+        language: Language,
+        text: &[u8],
+        with_test_items: bool,
+    ) -> Result<Option<Parsed>> {
         let heading = serde_json::to_string(&(language, text.len(), with_test_items))? + "\n";
-        self.socket.get_mut().write_all(&[heading.as_bytes(), text].concat())?;
+        self.socket
+            .get_mut()
+            .write_all(&[heading.as_bytes(), text].concat())?;
         let parsed: Option<Parsed> = serde_json::from_str(&self.read_line()?)?;
         // The host sizes and indexes lists by these numbers.
         let lines = 1..=memchr::memchr_iter(b'\n', text).count() as u32 + 2;
         for tag in parsed.iter().flat_map(|parsed| &parsed.tags) {
-            ensure!([tag.line, tag.first_line, tag.last_line].iter().all(|line| lines.contains(line)));
+            ensure!(
+                [tag.line, tag.first_line, tag.last_line]
+                    .iter()
+                    .all(|line| lines.contains(line))
+            );
         }
         Ok(parsed)
     }
 
     fn read_line(&mut self) -> Result<String> {
         let mut line = String::new();
-        self.socket.by_ref().take(MAX_ANSWER_BYTES).read_line(&mut line)?;
+        self.socket
+            .by_ref()
+            .take(MAX_ANSWER_BYTES)
+            .read_line(&mut line)?;
         Ok(line)
     }
 }

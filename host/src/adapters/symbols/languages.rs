@@ -23,9 +23,8 @@ impl Language {
     pub fn of(path: &str) -> Option<Self> {
         Some(match path.rsplit_once('.')?.1 {
             "c" => Self::C,
-            "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ino" | "tpp" | "ipp" => {
-                Self::Cpp
-            }
+            "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ino" | "tpp"
+            | "ipp" => Self::Cpp,
             "py" | "pyi" => Self::Python,
             "rs" => Self::Rust,
             "go" => Self::Go,
@@ -63,7 +62,13 @@ impl Language {
     }
 
     /// `is_local` holds inside a function, whose variables are not definitions.
-    pub fn found_at<'t>(self, node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
+    pub fn found_at<'t>(
+        self,
+        node: Node<'t>,
+        parent: &str,
+        is_local: bool,
+        text: &[u8],
+    ) -> Vec<Found<'t>> {
         match self {
             Self::C | Self::Cpp => super::c_family::found_at(node, parent, is_local, text),
             Self::Python => python(node, is_local, text),
@@ -78,21 +83,36 @@ impl Language {
 }
 
 pub fn named<'t>(node: Node<'t>, field: &str, role: Role) -> Vec<Found<'t>> {
-    let names =
-        node.children_by_field_name(field, &mut node.walk()).filter(Node::is_named).collect::<Vec<_>>();
-    names.into_iter().map(|name| Found::new(name, role)).collect()
+    let names = node
+        .children_by_field_name(field, &mut node.walk())
+        .filter(Node::is_named)
+        .collect::<Vec<_>>();
+    names
+        .into_iter()
+        .map(|name| Found::new(name, role))
+        .collect()
 }
 
 fn with_body_or_declared(node: Node, role: Role) -> Vec<Found> {
-    named(node, "name", if node.child_by_field_name("body").is_some() { role } else { Role::Declared })
+    named(
+        node,
+        "name",
+        if node.child_by_field_name("body").is_some() {
+            role
+        } else {
+            Role::Declared
+        },
+    )
 }
 
 fn kind_of<'t>(node: Node<'t>, field: &str) -> &'t str {
-    node.child_by_field_name(field).map_or("", |child| child.kind())
+    node.child_by_field_name(field)
+        .map_or("", |child| child.kind())
 }
 
 fn text_of<'a>(node: Node, field: &str, text: &'a [u8]) -> &'a [u8] {
-    node.child_by_field_name(field).map_or(&[], |child| &text[child.byte_range()])
+    node.child_by_field_name(field)
+        .map_or(&[], |child| &text[child.byte_range()])
 }
 
 fn children(node: Node) -> Vec<Node> {
@@ -102,16 +122,21 @@ fn children(node: Node) -> Vec<Node> {
 fn python<'t>(node: Node<'t>, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
     match (node.kind(), node.child_by_field_name("left")) {
         ("class_definition", _) => named(node, "name", Role::Type),
-        ("function_definition", _) if is_overload(node, text) => named(node, "name", Role::Declared),
+        ("function_definition", _) if is_overload(node, text) => {
+            named(node, "name", Role::Declared)
+        }
         ("function_definition", _) => named(node, "name", Role::Function),
         ("assignment", Some(left)) => match left.kind() {
             "identifier" if !is_local || kind_of(node, "right") == "lambda" => {
                 vec![Found::new(left, Role::Value)]
             }
-            "pattern_list" | "tuple_pattern" if !is_local => {
-                children(left).into_iter().map(|name| Found::new(name, Role::Value)).collect()
+            "pattern_list" | "tuple_pattern" if !is_local => children(left)
+                .into_iter()
+                .map(|name| Found::new(name, Role::Value))
+                .collect(),
+            "attribute" if text_of(left, "object", text) == b"self" => {
+                named(left, "attribute", Role::Minor)
             }
-            "attribute" if text_of(left, "object", text) == b"self" => named(left, "attribute", Role::Minor),
             _ => vec![],
         },
         ("type_alias_statement", _) => named(node, "left", Role::Value),
@@ -123,7 +148,11 @@ fn is_overload(function: Node, text: &[u8]) -> bool {
     let before = std::iter::successors(function.prev_named_sibling(), Node::prev_named_sibling);
     before
         .take_while(|node| node.kind() == "decorator")
-        .any(|node| text[node.byte_range()].trim_ascii_end().ends_with(b"overload"))
+        .any(|node| {
+            text[node.byte_range()]
+                .trim_ascii_end()
+                .ends_with(b"overload")
+        })
 }
 
 fn rust(node: Node) -> Vec<Found> {
@@ -150,10 +179,16 @@ fn go(node: Node, is_local: bool) -> Vec<Found> {
             let owner = node
                 .child_by_field_name("receiver")
                 .and_then(|list| list.named_child(0)?.child_by_field_name("type"));
-            named(node, "name", Role::Function).into_iter().map(|found| Found { owner, ..found }).collect()
+            named(node, "name", Role::Function)
+                .into_iter()
+                .map(|found| Found { owner, ..found })
+                .collect()
         }
         "func_literal" => vec![Found::new(node, Role::Closure)],
-        "package_clause" => children(node).into_iter().map(|name| Found::new(name, Role::Key)).collect(),
+        "package_clause" => children(node)
+            .into_iter()
+            .map(|name| Found::new(name, Role::Key))
+            .collect(),
         "import_spec" => named(node, "name", Role::Key),
         "method_elem" => named(node, "name", Role::Declared),
         "var_spec" if is_local => vec![],
@@ -189,11 +224,19 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<
         }
         // What is imported is defined elsewhere.
         "variable_declarator" if text_of(node, "value", text).starts_with(b"require(") => {
-            if kind_of(node, "name") == "identifier" { named(node, "name", Role::Key) } else { vec![] }
+            if kind_of(node, "name") == "identifier" {
+                named(node, "name", Role::Key)
+            } else {
+                vec![]
+            }
         }
         // Whole modules are written inside one closure, so even a local variable can be the answer.
         "variable_declarator" => {
-            let role = if is_local && !is_function("value") { Role::Minor } else { Role::Value };
+            let role = if is_local && !is_function("value") {
+                Role::Minor
+            } else {
+                Role::Value
+            };
             match node.child_by_field_name("name") {
                 Some(pattern) if pattern.kind().ends_with("_pattern") => bound_by(pattern, 0),
                 _ => named(node, "name", role),
@@ -209,17 +252,23 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<
         "shorthand_property_identifier" => vec![Found::new(node, Role::Key)],
         "import_specifier" => named(node, "alias", Role::Key),
         "required_parameter"
-            if node.named_child(0).is_some_and(|first| first.kind() == "accessibility_modifier") =>
+            if node
+                .named_child(0)
+                .is_some_and(|first| first.kind() == "accessibility_modifier") =>
         {
             named(node, "pattern", Role::Value)
         }
-        "for_in_statement" => {
-            node.child_by_field_name("left").map(|left| bound_by(left, 0)).unwrap_or_default()
-        }
+        "for_in_statement" => node
+            .child_by_field_name("left")
+            .map(|left| bound_by(left, 0))
+            .unwrap_or_default(),
         "assignment_expression" if is_function("right") => named(node, "left", Role::Value),
         "assignment_expression" => match node.child_by_field_name("left") {
             Some(left)
-                if matches!(text_of(left, "object", text), b"this" | b"exports" | b"module.exports") =>
+                if matches!(
+                    text_of(left, "object", text),
+                    b"this" | b"exports" | b"module.exports"
+                ) =>
             {
                 named(left, "property", Role::Minor)
             }
@@ -238,9 +287,13 @@ fn script<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<
 
 /// The names in a pattern such as `{ a, b: [c = 1] }`.
 fn bound_by(pattern: Node, depth: usize) -> Vec<Found> {
-    let inner = pattern.child_by_field_name("value").or(pattern.child_by_field_name("left"));
+    let inner = pattern
+        .child_by_field_name("value")
+        .or(pattern.child_by_field_name("left"));
     match pattern.kind() {
-        "identifier" | "shorthand_property_identifier_pattern" => vec![Found::new(pattern, Role::Bound)],
+        "identifier" | "shorthand_property_identifier_pattern" => {
+            vec![Found::new(pattern, Role::Bound)]
+        }
         kind if kind.ends_with("_pattern") && depth < 10 => inner
             .map_or_else(|| children(pattern), |inner| vec![inner])
             .into_iter()
@@ -288,18 +341,31 @@ fn ruby_methods_made_by<'t>(call: Node<'t>, text: &[u8]) -> Vec<Found<'t>> {
         b"alias_method" | b"define_method" => 1,
         _ => return vec![],
     };
-    let arguments = call.child_by_field_name("arguments").map(children).unwrap_or_default();
-    let symbols = arguments.into_iter().take(count).filter(|argument| argument.kind() == "simple_symbol");
-    symbols.map(|symbol| Found::new(symbol, Role::Value)).collect()
+    let arguments = call
+        .child_by_field_name("arguments")
+        .map(children)
+        .unwrap_or_default();
+    let symbols = arguments
+        .into_iter()
+        .take(count)
+        .filter(|argument| argument.kind() == "simple_symbol");
+    symbols
+        .map(|symbol| Found::new(symbol, Role::Value))
+        .collect()
 }
 
 fn lua(node: Node, is_local: bool) -> Vec<Found> {
     match node.kind() {
         "function_declaration" => named(node, "name", Role::Function),
         "function_definition" => vec![Found::new(node, Role::Closure)],
-        "field" if kind_of(node, "value") == "function_definition" => named(node, "name", Role::Value),
+        "field" if kind_of(node, "value") == "function_definition" => {
+            named(node, "name", Role::Value)
+        }
         "assignment_statement" => {
-            match (node.named_child(0), node.named_child(1).map(|values| kind_of(values, "value"))) {
+            match (
+                node.named_child(0),
+                node.named_child(1).map(|values| kind_of(values, "value")),
+            ) {
                 (Some(names), Some("function_definition")) => named(names, "name", Role::Value),
                 (Some(names), _) if !is_local => named(names, "name", Role::Minor),
                 _ => vec![],

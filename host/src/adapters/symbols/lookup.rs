@@ -5,9 +5,9 @@ use super::query::{Hit, Query, Use};
 use super::tags::Tag;
 use super::{Symbols, c_family, is_test, is_word_byte, source};
 use crate::adapters::git::ObjectId;
-use crate::domain::path::file_name::{Purpose, purpose_of};
-use crate::domain::pull_request::Revision;
-use crate::domain::symbol::{Definition, MatchKind, Mention, Symbol};
+use crate::domain::change::path::file_name::{Purpose, purpose_of};
+use crate::domain::change::pull_request::Revision;
+use crate::domain::change::symbol::{Definition, MatchKind, Mention, Symbol};
 use anyhow::Result;
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -53,8 +53,9 @@ impl<'a> Symbols<'a> {
             Err(problem) => return Ok(Err(problem)),
         };
         let started = Instant::now();
-        let files =
-            self.corpus.scan(at, |path, id, text| self.look(&query, path, id, text, started).transpose())?;
+        let files = self.corpus.scan(at, |path, id, text| {
+            self.look(&query, path, id, text, started).transpose()
+        })?;
         let mut files: Vec<_> = files.into_iter().collect::<Result<_>>()?;
         let near = self.near_paths();
         files.sort_by_cached_key(|file| {
@@ -66,8 +67,10 @@ impl<'a> Symbols<'a> {
             )
         });
 
-        let mut tags: Vec<_> =
-            files.iter().flat_map(|file| file.tags.iter().map(move |tag| (file, tag))).collect();
+        let mut tags: Vec<_> = files
+            .iter()
+            .flat_map(|file| file.tags.iter().map(move |tag| (file, tag)))
+            .collect();
         // A file's name can stand in for a qualifier, but not where a real scope has that name.
         let is_in_scope = |tag: &Tag| query.fits("", &tag.scope);
         if tags.iter().any(|(_, tag)| is_in_scope(tag)) {
@@ -79,7 +82,11 @@ impl<'a> Symbols<'a> {
             .iter()
             .filter(|_| query.qualifiers.is_empty() || !tags.is_empty())
             .map(|file| (file, &file.uses));
-        let uses: Vec<_> = files.iter().map(|file| (file, &file.qualified_uses)).chain(bare).collect();
+        let uses: Vec<_> = files
+            .iter()
+            .map(|file| (file, &file.qualified_uses))
+            .chain(bare)
+            .collect();
         let mut symbol = Symbol {
             definitions: tags
                 .iter()
@@ -92,7 +99,9 @@ impl<'a> Symbols<'a> {
         };
         if tags.is_empty() {
             let is_unparsed_code = |file: &&FileHits| {
-                file.language.is_none() && file.holds_qualifiers && purpose_of(file.path) == Purpose::Code
+                file.language.is_none()
+                    && file.holds_qualifiers
+                    && purpose_of(file.path) == Purpose::Code
             };
             let unparsed: Vec<_> = files
                 .iter()
@@ -108,8 +117,11 @@ impl<'a> Symbols<'a> {
                 kind: MatchKind::Text,
                 source: text,
             };
-            symbol.definitions =
-                self.mentions(&unparsed, MAX_DEFINITIONS)?.into_iter().map(as_text).collect();
+            symbol.definitions = self
+                .mentions(&unparsed, MAX_DEFINITIONS)?
+                .into_iter()
+                .map(as_text)
+                .collect();
         }
         Ok(Ok(symbol))
     }
@@ -145,8 +157,11 @@ impl<'a> Symbols<'a> {
                 }
             }
         }
-        let defining: HashSet<_> =
-            tags.iter().filter(|tag| !tag.role.is_weak()).map(|tag| tag.line).collect();
+        let defining: HashSet<_> = tags
+            .iter()
+            .filter(|tag| !tag.role.is_weak())
+            .map(|tag| tag.line)
+            .collect();
         uses.retain(|hit| !defining.contains(&hit.line));
         tags.retain(|tag| query.fits(path, &tag.scope));
         let mut file = FileHits {
@@ -171,18 +186,29 @@ impl<'a> Symbols<'a> {
 
     /// The changed files, and every folder above one.
     pub(super) fn near_paths(&self) -> HashSet<&str> {
-        self.subject.pr.files.iter().flat_map(|file| prefixes(&file.path)).collect()
+        self.subject
+            .pr
+            .files
+            .iter()
+            .flat_map(|file| prefixes(&file.path))
+            .collect()
     }
 
     fn definition(&self, file: &FileHits, tag: &Tag) -> Result<Definition> {
-        let (text, language) =
-            (self.corpus.text(file.id)?.unwrap_or_default(), file.language.unwrap_or(Language::C));
+        let (text, language) = (
+            self.corpus.text(file.id)?.unwrap_or_default(),
+            file.language.unwrap_or(Language::C),
+        );
         Ok(Definition {
             path: file.path.into(),
             line: tag.line,
             last_line: tag.last_line,
             qualified_name: tag.qualified_name(language),
-            kind: if tag.role.is_declaration() { MatchKind::Declaration } else { MatchKind::Definition },
+            kind: if tag.role.is_declaration() {
+                MatchKind::Declaration
+            } else {
+                MatchKind::Definition
+            },
             source: source::of_tag(&text, tag, language),
         })
     }
@@ -190,7 +216,10 @@ impl<'a> Symbols<'a> {
     fn mentions(&self, files: &[(&FileHits, &Uses)], limit: usize) -> Result<Vec<Mention>> {
         let mut mentions = Vec::new();
         for (file, uses) in files.iter().filter(|(_, uses)| uses.total > 0).take(limit) {
-            let (text, room) = (self.corpus.text(file.id)?.unwrap_or_default(), limit - mentions.len());
+            let (text, room) = (
+                self.corpus.text(file.id)?.unwrap_or_default(),
+                limit - mentions.len(),
+            );
             let mention = |hit: &Hit| Mention {
                 path: file.path.into(),
                 line: hit.line,
@@ -205,17 +234,24 @@ impl<'a> Symbols<'a> {
 /// Spares the parser a C or C++ file in which the name is only a member's, or a word of a comment.
 fn may_define(language: Language, text: &[u8], hit: &Hit) -> bool {
     let before = &text[hit.offset.saturating_sub(200)..hit.offset];
-    let before = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_start();
+    let before = before
+        .rsplit(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default()
+        .trim_ascii_start();
     let holds = |part: &str| memchr::memmem::find(before, part.as_bytes()).is_some();
     let after = &text[hit.offset..text.len().min(hit.offset + 320)];
     let after = &after[after.iter().take_while(|&&byte| is_word_byte(byte)).count()..];
-    let is_specifier = [" final", " alignas", " asm"].iter().any(|word| after.starts_with(word.as_bytes()));
+    let is_specifier = [" final", " alignas", " asm"]
+        .iter()
+        .any(|word| after.starts_with(word.as_bytes()));
     let is_prose = matches!(after, [b' ', b'a'..=b'z', ..])
         && !is_specifier
         && !holds("#")
         && !text[hit.offset..].starts_with(b"operator");
     let is_comment = holds("//") && !holds("\"") && !holds("*/");
-    !language.is_c_family() || !(before.ends_with(b".") || before.ends_with(b"->") || is_comment || is_prose)
+    !language.is_c_family()
+        || !(before.ends_with(b".") || before.ends_with(b"->") || is_comment || is_prose)
 }
 
 /// Code before tests and docs, and within each the files nearest to the change.
@@ -224,13 +260,17 @@ pub(super) fn reading_order(path: &str, near: &HashSet<&str>) -> (Purpose, Rever
 }
 
 fn prefixes(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+    path.match_indices('/')
+        .map(|(end, _)| &path[..end])
+        .chain([path])
 }
 
 fn nearness(path: &str, near: &HashSet<&str>) -> usize {
     if near.contains(path) {
         usize::MAX
     } else {
-        prefixes(path).take_while(|prefix| near.contains(prefix)).count()
+        prefixes(path)
+            .take_while(|prefix| near.contains(prefix))
+            .count()
     }
 }

@@ -19,9 +19,9 @@ pub use jailed_parser::{PARSE_COMMAND, serve_parser};
 pub use query::parts as name_parts;
 
 use super::git::Subject;
-use crate::domain::path::is_test;
-use crate::domain::pull_request::LineRange;
-use crate::domain::test_edit::TestItem;
+use crate::domain::change::path::is_test;
+use crate::domain::change::pull_request::LineRange;
+use crate::domain::proof::test_edit::TestItem;
 use anyhow::Result;
 use corpus::Corpus;
 use languages::Language;
@@ -51,39 +51,72 @@ impl<'a> Symbols<'a> {
     /// For a text that would stand at `path`. None where the host has no parser for it.
     pub fn syntax_errors(&self, path: &str, text: &str) -> Result<Option<usize>> {
         if path.ends_with(".json") || path.ends_with(".ipynb") {
-            return Ok(Some(serde_json::from_str::<IgnoredAny>(text).is_err().into()));
+            return Ok(Some(
+                serde_json::from_str::<IgnoredAny>(text).is_err().into(),
+            ));
         }
         if path.ends_with(".toml") {
             return Ok(Some(toml::from_str::<IgnoredAny>(text).is_err().into()));
         }
         if path.ends_with(".yml") || path.ends_with(".yaml") {
-            return Ok(Some(saphyr_parser::Parser::new_from_str(text).any(|event| event.is_err()).into()));
+            return Ok(Some(
+                saphyr_parser::Parser::new_from_str(text)
+                    .any(|event| event.is_err())
+                    .into(),
+            ));
         }
-        let Some(language) = Language::of(path) else { return Ok(None) };
-        Ok(self.tags.parser.parse(language, text.as_bytes())?.map(|parsed| parsed.syntax_errors))
+        let Some(language) = Language::of(path) else {
+            return Ok(None);
+        };
+        Ok(self
+            .tags
+            .parser
+            .parse(language, text.as_bytes())?
+            .map(|parsed| parsed.syntax_errors))
     }
 
     /// None where there is no parser for it, or the parser gives up.
     pub fn test_items(&self, path: &str, text: &str) -> Result<Option<Vec<TestItem>>> {
-        let Some(language) = Language::of(path) else { return Ok(None) };
-        let parsed = self.tags.parser.parse_with_test_items(language, text.as_bytes())?;
-        let fits = |item: &TestItem| {
-            text.get(item.range.clone()).is_some() && text.get(item.range.start..item.own_end).is_some()
+        let Some(language) = Language::of(path) else {
+            return Ok(None);
         };
-        Ok(parsed.map(|parsed| parsed.test_items).filter(|items| items.iter().all(fits)))
+        let parsed = self
+            .tags
+            .parser
+            .parse_with_test_items(language, text.as_bytes())?;
+        let fits = |item: &TestItem| {
+            text.get(item.range.clone()).is_some()
+                && text.get(item.range.start..item.own_end).is_some()
+        };
+        Ok(parsed
+            .map(|parsed| parsed.test_items)
+            .filter(|items| items.iter().all(fits)))
     }
 
     /// The lines of each function in a file of the head, outermost first.
     pub fn functions_in(&self, path: &str) -> Result<Vec<LineRange>> {
-        let (Some(language), Some(entry)) = (Language::of(path), self.subject.snapshot.head.get(path)) else {
+        let (Some(language), Some(entry)) =
+            (Language::of(path), self.subject.snapshot.head.get(path))
+        else {
             return Ok(vec![]);
         };
-        let Some(text) = self.corpus.text(entry.id)? else { return Ok(vec![]) };
-        let tags = self.tags.tags(entry.id, language, &text)?.unwrap_or_default();
+        let Some(text) = self.corpus.text(entry.id)? else {
+            return Ok(vec![]);
+        };
+        let tags = self
+            .tags
+            .tags(entry.id, language, &text)?
+            .unwrap_or_default();
         // In JavaScript, a function is often a variable's value.
-        let functions =
-            tags.iter().filter(|tag| matches!(tag.role, tags::Role::Function | tags::Role::Value));
-        Ok(functions.map(|tag| LineRange { first: tag.first_line, last: tag.last_line }).collect())
+        let functions = tags
+            .iter()
+            .filter(|tag| matches!(tag.role, tags::Role::Function | tags::Role::Value));
+        Ok(functions
+            .map(|tag| LineRange {
+                first: tag.first_line,
+                last: tag.last_line,
+            })
+            .collect())
     }
 
     /// Says that no answer is needed any more, so that a lookup under way parses nothing further.

@@ -32,10 +32,16 @@ pub enum Use {
 pub fn parts(name: &str) -> Vec<String> {
     let starts_operator = |&(at, _): &(usize, &str)| {
         !name[..at].bytes().next_back().is_some_and(is_word_byte)
-            && name[at + 8..].bytes().next().is_some_and(|next| !is_word_byte(next) && next != b'.')
+            && name[at + 8..]
+                .bytes()
+                .next()
+                .is_some_and(|next| !is_word_byte(next) && next != b'.')
     };
-    let (path, operator) =
-        name.split_at(name.match_indices("operator").find(starts_operator).map_or(name.len(), |(at, _)| at));
+    let (path, operator) = name.split_at(
+        name.match_indices("operator")
+            .find(starts_operator)
+            .map_or(name.len(), |(at, _)| at),
+    );
     let mut depth = 0;
     let outside_brackets = path
         .replace("->", ".")
@@ -47,7 +53,10 @@ pub fn parts(name: &str) -> Vec<String> {
             before <= 0 && depth <= 0 && !"*&'\"".contains(*c)
         })
         .collect::<String>();
-    let named = outside_brackets.split([':', '.', '#']).map(str::trim).filter(|part| !part.is_empty());
+    let named = outside_brackets
+        .split([':', '.', '#'])
+        .map(str::trim)
+        .filter(|part| !part.is_empty());
     named
         .map(Into::into)
         .chain(Some(operator.replace(' ', "")).filter(|operator| !operator.is_empty()))
@@ -59,16 +68,31 @@ impl Query {
     pub fn parse(typed: &str) -> Result<Self, String> {
         let typed = typed.trim();
         if typed.is_empty() || typed.contains('\n') || typed.chars().count() > MAX_CHARACTERS {
-            return Err(format!("give a name, or one line of up to {MAX_CHARACTERS} characters"));
+            return Err(format!(
+                "give a name, or one line of up to {MAX_CHARACTERS} characters"
+            ));
         }
         let mut qualifiers = parts(typed);
         let is_name = |part: &String| {
-            part.starts_with("operator") || part.trim_matches(['~', '?', '!', '=']).bytes().all(is_word_byte)
+            part.starts_with("operator")
+                || part
+                    .trim_matches(['~', '?', '!', '='])
+                    .bytes()
+                    .all(is_word_byte)
         };
-        let name = if qualifiers.iter().all(is_name) { qualifiers.pop() } else { None };
+        let name = if qualifiers.iter().all(is_name) {
+            qualifiers.pop()
+        } else {
+            None
+        };
         let (name, qualifiers) = name.map_or((typed.into(), vec![]), |name| (name, qualifiers));
         Ok(Self {
-            finder: Finder::new(if is_operator(&name) { "operator" } else { &name }).into_owned(),
+            finder: Finder::new(if is_operator(&name) {
+                "operator"
+            } else {
+                &name
+            })
+            .into_owned(),
             name,
             qualifiers,
         })
@@ -78,13 +102,16 @@ impl Query {
     pub fn hits(&self, text: &[u8]) -> Vec<Hit> {
         let needle = self.finder.needle();
         let joins = |edge: Option<&u8>, beside: Option<&u8>| {
-            edge.zip(beside).is_some_and(|(a, b)| is_word_byte(*a) && is_word_byte(*b))
+            edge.zip(beside)
+                .is_some_and(|(a, b)| is_word_byte(*a) && is_word_byte(*b))
         };
         let (mut hits, mut line, mut counted) = (Vec::<Hit>::new(), 1, 0);
         for offset in self.finder.find_iter(text) {
             let after = &text[offset + needle.len()..];
             let is_other_operator = is_operator(&self.name)
-                && !after.trim_ascii_start().starts_with(&self.name.as_bytes()[needle.len()..]);
+                && !after
+                    .trim_ascii_start()
+                    .starts_with(&self.name.as_bytes()[needle.len()..]);
             if joins(needle.first(), text[..offset].last())
                 || joins(needle.last(), after.first())
                 || is_other_operator
@@ -102,13 +129,24 @@ impl Query {
 
     /// What the line of a hit says of the qualifier.
     pub fn use_at(&self, text: &[u8], hit: &Hit) -> Use {
-        let Some(qualifier) = self.qualifiers.last() else { return Use::Bare };
+        let Some(qualifier) = self.qualifiers.last() else {
+            return Use::Bare;
+        };
         let start = hit.offset.saturating_sub(MAX_CHARACTERS);
-        let rest = text[hit.offset..].iter().take(MAX_CHARACTERS).take_while(|byte| **byte != b'\n').count();
+        let rest = text[hit.offset..]
+            .iter()
+            .take(MAX_CHARACTERS)
+            .take_while(|byte| **byte != b'\n')
+            .count();
         let near = &text[start..hit.offset + rest];
-        let offsets = self.finder.find_iter(near).filter(|offset| start + offset >= hit.offset);
+        let offsets = self
+            .finder
+            .find_iter(near)
+            .filter(|offset| start + offset >= hit.offset);
         let is_whole = |offset: &usize| {
-            !near.get(offset + self.finder.needle().len()).is_some_and(|next| is_word_byte(*next))
+            !near
+                .get(offset + self.finder.needle().len())
+                .is_some_and(|next| is_word_byte(*next))
         };
         let use_after = |before: &[u8]| {
             let Some((owner, sign)) = ["::", ".", "->"]
@@ -117,9 +155,13 @@ impl Query {
             else {
                 return Use::Bare;
             };
-            let owner = owner.rsplit(|byte| !is_word_byte(*byte)).next().unwrap_or_default();
-            let may_stand_for_it =
-                ["", "Self", "self", "super", "crate"].iter().any(|word| word.as_bytes() == owner);
+            let owner = owner
+                .rsplit(|byte| !is_word_byte(*byte))
+                .next()
+                .unwrap_or_default();
+            let may_stand_for_it = ["", "Self", "self", "super", "crate"]
+                .iter()
+                .any(|word| word.as_bytes() == owner);
             match sign {
                 _ if owner == qualifier.as_bytes() => Use::Qualified,
                 "::" if may_stand_for_it => Use::Bare,
@@ -127,23 +169,33 @@ impl Query {
                 _ => Use::Member,
             }
         };
-        offsets.filter(is_whole).map(|offset| use_after(&near[..offset])).min().unwrap_or(Use::Bare)
+        offsets
+            .filter(is_whole)
+            .map(|offset| use_after(&near[..offset]))
+            .min()
+            .unwrap_or(Use::Bare)
     }
 
     /// Whether the file could hold the qualified name: each qualifier is in its text or its path.
     pub fn may_be_in(&self, path: &str, text: &[u8]) -> bool {
-        self.qualifiers
-            .iter()
-            .all(|part| path.contains(part.as_str()) || memchr::memmem::find(text, part.as_bytes()).is_some())
+        self.qualifiers.iter().all(|part| {
+            path.contains(part.as_str()) || memchr::memmem::find(text, part.as_bytes()).is_some()
+        })
     }
 
     /// The qualifiers must come in order, among the folders, the file's name and the scopes.
     pub fn fits(&self, path: &str, scope: &[String]) -> bool {
-        let mut around = path.split(['/', '.']).chain(scope.iter().map(String::as_str));
-        self.qualifiers.iter().all(|part| around.any(|name| name == part))
+        let mut around = path
+            .split(['/', '.'])
+            .chain(scope.iter().map(String::as_str));
+        self.qualifiers
+            .iter()
+            .all(|part| around.any(|name| name == part))
     }
 }
 
 fn is_operator(name: &str) -> bool {
-    name.strip_prefix("operator").and_then(|rest| rest.bytes().next()).is_some_and(|next| !is_word_byte(next))
+    name.strip_prefix("operator")
+        .and_then(|rest| rest.bytes().next())
+        .is_some_and(|next| !is_word_byte(next))
 }

@@ -26,7 +26,9 @@ impl TagCache {
     pub fn new(cache: &Path) -> Self {
         Self {
             parser: JailedParser::default(),
-            folder: cache.join("symbols").join(format!("{FORMAT}-{}", env!("CARGO_PKG_VERSION"))),
+            folder: cache
+                .join("symbols")
+                .join(format!("{FORMAT}-{}", env!("CARGO_PKG_VERSION"))),
             known: Mutex::default(),
         }
     }
@@ -37,8 +39,8 @@ impl TagCache {
             return Ok(known.clone());
         }
         let name = format!("{id}-{language:?}.json");
-        let mut tags =
-            cache_file::read(&self.folder, &name).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let mut tags = cache_file::read(&self.folder, &name)
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         if tags.is_none()
             && let Some(parsed) = self.parser.parse(language, text)?
         {
@@ -46,6 +48,12 @@ impl TagCache {
             let _ = cache_file::write(&self.folder, &name, &serde_json::to_vec(&parsed.tags)?);
             tags = Some(parsed.tags);
         }
-        Ok(self.known.lock().unwrap().entry((id, language)).or_insert(tags.map(Arc::new)).clone())
+        Ok(self
+            .known
+            .lock()
+            .unwrap()
+            .entry((id, language))
+            .or_insert(tags.map(Arc::new))
+            .clone())
     }
 }

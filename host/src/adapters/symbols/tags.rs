@@ -4,7 +4,7 @@
 
 use super::languages::Language;
 use super::{c_family, query, test_items};
-use crate::domain::test_edit::TestItem;
+use crate::domain::proof::test_edit::TestItem;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -57,7 +57,11 @@ pub struct Found<'t> {
 
 impl<'t> Found<'t> {
     pub fn new(name: Node<'t>, role: Role) -> Self {
-        Self { name, owner: None, role }
+        Self {
+            name,
+            owner: None,
+            role,
+        }
     }
 }
 
@@ -78,8 +82,10 @@ pub struct Tag {
 impl Tag {
     /// Among the tags of one name, the lowest is the likeliest to be what a reader wants.
     pub fn rank(&self, path: &str) -> u8 {
-        let is_script =
-            matches!(Language::of(path), Some(Language::JavaScript | Language::TypeScript | Language::Tsx));
+        let is_script = matches!(
+            Language::of(path),
+            Some(Language::JavaScript | Language::TypeScript | Language::Tsx)
+        );
         match self.role {
             Role::Bound => 6,
             Role::Key if is_script && !self.is_local => 2,
@@ -94,18 +100,25 @@ impl Tag {
     }
 
     pub fn qualified_name(&self, language: Language) -> String {
-        let separator = if language.is_c_family() || matches!(language, Language::Rust | Language::Ruby) {
-            "::"
-        } else {
-            "."
-        };
-        self.scope.iter().chain([&self.name]).map(String::as_str).collect::<Vec<_>>().join(separator)
+        let separator =
+            if language.is_c_family() || matches!(language, Language::Rust | Language::Ruby) {
+                "::"
+            } else {
+                "."
+            };
+        self.scope
+            .iter()
+            .chain([&self.name])
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(separator)
     }
 }
 
 pub fn is_parsable(text: &[u8]) -> bool {
     text.len() <= MAX_PARSED_BYTES
-        && text.len() <= 20 * MAX_MEAN_LINE + MAX_MEAN_LINE * memchr::memchr_iter(b'\n', text).count()
+        && text.len()
+            <= 20 * MAX_MEAN_LINE + MAX_MEAN_LINE * memchr::memchr_iter(b'\n', text).count()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -118,18 +131,34 @@ pub struct Parsed {
 
 /// Only the jailed child calls this. None where the parser ran out of time.
 pub fn parse(language: Language, text: &[u8], with_test_items: bool) -> Option<Parsed> {
-    let plain = if language.is_c_family() { Some(c_family::without_stray_macros(text)) } else { None };
+    let plain = if language.is_c_family() {
+        Some(c_family::without_stray_macros(text))
+    } else {
+        None
+    };
     let (text, started) = (plain.as_deref().unwrap_or(text), Instant::now());
     let mut parser = Parser::new();
     parser.set_language(&language.grammar()).ok()?;
     let mut in_time = |_: &ParseState| {
-        if started.elapsed() < MAX_PARSE_TIME { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if started.elapsed() < MAX_PARSE_TIME {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     };
     let options = ParseOptions::new().progress_callback(&mut in_time);
-    let tree =
-        parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options))?;
+    let tree = parser.parse_with_options(
+        &mut |at, _| text.get(at..).unwrap_or_default(),
+        None,
+        Some(options),
+    )?;
 
-    let mut walk = Walk { language, text, tags: vec![], scope: vec![] };
+    let mut walk = Walk {
+        language,
+        text,
+        tags: vec![],
+        scope: vec![],
+    };
     let (mut cursor, mut above) = (tree.walk(), Vec::<Level>::new());
     let mut syntax_errors = 0;
     loop {
@@ -146,9 +175,16 @@ pub fn parse(language: Language, text: &[u8], with_test_items: bool) -> Option<P
                 }
                 // A missing token can be a hidden node, which the walk does not visit.
                 let syntax_errors = syntax_errors.max(tree.root_node().has_error().into());
-                let test_items =
-                    if with_test_items { test_items::find(language, tree.root_node(), text) } else { vec![] };
-                return Some(Parsed { tags: walk.tags, syntax_errors, test_items });
+                let test_items = if with_test_items {
+                    test_items::find(language, tree.root_node(), text)
+                } else {
+                    vec![]
+                };
+                return Some(Parsed {
+                    tags: walk.tags,
+                    syntax_errors,
+                    test_items,
+                });
             }
         }
     }
@@ -174,7 +210,8 @@ impl Walk<'_> {
         self.scope.truncate(parent.scope_length);
         let mut is_local = parent.is_local;
         let all = if node.is_named() {
-            self.language.found_at(node, parent.kind, is_local, self.text)
+            self.language
+                .found_at(node, parent.kind, is_local, self.text)
         } else {
             vec![]
         };
@@ -184,7 +221,8 @@ impl Walk<'_> {
             if role == Role::Closure || name.byte_range().len() > MAX_NAME_BYTES {
                 continue;
             }
-            let parts = |node: Node| query::parts(&String::from_utf8_lossy(&self.text[node.byte_range()]));
+            let parts =
+                |node: Node| query::parts(&String::from_utf8_lossy(&self.text[node.byte_range()]));
             let mut path: Vec<_> = owner.into_iter().chain([name]).flat_map(parts).collect();
             let Some(last) = path.pop() else { continue };
             if role != Role::Scope {
@@ -206,6 +244,10 @@ impl Walk<'_> {
                 self.scope.extend(path.into_iter().chain([last]));
             }
         }
-        Level { kind: node.kind(), scope_length: self.scope.len(), is_local }
+        Level {
+            kind: node.kind(),
+            scope_length: self.scope.len(),
+            is_local,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the tests that stand beside the code, in Rust and Go.
 
 use super::languages::Language;
-use crate::domain::test_edit::TestItem;
+use crate::domain::proof::test_edit::TestItem;
 use tree_sitter::Node;
 
 const MAX_DEPTH: usize = 20;
@@ -17,7 +17,10 @@ error false float32 float64 imag int int8 int16 int32 int64 iota len make max mi
 true uint uint8 uint16 uint32 uint64 uintptr";
 
 pub fn find(language: Language, root: Node, text: &[u8]) -> Vec<TestItem> {
-    let mut finder = Finder { text, items: vec![] };
+    let mut finder = Finder {
+        text,
+        items: vec![],
+    };
     match language {
         Language::Rust => finder.rust_items(root, false, 0),
         Language::Go => finder.go_items(root),
@@ -73,9 +76,12 @@ impl Finder<'_> {
                     .iter()
                     .any(|text| text == "#[cfg(test)]" || text.starts_with("#[cfg(all(test,"));
             let is_test_function = node.kind() == "function_item"
-                && attributes.iter().any(|text| text == "#[test]" || text == "#[tokio::test]");
-            let body =
-                node.child_by_field_name("body").filter(|_| node.kind() == "mod_item" && depth < MAX_DEPTH);
+                && attributes
+                    .iter()
+                    .any(|text| text == "#[test]" || text == "#[tokio::test]");
+            let body = node
+                .child_by_field_name("body")
+                .filter(|_| node.kind() == "mod_item" && depth < MAX_DEPTH);
             if !is_in_tests && !is_test_module && !is_test_function {
                 if let Some(body) = body {
                     self.rust_items(body, false, depth + 1);
@@ -83,11 +89,15 @@ impl Finder<'_> {
                 continue;
             }
             let start = before.first().unwrap_or(&node).start_byte();
-            let own_nodes = before.iter().flat_map(|node| descendants(*node)).chain(if body.is_some() {
-                vec![]
-            } else {
-                descendants(node)
-            });
+            let own_nodes =
+                before
+                    .iter()
+                    .flat_map(|node| descendants(*node))
+                    .chain(if body.is_some() {
+                        vec![]
+                    } else {
+                        descendants(node)
+                    });
             let own_nodes: Vec<_> = own_nodes.collect();
             let is_unparsed_module = node.kind() == "mod_item" && body.is_none();
             let impls = own_nodes.iter().filter(|node| node.kind() == "impl_item");
@@ -96,8 +106,11 @@ impl Finder<'_> {
                 own_end: body.map_or(node.end_byte(), |body| body.start_byte()),
                 name: self.field(node, "name"),
                 is_in_scope_of_code: !is_in_tests,
-                reaches_further: is_unparsed_module || own_nodes.iter().any(|node| self.reaches_far(*node)),
-                extended_types: impls.map(|node| self.field(*node, "type").unwrap_or_default()).collect(),
+                reaches_further: is_unparsed_module
+                    || own_nodes.iter().any(|node| self.reaches_far(*node)),
+                extended_types: impls
+                    .map(|node| self.field(*node, "type").unwrap_or_default())
+                    .collect(),
                 declared_types: own_nodes
                     .iter()
                     .filter(|node| ["struct_item", "enum_item"].contains(&node.kind()))
@@ -117,7 +130,9 @@ impl Finder<'_> {
                 .any(|word| words.contains(&word))
         };
         match node.kind() {
-            "attribute" => !self.text(node).starts_with("should_panic") && has_word(&RUST_FAR_REACHING),
+            "attribute" => {
+                !self.text(node).starts_with("should_panic") && has_word(&RUST_FAR_REACHING)
+            }
             // The parser cannot tell what a macro makes of its tokens.
             "macro_definition" | "macro_invocation" => {
                 has_word(&["impl", "include", "no_mangle", "export_name"])
@@ -132,7 +147,10 @@ impl Finder<'_> {
         for node in children(root) {
             let all = descendants(node);
             let of_kinds = |kinds: &[&str]| {
-                all.iter().filter(|node| kinds.contains(&node.kind())).copied().collect::<Vec<_>>()
+                all.iter()
+                    .filter(|node| kinds.contains(&node.kind()))
+                    .copied()
+                    .collect::<Vec<_>>()
             };
             let declared: Vec<_> = match node.kind() {
                 "function_declaration" => self.field(node, "name").into_iter().collect(),
@@ -151,7 +169,10 @@ impl Finder<'_> {
             };
             let runs_at_start =
                 node.kind() == "var_declaration" && !of_kinds(&["call_expression"]).is_empty();
-            let receivers = node.child_by_field_name("receiver").map(descendants).unwrap_or_default();
+            let receivers = node
+                .child_by_field_name("receiver")
+                .map(descendants)
+                .unwrap_or_default();
             let item = |node: Node| TestItem {
                 range: node.byte_range(),
                 own_end: node.end_byte(),
@@ -159,7 +180,10 @@ impl Finder<'_> {
             };
             if node.kind() == "import_declaration" {
                 // Its lines are items of their own, so that one can be added among them.
-                self.items.push(TestItem { own_end: node.start_byte(), ..item(node) });
+                self.items.push(TestItem {
+                    own_end: node.start_byte(),
+                    ..item(node)
+                });
                 for spec in of_kinds(&["import_spec"]) {
                     self.items.push(TestItem {
                         reaches_further: self.field(spec, "name").as_deref() == Some("_"),
@@ -168,7 +192,8 @@ impl Finder<'_> {
                 }
                 continue;
             }
-            let is_directive = node.kind() == "comment" && self.text(node).starts_with("//go:linkname");
+            let is_directive =
+                node.kind() == "comment" && self.text(node).starts_with("//go:linkname");
             self.items.push(TestItem {
                 reaches_further: runs_at_start
                     || is_directive

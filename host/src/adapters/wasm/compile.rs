@@ -3,8 +3,8 @@
 use super::interface::Interface;
 use super::rustc::Toolchain;
 use super::{imports, sdk, trial};
-use crate::adapters::sandbox::child::Job;
-use crate::adapters::sandbox::{Tools, compiler};
+use crate::adapters::jail::child::Job;
+use crate::adapters::jail::{Tools, compiler};
 use crate::config::Limits;
 use crate::util::error::{refusal, tells_of_a_full_disk};
 use crate::util::{cache_file, files, text};
@@ -34,7 +34,9 @@ impl Program {
             return text::read_typed(path, MAX_SOURCE_BYTES).map(Self::Source);
         }
         let read = || text::read_limited(fs::File::open(path)?, MAX_COMPONENT_BYTES);
-        read().map(Self::Component).with_context(|| format!("cannot read {}", path.display()))
+        read()
+            .map(Self::Component)
+            .with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// The compiler's errors, with the person's file in place of the name that it had in the jail.
@@ -129,14 +131,24 @@ impl GuestRuntime {
                 Err(cause) => cause,
             }
         };
-        let problem =
-            format!("this machine cannot compile any program, in {}: {cause}", self.cache.display());
-        Err(refusal(problem, "check that disk's free space and `ulimit -a`; `host doctor` tries each part"))
+        let problem = format!(
+            "this machine cannot compile any program, in {}: {cause}",
+            self.cache.display()
+        );
+        Err(refusal(
+            problem,
+            "check that disk's free space and `ulimit -a`; `host doctor` tries each part",
+        ))
     }
 
     /// The operator's limits are for the model's programs, and may be too tight for any.
     pub(super) fn with_default_limits(&self) -> Result<Self> {
-        Self::new(Interface::load(self.interface.files.clone())?, Limits::default(), &self.tools, &self.cache)
+        Self::new(
+            Interface::load(self.interface.files.clone())?,
+            Limits::default(),
+            &self.tools,
+            &self.cache,
+        )
     }
 
     /// The component, and its native code.
@@ -158,7 +170,9 @@ impl GuestRuntime {
             }
         };
         tracing::debug!(bytes = component.len(), "component");
-        Ok(self.native_code_of(&component)?.map(|native| (component, native)))
+        Ok(self
+            .native_code_of(&component)?
+            .map(|native| (component, native)))
     }
 
     fn programs(&self) -> PathBuf {
@@ -179,7 +193,9 @@ impl GuestRuntime {
 
     fn component_of(&self, source: &str) -> Result<Result<Vec<u8>, String>> {
         if source.len() as u64 > MAX_SOURCE_BYTES {
-            return Ok(Err(format!("the source is over the limit of {MAX_SOURCE_BYTES} bytes")));
+            return Ok(Err(format!(
+                "the source is over the limit of {MAX_SOURCE_BYTES} bytes"
+            )));
         }
         let (sdk, scratch) = (self.sdk()?, self.scratch()?);
         fs::write(scratch.path().join("main.rs"), source).context("cannot write the program")?;
@@ -193,23 +209,31 @@ impl GuestRuntime {
             "-Cembed-bitcode=no",
             "-Clink-arg=--threads=1",
         ];
-        if let Err(errors) = sdk.0.build_program(&arguments, scratch.path(), &sdk.1, self.timeout())? {
+        if let Err(errors) =
+            sdk.0
+                .build_program(&arguments, scratch.path(), &sdk.1, self.timeout())?
+        {
             return Ok(Err(errors));
         }
         let Ok(built) = fs::File::open(scratch.path().join("main.wasm")) else {
             return Ok(Err(
-                "the compiler made no program: it needs a `fn main`, and no crate attributes".into()
+                "the compiler made no program: it needs a `fn main`, and no crate attributes"
+                    .into(),
             ));
         };
         let Ok(component) = text::read_limited(built, MAX_COMPONENT_BYTES) else {
-            return Ok(Err(format!("the component is over the limit of {} MB", MAX_COMPONENT_BYTES >> 20)));
+            return Ok(Err(format!(
+                "the component is over the limit of {} MB",
+                MAX_COMPONENT_BYTES >> 20
+            )));
         };
         Ok(Ok(component))
     }
 
     /// Changes whenever the engine would make other native code.
     pub(super) fn engine_hash(&self) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::new().hash_one(self.engine.precompile_compatibility_hash())
+        BuildHasherDefault::<DefaultHasher>::new()
+            .hash_one(self.engine.precompile_compatibility_hash())
     }
 
     fn native_code_of(&self, component: &[u8]) -> Result<Result<Component, String>> {
@@ -223,16 +247,30 @@ impl GuestRuntime {
             return Ok(Ok(native));
         }
         let (scratch, host) = (self.scratch()?, PathBuf::from("/proc/self/exe"));
-        let mut cranelift =
-            compiler::command(&host, std::slice::from_ref(&host), scratch.path(), self.timeout())?;
+        let mut cranelift = compiler::command(
+            &host,
+            std::slice::from_ref(&host),
+            scratch.path(),
+            self.timeout(),
+        )?;
         let job = Job::new(cranelift.arg(PRECOMPILE_COMMAND), self.timeout());
-        let exit = Job { input: component, max_output: 512 << 20, ..job }.run()?;
+        let exit = Job {
+            input: component,
+            max_output: 512 << 20,
+            ..job
+        }
+        .run()?;
         if !exit.succeeded() {
-            return Ok(Err(format!("the component cannot be compiled: {:#}", exit.into_text().unwrap_err())));
+            return Ok(Err(format!(
+                "the component cannot be compiled: {:#}",
+                exit.into_text().unwrap_err()
+            )));
         }
         cache_file::write(&self.programs(), &name, &exit.stdout)?;
         // SAFETY: this engine has just made it.
-        Ok(Ok(unsafe { Component::deserialize(&self.engine, &exit.stdout) }?))
+        Ok(Ok(unsafe {
+            Component::deserialize(&self.engine, &exit.stdout)
+        }?))
     }
 }
 
@@ -242,9 +280,15 @@ pub fn precompile(component: &[u8]) -> Result<Vec<u8>> {
 
 fn engine() -> Result<Engine> {
     let mut config = Config::new();
-    config.cranelift_opt_level(OptLevel::None).consume_fuel(true).epoch_interruption(true);
+    config
+        .cranelift_opt_level(OptLevel::None)
+        .consume_fuel(true)
+        .epoch_interruption(true);
     // A replay must give the same bytes on any processor.
-    config.cranelift_nan_canonicalization(true).wasm_relaxed_simd(false).wasm_memory64(false);
+    config
+        .cranelift_nan_canonicalization(true)
+        .wasm_relaxed_simd(false)
+        .wasm_memory64(false);
     config
         .native_unwind_info(false)
         .generate_address_map(false)

@@ -1,11 +1,13 @@
 //! A guest's calls to the host. They leave the guest's thread, are answered on the caller's, and are counted.
 
 use super::interface::Function;
-use crate::domain::draft::Draft;
-use crate::domain::functions::{LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun};
-use crate::domain::pull_request::PullRequest;
-use crate::domain::search::{Hits, SearchRequest};
-use crate::domain::symbol::Symbol;
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::change::search::{Hits, SearchRequest};
+use crate::domain::change::symbol::Symbol;
+use crate::domain::findings::draft::Draft;
+use crate::domain::run::functions::{
+    LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun,
+};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -64,7 +66,12 @@ pub struct HostCaller {
 
 impl HostCaller {
     pub fn new(sender: Sender<HostCall>) -> Self {
-        Self { sender, calls: 0, argument_bytes: 0, answer_bytes: 0 }
+        Self {
+            sender,
+            calls: 0,
+            argument_bytes: 0,
+            answer_bytes: 0,
+        }
     }
 
     /// Has the caller's thread run `method` with `arguments`, and waits for the answer.
@@ -75,7 +82,10 @@ impl HostCaller {
         method: impl FnOnce(&mut dyn HostFunctions, A) -> Result<T> + Send + 'static,
     ) -> wasmtime::Result<T> {
         self.calls += 1;
-        wasmtime::ensure!(self.calls <= MAX_CALLS, "it is over the limit of {MAX_CALLS} calls");
+        wasmtime::ensure!(
+            self.calls <= MAX_CALLS,
+            "it is over the limit of {MAX_CALLS} calls"
+        );
         self.argument_bytes += size_of(&json!(arguments));
         wasmtime::ensure!(
             self.argument_bytes <= MAX_ARGUMENT_BYTES,
@@ -88,7 +98,12 @@ impl HostCaller {
             let _ = answer_sender.send(method(host, arguments)?);
             Ok(())
         });
-        self.sender.send(HostCall { function: function.into(), answer }).map_err(|_| Trap::Interrupt)?;
+        self.sender
+            .send(HostCall {
+                function: function.into(),
+                answer,
+            })
+            .map_err(|_| Trap::Interrupt)?;
         let answer = answer_receiver.recv().map_err(|_| Trap::Interrupt)?;
 
         self.answer_bytes += size_of(&json!(answer));

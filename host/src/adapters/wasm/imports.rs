@@ -24,15 +24,21 @@ pub fn link(
         if wasi::is_allowed(import) {
             continue;
         }
-        let known = interface.functions.iter().chain(&interface.earlier_functions);
+        let known = interface
+            .functions
+            .iter()
+            .chain(&interface.earlier_functions);
         let offered: Vec<_> = known.filter(|function| function.import == import).collect();
-        let (ComponentItem::ComponentInstance(instance), false) = (item.ty, offered.is_empty()) else {
+        let (ComponentItem::ComponentInstance(instance), false) = (item.ty, offered.is_empty())
+        else {
             foreign.push(text::shorten(import, 100));
             continue;
         };
         let mut extensions = Vec::new();
         for (name, item) in instance.exports(engine) {
-            let ComponentItem::ComponentFunc(ty) = item.ty else { continue };
+            let ComponentItem::ComponentFunc(ty) = item.ty else {
+                continue;
+            };
             let Some(function) = offered.iter().find(|function| function.name == name) else {
                 foreign.push(text::shorten(&format!("{import}#{name}"), 100));
                 continue;
@@ -46,7 +52,10 @@ pub fn link(
                 extensions.push(*function);
             }
         }
-        match wit::VERSIONS.iter().find(|version| version.import == import) {
+        match wit::VERSIONS
+            .iter()
+            .find(|version| version.import == import)
+        {
             Some(version) => (version.link)(&mut linker),
             None => link_extensions(&mut linker, import, &extensions),
         }
@@ -59,7 +68,9 @@ pub fn link(
             text::shorten(&foreign.join(", "), 1000)
         )));
     }
-    wasi::link(&mut linker).and_then(|()| linker.instantiate_pre(component)).map_err(refused)
+    wasi::link(&mut linker)
+        .and_then(|()| linker.instantiate_pre(component))
+        .map_err(refused)
 }
 
 fn link_extensions(
@@ -70,19 +81,24 @@ fn link_extensions(
     let mut instance = linker.instance(import)?;
     for function in functions {
         let function = Arc::new((*function).clone());
-        instance.func_new(&function.name.clone(), move |mut store, _, arguments, results| {
-            let names = function.parameters.iter().map(|(name, _)| name.clone());
-            let arguments: Value = names.zip(arguments.iter().map(values::to_json)).collect();
-            let called = function.clone();
-            let answer = store.data_mut().host.call(&function.id(), arguments, move |host, arguments| {
-                host.call_extension(&called, arguments)
-            })?;
-            for (result, wit_type) in results.iter_mut().zip(&function.result) {
-                *result = values::from_json(wit_type, &answer)
-                    .map_err(|error| wasmtime::format_err!("a bad answer: {error:#}"))?;
-            }
-            Ok(())
-        })?;
+        instance.func_new(
+            &function.name.clone(),
+            move |mut store, _, arguments, results| {
+                let names = function.parameters.iter().map(|(name, _)| name.clone());
+                let arguments: Value = names.zip(arguments.iter().map(values::to_json)).collect();
+                let called = function.clone();
+                let answer = store.data_mut().host.call(
+                    &function.id(),
+                    arguments,
+                    move |host, arguments| host.call_extension(&called, arguments),
+                )?;
+                for (result, wit_type) in results.iter_mut().zip(&function.result) {
+                    *result = values::from_json(wit_type, &answer)
+                        .map_err(|error| wasmtime::format_err!("a bad answer: {error:#}"))?;
+                }
+                Ok(())
+            },
+        )?;
     }
     Ok(())
 }
@@ -92,10 +108,16 @@ fn has_type(function: &Function, ty: &ComponentFunc) -> bool {
     let parameters = ty.params().map(|(_, ty)| WitType::of_linked(ty).ok());
     let results = ty.results().map(|ty| WitType::of_linked(ty).ok());
     !ty.async_()
-        && parameters.eq(function.parameters.iter().map(|(_, wit_type)| Some(wit_type.clone())))
+        && parameters.eq(function
+            .parameters
+            .iter()
+            .map(|(_, wit_type)| Some(wit_type.clone())))
         && results.eq(function.result.clone().map(Some))
 }
 
 fn refused(reason: impl std::fmt::Display) -> String {
-    format!("the component is refused: {}", text::shorten(&format!("{reason:#}"), 1500))
+    format!(
+        "the component is refused: {}",
+        text::shorten(&format!("{reason:#}"), 1500)
+    )
 }

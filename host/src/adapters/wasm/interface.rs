@@ -2,11 +2,13 @@
 
 use super::wit::VERSIONS;
 use super::wit_type::WitType;
-use crate::domain::functions;
+use crate::domain::run::functions;
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::{Result, anyhow};
-use wit_bindgen_core::wit_parser::{InterfaceId, Resolve, Span, Type, UnresolvedPackageGroup, WorldId};
+use wit_bindgen_core::wit_parser::{
+    InterfaceId, Resolve, Span, Type, UnresolvedPackageGroup, WorldId,
+};
 
 const CORE_WIT: &str = VERSIONS[VERSIONS.len() - 1].wit;
 
@@ -78,8 +80,11 @@ impl Interface {
             )?);
         }
         let core = resolve.push_source("review.wit", CORE_WIT)?;
-        let mut interfaces: Vec<_> =
-            resolve.packages[core].interfaces.values().map(|&id| (id, None)).collect();
+        let mut interfaces: Vec<_> = resolve.packages[core]
+            .interfaces
+            .values()
+            .map(|&id| (id, None))
+            .collect();
         let mut functions = functions_of(&resolve, interfaces[0].0, None)?;
         for file in &files {
             check_package_name(&resolve, file)?;
@@ -88,7 +93,9 @@ impl Interface {
                 .map_err(|error| anyhow!("in {}: {}", file.path, resolve.render_error(&error)))?;
             for (name, &id) in &resolve.packages[package].interfaces {
                 let added = functions_of(&resolve, id, Some(&file.extension))?;
-                if interfaces.iter().any(|&(other, _)| resolve.interfaces[other].name.as_ref() == Some(name))
+                if interfaces
+                    .iter()
+                    .any(|&(other, _)| resolve.interfaces[other].name.as_ref() == Some(name))
                 {
                     let place = resolve.render_location(resolve.interfaces[id].span);
                     return Err(refusal(
@@ -96,8 +103,11 @@ impl Interface {
                         "rename it",
                     ));
                 }
-                let is_core =
-                    |name: &str| functions.iter().any(|core| core.extension.is_none() && core.name == name);
+                let is_core = |name: &str| {
+                    functions
+                        .iter()
+                        .any(|core| core.extension.is_none() && core.name == name)
+                };
                 if let Some(Function { place, name, .. }) =
                     added.iter().find(|function| is_core(&function.name))
                 {
@@ -114,45 +124,74 @@ impl Interface {
             .iter()
             .filter_map(|&(id, _)| Some(format!("import {};", resolve.id_of(id)?)))
             .collect();
-        let package = resolve
-            .push_source("host.wit", &format!("package draftbox:host; world guest {{ {imports} }}"))?;
+        let package = resolve.push_source(
+            "host.wit",
+            &format!("package draftbox:host; world guest {{ {imports} }}"),
+        )?;
         let world = resolve.select_world(&[package], None)?;
         let extensions = interfaces[1..].iter().map(|&(id, _)| id).collect();
-        Ok(Self { functions, earlier_functions, files, resolve, world, extensions })
+        Ok(Self {
+            functions,
+            earlier_functions,
+            files,
+            resolve,
+            world,
+            extensions,
+        })
     }
 
     pub(super) fn digest(&self) -> String {
-        text::digest(std::iter::once(CORE_WIT).chain(self.files.iter().map(|file| file.text.as_str())))
+        text::digest(
+            std::iter::once(CORE_WIT).chain(self.files.iter().map(|file| file.text.as_str())),
+        )
     }
 }
 
 /// The parser panics on a package that it has already.
 fn check_package_name(resolve: &Resolve, file: &WitFile) -> Result<()> {
-    let Ok(group) = UnresolvedPackageGroup::parse(&file.path, &file.text) else { return Ok(()) };
+    let Ok(group) = UnresolvedPackageGroup::parse(&file.path, &file.text) else {
+        return Ok(());
+    };
     let name = &group.main.name;
-    let is_reserved = name.namespace == "wasi" || (name.namespace == "draftbox" && name.name != "search");
+    let is_reserved =
+        name.namespace == "wasi" || (name.namespace == "draftbox" && name.name != "search");
     if is_reserved || resolve.package_names.contains_key(name) || !group.nested.is_empty() {
-        let line =
-            file.text.lines().position(|line| line.trim_start().starts_with("package")).unwrap_or(0) + 1;
+        let line = file
+            .text
+            .lines()
+            .position(|line| line.trim_start().starts_with("package"))
+            .unwrap_or(0)
+            + 1;
         return Err(refusal(
-            format!("{}:{line}: the package `{name}` is taken, or holds another", file.path),
+            format!(
+                "{}:{line}: the package `{name}` is taken, or holds another",
+                file.path
+            ),
             "give each file one package, with a name of your own",
         ));
     }
     Ok(())
 }
 
-fn functions_of(resolve: &Resolve, id: InterfaceId, extension: Option<&str>) -> Result<Vec<Function>> {
+fn functions_of(
+    resolve: &Resolve,
+    id: InterfaceId,
+    extension: Option<&str>,
+) -> Result<Vec<Function>> {
     let interface = &resolve.interfaces[id];
     let unsupported = |span: Span, kind: &str| {
-        let problem = format!("{}: an extension cannot use `{kind}`", resolve.render_location(span));
+        let problem = format!(
+            "{}: an extension cannot use `{kind}`",
+            resolve.render_location(span)
+        );
         refusal(
             problem,
             "use plain values: records, variants, enums, flags, lists, options, results and tuples",
         )
     };
-    let wit_type =
-        |ty: &Type, span: Span| WitType::of_wit(resolve, ty).map_err(|kind| unsupported(span, kind));
+    let wit_type = |ty: &Type, span: Span| {
+        WitType::of_wit(resolve, ty).map_err(|kind| unsupported(span, kind))
+    };
     for &ty in interface.types.values() {
         wit_type(&Type::Id(ty), resolve.types[ty].span)?;
     }
@@ -161,17 +200,22 @@ fn functions_of(resolve: &Resolve, id: InterfaceId, extension: Option<&str>) -> 
         if function.kind.is_async() {
             return Err(unsupported(function.span, "async"));
         }
-        let parameters = function
-            .params
-            .iter()
-            .map(|parameter| Ok((parameter.name.clone(), wit_type(&parameter.ty, function.span)?)));
+        let parameters = function.params.iter().map(|parameter| {
+            Ok((
+                parameter.name.clone(),
+                wit_type(&parameter.ty, function.span)?,
+            ))
+        });
         functions.push(Function {
             name: function.name.clone(),
             import: resolve.id_of(id).unwrap_or_default(),
             module: interface.name.clone().unwrap_or_default(),
             extension: extension.map(Into::into),
             parameters: parameters.collect::<Result<_>>()?,
-            result: function.result.map(|ty| wit_type(&ty, function.span)).transpose()?,
+            result: function
+                .result
+                .map(|ty| wit_type(&ty, function.span))
+                .transpose()?,
             place: resolve.render_location(function.span),
         });
     }
@@ -184,7 +228,21 @@ mod tests {
 
     #[test]
     fn the_default_world_has_exactly_five_functions() {
-        let names: Vec<_> = Interface::load(vec![]).unwrap().functions.iter().map(Function::id).collect();
-        assert_eq!(names, ["get-pr", "read-file", "find-definition", "run-sitl", "save-draft-review"]);
+        let names: Vec<_> = Interface::load(vec![])
+            .unwrap()
+            .functions
+            .iter()
+            .map(Function::id)
+            .collect();
+        assert_eq!(
+            names,
+            [
+                "get-pr",
+                "read-file",
+                "find-definition",
+                "run-sitl",
+                "save-draft-review"
+            ]
+        );
     }
 }

@@ -12,8 +12,13 @@ pub struct GuestMemory {
 
 impl GuestMemory {
     pub fn new() -> Self {
-        let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY_BYTES).table_elements(100_000);
-        Self { limits: limits.memories(1).tables(8).instances(16).build(), refused_by_system: None }
+        let limits = StoreLimitsBuilder::new()
+            .memory_size(MAX_MEMORY_BYTES)
+            .table_elements(100_000);
+        Self {
+            limits: limits.memories(1).tables(8).instances(16).build(),
+            refused_by_system: None,
+        }
     }
 
     /// Keeps an error from setting memory up, if the system gave it.
@@ -26,7 +31,9 @@ impl GuestMemory {
 
     /// Fails where the guest was denied memory that it had a right to.
     pub fn check(&self) -> anyhow::Result<()> {
-        let Some(cause) = &self.refused_by_system else { return Ok(()) };
+        let Some(cause) = &self.refused_by_system else {
+            return Ok(());
+        };
         Err(refusal(
             format!("this machine refuses a program its memory: {cause}"),
             "each running program reserves 4 GB of addresses, and uses at most 512 MB; lift `ulimit -v` and `ulimit -d`",

@@ -39,7 +39,8 @@ impl Kept {
         let room = KEPT_START - self.start.len();
         let (start, rest) = bytes.split_at(bytes.len().min(room));
         self.start.extend(start);
-        self.end.extend(&rest[rest.len().saturating_sub(KEPT_END)..]);
+        self.end
+            .extend(&rest[rest.len().saturating_sub(KEPT_END)..]);
         self.end.drain(..self.end.len().saturating_sub(KEPT_END));
     }
 }
@@ -51,26 +52,48 @@ impl Output {
     }
 
     pub fn pieces(&self) -> Vec<Printed> {
-        let Kept { start, end, total, calls } = &mut *self.0.lock().unwrap();
-        let (end, bounds) = (&*end.make_contiguous(), [&[0], &calls[..], &[*total]].concat());
+        let Kept {
+            start,
+            end,
+            total,
+            calls,
+        } = &mut *self.0.lock().unwrap();
+        let (end, bounds) = (
+            &*end.make_contiguous(),
+            [&[0], &calls[..], &[*total]].concat(),
+        );
         let piece = |bounds: &[usize]| {
             let part = |kept: &'_ [u8], offset: usize| {
-                let [from, to] =
-                    [bounds[0], bounds[1]].map(|bound| bound.saturating_sub(offset).min(kept.len()));
-                (String::from_utf8_lossy(&kept[from..to]).into_owned(), to - from)
+                let [from, to] = [bounds[0], bounds[1]]
+                    .map(|bound| bound.saturating_sub(offset).min(kept.len()));
+                (
+                    String::from_utf8_lossy(&kept[from..to]).into_owned(),
+                    to - from,
+                )
             };
-            let ((start, first_bytes), (end, last_bytes)) = (part(start, 0), part(end, *total - end.len()));
-            Printed { start, cut: bounds[1] - bounds[0] - first_bytes - last_bytes, end }
+            let ((start, first_bytes), (end, last_bytes)) =
+                (part(start, 0), part(end, *total - end.len()));
+            Printed {
+                start,
+                cut: bounds[1] - bounds[0] - first_bytes - last_bytes,
+                end,
+            }
         };
         bounds.windows(2).map(piece).collect()
     }
 
     pub fn into_text(self) -> String {
-        let Kept { start: mut bytes, end, total, .. } = std::mem::take(&mut *self.0.lock().unwrap());
+        let Kept {
+            start: mut bytes,
+            end,
+            total,
+            ..
+        } = std::mem::take(&mut *self.0.lock().unwrap());
         let cut = total - bytes.len() - end.len();
         if cut > 0 {
-            let note =
-                format!("\n[{cut} of {total} bytes were cut here. Print less, or in several programs.]\n");
+            let note = format!(
+                "\n[{cut} of {total} bytes were cut here. Print less, or in several programs.]\n"
+            );
             bytes.extend(note.bytes());
         }
         bytes.extend(end);
@@ -82,7 +105,10 @@ impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let mut kept = self.0.lock().unwrap();
         if kept.total + bytes.len() > MAX_PRINTED_BYTES {
-            let problem = format!("its output is over the limit of {} MB", MAX_PRINTED_BYTES >> 20);
+            let problem = format!(
+                "its output is over the limit of {} MB",
+                MAX_PRINTED_BYTES >> 20
+            );
             return Err(StreamError::trap(&problem));
         }
         kept.push(&bytes);

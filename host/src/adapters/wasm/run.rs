@@ -5,7 +5,7 @@ use super::host_calls::{HostCall, HostCaller, HostFunctions, MAX_ARGUMENT_BYTES}
 use super::memory::GuestMemory;
 use super::output::{Output, Printed};
 use super::wasi::Wasi;
-use crate::domain::functions;
+use crate::domain::run::functions;
 use crate::util::{text, wait};
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,10 @@ pub struct ProgramOutcome {
 impl ProgramOutcome {
     /// Whether it ended by itself, or by fuel, and not by a clock.
     pub fn is_repeatable(&self) -> bool {
-        !self.failure.as_deref().is_some_and(|cause| cause == STOPPED || cause.starts_with(OUT_OF_TIME))
+        !self
+            .failure
+            .as_deref()
+            .is_some_and(|cause| cause == STOPPED || cause.starts_with(OUT_OF_TIME))
     }
 }
 
@@ -57,7 +60,12 @@ impl AsMut<Wasi> for State {
 }
 
 impl GuestRuntime {
-    pub fn run(&self, program: &Compiled, seed: u64, host: &mut dyn HostFunctions) -> Result<ProgramOutcome> {
+    pub fn run(
+        &self,
+        program: &Compiled,
+        seed: u64,
+        host: &mut dyn HostFunctions,
+    ) -> Result<ProgramOutcome> {
         let (sender, calls) = channel();
 
         let output = Output::default();
@@ -91,14 +99,23 @@ impl GuestRuntime {
             .context("cannot start a thread for a program")?;
         let served = self.serve(&calls, host, &output);
         ended.store(true, Ordering::SeqCst);
-        while !matches!(calls.try_recv(), Err(std::sync::mpsc::TryRecvError::Disconnected)) {
+        while !matches!(
+            calls.try_recv(),
+            Err(std::sync::mpsc::TryRecvError::Disconnected)
+        ) {
             self.engine.increment_epoch();
             std::thread::sleep(Duration::from_millis(1));
         }
-        let (result, memory) = guest.join().map_err(|_| anyhow!("the sandbox's thread failed"))?;
+        let (result, memory) = guest
+            .join()
+            .map_err(|_| anyhow!("the sandbox's thread failed"))?;
         memory?;
         let failure = served?.or_else(|| result.err().and_then(|error| failure_of(&error)));
-        Ok(ProgramOutcome { pieces: output.pieces(), output: output.into_text(), failure })
+        Ok(ProgramOutcome {
+            pieces: output.pieces(),
+            output: output.into_text(),
+            failure,
+        })
     }
 
     /// Answers calls until the guest ends, or gives the reason to end it.
@@ -120,8 +137,11 @@ impl GuestRuntime {
                     answer(host).with_context(|| format!("in {function}"))?;
                     tracing::trace!(function, elapsed = ?started.elapsed(), "host call");
                     // Waiting for a person or a build is not the guest's own time.
-                    deadline +=
-                        if functions::is_gated(&function) { started.elapsed() } else { host.take_waited() };
+                    deadline += if functions::is_gated(&function) {
+                        started.elapsed()
+                    } else {
+                        host.take_waited()
+                    };
                 }
             }
             if host.should_stop() {
@@ -134,29 +154,42 @@ impl GuestRuntime {
     }
 }
 
-fn start(linked: &wasmtime::component::InstancePre<State>, store: &mut Store<State>) -> wasmtime::Result<()> {
-    let instance =
-        linked.instantiate(&mut *store).inspect_err(|error| store.data_mut().memory.note(error))?;
+fn start(
+    linked: &wasmtime::component::InstancePre<State>,
+    store: &mut Store<State>,
+) -> wasmtime::Result<()> {
+    let instance = linked
+        .instantiate(&mut *store)
+        .inspect_err(|error| store.data_mut().memory.note(error))?;
     let command = instance.get_export_index(&mut *store, None, "wasi:cli/run@0.2.0");
-    let Some(run) = command.and_then(|command| instance.get_export_index(&mut *store, Some(&command), "run"))
+    let Some(run) =
+        command.and_then(|command| instance.get_export_index(&mut *store, Some(&command), "run"))
     else {
         wasmtime::bail!("it does not export wasi:cli/run; build it as a binary, with a `fn main`");
     };
-    let (status,) =
-        instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, run)?.call(&mut *store, ())?;
+    let (status,) = instance
+        .get_typed_func::<(), (Result<(), ()>,)>(&mut *store, run)?
+        .call(&mut *store, ())?;
     status.map_err(|()| I32Exit(1).into())
 }
 
 fn failure_of(error: &wasmtime::Error) -> Option<String> {
-    Some(match (error.downcast_ref::<I32Exit>(), error.downcast_ref::<Trap>()) {
-        (Some(I32Exit(0)), _) => return None,
-        (Some(_), _) => "it ended with an error".into(),
-        (_, Some(Trap::OutOfFuel)) => {
-            "it ran out of fuel, which limits its computing; look for an endless loop".into()
-        }
-        (_, Some(Trap::UnreachableCodeReached)) => "it panicked, or ran out of memory".into(),
-        (_, Some(Trap::StackOverflow)) => "it overflowed its stack".into(),
-        (_, Some(Trap::MemoryOutOfBounds)) => "it overflowed its stack, or reached outside its memory".into(),
-        _ => text::shorten(&error.root_cause().to_string(), 500),
-    })
+    Some(
+        match (
+            error.downcast_ref::<I32Exit>(),
+            error.downcast_ref::<Trap>(),
+        ) {
+            (Some(I32Exit(0)), _) => return None,
+            (Some(_), _) => "it ended with an error".into(),
+            (_, Some(Trap::OutOfFuel)) => {
+                "it ran out of fuel, which limits its computing; look for an endless loop".into()
+            }
+            (_, Some(Trap::UnreachableCodeReached)) => "it panicked, or ran out of memory".into(),
+            (_, Some(Trap::StackOverflow)) => "it overflowed its stack".into(),
+            (_, Some(Trap::MemoryOutOfBounds)) => {
+                "it overflowed its stack, or reached outside its memory".into()
+            }
+            _ => text::shorten(&error.root_cause().to_string(), 500),
+        },
+    )
 }

@@ -1,7 +1,7 @@
 //! Finds rustc, and runs it in the compiler jail. No cargo, so no build scripts, macros or network.
 
-use crate::adapters::sandbox::child::{Job, Killed};
-use crate::adapters::sandbox::{Tools, compiler};
+use crate::adapters::jail::child::{Job, Killed};
+use crate::adapters::jail::{Tools, compiler};
 use crate::util::error::Hint;
 use crate::util::{files, text};
 use anyhow::{Context, Result};
@@ -23,18 +23,27 @@ pub struct Toolchain {
 impl Toolchain {
     /// Asking rustup takes a tenth of a program's start-up, so its answer is kept for a while.
     pub fn find(tools: &Tools, cache: &Path) -> Result<Self> {
-        let kept = cache.join("programs").join(text::digest([format!("{tools:?}")]) + ".sysroot");
+        let kept = cache
+            .join("programs")
+            .join(text::digest([format!("{tools:?}")]) + ".sysroot");
         let age = std::fs::metadata(&kept)
             .and_then(|file| file.modified())
             .ok()
             .and_then(|time| time.elapsed().ok());
-        let recent = age.filter(|age| *age < SYSROOT_KEPT).and_then(|_| std::fs::read_to_string(&kept).ok());
+        let recent = age
+            .filter(|age| *age < SYSROOT_KEPT)
+            .and_then(|_| std::fs::read_to_string(&kept).ok());
         if let Some(Ok(toolchain)) = recent.map(|sysroot| Self::at(sysroot.into())) {
             return Ok(toolchain);
         }
-        let asked =
-            Job::new(tools.command("rustc").args(["--print", "sysroot"]), Duration::from_secs(60)).run();
-        let sysroot = asked.and_then(|exit| exit.into_text()).context("rustc does not run");
+        let asked = Job::new(
+            tools.command("rustc").args(["--print", "sysroot"]),
+            Duration::from_secs(60),
+        )
+        .run();
+        let sysroot = asked
+            .and_then(|exit| exit.into_text())
+            .context("rustc does not run");
         let sysroot = sysroot.hint("install Rust 1.95 or later, from https://rustup.rs")?;
         let _ = files::write(&kept, sysroot.trim_end());
         Self::at(sysroot.trim_end().into())
@@ -43,12 +52,18 @@ impl Toolchain {
     fn at(sysroot: PathBuf) -> Result<Self> {
         let libraries = std::fs::read_dir(sysroot.join("lib/rustlib").join(TARGET).join("lib"));
         let libraries = libraries.with_context(|| format!("rustc lacks the target {TARGET}"));
-        let libraries =
-            libraries.hint(format!("run `rustup target add {TARGET}`, or `host doctor --fix`"))?;
-        let mut names: Vec<_> =
-            libraries.flatten().map(|entry| entry.file_name().into_encoded_bytes()).collect();
+        let libraries = libraries.hint(format!(
+            "run `rustup target add {TARGET}`, or `host doctor --fix`"
+        ))?;
+        let mut names: Vec<_> = libraries
+            .flatten()
+            .map(|entry| entry.file_name().into_encoded_bytes())
+            .collect();
         names.sort();
-        Ok(Self { sysroot, version: text::digest(names) })
+        Ok(Self {
+            sysroot,
+            version: text::digest(names),
+        })
     }
 
     /// Runs in `scratch`. The inner error is for the program's writer.
@@ -61,8 +76,12 @@ impl Toolchain {
     ) -> Result<Result<(), String>> {
         let mut readable = self.readable();
         readable.push(sdk.into());
-        let mut rustc = compiler::command(&self.sysroot.join("bin/rustc"), &readable, scratch, timeout)?;
-        rustc.arg(format!("--extern=draftbox={}", sdk.join("libdraftbox.rlib").display()));
+        let mut rustc =
+            compiler::command(&self.sysroot.join("bin/rustc"), &readable, scratch, timeout)?;
+        rustc.arg(format!(
+            "--extern=draftbox={}",
+            sdk.join("libdraftbox.rlib").display()
+        ));
         self.run(rustc, arguments, scratch, timeout)
     }
 
@@ -72,8 +91,12 @@ impl Toolchain {
         scratch: &Path,
         timeout: Duration,
     ) -> Result<Result<(), String>> {
-        let rustc =
-            compiler::command_for_sdk(&self.sysroot.join("bin/rustc"), &self.readable(), scratch, timeout)?;
+        let rustc = compiler::command_for_sdk(
+            &self.sysroot.join("bin/rustc"),
+            &self.readable(),
+            scratch,
+            timeout,
+        )?;
         self.run(rustc, arguments, scratch, timeout)
     }
 
@@ -89,19 +112,30 @@ impl Toolchain {
         timeout: Duration,
     ) -> Result<Result<(), String>> {
         rustc
-            .args(["--edition=2024", "--target", TARGET, "--color=never", "--cap-lints=allow"])
+            .args([
+                "--edition=2024",
+                "--target",
+                TARGET,
+                "--color=never",
+                "--cap-lints=allow",
+            ])
             .args(arguments);
         rustc.arg("--sysroot").arg(&self.sysroot);
         // Keeps the cache's path out of panic messages, and so out of prompts and records.
         rustc.arg(format!("--remap-path-prefix={}=", scratch.display()));
 
-        let exit = Job { max_output: 4 << 20, ..Job::new(&mut rustc, timeout) }.run()?;
+        let exit = Job {
+            max_output: 4 << 20,
+            ..Job::new(&mut rustc, timeout)
+        }
+        .run()?;
         let messages = String::from_utf8_lossy(&exit.stderr);
         Ok(match exit.killed {
             None if exit.status.success() => Ok(()),
-            Some(Killed::Timeout) => {
-                Err(format!("the compiler ran out of time: its limit is {} s", timeout.as_secs()))
-            }
+            Some(Killed::Timeout) => Err(format!(
+                "the compiler ran out of time: its limit is {} s",
+                timeout.as_secs()
+            )),
             None if exit.status.code() != Some(1) => Err(format!(
                 "the compiler ran out of memory or stack ({}); simplify the program\n{}",
                 exit.status,
@@ -115,7 +149,9 @@ impl Toolchain {
 /// The first few errors, without the notes that point into libraries.
 fn shortened(messages: &str) -> String {
     let is_summary = |error: &&str| {
-        ["error: aborting", "Some errors", "For more"].iter().any(|start| error.starts_with(start))
+        ["error: aborting", "Some errors", "For more"]
+            .iter()
+            .any(|start| error.starts_with(start))
     };
     let errors: Vec<_> = messages
         .split("\n\n")
@@ -125,14 +161,22 @@ fn shortened(messages: &str) -> String {
     let mut shown = Vec::new();
     for error in errors.iter().take(SHOWN_ERRORS) {
         let is_noise = |line: &&str| {
-            line.trim() == "|" || line.contains("/rustc/") || line.contains("= note: this error originates")
+            line.trim() == "|"
+                || line.contains("/rustc/")
+                || line.contains("= note: this error originates")
         };
-        let lines: Vec<_> =
-            error.lines().filter(|line| !is_noise(line)).map(|line| text::shorten(line, 240)).collect();
+        let lines: Vec<_> = error
+            .lines()
+            .filter(|line| !is_noise(line))
+            .map(|line| text::shorten(line, 240))
+            .collect();
         shown.push(text::shorten(&lines.join("\n"), MAX_ERROR_CHARACTERS));
     }
     if errors.len() > SHOWN_ERRORS {
-        shown.push(format!("and {}", text::count(errors.len() - SHOWN_ERRORS, "more error")));
+        shown.push(format!(
+            "and {}",
+            text::count(errors.len() - SHOWN_ERRORS, "more error")
+        ));
     }
     shown.join("\n\n")
 }

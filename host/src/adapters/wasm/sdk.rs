@@ -34,13 +34,17 @@ pub fn version(interface: &Interface) -> String {
 
 /// The folder that holds `libdraftbox.rlib`.
 pub fn built(interface: &Interface, toolchain: &Toolchain, cache: &Path) -> Result<PathBuf> {
-    let folder =
-        cache.join("sdk").join(&text::digest([&version(interface), &toolchain.version, CHECKSUM])[..20]);
+    let folder = cache
+        .join("sdk")
+        .join(&text::digest([&version(interface), &toolchain.version, CHECKSUM])[..20]);
     if folder.exists() && is_damaged(&folder) {
         let _only_builder = files::lock(&folder.with_added_extension("lock"))?;
         // Another process may have rebuilt it meanwhile.
         if folder.exists() && is_damaged(&folder) {
-            tracing::warn!("the cache's {} was damaged, and is rebuilt", folder.display());
+            tracing::warn!(
+                "the cache's {} was damaged, and is rebuilt",
+                folder.display()
+            );
             fs::remove_dir_all(files::retire(&folder)?)?;
         }
     }
@@ -49,16 +53,29 @@ pub fn built(interface: &Interface, toolchain: &Toolchain, cache: &Path) -> Resu
             fs::write(fresh.join(name), source)?;
         }
         fs::write(fresh.join("bindings.rs"), bindings(interface)?)?;
-        let arguments = ["lib.rs", "--crate-type=rlib", "--crate-name=draftbox", "-Copt-level=1"];
-        toolchain.build_sdk(&arguments, fresh, BUILD_TIMEOUT)?.map_err(|errors| anyhow!(errors))?;
-        Ok(fs::write(fresh.join(CHECKSUM), cache_file::checksum(&fs::read(fresh.join(LIBRARY))?))?)
+        let arguments = [
+            "lib.rs",
+            "--crate-type=rlib",
+            "--crate-name=draftbox",
+            "-Copt-level=1",
+        ];
+        toolchain
+            .build_sdk(&arguments, fresh, BUILD_TIMEOUT)?
+            .map_err(|errors| anyhow!(errors))?;
+        Ok(fs::write(
+            fresh.join(CHECKSUM),
+            cache_file::checksum(&fs::read(fresh.join(LIBRARY))?),
+        )?)
     })
     .context("cannot build the SDK")?;
     Ok(folder)
 }
 
 fn is_damaged(folder: &Path) -> bool {
-    match (fs::read(folder.join(LIBRARY)), fs::read(folder.join(CHECKSUM))) {
+    match (
+        fs::read(folder.join(LIBRARY)),
+        fs::read(folder.join(CHECKSUM)),
+    ) {
         (Ok(library), Ok(checksum)) => checksum != cache_file::checksum(&library),
         _ => true,
     }
@@ -68,11 +85,20 @@ impl Interface {
     /// Each added function as a program calls it, read from the generated bindings.
     pub fn rust_signatures(&self) -> Result<Vec<String>> {
         let source = bindings(self)?;
-        let added = self.functions.iter().filter(|function| function.extension.is_some());
+        let added = self
+            .functions
+            .iter()
+            .filter(|function| function.extension.is_some());
         let signature = |function: &super::Function| {
-            let (module, name) = (to_rust_ident(&function.module), to_rust_ident(&function.name));
+            let (module, name) = (
+                to_rust_ident(&function.module),
+                to_rust_ident(&function.name),
+            );
             let (_, inside) = source.rsplit_once(&format!("pub mod {module} {{"))?;
-            let (rest, _) = inside.split_once(&format!("pub fn {name}("))?.1.split_once('{')?;
+            let (rest, _) = inside
+                .split_once(&format!("pub fn {name}("))?
+                .1
+                .split_once('{')?;
             Some(format!(
                 "draftbox::ext::{module}::{name}({}",
                 text::one_line(rest).replace("_rt::", "").replace(",)", ")")
@@ -96,10 +122,19 @@ fn bindings(interface: &Interface) -> Result<String> {
         ..Default::default()
     };
     let (mut resolve, mut generated) = (interface.resolve.clone(), Files::default());
-    options.build().generate(&mut resolve, interface.world, &mut generated)?;
-    let mut source: String = generated.iter().map(|(_, bytes)| String::from_utf8_lossy(bytes)).collect();
+    options
+        .build()
+        .generate(&mut resolve, interface.world, &mut generated)?;
+    let mut source: String = generated
+        .iter()
+        .map(|(_, bytes)| String::from_utf8_lossy(bytes))
+        .collect();
     source += "#[path = \"runtime.rs\"] mod runtime;\npub mod ext {\n";
-    for extension in interface.extensions.iter().map(|&id| &resolve.interfaces[id]) {
+    for extension in interface
+        .extensions
+        .iter()
+        .map(|&id| &resolve.interfaces[id])
+    {
         let package = extension.package.context("an interface has no package")?;
         let namespace = to_rust_ident(&resolve.packages[package].name.namespace);
         let package = to_rust_ident(&wit_bindgen_core::name_package_module(&resolve, package));
@@ -112,8 +147,10 @@ fn bindings(interface: &Interface) -> Result<String> {
             ) && own != "guest"
             {
                 let shown = r#"fn shown(&self) -> String { format!("{self:?}") }"#;
-                source +=
-                    &format!("impl crate::Show for {name}::{} {{ {shown} }}\n", own.to_upper_camel_case());
+                source += &format!(
+                    "impl crate::Show for {name}::{} {{ {shown} }}\n",
+                    own.to_upper_camel_case()
+                );
             }
         }
     }

@@ -4,12 +4,14 @@ use super::compile::{Compiled, GuestRuntime, Program};
 use super::host_calls::HostFunctions;
 use super::imports;
 use super::interface::Function;
-use crate::domain::search::{Hits, SearchRequest};
+use crate::domain::change::search::{Hits, SearchRequest};
 
-use crate::domain::draft::Draft;
-use crate::domain::functions::{LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun};
-use crate::domain::pull_request::PullRequest;
-use crate::domain::symbol::Symbol;
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::change::symbol::Symbol;
+use crate::domain::findings::draft::Draft;
+use crate::domain::run::functions::{
+    LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun,
+};
 use crate::util::error::Hint;
 use crate::util::{files, text};
 use anyhow::{Context, Result, anyhow, bail};
@@ -76,12 +78,22 @@ impl GuestRuntime {
     /// Runs the trial, unless it has passed with this toolchain, SDK, runtime, kernel and limits on memory.
     pub fn ensure_trial_passed(&self) -> Result<()> {
         let kernel = procfs::sys::kernel::Version::current().ok();
-        let limits = procfs::process::Process::myself().and_then(|host| host.limits()).ok();
-        let memory =
-            limits.map(|limits| (limits.max_address_space.soft_limit, limits.max_data_size.soft_limit));
+        let limits = procfs::process::Process::myself()
+            .and_then(|host| host.limits())
+            .ok();
+        let memory = limits.map(|limits| {
+            (
+                limits.max_address_space.soft_limit,
+                limits.max_data_size.soft_limit,
+            )
+        });
         let machine = text::digest([format!("{kernel:?} {memory:?} {}", self.engine_hash())]);
         // The SDK's folder is named after the toolchain and the SDK.
-        let passed = self.sdk().hint(REMEDY)?.1.join(format!("trial-{}", &machine[..16]));
+        let passed = self
+            .sdk()
+            .hint(REMEDY)?
+            .1
+            .join(format!("trial-{}", &machine[..16]));
         if !passed.exists() {
             self.run_trial()?;
             files::write(&passed, "")?;
@@ -92,10 +104,15 @@ impl GuestRuntime {
     pub fn run_trial(&self) -> Result<()> {
         let runtime = self.with_default_limits()?;
         let failed = |cause: String| {
-            Err(anyhow!(cause)).context("a trial program does not work with this Rust toolchain").hint(REMEDY)
+            Err(anyhow!(cause))
+                .context("a trial program does not work with this Rust toolchain")
+                .hint(REMEDY)
         };
         let linked = runtime.build(&program())?.and_then(|(component, native)| {
-            Ok(Compiled { component, linked: imports::link(&runtime.engine, &native, &runtime.interface)? })
+            Ok(Compiled {
+                component,
+                linked: imports::link(&runtime.engine, &native, &runtime.interface)?,
+            })
         });
         let outcome = match linked {
             Ok(compiled) => runtime.run(&compiled, 1, &mut NoCalls)?,
@@ -103,9 +120,10 @@ impl GuestRuntime {
         };
         match outcome.failure {
             Some(cause) => failed(cause),
-            None if outcome.output != EXPECTED_OUTPUT => {
-                failed(format!("it printed {:?}", text::shorten(&outcome.output, 200)))
-            }
+            None if outcome.output != EXPECTED_OUTPUT => failed(format!(
+                "it printed {:?}",
+                text::shorten(&outcome.output, 200)
+            )),
             None => Ok(()),
         }
     }

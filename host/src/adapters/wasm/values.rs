@@ -23,11 +23,16 @@ pub fn to_json(value: &Val) -> Value {
         Val::Char(value) => json!(value),
         Val::String(text) | Val::Enum(text) | Val::Variant(text, None) => json!(text),
         Val::List(items) | Val::Tuple(items) => items.iter().map(to_json).collect(),
-        Val::Record(fields) => fields.iter().map(|(name, value)| (name.clone(), to_json(value))).collect(),
+        Val::Record(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), to_json(value)))
+            .collect(),
         Val::Variant(case, Some(value)) => json!({ case: to_json(value) }),
         Val::Flags(names) => json!(names),
         // Else `some(none)` and `none` would both be null.
-        Val::Option(Some(inner)) if matches!(**inner, Val::Option(_)) => json!({"some": to_json(inner)}),
+        Val::Option(Some(inner)) if matches!(**inner, Val::Option(_)) => {
+            json!({"some": to_json(inner)})
+        }
         Val::Option(value) => payload(value),
         Val::Result(Ok(value)) => json!({"ok": payload(value)}),
         Val::Result(Err(value)) => json!({"err": payload(value)}),
@@ -37,16 +42,27 @@ pub fn to_json(value: &Val) -> Value {
 }
 
 fn float_to_json(value: f64) -> Value {
-    if value.is_finite() { json!(value) } else { json!(value.to_string().to_lowercase()) }
+    if value.is_finite() {
+        json!(value)
+    } else {
+        json!(value.to_string().to_lowercase())
+    }
 }
 
 pub fn from_json(wit_type: &WitType, json: &Value) -> Result<Val> {
-    let wrong =
-        |expected: &str| anyhow!("expected {expected}, found {}", text::shorten(&json.to_string(), 80));
+    let wrong = |expected: &str| {
+        anyhow!(
+            "expected {expected}, found {}",
+            text::shorten(&json.to_string(), 80)
+        )
+    };
     let text = || json.as_str().ok_or_else(|| wrong("a string"));
     let items = || json.as_array().ok_or_else(|| wrong("an array"));
-    let tagged =
-        || json.as_object().filter(|object| object.len() == 1).and_then(|object| object.iter().next());
+    let tagged = || {
+        json.as_object()
+            .filter(|object| object.len() == 1)
+            .and_then(|object| object.iter().next())
+    };
     let float = || match json.as_str() {
         Some(name @ ("nan" | "inf" | "-inf")) => Ok(name.parse::<f64>()?),
         _ => json.as_f64().ok_or_else(|| wrong("a number")),
@@ -65,9 +81,12 @@ pub fn from_json(wit_type: &WitType, json: &Value) -> Result<Val> {
         WitType::F64 => Val::Float64(float()?),
         WitType::Char => Val::Char(plain(json)?),
         WitType::String => Val::String(text()?.into()),
-        WitType::List(item) => {
-            Val::List(items()?.iter().map(|json| from_json(item, json)).collect::<Result<_>>()?)
-        }
+        WitType::List(item) => Val::List(
+            items()?
+                .iter()
+                .map(|json| from_json(item, json))
+                .collect::<Result<_>>()?,
+        ),
         WitType::Tuple(wit_types) if items()?.len() != wit_types.len() => {
             return Err(wrong(&text::count(wit_types.len(), "item")));
         }
@@ -80,7 +99,10 @@ pub fn from_json(wit_type: &WitType, json: &Value) -> Result<Val> {
         ),
         WitType::Record(fields) => {
             let object = json.as_object().ok_or_else(|| wrong("an object"))?;
-            if let Some(extra) = object.keys().find(|key| fields.iter().all(|(name, _)| name != *key)) {
+            if let Some(extra) = object
+                .keys()
+                .find(|key| fields.iter().all(|(name, _)| name != *key))
+            {
                 bail!("there is no field {:?}", text::shorten(extra, 80));
             }
             let field = |(name, wit_type): &(String, WitType)| {
@@ -92,19 +114,25 @@ pub fn from_json(wit_type: &WitType, json: &Value) -> Result<Val> {
             Val::Record(fields.iter().map(field).collect::<Result<_>>()?)
         }
         WitType::Variant(cases) => {
-            let (name, value) =
-                tagged().map_or((json.as_str(), &Value::Null), |(name, value)| (Some(name), value));
+            let (name, value) = tagged().map_or((json.as_str(), &Value::Null), |(name, value)| {
+                (Some(name), value)
+            });
             let case = cases.iter().find(|(case, _)| Some(case.as_str()) == name);
             let (name, wit_type) = case.ok_or_else(|| wrong("one of the variant's cases"))?;
             Val::Variant(name.clone(), payload(wit_type.as_ref(), value)?)
         }
         WitType::Enum(names) => Val::Enum(one_of(names, json)?),
-        WitType::Flags(names) => {
-            Val::Flags(items()?.iter().map(|json| one_of(names, json)).collect::<Result<_>>()?)
-        }
+        WitType::Flags(names) => Val::Flags(
+            items()?
+                .iter()
+                .map(|json| one_of(names, json))
+                .collect::<Result<_>>()?,
+        ),
         WitType::Option(_) if json.is_null() => Val::Option(None),
         WitType::Option(inner) => Val::Option(match (&**inner, tagged()) {
-            (WitType::Option(_), Some((tag, value))) if tag == "some" => payload(Some(inner), value)?,
+            (WitType::Option(_), Some((tag, value))) if tag == "some" => {
+                payload(Some(inner), value)?
+            }
             (WitType::Option(_), _) => return Err(wrong(r#"null or {"some": ..}"#)),
             _ => payload(Some(inner), json)?,
         }),
@@ -124,14 +152,21 @@ fn payload(wit_type: Option<&WitType>, json: &Value) -> Result<Option<Box<Val>>>
     match wit_type {
         Some(wit_type) => Ok(Some(from_json(wit_type, json)?.into())),
         None if json.is_null() => Ok(None),
-        None => bail!("expected no value, found {}", text::shorten(&json.to_string(), 80)),
+        None => bail!(
+            "expected no value, found {}",
+            text::shorten(&json.to_string(), 80)
+        ),
     }
 }
 
 fn one_of(names: &[String], json: &Value) -> Result<String> {
     let found = names.iter().find(|name| json == *name).cloned();
     found.with_context(|| {
-        format!("expected one of {}, found {}", names.join(", "), text::shorten(&json.to_string(), 80))
+        format!(
+            "expected one of {}, found {}",
+            names.join(", "),
+            text::shorten(&json.to_string(), 80)
+        )
     })
 }
 
@@ -142,12 +177,23 @@ mod tests {
 
     fn any(random: &mut Rng, depth: u32) -> (WitType, Val) {
         let names = || vec!["some".to_owned(), "ok".into(), "b-c".into()];
-        let (kind, bits, flag) =
-            (random.u8(0..if depth == 0 { 15 } else { 24 }), random.u64(..), random.bool());
-        let float =
-            [f64::from_bits(bits), f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 0.1][random.usize(0..5)];
-        let (wit_type, value) =
-            if kind >= 15 { any(random, depth - 1) } else { (WitType::Bool, Val::Bool(flag)) };
+        let (kind, bits, flag) = (
+            random.u8(0..if depth == 0 { 15 } else { 24 }),
+            random.u64(..),
+            random.bool(),
+        );
+        let float = [
+            f64::from_bits(bits),
+            f64::INFINITY,
+            f64::NEG_INFINITY,
+            f64::NAN,
+            0.1,
+        ][random.usize(0..5)];
+        let (wit_type, value) = if kind >= 15 {
+            any(random, depth - 1)
+        } else {
+            (WitType::Bool, Val::Bool(flag))
+        };
         match kind {
             0 => (WitType::U8, Val::U8(bits as u8)),
             1 => (WitType::U16, Val::U16(bits as u16)),
@@ -160,14 +206,30 @@ mod tests {
             8 => (WitType::F32, Val::Float32(float as f32)),
             9 => (WitType::F64, Val::Float64(float)),
             10 => (WitType::Char, Val::Char(random.char(..))),
-            11 => (WitType::String, Val::String((0..bits % 4).map(|_| random.char(..)).collect())),
-            12 => (WitType::Enum(names()), Val::Enum(names().remove(bits as usize % 3))),
-            13 => (WitType::Flags(names()), Val::Flags(names().split_off(bits as usize % 4))),
-            15 => (WitType::List(wit_type.into()), Val::List(vec![value; bits as usize % 3])),
-            16 => (WitType::Tuple(vec![wit_type, WitType::Bool]), Val::Tuple(vec![value, Val::Bool(flag)])),
-            17 => {
-                (WitType::Record(vec![("some".into(), wit_type)]), Val::Record(vec![("some".into(), value)]))
-            }
+            11 => (
+                WitType::String,
+                Val::String((0..bits % 4).map(|_| random.char(..)).collect()),
+            ),
+            12 => (
+                WitType::Enum(names()),
+                Val::Enum(names().remove(bits as usize % 3)),
+            ),
+            13 => (
+                WitType::Flags(names()),
+                Val::Flags(names().split_off(bits as usize % 4)),
+            ),
+            15 => (
+                WitType::List(wit_type.into()),
+                Val::List(vec![value; bits as usize % 3]),
+            ),
+            16 => (
+                WitType::Tuple(vec![wit_type, WitType::Bool]),
+                Val::Tuple(vec![value, Val::Bool(flag)]),
+            ),
+            17 => (
+                WitType::Record(vec![("some".into(), wit_type)]),
+                Val::Record(vec![("some".into(), value)]),
+            ),
             18 => (
                 WitType::Variant(vec![("some".into(), Some(wit_type)), ("ok".into(), None)]),
                 if flag {
@@ -178,13 +240,24 @@ mod tests {
             ),
             19 => (
                 WitType::Result(Some(wit_type.into()), None),
-                Val::Result(if flag { Ok(Some(value.into())) } else { Err(None) }),
+                Val::Result(if flag {
+                    Ok(Some(value.into()))
+                } else {
+                    Err(None)
+                }),
             ),
             20 => (
                 WitType::Result(None, Some(wit_type.into())),
-                Val::Result(if flag { Err(Some(value.into())) } else { Ok(None) }),
+                Val::Result(if flag {
+                    Err(Some(value.into()))
+                } else {
+                    Ok(None)
+                }),
             ),
-            21.. => (WitType::Option(wit_type.into()), Val::Option(flag.then(|| value.into()))),
+            21.. => (
+                WitType::Option(wit_type.into()),
+                Val::Option(flag.then(|| value.into())),
+            ),
             _ => (wit_type, value),
         }
     }

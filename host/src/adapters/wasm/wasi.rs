@@ -34,18 +34,30 @@ pub struct Wasi {
 
 impl Wasi {
     pub fn new(seed: u64, output: &Output) -> Self {
-        let context =
-            WasiCtx::builder().stdout(output.clone()).stderr(output.clone()).wall_clock(FixedClock).build();
-        Self { context, table: ResourceTable::new(), random: SeededRandom(seed) }
+        let context = WasiCtx::builder()
+            .stdout(output.clone())
+            .stderr(output.clone())
+            .wall_clock(FixedClock)
+            .build();
+        Self {
+            context,
+            table: ResourceTable::new(),
+            random: SeededRandom(seed),
+        }
     }
 
     pub fn view(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.context, table: &mut self.table }
+        WasiCtxView {
+            ctx: &mut self.context,
+            table: &mut self.table,
+        }
     }
 }
 
 pub fn is_allowed(import: &str) -> bool {
-    let name = import.strip_prefix("wasi:").and_then(|name| name.split_once("@0.2."));
+    let name = import
+        .strip_prefix("wasi:")
+        .and_then(|name| name.split_once("@0.2."));
     name.is_some_and(|(name, _)| ALLOWED.contains(&name))
 }
 
@@ -67,11 +79,17 @@ pub fn link<T: WasiView + AsMut<Wasi>>(linker: &mut Linker<T>) -> Result<()> {
     cli::terminal_stderr::add_to_linker::<T, WasiCli>(linker, T::cli)?;
 
     wall_clock::add_to_linker::<T, WasiClocks>(linker, T::clocks)?;
-    monotonic_clock::add_to_linker::<T, HasStoppedClock>(linker, |state| StoppedClock(state.ctx().table))?;
+    monotonic_clock::add_to_linker::<T, HasStoppedClock>(linker, |state| {
+        StoppedClock(state.ctx().table)
+    })?;
 
     random::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| &mut state.as_mut().random)?;
-    insecure::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| &mut state.as_mut().random)?;
-    insecure_seed::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| &mut state.as_mut().random)
+    insecure::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| {
+        &mut state.as_mut().random
+    })?;
+    insecure_seed::add_to_linker::<T, HasSelf<SeededRandom>>(linker, |state| {
+        &mut state.as_mut().random
+    })
 }
 
 struct FixedClock;
@@ -135,7 +153,10 @@ impl SeededRandom {
     }
 
     fn bytes(&mut self, length: u64) -> Result<Vec<u8>> {
-        ensure!(length <= MAX_RANDOM_BYTES, "it asked for more than {MAX_RANDOM_BYTES} random bytes at once");
+        ensure!(
+            length <= MAX_RANDOM_BYTES,
+            "it asked for more than {MAX_RANDOM_BYTES} random bytes at once"
+        );
         Ok((0..length).map(|_| self.next() as u8).collect())
     }
 }
@@ -178,7 +199,10 @@ mod tests {
         // SplitMix64's first five values for the seed 0.
         let mut stream = SeededRandom(0);
         assert_eq!(stream.get_random_u64().unwrap(), 0xe220_a839_7b1d_cdaf);
-        assert_eq!(stream.insecure_seed().unwrap(), (0x6e78_9e6a_a1b9_65f4, 0x06c4_5d18_8009_454f));
+        assert_eq!(
+            stream.insecure_seed().unwrap(),
+            (0x6e78_9e6a_a1b9_65f4, 0x06c4_5d18_8009_454f)
+        );
         assert_eq!(stream.get_insecure_random_bytes(2).unwrap(), [0xec, 0x9b]);
         assert!(stream.get_random_bytes(MAX_RANDOM_BYTES + 1).is_err());
     }

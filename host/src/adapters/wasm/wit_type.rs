@@ -56,17 +56,22 @@ impl WitType {
                 TypeDefKind::List(item) => Self::List(of(item)?.into()),
                 TypeDefKind::Option(item) => Self::Option(of(item)?.into()),
                 TypeDefKind::Tuple(tuple) => Self::Tuple(all(&tuple.types, of)?),
-                TypeDefKind::Record(record) => {
-                    Self::Record(all(&record.fields, |field| Ok((field.name.clone(), of(&field.ty)?)))?)
+                TypeDefKind::Record(record) => Self::Record(all(&record.fields, |field| {
+                    Ok((field.name.clone(), of(&field.ty)?))
+                })?),
+                TypeDefKind::Variant(variant) => Self::Variant(all(&variant.cases, |case| {
+                    Ok((case.name.clone(), maybe(&case.ty)?))
+                })?),
+                TypeDefKind::Enum(cases) => {
+                    Self::Enum(all(&cases.cases, |case| Ok(case.name.clone()))?)
                 }
-                TypeDefKind::Variant(variant) => {
-                    Self::Variant(all(&variant.cases, |case| Ok((case.name.clone(), maybe(&case.ty)?)))?)
+                TypeDefKind::Flags(flags) => {
+                    Self::Flags(all(&flags.flags, |flag| Ok(flag.name.clone()))?)
                 }
-                TypeDefKind::Enum(cases) => Self::Enum(all(&cases.cases, |case| Ok(case.name.clone()))?),
-                TypeDefKind::Flags(flags) => Self::Flags(all(&flags.flags, |flag| Ok(flag.name.clone()))?),
-                TypeDefKind::Result(result) => {
-                    Self::Result(maybe(&result.ok)?.map(Box::new), maybe(&result.err)?.map(Box::new))
-                }
+                TypeDefKind::Result(result) => Self::Result(
+                    maybe(&result.ok)?.map(Box::new),
+                    maybe(&result.err)?.map(Box::new),
+                ),
                 other => return Err(other.as_str()),
             },
         })
@@ -92,17 +97,18 @@ impl WitType {
             Linked::List(list) => Self::List(of(list.ty())?.into()),
             Linked::Option(option) => Self::Option(of(option.ty())?.into()),
             Linked::Tuple(tuple) => Self::Tuple(all(tuple.types(), of)?),
-            Linked::Record(record) => {
-                Self::Record(all(record.fields(), |field| Ok((field.name.into(), of(field.ty)?)))?)
-            }
-            Linked::Variant(variant) => {
-                Self::Variant(all(variant.cases(), |case| Ok((case.name.into(), maybe(case.ty)?)))?)
-            }
+            Linked::Record(record) => Self::Record(all(record.fields(), |field| {
+                Ok((field.name.into(), of(field.ty)?))
+            })?),
+            Linked::Variant(variant) => Self::Variant(all(variant.cases(), |case| {
+                Ok((case.name.into(), maybe(case.ty)?))
+            })?),
             Linked::Enum(cases) => Self::Enum(cases.names().map(Into::into).collect()),
             Linked::Flags(flags) => Self::Flags(flags.names().map(Into::into).collect()),
-            Linked::Result(result) => {
-                Self::Result(maybe(result.ok())?.map(Box::new), maybe(result.err())?.map(Box::new))
-            }
+            Linked::Result(result) => Self::Result(
+                maybe(result.ok())?.map(Box::new),
+                maybe(result.err())?.map(Box::new),
+            ),
             _ => return Err("handle"),
         })
     }

@@ -2,9 +2,10 @@
 
 use crate::adapters::git::Git;
 use crate::app::findings::StoredFinding;
-use crate::app::{past_run, sitl};
-use crate::domain::pull_request::{ReviewedCode, Revision};
-use crate::domain::repair::{self, Conflict, FileFix, Repair};
+use crate::app::past_run;
+use crate::app::testing;
+use crate::domain::change::pull_request::{ReviewedCode, Revision};
+use crate::domain::findings::repair::{self, Conflict, FileFix, Repair};
 use anyhow::Result;
 
 /// What one finding's fix or test does to one file.
@@ -33,17 +34,30 @@ impl ReviewFixes {
         let mut parts = Vec::new();
         for entry in entries {
             let mut own = Vec::new();
-            for Repair { patch, run } in repair::repairs_for(entry, &found.summary.receipts, &subject) {
+            for Repair { patch, run } in
+                repair::repairs_for(entry, &found.summary.receipts, &subject)
+            {
                 // A test is of no use without its fix, nor may a fix lose its test in silence.
-                let Ok(edits) = sitl::apply_patch(&patch, &subject.snapshot, Revision::Head)? else {
+                let Ok(edits) = testing::apply_patch(&patch, &subject.snapshot, Revision::Head)?
+                else {
                     own.clear();
                     break;
                 };
                 for (file, fixed) in edits {
-                    let test_hunks =
-                        run.and_then(|run| run.test_diffs.get(&file)).cloned().unwrap_or_default();
-                    let fix = FileFix { reviewed: subject.text(&file, Revision::Head), fixed, test_hunks };
-                    own.push(Part { finding: entry.id.clone(), file, fix });
+                    let test_hunks = run
+                        .and_then(|run| run.test_diffs.get(&file))
+                        .cloned()
+                        .unwrap_or_default();
+                    let fix = FileFix {
+                        reviewed: subject.text(&file, Revision::Head),
+                        fixed,
+                        test_hunks,
+                    };
+                    own.push(Part {
+                        finding: entry.id.clone(),
+                        file,
+                        fix,
+                    });
                 }
             }
             parts.append(&mut own);
@@ -57,9 +71,16 @@ impl ReviewFixes {
 
     /// The text of the part's file with that part in it, or None where it deletes the file.
     pub fn merge(&self, part: &Part, current: Option<&str>) -> Result<Option<String>, Conflict> {
-        let of_file: Vec<_> =
-            self.0.iter().filter(|other| other.file == part.file).map(|other| &other.fix).collect();
-        let own = of_file.iter().take_while(|fix| !std::ptr::eq(**fix, &part.fix)).count();
+        let of_file: Vec<_> = self
+            .0
+            .iter()
+            .filter(|other| other.file == part.file)
+            .map(|other| &other.fix)
+            .collect();
+        let own = of_file
+            .iter()
+            .take_while(|fix| !std::ptr::eq(**fix, &part.fix))
+            .count();
         repair::merge(&of_file, own, current)
     }
 }

@@ -10,14 +10,14 @@ use super::past_run;
 use super::source::LocalBranch;
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Checkout, Git};
-use crate::adapters::sandbox::Tools;
+use crate::adapters::jail::Tools;
 use crate::adapters::store::origin::{CodeLocation, RunOrigin};
-use crate::domain::diff;
-use crate::domain::identity::Identity;
-use crate::domain::ledger::Outcome;
-use crate::domain::repair::{self, Conflict};
-use crate::domain::run_row::RunRow;
-use crate::domain::secrets::masks::{self, SecretLines};
+use crate::domain::change::diff;
+use crate::domain::findings::ledger::Outcome;
+use crate::domain::findings::repair::{self, Conflict};
+use crate::domain::policy::identity::Identity;
+use crate::domain::policy::secrets::masks::{self, SecretLines};
+use crate::domain::run::run_row::RunRow;
 use crate::util::error::refusal;
 use anyhow::Result;
 use fixes::ReviewFixes;
@@ -80,7 +80,12 @@ pub struct PlannedChange {
 
 impl PlannedChange {
     /// It fails as a whole if one fix does not fit.
-    pub fn new(findings: &[StoredFinding], checkout: &Checkout, git: &Git, state: &Path) -> Result<Self> {
+    pub fn new(
+        findings: &[StoredFinding],
+        checkout: &Checkout,
+        git: &Git,
+        state: &Path,
+    ) -> Result<Self> {
         let work_tree = WorkTree::open(&checkout.root)?;
         let mut plan = Self {
             work_tree,
@@ -174,7 +179,10 @@ impl PlannedChange {
         } else {
             "review again, or make that change by hand".into()
         };
-        refusal(format!("{id} does not fit: {file} {problem}, so nothing was written"), hint)
+        refusal(
+            format!("{id} does not fit: {file} {problem}, so nothing was written"),
+            hint,
+        )
     }
 
     pub fn paths(&self) -> Vec<&str> {
@@ -189,21 +197,28 @@ impl PlannedChange {
                 .flatten()
                 .any(|text| repair::needs_a_typed_yes(file, text))
         };
-        self.files.iter().filter(is_risky).map(|(file, _)| file.as_str()).collect()
+        self.files
+            .iter()
+            .filter(is_risky)
+            .map(|(file, _)| file.as_str())
+            .collect()
     }
 
     pub fn diff(&self) -> String {
         let mut shown = String::new();
         for (file, change) in &self.files {
-            let hidden =
-                |text: &Option<String>| self.secret_lines[file].hide(text.as_deref().unwrap_or_default());
+            let hidden = |text: &Option<String>| {
+                self.secret_lines[file].hide(text.as_deref().unwrap_or_default())
+            };
             let [before, after] = [&change.before, &change.after].map(hidden);
             let file = file.escape_debug().to_string();
             if change.adds_a_script() {
                 shown += &format!("diff --git a/{file} b/{file}\nnew file mode 100755\n");
             }
             shown += &repair::headers(&file, change.before.is_some(), change.after.is_some());
-            shown += &diff::unified(before.as_bytes(), after.as_bytes()).text.replace("\r\n", "\n");
+            shown += &diff::unified(before.as_bytes(), after.as_bytes())
+                .text
+                .replace("\r\n", "\n");
         }
         shown
     }
@@ -220,12 +235,23 @@ fn no_fix(id: &str) -> anyhow::Error {
 }
 
 /// A fork's clone counts, if one of its remotes is the repository. With no name to go by, the history decides.
-fn check_repository(found: &StoredFinding, clone: &Repository, tools: &Tools, state: &Path) -> Result<()> {
+fn check_repository(
+    found: &StoredFinding,
+    clone: &Repository,
+    tools: &Tools,
+    state: &Path,
+) -> Result<()> {
     let reviewed = past_run::identity(&found.run, tools, state)?;
-    let remotes: Vec<_> = clone.remotes().iter().filter_map(|(_, url)| Identity::of_remote(url)).collect();
+    let remotes: Vec<_> = clone
+        .remotes()
+        .iter()
+        .filter_map(|(_, url)| Identity::of_remote(url))
+        .collect();
     let is_the_same_clone = match RunOrigin::read(&found.run).map(|origin| origin.code) {
         Ok(CodeLocation::Git(folder)) => {
-            Repository::discover(tools, &folder).and_then(|own| own.common_folder()).ok()
+            Repository::discover(tools, &folder)
+                .and_then(|own| own.common_folder())
+                .ok()
                 == Some(clone.common_folder()?)
         }
         _ => false,
@@ -237,7 +263,10 @@ fn check_repository(found: &StoredFinding, clone: &Repository, tools: &Tools, st
     };
     if !is_the_same_clone && !is_the_same_repository {
         return Err(refusal(
-            format!("this is a clone of another repository than that of {}", found.summary.name()),
+            format!(
+                "this is a clone of another repository than that of {}",
+                found.summary.name()
+            ),
             "run it in a clone of the one that was reviewed",
         ));
     }

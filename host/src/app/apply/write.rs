@@ -4,8 +4,8 @@
 //! meanwhile, so that the next command can finish or undo what a kill has cut short. It holds no text of any file.
 
 use crate::adapters::git::MAX_TEXT_BYTES;
-use crate::domain::path::{self, clean_path};
-use crate::domain::repair;
+use crate::domain::change::path::{self, clean_path};
+use crate::domain::findings::repair;
 use crate::util::error::Hint;
 use crate::util::{files, text};
 use anyhow::{Context, Result, ensure};
@@ -55,7 +55,10 @@ fn hash(text: &Option<String>) -> Option<String> {
 }
 
 fn journal_of(work_tree: &Path, state: &Path) -> PathBuf {
-    state.join("applying").join(format!("{}.json", &text::digest([work_tree.as_os_str().as_bytes()])[..32]))
+    state.join("applying").join(format!(
+        "{}.json",
+        &text::digest([work_tree.as_os_str().as_bytes()])[..32]
+    ))
 }
 
 /// What became of an apply that was cut short.
@@ -69,7 +72,10 @@ pub enum Recovery {
 
 /// Settles an apply that was killed in the work tree around `folder`. None where there was none.
 pub fn recover(folder: &Path, state: &Path) -> Result<Option<Recovery>> {
-    let Some(root) = folder.ancestors().find(|root| journal_of(root, state).exists()) else {
+    let Some(root) = folder
+        .ancestors()
+        .find(|root| journal_of(root, state).exists())
+    else {
         return Ok(None);
     };
     let _only_writer = files::lock(&state.join(LOCK))?;
@@ -80,7 +86,11 @@ pub fn recover(folder: &Path, state: &Path) -> Result<Option<Recovery>> {
     }
     let journal: Journal = files::read_json(&journal_file, JOURNAL_FORMAT)?;
     let work_tree = WorkTree::open(root)?;
-    let recovery = if journal.is_staged { work_tree.finish(&journal.moves)? } else { Recovery::Undone };
+    let recovery = if journal.is_staged {
+        work_tree.finish(&journal.moves)?
+    } else {
+        Recovery::Undone
+    };
     work_tree.clean_up(&journal, &journal_file)?;
     Ok(Some(recovery))
 }
@@ -92,7 +102,10 @@ pub struct WorkTree {
 
 impl WorkTree {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), root: Dir::open_ambient_dir(path, cap_std::ambient_authority())? })
+        Ok(Self {
+            path: path.into(),
+            root: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
+        })
     }
 
     /// None where there is no such file. It refuses every path that is not plainly a file of this work tree.
@@ -100,10 +113,21 @@ impl WorkTree {
         let root = &self.root;
         let is_plain = clean_path(file).is_ok_and(|clean| clean == file) && !file.is_empty();
         ensure!(is_plain, "{file:?} leads out of the work tree");
-        ensure!(!file.split('/').any(|part| part.eq_ignore_ascii_case(".git")), "{file} lies in .git");
-        for place in [file].into_iter().chain(path::folders_above(file)).filter(|place| !place.is_empty()) {
+        ensure!(
+            !file
+                .split('/')
+                .any(|part| part.eq_ignore_ascii_case(".git")),
+            "{file} lies in .git"
+        );
+        for place in [file]
+            .into_iter()
+            .chain(path::folders_above(file))
+            .filter(|place| !place.is_empty())
+        {
             ensure!(
-                !root.symlink_metadata(place).is_ok_and(|found| found.is_symlink()),
+                !root
+                    .symlink_metadata(place)
+                    .is_ok_and(|found| found.is_symlink()),
                 "{place} is a symlink, and nothing is written through one"
             );
             ensure!(
@@ -115,7 +139,9 @@ impl WorkTree {
             return Ok(None);
         }
         let bytes = text::read_limited(files::open_within(root, file)?, MAX_TEXT_BYTES)?;
-        Ok(Some(String::from_utf8(bytes).with_context(|| format!("{file} is not UTF-8"))?))
+        Ok(Some(
+            String::from_utf8(bytes).with_context(|| format!("{file} is not UTF-8"))?,
+        ))
     }
 
     pub fn write(&self, changes: &BTreeMap<String, FileChange>, state: &Path) -> Result<()> {
@@ -123,11 +149,14 @@ impl WorkTree {
         let journal_file = journal_of(&self.path, state);
         let mut journal = self.journal_for(changes);
         files::write_json(&journal_file, &journal)?;
-        let written = self.stage(changes, &journal.moves).hint("nothing was changed").and_then(|()| {
-            journal.is_staged = true;
-            files::write_json(&journal_file, &journal)?;
-            self.move_all_in(changes, &journal.moves)
-        });
+        let written = self
+            .stage(changes, &journal.moves)
+            .hint("nothing was changed")
+            .and_then(|()| {
+                journal.is_staged = true;
+                files::write_json(&journal_file, &journal)?;
+                self.move_all_in(changes, &journal.moves)
+            });
         self.clean_up(&journal, &journal_file)?;
         written
     }
@@ -135,7 +164,10 @@ impl WorkTree {
     fn journal_for(&self, changes: &BTreeMap<String, FileChange>) -> Journal {
         let move_for = |(file, change): (&String, &FileChange)| Move {
             file: file.clone(),
-            temporary: path::join(path::folder_of(file), &format!(".draftbox-{:x}", fastrand::u64(..))),
+            temporary: path::join(
+                path::folder_of(file),
+                &format!(".draftbox-{:x}", fastrand::u64(..)),
+            ),
             before: hash(&change.before),
             after: hash(&change.after),
         };
@@ -151,22 +183,29 @@ impl WorkTree {
 
     fn stage(&self, changes: &BTreeMap<String, FileChange>, moves: &[Move]) -> Result<()> {
         for (change, step) in changes.values().zip(moves) {
-            self.write_beside(change, step).with_context(|| format!("cannot write {}", step.file))?;
+            self.write_beside(change, step)
+                .with_context(|| format!("cannot write {}", step.file))?;
         }
         // The person may have saved a file while the question was on the screen.
         for (file, change) in changes {
-            ensure!(self.read(file)? == change.before, "{file} has changed meanwhile");
+            ensure!(
+                self.read(file)? == change.before,
+                "{file} has changed meanwhile"
+            );
         }
         Ok(())
     }
 
     fn write_beside(&self, change: &FileChange, step: &Move) -> Result<()> {
-        let Some(text) = &change.after else { return Ok(()) };
+        let Some(text) = &change.after else {
+            return Ok(());
+        };
         self.root.create_dir_all(path::folder_of(&step.file))?;
         let mode = if change.adds_a_script() { 0o777 } else { 0o666 };
-        let mut new = self
-            .root
-            .open_with(&step.temporary, OpenOptions::new().write(true).create_new(true).mode(mode))?;
+        let mut new = self.root.open_with(
+            &step.temporary,
+            OpenOptions::new().write(true).create_new(true).mode(mode),
+        )?;
         if let Ok(old) = self.root.symlink_metadata(&step.file) {
             new.set_permissions(old.permissions())?;
         }
@@ -177,14 +216,17 @@ impl WorkTree {
     /// If one move fails, those before it are taken back.
     fn move_all_in(&self, changes: &BTreeMap<String, FileChange>, moves: &[Move]) -> Result<()> {
         for (done, step) in moves.iter().enumerate() {
-            let Err(error) = self.move_in(step) else { continue };
+            let Err(error) = self.move_in(step) else {
+                continue;
+            };
             for (change, step) in changes.values().zip(&moves[..done]) {
                 let restored = match (&change.before, &change.after) {
                     (None, _) => self.root.remove_file(&step.file),
                     (_, None) => self.root.rename(&step.temporary, &self.root, &step.file),
                     (Some(before), _) => self.root.write(&step.file, before),
                 };
-                restored.with_context(|| format!("{error:#}, and {} cannot be put back", step.file))?;
+                restored
+                    .with_context(|| format!("{error:#}, and {} cannot be put back", step.file))?;
             }
             return Err(error).hint("nothing was changed");
         }
@@ -202,12 +244,20 @@ impl WorkTree {
 
     /// Makes the moves that are left, unless a person has touched one of the files since.
     fn finish(&self, moves: &[Move]) -> Result<Recovery> {
-        let holds =
-            |file: &str, wanted: &Option<String>| self.read(file).is_ok_and(|text| hash(&text) == *wanted);
-        let left: Vec<_> = moves.iter().filter(|step| !holds(&step.file, &step.after)).collect();
-        let is_waiting = |step: &Move| holds(&step.file, &step.before) && holds(&step.temporary, &step.after);
-        let touched: Vec<_> =
-            left.iter().filter(|step| !is_waiting(step)).map(|step| step.file.clone()).collect();
+        let holds = |file: &str, wanted: &Option<String>| {
+            self.read(file).is_ok_and(|text| hash(&text) == *wanted)
+        };
+        let left: Vec<_> = moves
+            .iter()
+            .filter(|step| !holds(&step.file, &step.after))
+            .collect();
+        let is_waiting =
+            |step: &Move| holds(&step.file, &step.before) && holds(&step.temporary, &step.after);
+        let touched: Vec<_> = left
+            .iter()
+            .filter(|step| !is_waiting(step))
+            .map(|step| step.file.clone())
+            .collect();
         if !touched.is_empty() {
             return Ok(Recovery::Abandoned(touched));
         }

@@ -6,13 +6,14 @@ use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::{Function, HostFunctions};
 use crate::app::dependencies::Dependencies;
 use crate::app::host_api::HostApi;
-use crate::domain::draft::Draft;
-use crate::domain::functions::{
-    self, LookupRequest, RUN_SITL, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun, result_from_json,
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::change::search::{Hits, SearchRequest};
+use crate::domain::change::symbol::Symbol;
+use crate::domain::findings::draft::Draft;
+use crate::domain::run::functions::{
+    self, LookupRequest, RUN_SITL, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun,
+    result_from_json,
 };
-use crate::domain::pull_request::PullRequest;
-use crate::domain::search::{Hits, SearchRequest};
-use crate::domain::symbol::Symbol;
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::Result;
@@ -43,10 +44,18 @@ pub struct Answers<'a> {
 impl<'a> Answers<'a> {
     pub fn new(api: HostApi<'a>, case: &Case) -> Result<Self> {
         let mut unused = case.answers.clone();
-        let passes = case.answers_from.as_deref().map(|run| RunFolder::open(run)?.passes()).transpose()?;
+        let passes = case
+            .answers_from
+            .as_deref()
+            .map(|run| RunFolder::open(run)?.passes())
+            .transpose()?;
         for (_, record) in passes.iter().flatten() {
             for entry in &record.entries {
-                if let RecordEntry::Call { function, arguments, answer } = entry
+                if let RecordEntry::Call {
+                    function,
+                    arguments,
+                    answer,
+                } = entry
                     && (functions::is_gated(function)
                         || arguments["path"].as_str().is_some_and(Dependencies::holds))
                 {
@@ -113,7 +122,10 @@ impl HostFunctions for Answers<'_> {
         let id = function.id();
         self.take(&id, &arguments).ok_or_else(|| {
             refusal(
-                format!("the case holds no answer for {}", text::shorten(&arguments.to_string(), 500)),
+                format!(
+                    "the case holds no answer for {}",
+                    text::shorten(&arguments.to_string(), 500)
+                ),
                 format!("a test runs no command; add [[answers]] with function = {id:?}"),
             )
         })

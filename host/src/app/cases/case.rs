@@ -3,9 +3,9 @@
 use super::answers::Recorded;
 use crate::adapters::wasm::ProgramOutcome;
 use crate::config::MAX_FILE_BYTES;
-use crate::domain::diff;
-use crate::domain::draft::{Draft, Finding, Severity};
-use crate::domain::path::clean_path;
+use crate::domain::change::diff;
+use crate::domain::change::path::clean_path;
+use crate::domain::findings::draft::{Draft, Finding, Severity};
 use crate::util::error::Hint;
 use crate::util::{files, text};
 use anyhow::{Context, Result};
@@ -44,7 +44,10 @@ impl Case {
         let mut case: Self = parsed
             .with_context(|| format!("in {}", path.display()))
             .hint("docs/testing.md lists the keys")?;
-        for relative in [&mut case.program, &mut case.recording].into_iter().chain(&mut case.answers_from) {
+        for relative in [&mut case.program, &mut case.recording]
+            .into_iter()
+            .chain(&mut case.answers_from)
+        {
             *relative = path.with_file_name(&*relative);
         }
         case.expected_file = path.with_extension("").with_extension("expected");
@@ -52,32 +55,55 @@ impl Case {
     }
 
     /// What differs from the expectation, if anything.
-    pub fn check(&self, ran: &ProgramOutcome, draft: Option<&Draft>, update: bool) -> Result<Option<String>> {
+    pub fn check(
+        &self,
+        ran: &ProgramOutcome,
+        draft: Option<&Draft>,
+        update: bool,
+    ) -> Result<Option<String>> {
         if let Some(cause) = &ran.failure {
-            return Ok(Some(format!("the program failed: {cause}\n{}", text::end_of(&ran.output, 2000))));
+            return Ok(Some(format!(
+                "the program failed: {cause}\n{}",
+                text::end_of(&ran.output, 2000)
+            )));
         }
         if let Some(expected) = &self.findings {
-            return Ok(check_findings(expected, draft.map_or(&[], |draft| &draft.findings)));
+            return Ok(check_findings(
+                expected,
+                draft.map_or(&[], |draft| &draft.findings),
+            ));
         }
         // A carriage return is spelled out, so that the file may be saved with either line end.
         let output = ran.output.replace('\r', "\\r");
-        let actual = format!("--- output\n{output}\n--- draft\n{}\n", serde_json::to_string_pretty(&draft)?);
+        let actual = format!(
+            "--- output\n{output}\n--- draft\n{}\n",
+            serde_json::to_string_pretty(&draft)?
+        );
         if update {
             return files::write(&self.expected_file, actual).map(|()| None);
         }
         let expected =
             text::read_typed(&self.expected_file, MAX_EXPECTED_BYTES).hint("--update writes it")?;
-        let patch = diff::unified(format!("{}\n", expected.trim_end()).as_bytes(), actual.as_bytes()).text;
+        let patch = diff::unified(
+            format!("{}\n", expected.trim_end()).as_bytes(),
+            actual.as_bytes(),
+        )
+        .text;
         if patch.is_empty() {
             return Ok(None);
         }
-        Ok(Some(format!("- {}, + actual:\n{patch}", self.expected_file.display())))
+        Ok(Some(format!(
+            "- {}, + actual:\n{patch}",
+            self.expected_file.display()
+        )))
     }
 }
 
 fn check_findings(expected: &[Expected], found: &[Finding]) -> Option<String> {
-    let missing: Vec<_> =
-        expected.iter().filter(|wanted| !found.iter().any(|finding| wanted.matches(finding))).collect();
+    let missing: Vec<_> = expected
+        .iter()
+        .filter(|wanted| !found.iter().any(|finding| wanted.matches(finding)))
+        .collect();
     if missing.is_empty() && (!expected.is_empty() || found.is_empty()) {
         return None;
     }
@@ -86,16 +112,26 @@ fn check_findings(expected: &[Expected], found: &[Finding]) -> Option<String> {
         lines.push("- no findings".into());
     }
     lines.extend(missing.iter().map(|wanted| {
-        let line = wanted.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let line = wanted
+            .line
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
         format!(
             "- {} {:?}{line}",
-            wanted.severity.map_or("a finding at".into(), |severity| severity.to_string()),
+            wanted
+                .severity
+                .map_or("a finding at".into(), |severity| severity.to_string()),
             wanted.path
         )
     }));
-    lines.extend(
-        found.iter().map(|finding| format!("+ {} {} {}", finding.severity, finding.place(), finding.title)),
-    );
+    lines.extend(found.iter().map(|finding| {
+        format!(
+            "+ {} {} {}",
+            finding.severity,
+            finding.place(),
+            finding.title
+        )
+    }));
     if found.is_empty() {
         lines.push("+ no findings".into());
     }
@@ -104,9 +140,15 @@ fn check_findings(expected: &[Expected], found: &[Finding]) -> Option<String> {
 
 impl Expected {
     fn matches(&self, finding: &Finding) -> bool {
-        let covers = |line| finding.lines.is_some_and(|lines| (lines.first..=lines.last).contains(&line));
+        let covers = |line| {
+            finding
+                .lines
+                .is_some_and(|lines| (lines.first..=lines.last).contains(&line))
+        };
         clean_path(&self.path).is_ok_and(|path| path == finding.path)
             && self.line.is_none_or(covers)
-            && self.severity.is_none_or(|severity| severity == finding.severity)
+            && self
+                .severity
+                .is_none_or(|severity| severity == finding.severity)
     }
 }

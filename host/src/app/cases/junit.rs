@@ -25,5 +25,6 @@ pub fn junit(results: &SuiteResults) -> String {
 
 /// XML has no form at all for control characters, or for the last two of the first plane.
 fn escaped(text: &str) -> String {
-    minijinja::HtmlEscape(&text::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).to_string()
+    minijinja::HtmlEscape(&text::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+        .to_string()
 }

@@ -32,7 +32,10 @@ pub struct CaseResult {
 
 impl SuiteResults {
     pub fn failed(&self) -> usize {
-        self.cases.iter().filter(|case| case.failure.is_some()).count()
+        self.cases
+            .iter()
+            .filter(|case| case.failure.is_some())
+            .count()
     }
 }
 
@@ -48,8 +51,11 @@ pub fn run(
     let mut paths = recording::find_files(places, SUFFIX)?;
     paths.retain(|path| name_of(path).contains(filter));
     if paths.is_empty() {
-        let filtered =
-            if filter.is_empty() { String::new() } else { format!(" whose name holds {filter:?}") };
+        let filtered = if filter.is_empty() {
+            String::new()
+        } else {
+            format!(" whose name holds {filter:?}")
+        };
         return Err(refusal(
             format!("found no cases{filtered}"),
             format!("a case is a file NAME{SUFFIX}; see docs/testing.md"),
@@ -58,11 +64,18 @@ pub fn run(
     let programs = Mutex::default();
     let cases = parallel::map(&paths, parallel::cores(), |path| {
         let started = Instant::now();
-        let failure =
-            run_case(runtime, cache, path, &programs, update).unwrap_or_else(|error| Some(describe(&error)));
-        CaseResult { name: name_of(path), failure, seconds: started.elapsed().as_secs_f64() }
+        let failure = run_case(runtime, cache, path, &programs, update)
+            .unwrap_or_else(|error| Some(describe(&error)));
+        CaseResult {
+            name: name_of(path),
+            failure,
+            seconds: started.elapsed().as_secs_f64(),
+        }
     });
-    Ok(SuiteResults { cases, programs_compiled: programs.into_inner().unwrap().len() })
+    Ok(SuiteResults {
+        cases,
+        programs_compiled: programs.into_inner().unwrap().len(),
+    })
 }
 
 fn name_of(path: &Path) -> String {
@@ -78,13 +91,25 @@ fn run_case(
 ) -> Result<Option<String>> {
     let case = Case::load(path)?;
     let program = Program::read(&case.program)?;
-    let built = programs.lock().unwrap().entry(program.clone()).or_default().clone();
-    let compiled =
-        built.get_or_init(|| runtime.compile(&program).unwrap_or_else(|error| Err(describe(&error))));
-    let compiled = compiled.as_ref().map_err(|errors| anyhow!(Program::blame(&case.program, errors)))?;
+    let built = programs
+        .lock()
+        .unwrap()
+        .entry(program.clone())
+        .or_default()
+        .clone();
+    let compiled = built.get_or_init(|| {
+        runtime
+            .compile(&program)
+            .unwrap_or_else(|error| Err(describe(&error)))
+    });
+    let compiled = compiled
+        .as_ref()
+        .map_err(|errors| anyhow!(Program::blame(&case.program, errors)))?;
 
-    let (subject, meter) =
-        (recording::load(&case.recording)?, Meter::new(Budget::default(), &Interrupt::default()));
+    let (subject, meter) = (
+        recording::load(&case.recording)?,
+        Meter::new(Budget::default(), &Interrupt::default()),
+    );
     let backends = Backends::offline(&subject, &case.recording, cache, &meter);
     let mut answers = Answers::new(HostApi::new(&backends, PassScope::default()), &case)?;
     let ran = runtime.run(compiled, 1, &mut answers)?;

@@ -1,13 +1,13 @@
 //! Gets one package onto the disk: from the host's cache, the operator's, or a registry.
 
+use crate::adapters::ecosystems::{self, Grant, PackageManager, archive};
 use crate::adapters::git::{Files, Subject};
-use crate::adapters::packages::{self, Grant, PackageManager, archive};
 use crate::adapters::runners::{Project, Runner};
 use crate::app::meter::Meter;
-use crate::app::sitl::{self, DownloadJail, PACKAGES_FOLDER, SitlHost};
+use crate::app::testing::{self, DownloadJail, PACKAGES_FOLDER, SitlHost};
 use crate::config::{Profile, RunnerOptions};
-use crate::domain::dependency::{Ecosystem, Origin, Package};
-use crate::domain::events::Observer;
+use crate::domain::change::dependency::{Ecosystem, Origin, Package};
+use crate::domain::run::events::Observer;
 use crate::util::error::describe;
 use crate::util::{files, text};
 use anyhow::{Context, Result, bail};
@@ -99,7 +99,8 @@ impl<'a> Downloader<'a> {
             LockedBy::PullRequest(_) => self.grant.for_pull_request(self.subject.pr.from_fork),
         };
         let manager = self.manager_of(package, grant)?;
-        if let (Origin::Registry(address), LockedBy::PullRequest(known)) = (&package.origin, locked_by)
+        if let (Origin::Registry(address), LockedBy::PullRequest(known)) =
+            (&package.origin, locked_by)
             && !known.contains(&package.origin)
             && !manager.registries().contains(address)
         {
@@ -113,13 +114,29 @@ impl<'a> Downloader<'a> {
             repository: &self.repository,
             should_stop: &|| self.meter.stop().is_some(),
         };
-        let wanted = format!("{:?}", (package.ecosystem, package.label(), &package.origin, &package.hashes));
-        let entry = self.host.cache.join(CACHE).join(jail.cache_key([wanted.as_str()]));
+        let wanted = format!(
+            "{:?}",
+            (
+                package.ecosystem,
+                package.label(),
+                &package.origin,
+                &package.hashes
+            )
+        );
+        let entry = self
+            .host
+            .cache
+            .join(CACHE)
+            .join(jail.cache_key([wanted.as_str()]));
         let folder = entry.join("files");
         files::build_once(&folder, |fresh| {
             // Without a hash, a copy could be another registry's package of the same name.
             let may_copy = grant >= Grant::LocalCopies && !package.hashes.is_empty();
-            let copies = if may_copy { manager.copies_of(package) } else { vec![] };
+            let copies = if may_copy {
+                manager.copies_of(package)
+            } else {
+                vec![]
+            };
             let copy = copies
                 .iter()
                 .flat_map(|path| read_archive(path))
@@ -141,28 +158,45 @@ impl<'a> Downloader<'a> {
     }
 
     fn download(&self, package: &Package, jail: &DownloadJail) -> Result<Vec<u8>> {
-        self.observer.phase(&format!("downloading {}", package.label()));
-        let folder =
-            self.host.cache.join(CACHE).join(format!("{}{:x}", files::UNFINISHED_PREFIX, fastrand::u64(..)));
-        let bytes = jail.run(&folder, |shell| jail.manager.download_one(package, shell)).and_then(|()| {
-            let mut entries =
-                walkdir::WalkDir::new(folder.join(PACKAGES_FOLDER)).sort_by_file_name().into_iter().flatten();
-            // Cargo and Go also unpack it, and it may hold archives of its own.
-            let is_in_a_cache = |path: &Path| {
-                path.strip_prefix(folder.join(PACKAGES_FOLDER)).is_ok_and(|own| {
-                    own.components().count() == 1
-                        || own.starts_with("cargo/registry/cache")
-                        || own.starts_with("go/cache")
-                })
-            };
-            let is_it = |entry: &walkdir::DirEntry| {
-                entry.file_type().is_file()
-                    && is_in_a_cache(entry.path())
-                    && entry.path().extension().is_some_and(|own| own == archive::ending(package.ecosystem))
-            };
-            read_archive(entries.find(is_it).context("the package manager left no archive")?.path())
-        });
-        sitl::remove(self.host.tools, &folder)?;
+        self.observer
+            .phase(&format!("downloading {}", package.label()));
+        let folder = self.host.cache.join(CACHE).join(format!(
+            "{}{:x}",
+            files::UNFINISHED_PREFIX,
+            fastrand::u64(..)
+        ));
+        let bytes = jail
+            .run(&folder, |shell| jail.manager.download_one(package, shell))
+            .and_then(|()| {
+                let mut entries = walkdir::WalkDir::new(folder.join(PACKAGES_FOLDER))
+                    .sort_by_file_name()
+                    .into_iter()
+                    .flatten();
+                // Cargo and Go also unpack it, and it may hold archives of its own.
+                let is_in_a_cache = |path: &Path| {
+                    path.strip_prefix(folder.join(PACKAGES_FOLDER))
+                        .is_ok_and(|own| {
+                            own.components().count() == 1
+                                || own.starts_with("cargo/registry/cache")
+                                || own.starts_with("go/cache")
+                        })
+                };
+                let is_it = |entry: &walkdir::DirEntry| {
+                    entry.file_type().is_file()
+                        && is_in_a_cache(entry.path())
+                        && entry
+                            .path()
+                            .extension()
+                            .is_some_and(|own| own == archive::ending(package.ecosystem))
+                };
+                read_archive(
+                    entries
+                        .find(is_it)
+                        .context("the package manager left no archive")?
+                        .path(),
+                )
+            });
+        testing::remove(self.host.tools, &folder)?;
         let bytes = bytes?;
         if !archive::has_its_hash(&bytes, package) {
             bail!(BadPackage(
@@ -179,16 +213,27 @@ impl<'a> Downloader<'a> {
             Ecosystem::Python => Runner::Pytest,
             Ecosystem::Go => Runner::Go,
         };
-        let project = Project { runner, folder: package.folder.clone() };
+        let project = Project {
+            runner,
+            folder: package.folder.clone(),
+        };
         let mut managers = self.managers.lock().unwrap();
         if let Some(known) = managers.get(&(project.clone(), grant)) {
             return Ok(known.clone());
         }
         let snapshot = &self.subject.snapshot;
         let target = Files::new(snapshot.trusted(), &*snapshot.blobs);
-        let manager =
-            packages::manager_for(&project, target, &RunnerOptions::default(), self.host.operator, grant)?;
-        Ok(managers.entry((project, grant)).or_insert(manager.into()).clone())
+        let manager = ecosystems::manager_for(
+            &project,
+            target,
+            &RunnerOptions::default(),
+            self.host.operator,
+            grant,
+        )?;
+        Ok(managers
+            .entry((project, grant))
+            .or_insert(manager.into())
+            .clone())
     }
 }
 

@@ -8,12 +8,12 @@ mod reading;
 
 pub use download::Downloader;
 
+use crate::adapters::ecosystems::{Permit, locked};
 use crate::adapters::git::{Files, Subject, Tree};
-use crate::adapters::packages::{Permit, locked};
 use crate::adapters::recording;
-use crate::domain::dependency::{self, Locked, Origin, Package};
-use crate::domain::path;
-use crate::domain::pull_request::{PullRequest, Revision};
+use crate::domain::change::dependency::{self, Locked, Origin, Package};
+use crate::domain::change::path;
+use crate::domain::change::pull_request::{PullRequest, Revision};
 use crate::util::parallel;
 use cap_std::fs::Dir;
 use download::{LockedBy, UNAVAILABLE};
@@ -78,22 +78,36 @@ impl<'a> Dependencies<'a> {
     }
 
     fn read_locks(&self, at: Revision) -> &(Locked, Vec<String>) {
-        let at = if at == Revision::Head && !self.may_change() { Revision::Base } else { at };
-        self.locked[at as usize]
-            .get_or_init(|| self.read_locks_in(self.subject.snapshot.tree(at).unwrap_or(&Tree::default())))
+        let at = if at == Revision::Head && !self.may_change() {
+            Revision::Base
+        } else {
+            at
+        };
+        self.locked[at as usize].get_or_init(|| {
+            self.read_locks_in(self.subject.snapshot.tree(at).unwrap_or(&Tree::default()))
+        })
     }
 
     fn read_locks_in(&self, tree: &Tree) -> (Locked, Vec<String>) {
         let Subject { pr, snapshot } = self.subject;
         let (packages, unreadable) = locked::packages_in(Files::new(tree, &*snapshot.blobs));
-        let near: HashSet<_> = pr.files.iter().flat_map(|file| path::folders_above(&file.path)).collect();
-        (Locked::new(packages, |folder| near.contains(folder)), unreadable)
+        let near: HashSet<_> = pr
+            .files
+            .iter()
+            .flat_map(|file| path::folders_above(&file.path))
+            .collect();
+        (
+            Locked::new(packages, |folder| near.contains(folder)),
+            unreadable,
+        )
     }
 
     /// The packages that the trusted revision locks. Any other is on a pull request's word.
     fn trusted(&self) -> &Locked {
         match &self.subject.snapshot.trunk {
-            Some(trunk) => self.of_trunk.get_or_init(|| self.read_locks_in(&trunk.tree).0),
+            Some(trunk) => self
+                .of_trunk
+                .get_or_init(|| self.read_locks_in(&trunk.tree).0),
             None => self.locked(Revision::Base),
         }
     }
@@ -103,7 +117,11 @@ impl<'a> Dependencies<'a> {
         let mut added = self.locked(Revision::Head).beyond(self.trusted());
         let of_lower = self.locked(Revision::Base).beyond(self.trusted());
         let head = self.locked(Revision::Head);
-        added.extend(of_lower.into_iter().filter(|package| head.same_as(package).is_none()));
+        added.extend(
+            of_lower
+                .into_iter()
+                .filter(|package| head.same_as(package).is_none()),
+        );
         added
     }
 
@@ -113,7 +131,8 @@ impl<'a> Dependencies<'a> {
 
     fn may_change(&self) -> bool {
         self.subject.pr.files.iter().any(|file| {
-            locked::names_packages(&file.path) || locked::names_packages(file.path_at(Revision::Base))
+            locked::names_packages(&file.path)
+                || locked::names_packages(file.path_at(Revision::Base))
         })
     }
 
@@ -123,7 +142,9 @@ impl<'a> Dependencies<'a> {
             return vec![];
         }
         let (head, unreadable) = self.read_locks(Revision::Head);
-        let unreadable = unreadable.iter().filter(|file| self.subject.pr.file(file).is_some());
+        let unreadable = unreadable
+            .iter()
+            .filter(|file| self.subject.pr.file(file).is_some());
         unreadable
             .map(|file| format!("{file:?} cannot be read as a list of packages"))
             .chain(dependency::bumps(self.locked(Revision::Base), head))
@@ -137,15 +158,24 @@ impl<'a> Dependencies<'a> {
 
     fn fetch_some_added(&self, is_wanted: impl Fn(&Package) -> bool, permit: Permit) {
         let may_add = self.may_change() || self.subject.snapshot.trunk.is_some();
-        let Some(downloader) = self.downloader.as_ref().filter(|_| may_add) else { return };
+        let Some(downloader) = self.downloader.as_ref().filter(|_| may_add) else {
+            return;
+        };
         self.added.get_or_init(|| {
-            let known: BTreeSet<_> = self.trusted().all().map(|package| &package.origin).collect();
+            let known: BTreeSet<_> = self
+                .trusted()
+                .all()
+                .map(|package| &package.origin)
+                .collect();
             let mut added = self.beyond_trusted();
             added.retain(|package| {
                 is_wanted(package) && check(package).is_ok() && self.recorded(package).is_none()
             });
             if !added.is_empty() && permit().is_err() {
-                return added.into_iter().map(|package| (package.clone(), Err(NOT_ALLOWED.into()))).collect();
+                return added
+                    .into_iter()
+                    .map(|package| (package.clone(), Err(NOT_ALLOWED.into())))
+                    .collect();
             }
             if added.len() > MAX_ADDED {
                 downloader.observer.phase(&format!(
@@ -163,13 +193,19 @@ impl<'a> Dependencies<'a> {
                 };
                 (package.clone(), got)
             };
-            downloader.meter.while_waiting(|| parallel::map(added, AT_ONCE, get))
+            downloader
+                .meter
+                .while_waiting(|| parallel::map(added, AT_ONCE, get))
         });
     }
 
     /// For the calling thread, since it last asked.
     pub fn take_waited(&self) -> Duration {
-        self.waited.lock().unwrap().remove(&thread::current().id()).unwrap_or_default()
+        self.waited
+            .lock()
+            .unwrap()
+            .remove(&thread::current().id())
+            .unwrap_or_default()
     }
 
     fn recorded(&self, package: &Package) -> Option<Dir> {
@@ -186,15 +222,23 @@ impl<'a> Dependencies<'a> {
             Some(package) => {
                 let mut asked = self.of_target.lock().unwrap();
                 if asked.len() >= MAX_READ && !asked.contains_key(package) {
-                    return Err(format!("this dependency is unavailable: a review can read {MAX_READ}"));
+                    return Err(format!(
+                        "this dependency is unavailable: a review can read {MAX_READ}"
+                    ));
                 }
                 let cell = asked.entry(package.clone()).or_default().clone();
                 drop(asked);
                 let started = Instant::now();
                 let got = downloader.meter.while_waiting(|| {
-                    cell.get_or_init(|| downloader.get(package, &LockedBy::TargetBranch)).clone()
+                    cell.get_or_init(|| downloader.get(package, &LockedBy::TargetBranch))
+                        .clone()
                 });
-                *self.waited.lock().unwrap().entry(thread::current().id()).or_default() += started.elapsed();
+                *self
+                    .waited
+                    .lock()
+                    .unwrap()
+                    .entry(thread::current().id())
+                    .or_default() += started.elapsed();
                 got
             }
             None => {
@@ -228,8 +272,12 @@ impl<'a> Dependencies<'a> {
         let files = match kept {
             Some(files) => files,
             None => {
-                let snapshot = recording::load_folder(&self.folder_of(package)?).map_err(|_| UNAVAILABLE)?;
-                Arc::new(Subject { pr: PullRequest::default(), snapshot })
+                let snapshot =
+                    recording::load_folder(&self.folder_of(package)?).map_err(|_| UNAVAILABLE)?;
+                Arc::new(Subject {
+                    pr: PullRequest::default(),
+                    snapshot,
+                })
             }
         };
         let mut in_memory = self.in_memory.lock().unwrap();
@@ -244,7 +292,9 @@ impl<'a> Dependencies<'a> {
 
 fn check(package: &Package) -> Result<(), String> {
     if matches!(package.origin, Origin::Elsewhere(_)) || !package.is_exact() {
-        return Err("this dependency is unavailable: it is no exact version from a registry".into());
+        return Err(
+            "this dependency is unavailable: it is no exact version from a registry".into(),
+        );
     }
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use crate::adapters::recording;
 use crate::config::MAX_FILE_BYTES;
-use crate::domain::draft::Finding;
-use crate::domain::path::clean_path;
-use crate::domain::pull_request::Revision;
+use crate::domain::change::path::clean_path;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::findings::draft::Finding;
 use crate::util::error::{Hint, refusal};
 use crate::util::text;
 use anyhow::{Context, Result};
@@ -58,24 +58,44 @@ pub fn find_cases(places: &[PathBuf]) -> Result<Vec<LabelledCase>> {
 
 impl LabelledCase {
     fn load(path: &Path) -> Result<Self> {
-        let Labels { labelled_by, mut defects } =
-            toml::from_str(&text::read_typed(path, MAX_FILE_BYTES)?).hint("docs/eval.md lists the keys")?;
-        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let Labels {
+            labelled_by,
+            mut defects,
+        } = toml::from_str(&text::read_typed(path, MAX_FILE_BYTES)?)
+            .hint("docs/eval.md lists the keys")?;
+        let folder = std::path::absolute(path)?
+            .parent()
+            .map(Path::to_owned)
+            .unwrap_or_default();
         let pr = recording::load(&folder)?.pr;
         for defect in &mut defects {
-            let file = clean_path(&defect.path).ok().and_then(|path| pr.file(&path));
+            let file = clean_path(&defect.path)
+                .ok()
+                .and_then(|path| pr.file(&path));
             defect.path = file
                 .with_context(|| {
-                    format!("the pull request does not change {:?}, so no finding can match", defect.path)
+                    format!(
+                        "the pull request does not change {:?}, so no finding can match",
+                        defect.path
+                    )
                 })?
                 .path
                 .clone();
         }
-        Ok(Self { folder, labelled_by, defects, commits: (pr.base_sha, pr.head_sha) })
+        Ok(Self {
+            folder,
+            labelled_by,
+            defects,
+            commits: (pr.base_sha, pr.head_sha),
+        })
     }
 
     pub fn name(&self) -> String {
-        self.folder.file_name().unwrap_or_default().display().to_string()
+        self.folder
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string()
     }
 }
 
@@ -89,7 +109,8 @@ impl Defect {
             finding.path == self.path && lines.last.saturating_sub(lines.first) < WIDEST_FINDING
         });
         lines.is_some_and(|lines| {
-            lines.first <= last.saturating_add(TOLERANCE) && first <= lines.last.saturating_add(TOLERANCE)
+            lines.first <= last.saturating_add(TOLERANCE)
+                && first <= lines.last.saturating_add(TOLERANCE)
         })
     }
 }

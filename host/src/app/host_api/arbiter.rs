@@ -2,8 +2,8 @@
 
 use super::Backends;
 use super::call_extension::in_brief;
-use crate::adapters::sandbox::child::Job;
-use crate::domain::gate::{Arbiter, Decision, GateRequest};
+use crate::adapters::jail::child::Job;
+use crate::domain::policy::gate::{Arbiter, Decision, GateRequest};
 use crate::util::text;
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -26,7 +26,10 @@ struct Reply {
 }
 
 pub fn consult(arbiter: &Arbiter, request: &GateRequest, backends: &Backends) -> Ruling {
-    let (decision, reason) = match backends.meter.while_waiting(|| run(arbiter, request, backends)) {
+    let (decision, reason) = match backends
+        .meter
+        .while_waiting(|| run(arbiter, request, backends))
+    {
         Ok(Reply { answer, reason }) => match answer.as_str() {
             "allow" => (Some(Decision::AllowedByArbiter), reason),
             "deny" => (Some(Decision::DeniedByArbiter), reason),
@@ -36,32 +39,49 @@ pub fn consult(arbiter: &Arbiter, request: &GateRequest, backends: &Backends) ->
                 format!("its answer {answer:?} is not allow, deny or escalate"),
             ),
         },
-        Err(_) if backends.meter.stop().is_some() => (Some(Decision::Interrupted), "it was stopped".into()),
+        Err(_) if backends.meter.stop().is_some() => {
+            (Some(Decision::Interrupted), "it was stopped".into())
+        }
         Err(error) => (Some(Decision::ArbiterFailed), format!("{error:#}")),
     };
     let reason = text::one_line(&backends.extensions.commands.without_secrets(reason));
-    Ruling { decision, reason: text::printable(&text::shorten(&reason, MAX_REASON_CHARACTERS)) }
+    Ruling {
+        decision,
+        reason: text::printable(&text::shorten(&reason, MAX_REASON_CHARACTERS)),
+    }
 }
 
 fn run(arbiter: &Arbiter, request: &GateRequest, backends: &Backends) -> Result<Reply> {
     let (pr, question) = (&backends.subject.pr, &request.question);
-    let files: Vec<_> =
-        pr.files.iter().flat_map(|file| file.previous_path.iter().chain([&file.path])).collect();
-    let details: Vec<_> =
-        question.details.iter().map(|(heading, text)| json!({"heading": heading, "text": text})).collect();
+    let files: Vec<_> = pr
+        .files
+        .iter()
+        .flat_map(|file| file.previous_path.iter().chain([&file.path]))
+        .collect();
+    let details: Vec<_> = question
+        .details
+        .iter()
+        .map(|(heading, text)| json!({"heading": heading, "text": text}))
+        .collect();
     let input = json!({
         "format": FORMAT, "id": format!("{}/{}", backends.gates.run, request.id), "function": question.function,
         "arguments": question.arguments, "details": details, "pr": in_brief(pr), "files": files,
     });
-    let (input, mut command) =
-        (input.to_string(), backends.extensions.commands.command(&arbiter.command, &arbiter.env));
+    let (input, mut command) = (
+        input.to_string(),
+        backends
+            .extensions
+            .commands
+            .command(&arbiter.command, &arbiter.env),
+    );
     let job = Job {
         input: input.as_bytes(),
         max_output: MAX_OUTPUT_BYTES,
         ..Job::new(&mut command, arbiter.timeout)
     };
-    let output =
-        job.run_watched(&mut |_, _| backends.meter.stop().map(|stop| stop.to_string()))?.into_text()?;
+    let output = job
+        .run_watched(&mut |_, _| backends.meter.stop().map(|stop| stop.to_string()))?
+        .into_text()?;
     let object: serde_json::Map<_, _> =
         serde_json::from_str(&output).context("it printed no single JSON object")?;
     serde_json::from_value(object.into()).context("it must print an `answer` and a `reason`")

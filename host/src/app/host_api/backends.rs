@@ -12,13 +12,13 @@ use crate::adapters::store::origin::CodeLocation;
 use crate::adapters::symbols::Symbols;
 use crate::app::dependencies::{Dependencies, Downloader};
 use crate::app::meter::Meter;
-use crate::app::sitl::SitlHost;
 use crate::app::source::Fetched;
+use crate::app::testing::SitlHost;
 use crate::config::{Profile, RepoPolicy, Settings};
-use crate::domain::events::{Observer, Unobserved};
-use crate::domain::gate::{GateRequest, GatedCall};
-use crate::domain::question::{Approver, Question};
-use crate::domain::secrets::masks::MaskedLine;
+use crate::domain::policy::gate::{GateRequest, GatedCall};
+use crate::domain::policy::question::{Approver, Question};
+use crate::domain::policy::secrets::masks::MaskedLine;
+use crate::domain::run::events::{Observer, Unobserved};
 use crate::util::text;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
@@ -74,14 +74,17 @@ impl<'a> BackendFactory<'a> {
             dependencies: self.dependencies(fetched, policy, meter, observer),
             gates: Gates::new(run, journal, self.approver, dry_run),
             download_gate: DownloadGate::new(
-                profile.cloned().unwrap_or_else(|| self.settings.auto_profile()),
+                profile
+                    .cloned()
+                    .unwrap_or_else(|| self.settings.auto_profile()),
             ),
             meter,
             observer,
             target: fetched.target.as_ref(),
             extensions: self.extensions,
-            sitl: profile
-                .map(|profile| SitlBackend::new(self.sitl, profile, self.git, self.settings.prove, fetched)),
+            sitl: profile.map(|profile| {
+                SitlBackend::new(self.sitl, profile, self.git, self.settings.prove, fetched)
+            }),
         }
     }
 
@@ -107,13 +110,23 @@ impl<'a> BackendFactory<'a> {
             CodeLocation::Recording(folder) => Some(folder.as_path()),
             CodeLocation::Git(_) => None,
         };
-        Dependencies::new(&fetched.subject, &self.git.cache, recording, Some(downloader))
+        Dependencies::new(
+            &fetched.subject,
+            &self.git.cache,
+            recording,
+            Some(downloader),
+        )
     }
 }
 
 impl<'a> Backends<'a> {
     /// With no SITL, extensions or downloads, for where a record answers the gated calls.
-    pub fn offline(subject: &'a Subject, recording: &'a Path, cache: &'a Path, meter: &'a Meter) -> Self {
+    pub fn offline(
+        subject: &'a Subject,
+        recording: &'a Path,
+        cache: &'a Path,
+        meter: &'a Meter,
+    ) -> Self {
         static NO_EXTENSIONS: LazyLock<Extensions> = LazyLock::new(Extensions::default);
         static NOTHING_ALLOWED: LazyLock<RepoPolicy> = LazyLock::new(RepoPolicy::default);
         Self {
@@ -138,7 +151,10 @@ impl<'a> Backends<'a> {
         let found = calls.iter().find(|call| {
             let function = self.extensions.functions.get(&call.function);
             let publishes = function.is_some_and(|function| function.settings.publishes);
-            let has_succeeded = call.answer.as_ref().is_some_and(|answer| answer.get("ok").is_some());
+            let has_succeeded = call
+                .answer
+                .as_ref()
+                .is_some_and(|answer| answer.get("ok").is_some());
             publishes && (has_succeeded || call.is_outcome_unknown())
         });
         found.cloned()
@@ -161,8 +177,18 @@ impl<'a> Backends<'a> {
     ) -> Question {
         let pr = &self.subject.pr;
         let fork = if pr.from_fork { ", from a fork" } else { "" };
-        let pr = format!("{}#{} at {}{fork}", pr.repository, pr.number, text::short_sha(&pr.head_sha));
-        Question { pr, function: function.into(), arguments, details }
+        let pr = format!(
+            "{}#{} at {}{fork}",
+            pr.repository,
+            pr.number,
+            text::short_sha(&pr.head_sha)
+        );
+        Question {
+            pr,
+            function: function.into(),
+            arguments,
+            details,
+        }
     }
 
     /// For a step of the host's own, which has no answer to keep.
@@ -179,6 +205,8 @@ impl<'a> Backends<'a> {
 
     pub(super) fn enter_gate(&self, request: &GateRequest) -> Result<Admission> {
         self.gates
-            .enter(request, self.meter, self.observer, &|arbiter| arbiter::consult(arbiter, request, self))
+            .enter(request, self.meter, self.observer, &|arbiter| {
+                arbiter::consult(arbiter, request, self)
+            })
     }
 }

@@ -4,11 +4,11 @@ use super::HostApi;
 use super::extensions::{command, search};
 use super::gates::Admission;
 use crate::adapters::wasm::Function;
-use crate::domain::draft::Draft;
-use crate::domain::gate::Arbiter;
-use crate::domain::gate::GateRequest;
-use crate::domain::inert;
-use crate::domain::pull_request::PullRequest;
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::findings::draft::Draft;
+use crate::domain::findings::inert;
+use crate::domain::policy::gate::Arbiter;
+use crate::domain::policy::gate::GateRequest;
 use crate::util::text;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -21,7 +21,9 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
     let extension = &backends.extensions.functions[&function.id()];
     let refused = |reason: &str| Ok(json!({"err": reason}));
     if arguments.to_string().len() > MAX_ARGUMENT_BYTES {
-        return refused(&format!("its arguments are over the limit of {MAX_ARGUMENT_BYTES} bytes"));
+        return refused(&format!(
+            "its arguments are over the limit of {MAX_ARGUMENT_BYTES} bytes"
+        ));
     }
 
     // The operator is shown all that the command would get.
@@ -29,7 +31,10 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
     let mut details = Vec::new();
     let mut draft = Value::Null;
     if !is_built_in {
-        details.push(("Command".into(), format!("{:?}", extension.settings.command)));
+        details.push((
+            "Command".into(),
+            format!("{:?}", extension.settings.command),
+        ));
         draft = json!(api.draft.as_ref().map(made_inert));
     }
     if extension.settings.publishes {
@@ -48,7 +53,9 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
     let (policy, remedy) = extension.gate_for(&arguments);
     let request = GateRequest {
         id,
-        question: api.backends.question(&function.id(), arguments.clone(), details),
+        question: api
+            .backends
+            .question(&function.id(), arguments.clone(), details),
         policy,
         remedy,
         is_approved: false,
@@ -77,7 +84,12 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
             "pr": in_brief(&backends.subject.pr),
             "draft": draft,
         });
-        command::answer(&backends.extensions.commands, function, &extension.settings, &input)
+        command::answer(
+            &backends.extensions.commands,
+            function,
+            &extension.settings,
+            &input,
+        )
     });
     call.answer = Some(answer.clone());
     backends.gates.journal.note(&call)?;
@@ -85,10 +97,17 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
 }
 
 fn review_to_publish(api: &HostApi, call_id: &str) -> Result<Value, &'static str> {
-    if api.backends.publication().is_some_and(|call| call.id != call_id) {
+    if api
+        .backends
+        .publication()
+        .is_some_and(|call| call.id != call_id)
+    {
         return Err("the review is published already");
     }
-    let preview = api.scope.preview.ok_or("only the last pass of a review on a forge can publish it")?;
+    let preview = api
+        .scope
+        .preview
+        .ok_or("only the last pass of a review on a forge can publish it")?;
     Ok(preview(api.draft.as_ref().ok_or("save the draft first")?))
 }
 
@@ -101,7 +120,10 @@ pub(super) fn in_brief(pr: &PullRequest) -> Value {
 }
 
 fn made_inert(draft: &Draft) -> Draft {
-    let mut draft = Draft { summary: inert::markdown(&draft.summary, None), ..draft.clone() };
+    let mut draft = Draft {
+        summary: inert::markdown(&draft.summary, None),
+        ..draft.clone()
+    };
     let mut findings: Vec<_> = draft.findings.iter_mut().collect();
     for judgement in &mut draft.judgements {
         judgement.reason = inert::markdown(&judgement.reason, None);
@@ -118,6 +140,11 @@ fn shown(review: &Value) -> String {
     let body = |part: &Value| part["body"].as_str().unwrap_or_default().to_owned();
     let comments = review["comments"].as_array().into_iter().flatten();
     comments.fold(body(review), |all, comment| {
-        format!("{all}\n\nOn {}, line {}:\n{}", comment["path"], comment["line"], body(comment))
+        format!(
+            "{all}\n\nOn {}, line {}:\n{}",
+            comment["path"],
+            comment["line"],
+            body(comment)
+        )
     })
 }

@@ -1,10 +1,10 @@
 //! What a download may use, and the gate that a fork's packages pass. Both hold for `/deps` and for tests alike.
 
 use super::{Backends, gates};
-use crate::adapters::packages::{Grant, locked};
+use crate::adapters::ecosystems::{Grant, locked};
 use crate::config::{Profile, RepoPolicy};
-use crate::domain::gate::GateRequest;
-use crate::domain::pull_request::Revision;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::policy::gate::GateRequest;
 use crate::util::error::describe;
 use crate::util::text;
 use anyhow::{Result, anyhow};
@@ -25,13 +25,19 @@ pub(super) struct DownloadGate {
 impl DownloadGate {
     /// The profile gives `fork-gate` and the arbiter.
     pub fn new(profile: Profile) -> Self {
-        Self { profile, answer: OnceLock::new() }
+        Self {
+            profile,
+            answer: OnceLock::new(),
+        }
     }
 }
 
 /// What the download of the target branch's packages gets of the operator's.
 pub(super) fn grant_for(policy: &RepoPolicy) -> Grant {
-    let wants_credentials = policy.profile.as_ref().is_some_and(|profile| profile.registry_credentials);
+    let wants_credentials = policy
+        .profile
+        .as_ref()
+        .is_some_and(|profile| profile.registry_credentials);
     Grant::for_target_branch(policy.is_named, wants_credentials)
 }
 
@@ -46,7 +52,8 @@ impl Backends<'_> {
         &self,
         wanted: &[(String, Revision)],
     ) -> Result<BTreeMap<String, String>> {
-        self.dependencies.files_for_recording(wanted, &|| self.pass_download_gate(true))
+        self.dependencies
+            .files_for_recording(wanted, &|| self.pass_download_gate(true))
     }
 
     /// Whether what the pull request adds may be downloaded. `--prove` does not answer for it.
@@ -60,12 +67,22 @@ impl Backends<'_> {
         }
         let DownloadGate { profile, answer } = &self.download_gate;
         let answer = answer.get_or_init(|| {
-            let question =
-                self.question(DOWNLOAD, json!({"commit": self.subject.pr.head_sha}), self.package_changes());
-            let request = gates::request_under(profile, format!("host/{DOWNLOAD}/1"), question, true);
-            self.pass_gate(&GateRequest { is_approved, ..request })
+            let question = self.question(
+                DOWNLOAD,
+                json!({"commit": self.subject.pr.head_sha}),
+                self.package_changes(),
+            );
+            let request =
+                gates::request_under(profile, format!("host/{DOWNLOAD}/1"), question, true);
+            self.pass_gate(&GateRequest {
+                is_approved,
+                ..request
+            })
         });
-        answer.as_ref().copied().map_err(|error| anyhow!(describe(error)))
+        answer
+            .as_ref()
+            .copied()
+            .map_err(|error| anyhow!(describe(error)))
     }
 
     /// What a person is shown with the question.
@@ -78,9 +95,16 @@ impl Backends<'_> {
             ),
             ("These versions change", self.dependencies.bumps()),
         ];
-        let filled = details.into_iter().filter(|(_, lines): &(_, Vec<String>)| !lines.is_empty());
+        let filled = details
+            .into_iter()
+            .filter(|(_, lines): &(_, Vec<String>)| !lines.is_empty());
         filled
-            .map(|(heading, lines)| (heading.into(), text::shorten(&lines.join("\n"), MAX_SHOWN_CHARACTERS)))
+            .map(|(heading, lines)| {
+                (
+                    heading.into(),
+                    text::shorten(&lines.join("\n"), MAX_SHOWN_CHARACTERS),
+                )
+            })
             .collect()
     }
 }

@@ -2,17 +2,22 @@
 
 use super::Backends;
 use crate::app::dependencies::Dependencies;
-use crate::domain::functions::LookupRequest;
-use crate::domain::search::{Hits, SearchRequest};
-use crate::domain::symbol::{MatchKind, Symbol};
+use crate::domain::change::search::{Hits, SearchRequest};
+use crate::domain::change::symbol::{MatchKind, Symbol};
+use crate::domain::run::functions::LookupRequest;
 use anyhow::Result;
 
 pub fn of_name(backends: &Backends, request: LookupRequest) -> Result<Result<Symbol, String>> {
     let mut answer = backends.symbols.find(&request.identifier, request.at)?;
     if let Ok(symbol) = &mut answer
-        && symbol.definitions.iter().all(|found| found.kind != MatchKind::Definition)
+        && symbol
+            .definitions
+            .iter()
+            .all(|found| found.kind != MatchKind::Definition)
     {
-        backends.dependencies.follow(&request.identifier, request.at, symbol, &backends.symbols)?;
+        backends
+            .dependencies
+            .follow(&request.identifier, request.at, symbol, &backends.symbols)?;
     }
     Ok(answer)
 }

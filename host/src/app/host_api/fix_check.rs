@@ -5,12 +5,12 @@ use super::run_sitl;
 use crate::adapters::git::Files;
 use crate::adapters::runners::Project;
 use crate::config::Harness;
-use crate::domain::draft::Finding;
-use crate::domain::functions::{SitlError, SitlRequest};
-use crate::domain::proof::{Evidence, FixCheck};
-use crate::domain::pull_request::Revision;
-use crate::domain::receipt::Receipt;
-use crate::domain::repair;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::findings::draft::Finding;
+use crate::domain::findings::repair;
+use crate::domain::proof::label::{Evidence, FixCheck};
+use crate::domain::proof::receipt::Receipt;
+use crate::domain::run::functions::{SitlError, SitlRequest};
 use anyhow::Result;
 
 const NEIGHBOURING_FILES: usize = 4;
@@ -25,7 +25,12 @@ pub struct FixTrial {
 impl FixTrial {
     /// A suggestion that does not work, or that is not the fix which does, is not offered.
     pub fn apply_to(&self, finding: &mut Finding) {
-        if self.suggestion_fails || self.check.as_ref().is_some_and(|check| check.suggestion.is_none()) {
+        if self.suggestion_fails
+            || self
+                .check
+                .as_ref()
+                .is_some_and(|check| check.suggestion.is_none())
+        {
             finding.suggestion = None;
         }
     }
@@ -43,13 +48,18 @@ impl Backends<'_> {
     pub fn try_fix(&self, finding: &Finding) -> Result<FixTrial> {
         let mut trial = FixTrial::default();
         if finding.evidence.is_empty()
-            || !self.sitl.as_ref().is_some_and(|sitl| sitl.profile.harness == Harness::BuiltIn)
+            || !self
+                .sitl
+                .as_ref()
+                .is_some_and(|sitl| sitl.profile.harness == Harness::BuiltIn)
         {
             return Ok(trial);
         }
         let receipts = self.gates.journal.receipts();
         let evidence = Evidence::of(finding, &receipts);
-        let Some(failing) = evidence.failing() else { return Ok(trial) };
+        let Some(failing) = evidence.failing() else {
+            return Ok(trial);
+        };
         if let Some(suggested) = repair::suggestion_as_patch(finding, self.subject) {
             let patch = suggested + failing.patch.as_deref().unwrap_or_default();
             match self.run_at_head(&failing.target, &failing.requested_tests, Some(patch))? {
@@ -57,13 +67,15 @@ impl Backends<'_> {
                     trial.check = self.check_neighbours(&run, finding.suggestion.clone())?
                 }
                 Ok(run) => {
-                    trial.suggestion_fails =
-                        run.code_edits.len() == 1 && !run.edits_build && run.test_edits == failing.test_edits
+                    trial.suggestion_fails = run.code_edits.len() == 1
+                        && !run.edits_build
+                        && run.test_edits == failing.test_edits
                 }
                 Err(_) => {}
             }
         }
-        let is_sound = |check: &Option<FixCheck>| check.as_ref().is_some_and(|check| check.broken.is_empty());
+        let is_sound =
+            |check: &Option<FixCheck>| check.as_ref().is_some_and(|check| check.broken.is_empty());
         if !is_sound(&trial.check)
             && let Some(run) = evidence.fixed()
         {
@@ -76,11 +88,21 @@ impl Backends<'_> {
     }
 
     /// None where they could not be run.
-    fn check_neighbours(&self, fixed: &Receipt, suggestion: Option<String>) -> Result<Option<FixCheck>> {
-        let Some(project) = Project::named(&fixed.target) else { return Ok(None) };
+    fn check_neighbours(
+        &self,
+        fixed: &Receipt,
+        suggestion: Option<String>,
+    ) -> Result<Option<FixCheck>> {
+        let Some(project) = Project::named(&fixed.target) else {
+            return Ok(None);
+        };
         let head = Files::new(&self.subject.snapshot.head, &*self.subject.snapshot.blobs);
-        let patched: Vec<_> =
-            fixed.code_edits.keys().chain(fixed.test_edits.keys()).map(String::as_str).collect();
+        let patched: Vec<_> = fixed
+            .code_edits
+            .keys()
+            .chain(fixed.test_edits.keys())
+            .map(String::as_str)
+            .collect();
         let mut check = FixCheck {
             receipt: fixed.id.clone(),
             suggestion,
@@ -104,7 +126,9 @@ impl Backends<'_> {
             };
             let after: std::collections::HashSet<_> = after.into_iter().collect();
             check.passing += before.len();
-            check.broken.extend(before.into_iter().filter(|test| !after.contains(test)));
+            check
+                .broken
+                .extend(before.into_iter().filter(|test| !after.contains(test)));
             check.neighbours.extend(tests);
         }
         Ok(Some(check))
@@ -116,18 +140,25 @@ impl Backends<'_> {
         tests: &[String],
         patch: Option<String>,
     ) -> Result<Result<Receipt, NoRun>> {
-        let request = SitlRequest { target: target.into(), tests: tests.into(), at: Revision::Head, patch };
+        let request = SitlRequest {
+            target: target.into(),
+            tests: tests.into(),
+            at: Revision::Head,
+            patch,
+        };
         // The journal tells calls apart by their id and their arguments together.
-        Ok(match run_sitl::run(self, "host/fix-check/1".into(), request, usize::MAX)? {
-            Ok(run) => self
-                .gates
-                .journal
-                .receipts()
-                .into_iter()
-                .find(|receipt| receipt.id == run.receipt)
-                .ok_or(NoRun::Unavailable),
-            Err(SitlError::Invalid(_)) => Err(NoRun::Invalid),
-            Err(_) => Err(NoRun::Unavailable),
-        })
+        Ok(
+            match run_sitl::run(self, "host/fix-check/1".into(), request, usize::MAX)? {
+                Ok(run) => self
+                    .gates
+                    .journal
+                    .receipts()
+                    .into_iter()
+                    .find(|receipt| receipt.id == run.receipt)
+                    .ok_or(NoRun::Unavailable),
+                Err(SitlError::Invalid(_)) => Err(NoRun::Invalid),
+                Err(_) => Err(NoRun::Unavailable),
+            },
+        )
     }
 }

@@ -1,13 +1,13 @@
-//! Takes a call through its gate: applies the rules in `domain::gate`, asks a person, and keeps the journal.
+//! Takes a call through its gate: applies the rules in `domain::policy::gate`, asks a person, and keeps the journal.
 
 use super::arbiter::Ruling;
 use super::download_gate::DOWNLOAD;
 use crate::adapters::store::gate_journal::GateJournal;
 use crate::app::meter::Meter;
 use crate::config::{Harness, Profile};
-use crate::domain::events::Observer;
-use crate::domain::gate::{Arbiter, Decision, GateRequest, GatedCall, Precedent};
-use crate::domain::question::{Approver, Question};
+use crate::domain::policy::gate::{Arbiter, Decision, GateRequest, GatedCall, Precedent};
+use crate::domain::policy::question::{Approver, Question};
+use crate::domain::run::events::Observer;
 use anyhow::Result;
 use serde_json::Value;
 use std::sync::Mutex;
@@ -29,8 +29,19 @@ pub struct Gates<'a> {
 }
 
 impl<'a> Gates<'a> {
-    pub fn new(run: &str, journal: GateJournal, approver: Option<&'a dyn Approver>, dry_run: bool) -> Self {
-        Self { run: run.into(), journal, approver, dry_run, one_at_a_time: Mutex::default() }
+    pub fn new(
+        run: &str,
+        journal: GateJournal,
+        approver: Option<&'a dyn Approver>,
+        dry_run: bool,
+    ) -> Self {
+        Self {
+            run: run.into(),
+            journal,
+            approver,
+            dry_run,
+            one_at_a_time: Mutex::default(),
+        }
     }
 
     /// The call and the decision are both on disk before this returns.
@@ -42,7 +53,11 @@ impl<'a> Gates<'a> {
         consult: &dyn Fn(&Arbiter) -> Ruling,
     ) -> Result<Admission> {
         let _only_call = self.one_at_a_time.lock().unwrap();
-        let Question { function, arguments, .. } = &request.question;
+        let Question {
+            function,
+            arguments,
+            ..
+        } = &request.question;
         let was_denied = match request.precedent(&self.journal.calls()) {
             Precedent::Answered(answer) => return Ok(Admission::Answered(answer)),
             Precedent::Refused(reason) => return Ok(Admission::Refused(reason)),
@@ -50,18 +65,24 @@ impl<'a> Gates<'a> {
         };
         let mut call = GatedCall::new(&request.id, function, arguments);
         self.journal.note(&call)?;
-        let (mut decision, mut question) =
-            (request.decision(was_denied, self.dry_run), request.question.clone());
+        let (mut decision, mut question) = (
+            request.decision(was_denied, self.dry_run),
+            request.question.clone(),
+        );
         if let Some(arbiter) = request.arbiter.as_ref().filter(|_| decision.is_none()) {
             let ruling = consult(arbiter);
             observer.phase(&format!("the arbiter on {function}: {}", ruling.reason));
-            question.details.push(("The arbiter leaves it to you".into(), ruling.reason.clone()));
+            question
+                .details
+                .push(("The arbiter leaves it to you".into(), ruling.reason.clone()));
             (decision, call.reason) = (ruling.decision, Some(ruling.reason));
         }
         let decision = match (decision, self.approver) {
             (Some(decision), _) => decision,
             (None, None) => Decision::NobodyToAsk,
-            (None, Some(approver)) => meter.paused(|| approver.ask(&question, &|| meter.stop().is_some()))?,
+            (None, Some(approver)) => {
+                meter.paused(|| approver.ask(&question, &|| meter.stop().is_some()))?
+            }
         };
         tracing::debug!(call = request.id, function, %decision, "gate");
         call.decision = Some(decision);
@@ -75,9 +96,14 @@ impl<'a> Gates<'a> {
             } else {
                 ""
             };
-            let reason = call.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-            observer
-                .warn(&format!("{function} was {decision}{reason}. To allow it: {}{or_ask}", request.remedy));
+            let reason = call
+                .reason
+                .map(|reason| format!(" ({reason})"))
+                .unwrap_or_default();
+            observer.warn(&format!(
+                "{function} was {decision}{reason}. To allow it: {}{or_ask}",
+                request.remedy
+            ));
         }
         Ok(Admission::Refused(format!("{function} was {decision}")))
     }
@@ -85,7 +111,10 @@ impl<'a> Gates<'a> {
     /// Whether a call was denied that a pass may have needed. A review goes on without a fork's packages.
     pub fn has_denied(&self) -> bool {
         let is_denied = |call: &GatedCall| call.decision.is_some_and(Decision::is_denial);
-        self.journal.calls().iter().any(|call| is_denied(call) && call.function != DOWNLOAD)
+        self.journal
+            .calls()
+            .iter()
+            .any(|call| is_denied(call) && call.function != DOWNLOAD)
     }
 }
 
@@ -97,16 +126,26 @@ pub(super) fn request_under(
     from_fork: bool,
 ) -> GateRequest {
     let (policy, key) = profile.gate_for(from_fork);
-    let harness =
-        if profile.harness == Harness::BuiltIn { ", which needs `harness = \"built-in\"`" } else { "" };
+    let harness = if profile.harness == Harness::BuiltIn {
+        ", which needs `harness = \"built-in\"`"
+    } else {
+        ""
+    };
     GateRequest {
         id,
         question,
         policy,
-        remedy: format!("set `{key} = \"allow\"` under [sitl.{}]{harness}", profile.name),
+        remedy: format!(
+            "set `{key} = \"allow\"` under [sitl.{}]{harness}",
+            profile.name
+        ),
         max_calls: usize::MAX,
         has_side_effects: false,
         is_approved: false,
-        arbiter: Arbiter::from_settings(&profile.arbiter, &profile.arbiter_env, profile.arbiter_seconds),
+        arbiter: Arbiter::from_settings(
+            &profile.arbiter,
+            &profile.arbiter_env,
+            profile.arbiter_seconds,
+        ),
     }
 }

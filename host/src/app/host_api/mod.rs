@@ -18,13 +18,15 @@ mod sitl_backend;
 pub use backends::{BackendFactory, Backends};
 
 use crate::adapters::wasm::{Function, HostFunctions};
-use crate::domain::draft::{Draft, OpenFinding};
-use crate::domain::functions::{LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun};
-use crate::domain::pull_request::PullRequest;
-use crate::domain::search::{Hits, SearchRequest};
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::change::search::{Hits, SearchRequest};
+use crate::domain::findings::draft::{Draft, OpenFinding};
+use crate::domain::run::functions::{
+    LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun,
+};
 use std::time::Duration;
 
-use crate::domain::symbol::Symbol;
+use crate::domain::change::symbol::Symbol;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -108,7 +110,11 @@ impl HostFunctions for HostApi<'_> {
         if self.scope.diff_only {
             return Ok(Err(ReadError::Refused(WITHHELD.into())));
         }
-        read_file::answer(&self.backends.subject.snapshot, &self.backends.dependencies, request)
+        read_file::answer(
+            &self.backends.subject.snapshot,
+            &self.backends.dependencies,
+            request,
+        )
     }
 
     fn find_definition(&mut self, request: LookupRequest) -> Result<Result<Symbol, String>> {
@@ -130,14 +136,18 @@ impl HostFunctions for HostApi<'_> {
             return Ok(Err(SitlError::Denied(WITHHELD.into())));
         }
         if self.scope.only_words {
-            return Ok(Err(SitlError::Denied("this pass only words findings".into())));
+            return Ok(Err(SitlError::Denied(
+                "this pass only words findings".into(),
+            )));
         }
         run_sitl::answer(self, request)
     }
 
     fn save_draft_review(&mut self, draft: Draft) -> Result<Result<(), Vec<String>>> {
         if self.scope.is_a_question {
-            return Ok(Err(vec!["no draft can change now; answer in plain text".into()]));
+            return Ok(Err(vec![
+                "no draft can change now; answer in plain text".into(),
+            ]));
         }
         self.check_and_save(draft)
     }

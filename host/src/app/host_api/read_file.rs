@@ -2,7 +2,7 @@
 
 use crate::adapters::git::{Snapshot, lines_of};
 use crate::app::dependencies::Dependencies;
-use crate::domain::functions::{ReadError, ReadRequest};
+use crate::domain::run::functions::{ReadError, ReadRequest};
 use anyhow::Result;
 
 pub fn answer(
@@ -15,10 +15,15 @@ pub fn answer(
     } else {
         snapshot.read(&request.path, request.at)?
     };
-    let (Ok(text), Some(lines)) = (&read, request.lines) else { return Ok(read) };
+    let (Ok(text), Some(lines)) = (&read, request.lines) else {
+        return Ok(read);
+    };
     let wanted = lines_of(text, lines);
     if wanted.is_empty() && !text.is_empty() {
-        let reason = format!("it has lines 1-{}, so {lines} holds none", text.lines().count());
+        let reason = format!(
+            "it has lines 1-{}, so {lines} holds none",
+            text.lines().count()
+        );
         return Ok(Err(ReadError::Refused(reason)));
     }
     Ok(Ok(wanted))

@@ -3,9 +3,11 @@
 use super::HostApi;
 use super::backends::Backends;
 use super::gates::Admission;
-use crate::app::sitl::SitlPlan;
-use crate::domain::functions::{RUN_SITL, SitlError, SitlRequest, SitlRun, result_from_json, result_to_json};
-use crate::domain::gate::GateRequest;
+use crate::app::testing::SitlPlan;
+use crate::domain::policy::gate::GateRequest;
+use crate::domain::run::functions::{
+    RUN_SITL, SitlError, SitlRequest, SitlRun, result_from_json, result_to_json,
+};
 use crate::util::error::describe;
 use crate::util::files;
 use anyhow::Result;
@@ -44,14 +46,20 @@ pub fn run(
     // Another pass that asks for the same waits here, and then finds the receipt.
     let lock = sitl.lock_for(&plan.id);
     let _only_run = lock.lock().unwrap();
-    if let Some(receipt) =
-        journal.calls().iter().filter_map(|call| call.receipt.as_ref()).find(|receipt| receipt.id == plan.id)
+    if let Some(receipt) = journal
+        .calls()
+        .iter()
+        .filter_map(|call| call.receipt.as_ref())
+        .find(|receipt| receipt.id == plan.id)
     {
         return Ok(Ok(receipt.into()));
     }
 
     let question = backends.question(RUN_SITL, json!({"request": plan.request}), plan.details());
-    let request = GateRequest { max_calls, ..sitl.gate_request(id, question, backends.subject.pr.from_fork) };
+    let request = GateRequest {
+        max_calls,
+        ..sitl.gate_request(id, question, backends.subject.pr.from_fork)
+    };
     let mut call = match backends.enter_gate(&request)? {
         Admission::Allowed(call) => call,
         Admission::Answered(answer) => return result_from_json(&answer),
@@ -67,7 +75,9 @@ pub fn run(
         Err(error) => {
             sitl.warn_once(backends, "run-sitl cannot run", &describe(&error));
             // The cause names this machine's paths, so only the operator gets it.
-            Err(SitlError::Unavailable("the host could not run it, and has told the operator why".into()))
+            Err(SitlError::Unavailable(
+                "the host could not run it, and has told the operator why".into(),
+            ))
         }
     };
     // A run that was stopped is made again on resuming.

@@ -5,13 +5,13 @@ use super::download_gate::grant_for;
 use super::gates;
 use crate::adapters::git::{Git, Snapshot, submodules};
 use crate::adapters::runners::Project;
-use crate::app::sitl::{ProjectSetup, Sandbox, SitlHost, SitlPlan, SitlRunner};
 use crate::app::source::Fetched;
+use crate::app::testing::{ProjectSetup, Sandbox, SitlHost, SitlPlan, SitlRunner};
 use crate::config::{Harness, Profile, Prove};
-use crate::domain::functions::SitlError;
-use crate::domain::gate::{GateRequest, Policy};
-use crate::domain::question::Question;
-use crate::domain::receipt::Receipt;
+use crate::domain::policy::gate::{GateRequest, Policy};
+use crate::domain::policy::question::Question;
+use crate::domain::proof::receipt::Receipt;
+use crate::domain::run::functions::SitlError;
 use crate::util::error::describe;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
@@ -52,8 +52,11 @@ impl<'a> SitlBackend<'a> {
         prove: Prove,
         fetched: &Fetched,
     ) -> Self {
-        let targets =
-            if profile.harness == Harness::BuiltIn { &fetched.subject.pr.sitl_targets[..] } else { &[] };
+        let targets = if profile.harness == Harness::BuiltIn {
+            &fetched.subject.pr.sitl_targets[..]
+        } else {
+            &[]
+        };
         Self {
             profile,
             host,
@@ -73,7 +76,12 @@ impl<'a> SitlBackend<'a> {
     }
 
     pub(super) fn lock_for(&self, receipt: &str) -> Arc<Mutex<()>> {
-        self.under_way.lock().unwrap().entry(receipt.into()).or_default().clone()
+        self.under_way
+            .lock()
+            .unwrap()
+            .entry(receipt.into())
+            .or_default()
+            .clone()
     }
 
     pub(super) fn warn_once(&self, backends: &Backends, what: &str, cause: &str) {
@@ -83,9 +91,17 @@ impl<'a> SitlBackend<'a> {
     }
 
     /// The gate for running code, which a typed `--prove` answers.
-    pub(super) fn gate_request(&self, id: String, question: Question, from_fork: bool) -> GateRequest {
+    pub(super) fn gate_request(
+        &self,
+        id: String,
+        question: Question,
+        from_fork: bool,
+    ) -> GateRequest {
         let request = gates::request_under(self.profile, id, question, from_fork);
-        GateRequest { is_approved: self.prove == Prove::OnePull, ..request }
+        GateRequest {
+            is_approved: self.prove == Prove::OnePull,
+            ..request
+        }
     }
 
     pub(super) fn run(
@@ -94,7 +110,12 @@ impl<'a> SitlBackend<'a> {
         backends: &Backends,
     ) -> Result<Result<(Receipt, String), SitlError>> {
         let Some(project) = &plan.project else {
-            let Backends { subject, meter, observer, .. } = *backends;
+            let Backends {
+                subject,
+                meter,
+                observer,
+                ..
+            } = *backends;
             let snapshot = self.snapshot(backends)?;
             return SitlRunner {
                 host: self.host,
@@ -108,15 +129,20 @@ impl<'a> SitlBackend<'a> {
         };
         // What the pull request adds is downloaded there or not at all, so no program decides whether it is.
         self.wait_until_ready(backends);
-        let setup =
-            self.projects.iter().find(|setup| setup.project == *project).context("no such project")?;
+        let setup = self
+            .projects
+            .iter()
+            .find(|setup| setup.project == *project)
+            .context("no such project")?;
         let too_late = || {
             Err(anyhow!(
                 "the pull request changes the packages of {}, which were not downloaded before the passes began",
                 project.target()
             ))
         };
-        self.in_sandbox(backends, |sandbox| setup.run(plan, sandbox, &too_late, &backends.symbols))
+        self.in_sandbox(backends, |sandbox| {
+            setup.run(plan, sandbox, &too_late, &backends.symbols)
+        })
     }
 
     /// None while the set-up goes on.
@@ -125,7 +151,9 @@ impl<'a> SitlBackend<'a> {
     }
 
     pub fn wait_until_ready(&self, backends: &Backends) -> &Readiness {
-        backends.meter.while_waiting(|| self.finish_set_up(backends))
+        backends
+            .meter
+            .while_waiting(|| self.finish_set_up(backends))
     }
 
     fn finish_set_up(&self, backends: &Backends) -> &Readiness {
@@ -134,7 +162,11 @@ impl<'a> SitlBackend<'a> {
             if let Err(cause) = &readiness
                 && self.profile.harness == Harness::BuiltIn
             {
-                self.warn_once(backends, "no test can run, so the review goes on without proof", cause);
+                self.warn_once(
+                    backends,
+                    "no test can run, so the review goes on without proof",
+                    cause,
+                );
             }
             readiness
         })
@@ -144,10 +176,13 @@ impl<'a> SitlBackend<'a> {
     pub(super) fn alongside<T>(&self, backends: &Backends, work: impl FnOnce() -> T) -> T {
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                let Ok(ready) = self.finish_set_up(backends) else { return };
+                let Ok(ready) = self.finish_set_up(backends) else {
+                    return;
+                };
                 let (policy, _) = self.profile.gate_for(backends.subject.pr.from_fork);
                 if let Some((project, _)) = ready.first()
-                    && let Some(setup) = self.projects.iter().find(|setup| setup.project == *project)
+                    && let Some(setup) =
+                        self.projects.iter().find(|setup| setup.project == *project)
                     && (policy == Policy::Allow || self.prove == Prove::OnePull)
                 {
                     // A failure is kept, and is told to whoever runs a test.
@@ -166,7 +201,8 @@ impl<'a> SitlBackend<'a> {
     pub fn try_bases(&self, backends: &Backends) -> Vec<(String, Result<String>)> {
         let mut tried = Vec::new();
         self.for_nearest_projects(backends, |setup| {
-            let trial = self.in_sandbox(backends, |sandbox| setup.try_base(sandbox).map(Into::into));
+            let trial =
+                self.in_sandbox(backends, |sandbox| setup.try_base(sandbox).map(Into::into));
             tried.push((setup.project.target(), trial));
             tried.last().is_some_and(|(_, trial)| trial.is_ok())
         });
@@ -193,33 +229,54 @@ impl<'a> SitlBackend<'a> {
         }
         if self.profile.gate != Policy::Allow {
             let question = backends.question(TRY_BASE, json!({"commit": pr.base_sha}), vec![]);
-            backends.pass_gate(&self.gate_request(format!("host/{TRY_BASE}/1"), question, false))?;
+            backends.pass_gate(&self.gate_request(
+                format!("host/{TRY_BASE}/1"),
+                question,
+                false,
+            ))?;
         }
         let (mut ready, mut failures) = (Vec::new(), Vec::new());
         self.for_nearest_projects(backends, |setup| {
             let trial = self.in_sandbox(backends, |sandbox| {
                 let trial = setup.try_base(sandbox)?;
-                setup.download_head(sandbox, &|| backends.permit_download()).map(|()| trial)
+                setup
+                    .download_head(sandbox, &|| backends.permit_download())
+                    .map(|()| trial)
             });
             match &trial {
                 Ok(trial) => ready.push((setup.project.clone(), trial.to_string())),
-                Err(error) => failures.push(format!("{}: {}", setup.project.target(), describe(error))),
+                Err(error) => {
+                    failures.push(format!("{}: {}", setup.project.target(), describe(error)))
+                }
             }
             trial.is_ok()
         });
         if ready.is_empty() {
             bail!(failures.join("\n"));
         }
-        failures.iter().for_each(|failure| self.warn_once(backends, "some tests cannot run", failure));
+        failures
+            .iter()
+            .for_each(|failure| self.warn_once(backends, "some tests cannot run", failure));
         Ok(ready)
     }
 
     /// The nearest, and then each that holds a changed source file which no working one does.
-    fn for_nearest_projects(&self, backends: &Backends, mut works: impl FnMut(&ProjectSetup) -> bool) {
-        let mut uncovered: Vec<_> = backends.subject.pr.files.iter().map(|file| file.path.as_str()).collect();
+    fn for_nearest_projects(
+        &self,
+        backends: &Backends,
+        mut works: impl FnMut(&ProjectSetup) -> bool,
+    ) {
+        let mut uncovered: Vec<_> = backends
+            .subject
+            .pr
+            .files
+            .iter()
+            .map(|file| file.path.as_str())
+            .collect();
         let mut tried = 0;
         for setup in &self.projects {
-            let is_its_own = |file: &&str| setup.project.owns(file) && setup.project.runner.is_source(file);
+            let is_its_own =
+                |file: &&str| setup.project.owns(file) && setup.project.runner.is_source(file);
             if tried == 0 || (tried < PREPARED_PROJECTS && uncovered.iter().any(is_its_own)) {
                 tried += 1;
                 if works(setup) {
@@ -233,7 +290,11 @@ impl<'a> SitlBackend<'a> {
         self.is_closed.load(Ordering::Relaxed) || backends.meter.stop().is_some()
     }
 
-    fn in_sandbox<T>(&self, backends: &Backends, work: impl FnOnce(&Sandbox) -> Result<T>) -> Result<T> {
+    fn in_sandbox<T>(
+        &self,
+        backends: &Backends,
+        work: impl FnOnce(&Sandbox) -> Result<T>,
+    ) -> Result<T> {
         work(&Sandbox {
             host: self.host,
             profile: self.profile,
@@ -248,8 +309,17 @@ impl<'a> SitlBackend<'a> {
 
     fn snapshot<'b>(&'b self, backends: &'b Backends) -> Result<&'b Snapshot> {
         let snapshot = &backends.subject.snapshot;
-        let Some(target) = backends.target else { return Ok(snapshot) };
-        let graft = || submodules::graft(snapshot, target, self.git, &|text| backends.observer.warn(text));
-        self.with_submodules.get_or_init(graft).as_ref().map_err(|error| anyhow!(describe(error)))
+        let Some(target) = backends.target else {
+            return Ok(snapshot);
+        };
+        let graft = || {
+            submodules::graft(snapshot, target, self.git, &|text| {
+                backends.observer.warn(text)
+            })
+        };
+        self.with_submodules
+            .get_or_init(graft)
+            .as_ref()
+            .map_err(|error| anyhow!(describe(error)))
     }
 }

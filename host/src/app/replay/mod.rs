@@ -3,8 +3,8 @@
 pub mod export;
 mod recorded_calls;
 
+use crate::adapters::jail::Tools;
 use crate::adapters::recording;
-use crate::adapters::sandbox::Tools;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::{GuestRuntime, Interface, Program, ProgramOutcome};
 use crate::app::dependencies::Dependencies;
@@ -35,16 +35,34 @@ pub fn replay(
     cache: &Path,
 ) -> Result<Replayed> {
     let manifest = run.manifest()?;
-    let limits = Limits { fuel: manifest.fuel, ..limits };
+    let limits = Limits {
+        fuel: manifest.fuel,
+        ..limits
+    };
     let runtime = GuestRuntime::new(Interface::load(manifest.extensions)?, limits, tools, cache)?;
     let code = run.path.join(export::RECORDING);
-    let subject = if code.exists() { Some(recording::load(&code)?) } else { None };
-    let dependencies = subject.as_ref().map(|subject| Dependencies::new(subject, cache, Some(&code), None));
-    let snapshot = subject.as_ref().map(|subject| &subject.snapshot).zip(dependencies.as_ref());
+    let subject = if code.exists() {
+        Some(recording::load(&code)?)
+    } else {
+        None
+    };
+    let dependencies = subject
+        .as_ref()
+        .map(|subject| Dependencies::new(subject, cache, Some(&code), None));
+    let snapshot = subject
+        .as_ref()
+        .map(|subject| &subject.snapshot)
+        .zip(dependencies.as_ref());
 
-    let mut replayed = Replayed { audited: snapshot.is_some(), ..Default::default() };
+    let mut replayed = Replayed {
+        audited: snapshot.is_some(),
+        ..Default::default()
+    };
     for (pass, record) in run.passes()? {
-        for program in record.programs().filter(|program| program.compiled != Some(false)) {
+        for program in record
+            .programs()
+            .filter(|program| program.compiled != Some(false))
+        {
             let name = format!("{pass}, program {}", program.number);
             let Some(then) = program.ran.filter(|ran| ran.is_repeatable()) else {
                 replayed.skipped.push(name);
@@ -57,13 +75,25 @@ pub fn replay(
                 record.component(program.number)?
             };
             let calls = RecordedCalls::new(&record, program.entries, snapshot);
-            if let Some(difference) = first_difference(&runtime, &stored, program.seed, calls, then)? {
-                return Ok(Replayed { difference: Some(format!("{name}: {difference}")), ..replayed });
+            if let Some(difference) =
+                first_difference(&runtime, &stored, program.seed, calls, then)?
+            {
+                return Ok(Replayed {
+                    difference: Some(format!("{name}: {difference}")),
+                    ..replayed
+                });
             }
         }
     }
-    ensure!(replayed.programs > 0, "run {} holds no program that ran to its end", run.id);
-    Ok(Replayed { identical: true, ..replayed })
+    ensure!(
+        replayed.programs > 0,
+        "run {} holds no program that ran to its end",
+        run.id
+    );
+    Ok(Replayed {
+        identical: true,
+        ..replayed
+    })
 }
 
 /// Runs a program again. None where it does just what it did `then`.
@@ -90,5 +120,7 @@ fn first_difference(
         let ending = |ran: &ProgramOutcome| ran.failure.clone().unwrap_or("it succeeded".into());
         return Ok(Some(format!("then {}; now {}", ending(then), ending(&now))));
     }
-    Ok(calls.first_unmade().map(|number| format!("it now ends before call {number}")))
+    Ok(calls
+        .first_unmade()
+        .map(|number| format!("it now ends before call {number}")))
 }

@@ -5,14 +5,14 @@ use crate::adapters::store::record::{RecordEntry, RecordReader};
 use crate::adapters::wasm::{Function, HostFunctions};
 use crate::app::dependencies::Dependencies;
 use crate::app::host_api::read_file;
-use crate::domain::draft::Draft;
-use crate::domain::functions::{
-    FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadError, ReadRequest, SAVE_DRAFT_REVIEW,
-    SitlError, SitlRequest, SitlRun, result_from_json,
+use crate::domain::change::pull_request::{PullRequest, Revision};
+use crate::domain::change::search::{Hits, SearchRequest};
+use crate::domain::change::symbol::Symbol;
+use crate::domain::findings::draft::Draft;
+use crate::domain::run::functions::{
+    FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadError, ReadRequest,
+    SAVE_DRAFT_REVIEW, SitlError, SitlRequest, SitlRun, result_from_json,
 };
-use crate::domain::pull_request::{PullRequest, Revision};
-use crate::domain::search::{Hits, SearchRequest};
-use crate::domain::symbol::Symbol;
 use crate::util::text;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
@@ -32,7 +32,13 @@ impl<'a> RecordedCalls<'a> {
         entries: &'a [RecordEntry],
         snapshot: Option<(&'a Snapshot, &'a Dependencies<'a>)>,
     ) -> Self {
-        Self { record, left: entries.iter(), made: 0, snapshot, difference: None }
+        Self {
+            record,
+            left: entries.iter(),
+            made: 0,
+            snapshot,
+            difference: None,
+        }
     }
 
     /// The number of the first recorded call that the program has not made.
@@ -41,18 +47,28 @@ impl<'a> RecordedCalls<'a> {
     }
 
     fn next_call(&mut self) -> Option<&'a RecordEntry> {
-        self.left.find(|entry| matches!(entry, RecordEntry::Call { .. }))
+        self.left
+            .find(|entry| matches!(entry, RecordEntry::Call { .. }))
     }
 
     fn answer(&mut self, called: &str, given: &Value) -> Result<Value> {
         self.made += 1;
-        let Some(RecordEntry::Call { function, arguments, answer }) = self.next_call() else {
-            return self.differ(format!("it now calls {called}, and the record has no more calls"));
+        let Some(RecordEntry::Call {
+            function,
+            arguments,
+            answer,
+        }) = self.next_call()
+        else {
+            return self.differ(format!(
+                "it now calls {called}, and the record has no more calls"
+            ));
         };
         if function != called {
             return self.differ(format!("it called {function}, and now calls {called}"));
         }
-        if let Some(difference) = text::first_difference(&format!("{arguments:#}"), &format!("{given:#}")) {
+        if let Some(difference) =
+            text::first_difference(&format!("{arguments:#}"), &format!("{given:#}"))
+        {
             return self.differ(format!("in the arguments of {called}, {difference}"));
         }
         self.record.answer(answer)
@@ -80,8 +96,9 @@ impl HostFunctions for RecordedCalls<'_> {
             let path = json!(request.path);
             let real = read_file::answer(snapshot, dependencies, request)?;
             if real != recorded && !matches!(real, Err(ReadError::Submodule(_))) {
-                return self
-                    .differ(format!("the recorded answer for {path} is not what the recording holds"));
+                return self.differ(format!(
+                    "the recorded answer for {path} is not what the recording holds"
+                ));
             }
         }
         Ok(recorded)

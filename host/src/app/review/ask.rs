@@ -8,7 +8,7 @@ use crate::app::findings::StoredFinding;
 use crate::app::meter::Meter;
 use crate::app::past_run;
 use crate::config::RepoPolicy;
-use crate::domain::events::Observer;
+use crate::domain::run::events::Observer;
 use crate::util::error::refusal;
 use anyhow::{Result, ensure};
 
@@ -28,15 +28,27 @@ impl Reviewer<'_> {
             "give a question of 1 to {MAX_QUESTION_CHARACTERS} characters"
         );
         let run = &found.run;
-        let busy = || refusal("another question on this run is being answered", "wait for it");
+        let busy = || {
+            refusal(
+                "another question on this run is being answered",
+                "wait for it",
+            )
+        };
         let _only_question = lock_pull(self.state, &format!("ask {}", run.id))?.ok_or_else(busy)?;
         self.runtime.ensure_trial_passed()?;
         let mut fetched = past_run::fetch_again(run, self.git)?;
         fetched.subject.pr.sitl_targets.clear();
 
         let meter = Meter::new(self.settings.budget, self.interrupt);
-        let backends =
-            self.backends.open(&fetched, policy, &run.id, GateJournal::default(), true, &meter, observer);
+        let backends = self.backends.open(
+            &fetched,
+            policy,
+            &run.id,
+            GateJournal::default(),
+            true,
+            &meter,
+            observer,
+        );
         backends.fetch_added_packages();
         let runner = PassRunner {
             backends: &backends,
@@ -49,6 +61,12 @@ impl Reviewer<'_> {
             .map(|number| format!("ask.{number}"))
             .find(|name| !run.pass(name).exists())
             .unwrap_or_default();
-        runner.answer(name, &[writer], &found.entry, &found.summary.receipts, question.trim())
+        runner.answer(
+            name,
+            &[writer],
+            &found.entry,
+            &found.summary.receipts,
+            question.trim(),
+        )
     }
 }

@@ -6,10 +6,10 @@ use crate::adapters::store::database::Database;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::store::run_lock::lock_pull;
 use crate::app::hook::Hook;
-use crate::domain::events::Observer;
-use crate::domain::run_row::Delivery;
-use crate::domain::summary::Summary;
-use crate::domain::verdict::Status;
+use crate::domain::findings::verdict::Status;
+use crate::domain::run::events::Observer;
+use crate::domain::run::run_row::Delivery;
+use crate::domain::run::summary::Summary;
 use crate::util::error::describe;
 use anyhow::Result;
 use std::path::Path;
@@ -66,9 +66,13 @@ pub fn flush_outbox(
         if !waiting.pull.starts_with(&server) || !waiting.is_retry_due() {
             continue;
         }
-        let Some(_only_run) = lock_pull(state, &waiting.pull)? else { continue };
+        let Some(_only_run) = lock_pull(state, &waiting.pull)? else {
+            continue;
+        };
         // Another run may have got there first.
-        let Some(row) = database.row(&waiting.id)? else { continue };
+        let Some(row) = database.row(&waiting.id)? else {
+            continue;
+        };
         if !row.delivery.is_due() || !row.is_retry_due() {
             continue;
         }
@@ -80,7 +84,10 @@ pub fn flush_outbox(
             ));
             continue;
         };
-        if forge.pull(&row.repository, row.number).is_ok_and(|pull| pull.pr.state != "open") {
+        if forge
+            .pull(&row.repository, row.number)
+            .is_ok_and(|pull| pull.pr.state != "open")
+        {
             observer.warn(&format!(
                 "{} is closed, so its draft leaves the outbox; `host deliver {}` still sends it",
                 row.name(),
@@ -89,8 +96,16 @@ pub fn flush_outbox(
             database.set_delivery(&row.id, Delivery::NotWanted)?;
             continue;
         }
-        let warn = |reason: &str| observer.warn(&format!("{} is still not delivered: {reason}", row.name()));
-        match deliver(forge, Some(&database), &folder, row.delivery.into(), observer) {
+        let warn = |reason: &str| {
+            observer.warn(&format!("{} is still not delivered: {reason}", row.name()))
+        };
+        match deliver(
+            forge,
+            Some(&database),
+            &folder,
+            row.delivery.into(),
+            observer,
+        ) {
             Ok(summary) => {
                 if let Some(reason) = &summary.reason {
                     warn(reason);

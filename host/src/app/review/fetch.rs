@@ -5,8 +5,8 @@ use super::rules;
 use crate::adapters::git::{Attributes, Checkout, Files, Git, Snapshot, WorkNotes};
 use crate::app::source::{Fetched, Remote, Source};
 use crate::config::Settings;
-use crate::domain::events::Observer;
-use crate::domain::pull_request::PullRequest;
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::run::events::Observer;
 use crate::util::error::refusal;
 use anyhow::Result;
 
@@ -31,7 +31,12 @@ pub fn fetch(
 ) -> Result<ReviewInput> {
     let mut login = None;
     if let Some(Remote { forge, pull, .. }) = request.source.remote() {
-        let PullRequest { repository, number, state, .. } = &pull.pr;
+        let PullRequest {
+            repository,
+            number,
+            state,
+            ..
+        } = &pull.pr;
         if state != "open" && !request.include_closed {
             return Err(refusal(
                 format!("{repository}#{number} is {state}"),
@@ -45,7 +50,9 @@ pub fn fetch(
         }
     }
     observer.phase("reading the pull request");
-    let mut fetched = request.source.fetch_for_programs(git, &request.policy, observer)?;
+    let mut fetched = request
+        .source
+        .fetch_for_programs(git, &request.policy, observer)?;
     if let Source::Range { folder, .. } = &request.source
         && fetched.subject.pr.files.is_empty()
         && Checkout::around(&git.tools, folder)
@@ -68,20 +75,34 @@ pub fn fetch(
             .into_iter()
             .chain(&file.previous_path)
             .any(|path| request.narrowing.filter.takes(path));
-        file.facts.is_marked_generated =
-            [&file.path].into_iter().chain(&file.previous_path).all(|path| attributes.is_generated(path));
+        file.facts.is_marked_generated = [&file.path]
+            .into_iter()
+            .chain(&file.previous_path)
+            .all(|path| attributes.is_generated(path));
     }
     let rules = rules::read(&request.policy, target, observer)?;
     let notes_on_author = settings.notes_on(&pr.author, &request.policy)?;
-    Ok(ReviewInput { fetched, rules, notes_on_author, login })
+    Ok(ReviewInput {
+        fetched,
+        rules,
+        notes_on_author,
+        login,
+    })
 }
 
 /// Before any model is asked.
 fn name_untracked(notes: &WorkNotes, observer: &dyn Observer) {
     for paths in notes.untracked.chunks(NAMES_A_LINE).take(NAMED_LINES) {
-        observer.warn(&format!("untracked, and so also for the model to read: {}", paths.join(", ")));
+        observer.warn(&format!(
+            "untracked, and so also for the model to read: {}",
+            paths.join(", ")
+        ));
     }
-    if let Some(more) = notes.untracked.len().checked_sub(NAMES_A_LINE * NAMED_LINES).filter(|more| *more > 0)
+    if let Some(more) = notes
+        .untracked
+        .len()
+        .checked_sub(NAMES_A_LINE * NAMED_LINES)
+        .filter(|more| *more > 0)
     {
         observer.warn(&format!("and {more} more, which `git status` lists"));
     }
@@ -95,7 +116,11 @@ fn trusted_tip(fetched: &Fetched) -> Result<Snapshot> {
     let Some(target) = &fetched.target else {
         // A recording has no tip, so the commit from which it branched stands in.
         let snapshot = &fetched.subject.snapshot;
-        return Ok(Snapshot::new(snapshot.blobs.clone(), snapshot.trusted().clone(), Default::default()));
+        return Ok(Snapshot::new(
+            snapshot.blobs.clone(),
+            snapshot.trusted().clone(),
+            Default::default(),
+        ));
     };
     let objects = target.repository.objects()?;
     let tree = objects.tree_of(target.commit)?;

@@ -7,18 +7,18 @@ use super::plan::RunPlan;
 use super::request::ReviewRequest;
 use crate::adapters::store::origin::CodeLocation;
 use crate::app::meter::Stop;
-use crate::app::sitl;
 use crate::app::source::{Fetched, Remote, Source};
+use crate::app::testing;
 use crate::config::Profile;
-use crate::domain::coverage;
-use crate::domain::events::Observer;
-use crate::domain::held_back::Unread;
-use crate::domain::ledger::{Ledger, Outcome};
-use crate::domain::marker::RULINGS_ID;
-use crate::domain::outgoing::OutgoingReview;
-use crate::domain::pass::{PassSummary, Role};
-use crate::domain::summary::Summary;
-use crate::domain::verdict::Status;
+use crate::domain::change::held_back::Unread;
+use crate::domain::findings::coverage;
+use crate::domain::findings::ledger::{Ledger, Outcome};
+use crate::domain::findings::marker::RULINGS_ID;
+use crate::domain::findings::outgoing::OutgoingReview;
+use crate::domain::findings::verdict::Status;
+use crate::domain::run::events::Observer;
+use crate::domain::run::pass::{PassSummary, Role};
+use crate::domain::run::summary::Summary;
 use crate::report;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -33,21 +33,38 @@ pub struct Finalizer<'a> {
 }
 
 impl<'a> Finalizer<'a> {
-    pub fn new(request: &'a ReviewRequest, fetched: &'a Fetched, plan: &'a RunPlan, run: &str) -> Self {
+    pub fn new(
+        request: &'a ReviewRequest,
+        fetched: &'a Fetched,
+        plan: &'a RunPlan,
+        run: &str,
+    ) -> Self {
         let pr = &fetched.subject.pr;
-        let first_writers = request.passes.iter().filter_map(|spec| spec.writers.first());
+        let first_writers = request
+            .passes
+            .iter()
+            .filter_map(|spec| spec.writers.first());
         let started = Summary {
             format: Summary::FORMAT,
             run: run.into(),
             repository: pr.repository.clone(),
             number: pr.number,
             title: pr.title.clone(),
-            branch: fetched.branch.as_ref().map_or(&pr.head_branch, |branch| &branch.name).clone(),
+            branch: fetched
+                .branch
+                .as_ref()
+                .map_or(&pr.head_branch, |branch| &branch.name)
+                .clone(),
             clone: match (&request.source, &fetched.code) {
                 (Source::Forge(_), _) | (_, CodeLocation::Recording(_)) => None,
-                (_, CodeLocation::Git(folder)) => folder.file_name().map(|name| name.display().to_string()),
+                (_, CodeLocation::Git(folder)) => {
+                    folder.file_name().map(|name| name.display().to_string())
+                }
             },
-            url: request.source.remote().map(|remote| remote.pull.url.clone()),
+            url: request
+                .source
+                .remote()
+                .map(|remote| remote.pull.url.clone()),
             base: pr.base_sha.clone(),
             head: pr.head_sha.clone(),
             previous_head: plan.history.previous_head.clone(),
@@ -63,7 +80,12 @@ impl<'a> Finalizer<'a> {
             started_at: Timestamp::now(),
             ..Summary::default()
         };
-        Self { request, plan, fetched, started }
+        Self {
+            request,
+            plan,
+            fetched,
+            started,
+        }
     }
 
     pub fn finalize(&self, state: PanelState, panel: &Panel) -> Summary {
@@ -80,16 +102,26 @@ impl<'a> Finalizer<'a> {
             summary.remaining = self.remaining_passes(&state.passes);
         }
         summary.receipts = backends.gates.journal.receipts();
-        summary.calls = backends.gates.journal.calls().iter().map(Into::into).collect();
+        summary.calls = backends
+            .gates
+            .journal
+            .calls()
+            .iter()
+            .map(Into::into)
+            .collect();
         summary.published = backends.publication().is_some();
         summary.blast_radius = panel.blast_radius.clone();
 
         let findings = [state.ledger.findings, self.plan.history.outside.clone()].concat();
         summary.set_findings(Ledger { findings }.close(&summary.receipts, summary.selection));
         summary.tests_unavailable = state.tests_unavailable;
-        if backends.sitl.is_none() && summary.findings.iter().any(|entry| entry.finding.severity.is_blocker())
+        if backends.sitl.is_none()
+            && summary
+                .findings
+                .iter()
+                .any(|entry| entry.finding.severity.is_blocker())
         {
-            summary.detected_runners = sitl::targets(&Profile::auto(), backends.subject);
+            summary.detected_runners = testing::targets(&Profile::auto(), backends.subject);
         }
         let otherwise = match summary.status {
             Status::Complete => Unread::Unnamed,
@@ -98,13 +130,19 @@ impl<'a> Finalizer<'a> {
             _ => Unread::PassFailed,
         };
         let pr = &self.fetched.subject.pr;
-        let changed =
-            coverage::account(pr, &summary.findings, &state.read, &panel.shards.held_back, otherwise);
+        let changed = coverage::account(
+            pr,
+            &summary.findings,
+            &state.read,
+            &panel.shards.held_back,
+            otherwise,
+        );
         summary.coverage = coverage::with_left_out(changed, self.fetched.left_out());
         if summary.status == Status::Complete && summary.is_left_unread() {
             summary.status = Status::Incomplete;
-            summary.reason =
-                Some("no changed file was read\nhint: docs/coverage.md explains each reason".into());
+            summary.reason = Some(
+                "no changed file was read\nhint: docs/coverage.md explains each reason".into(),
+            );
         }
         if summary.status == Status::Complete {
             summary.generation = Some(self.plan.generation);
@@ -112,8 +150,10 @@ impl<'a> Finalizer<'a> {
         summary.set_verdict();
 
         if !state.passes.is_empty() {
-            summary.written_by =
-                written_by(self.request, state.passes.iter().map(|pass| pass.model.clone()).collect());
+            summary.written_by = written_by(
+                self.request,
+                state.passes.iter().map(|pass| pass.model.clone()).collect(),
+            );
         } else if state.failed.is_none() {
             summary.written_by = "the host; no model took part".into();
         }
@@ -121,8 +161,14 @@ impl<'a> Finalizer<'a> {
             summary.usage += pass.usage;
         }
         summary.usd = state.passes.iter().map(|pass| pass.usd).sum();
-        summary.seconds = Timestamp::now().duration_since(summary.started_at).as_secs_f64();
-        Summary { summary: state.summary, passes: state.passes, ..summary }
+        summary.seconds = Timestamp::now()
+            .duration_since(summary.started_at)
+            .as_secs_f64();
+        Summary {
+            summary: state.summary,
+            passes: state.passes,
+            ..summary
+        }
     }
 
     /// Those that failed, then those that never began.
@@ -131,7 +177,9 @@ impl<'a> Finalizer<'a> {
         let mut remaining: Vec<_> = failed.map(|pass| pass.name.clone()).collect();
         for spec in &self.request.passes {
             // The shards of a pass are named `NAME.1`, `NAME.2` and so on.
-            let has_run = ran.iter().any(|pass| pass.name.split('.').next() == Some(&spec.name));
+            let has_run = ran
+                .iter()
+                .any(|pass| pass.name.split('.').next() == Some(&spec.name));
             if !has_run && !matches!(spec.role, Role::Prove | Role::Tailor) {
                 remaining.push(spec.name.clone());
             }
@@ -146,7 +194,9 @@ impl<'a> Finalizer<'a> {
             earlier.run
         ));
         let history = &self.plan.history;
-        let mut ledger = Ledger { findings: earlier.all_findings().cloned().collect() };
+        let mut ledger = Ledger {
+            findings: earlier.all_findings().cloned().collect(),
+        };
         for entry in &mut ledger.findings {
             entry.relocate(&self.fetched.subject);
             entry.settle_dismissal(&history.dismissals);
@@ -192,15 +242,23 @@ impl<'a> Finalizer<'a> {
 
     /// The review in the forge's JSON form, for an extension that publishes it. Null without a forge.
     pub fn preview(&self, summary: &Summary) -> Value {
-        let Some(remote) = self.request.source.remote() else { return Value::Null };
+        let Some(remote) = self.request.source.remote() else {
+            return Value::Null;
+        };
         remote.forge.as_one_request(&self.outgoing(summary, remote))
     }
 
     fn outgoing(&self, summary: &Summary, remote: &Remote) -> OutgoingReview {
-        let Fetched { subject, listed, .. } = self.fetched;
+        let Fetched {
+            subject, listed, ..
+        } = self.fetched;
         let mut outgoing = report::outgoing(summary, &remote.forge.address(), &subject.pr, listed);
         let rulings_posted = &self.plan.history.rulings_posted;
-        if summary.reused_from.as_ref().is_some_and(|run| rulings_posted.contains(run)) {
+        if summary
+            .reused_from
+            .as_ref()
+            .is_some_and(|run| rulings_posted.contains(run))
+        {
             outgoing.comments.retain(|comment| comment.id != RULINGS_ID);
         }
         outgoing
@@ -208,7 +266,9 @@ impl<'a> Finalizer<'a> {
 }
 
 fn status_of(failed: Option<&FailedPass>, has_denied_a_call: bool) -> Status {
-    let Some(failed) = failed else { return Status::Complete };
+    let Some(failed) = failed else {
+        return Status::Complete;
+    };
     match failed.failure {
         PassFailure::Stopped(Stop::Minutes | Stop::Tokens | Stop::Dollars) => Status::BudgetSpent,
         PassFailure::Stopped(Stop::Stalled) => Status::Stalled,
@@ -219,7 +279,9 @@ fn status_of(failed: Option<&FailedPass>, has_denied_a_call: bool) -> Status {
 
 fn written_by(request: &ReviewRequest, models: BTreeSet<String>) -> String {
     match request.passes.first().and_then(|spec| spec.writers.first()) {
-        Some(ProgramWriter::Program { name, .. }) => format!("the program {name}; no model took part"),
+        Some(ProgramWriter::Program { name, .. }) => {
+            format!("the program {name}; no model took part")
+        }
         Some(ProgramWriter::Stored(run)) => {
             format!(
                 "a model, earlier: this is a replay of the turns of run {}, whose programs ran afresh",

@@ -5,10 +5,10 @@ use crate::adapters::store::database::Database;
 use crate::adapters::store::dismissals;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::app::source::{Fetched, Remote, Source};
-use crate::domain::dismissal::Dismissal;
-use crate::domain::history::{History, StoredReview};
-use crate::domain::reuse::ReviewKeys;
-use crate::domain::run_row::{Delivery, RunRow};
+use crate::domain::findings::dismissal::Dismissal;
+use crate::domain::findings::history::{History, StoredReview};
+use crate::domain::policy::reuse::ReviewKeys;
+use crate::domain::run::run_row::{Delivery, RunRow};
 use anyhow::Result;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -19,7 +19,11 @@ pub fn runs_of(database: &Database, keys: &ReviewKeys) -> Result<Vec<RunRow>> {
     if let Some(former) = &keys.former_pull {
         runs = database.runs_of(former)?;
         // `main..HEAD` was one key for every branch.
-        runs.retain(|row| row.scope.as_ref().is_none_or(|scope| *scope == keys.scope || scope == former));
+        runs.retain(|row| {
+            row.scope
+                .as_ref()
+                .is_none_or(|scope| *scope == keys.scope || scope == former)
+        });
         // One that was resumed would keep that key, where its generation may be taken.
         runs.retain(RunRow::is_finished);
     }
@@ -50,8 +54,12 @@ pub fn load(
     // The index, or a range such as `HEAD~1..HEAD`, is another change once its base has moved.
     let has_moving_base = is_local && subject.pr.base_lineage() != subject.pr.base_branch;
     for row in runs.iter().filter(|row| row.is_finished() && has_a_past) {
-        let Some(folder) = RunFolder::of_row(row) else { continue };
-        let Ok(summary) = folder.summary() else { continue };
+        let Some(folder) = RunFolder::of_row(row) else {
+            continue;
+        };
+        let Ok(summary) = folder.summary() else {
+            continue;
+        };
         if has_moving_base && summary.base != subject.pr.base_sha {
             continue;
         }
@@ -65,16 +73,21 @@ pub fn load(
     let mut comments = Vec::new();
     if let Some((Remote { forge, pull, .. }, login)) = forge {
         if !stored.is_empty() {
-            for (review, submitted) in
-                stored.iter_mut().zip(forge.submitted_comment_ids(pull, login, &folders)?)
+            for (review, submitted) in stored
+                .iter_mut()
+                .zip(forge.submitted_comment_ids(pull, login, &folders)?)
             {
                 review.submitted = submitted;
             }
         }
         comments = forge.posted_comments(&subject.pr, login);
     }
-    let of_this_head = stored.last().filter(|review| review.summary.head == subject.pr.head_sha);
-    let of_this_head = of_this_head.map(|review| review.summary.findings.clone()).unwrap_or_default();
+    let of_this_head = stored
+        .last()
+        .filter(|review| review.summary.head == subject.pr.head_sha);
+    let of_this_head = of_this_head
+        .map(|review| review.summary.findings.clone())
+        .unwrap_or_default();
     let mut history = History::new(subject, stored, &comments);
     history.add_dismissals(dismissals, subject);
     let is_outside =

@@ -1,4 +1,4 @@
-//! Gathers what goes into a review's keys. `domain::reuse` hashes it.
+//! Gathers what goes into a review's keys. `domain::policy::reuse` hashes it.
 
 use super::fetch::ReviewInput;
 use super::passes::ProgramWriter;
@@ -10,10 +10,10 @@ use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::Interface;
 use crate::app::source::{Fetched, Source};
 use crate::config::Settings;
-use crate::domain::ledger::Selection;
-use crate::domain::pull_request::Revision;
-use crate::domain::reuse::{PassRecipe, Recipe, ReviewKeys, patch_key, settings_key};
-use crate::domain::run_row::pull_key;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::findings::ledger::Selection;
+use crate::domain::policy::reuse::{PassRecipe, Recipe, ReviewKeys, patch_key, settings_key};
+use crate::domain::run::run_row::pull_key;
 use crate::util::text;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -39,9 +39,16 @@ pub fn of(
             .map(|spec| pass_recipe(spec, settings))
             .collect(),
     };
-    let version = |tree: &Tree, path: &str| tree.get(path).map(|entry| (entry.mode, entry.id.to_string()));
+    let version = |tree: &Tree, path: &str| {
+        tree.get(path)
+            .map(|entry| (entry.mode, entry.id.to_string()))
+    };
     let files = pr.files.iter().map(|file| {
-        (file, version(&snapshot.base, file.path_at(Revision::Base)), version(&snapshot.head, &file.path))
+        (
+            file,
+            version(&snapshot.base, file.path_at(Revision::Base)),
+            version(&snapshot.head, &file.path),
+        )
     });
     let pull = pull(request, &input.fetched);
     ReviewKeys {
@@ -66,7 +73,9 @@ fn pull(request: &ReviewRequest, fetched: &Fetched) -> String {
         RunFolder::new_id()
     } else if let Some(remote) = request.source.remote() {
         pull_key(&remote.forge.address(), &pr.repository, pr.number)
-    } else if let (Source::Work { checkout, kind }, Some(branch)) = (&request.source, &fetched.branch) {
+    } else if let (Source::Work { checkout, kind }, Some(branch)) =
+        (&request.source, &fetched.branch)
+    {
         match (kind, &checkout.base) {
             (WorkKind::Staged, _) => format!("{}, staged", branch.key()),
             (WorkKind::Branch, Some(base)) => format!("{}, against {base}", branch.key()),
@@ -97,12 +106,19 @@ fn range_key(code: &CodeLocation, base: &str, head: &str) -> String {
 }
 
 fn pass_recipe<'a>(spec: &'a PassSpec, settings: &Settings) -> PassRecipe<'a> {
-    let has_own_prompt = settings.passes.get(&spec.name).is_some_and(|pass| pass.prompt.is_some());
+    let has_own_prompt = settings
+        .passes
+        .get(&spec.name)
+        .is_some_and(|pass| pass.prompt.is_some());
     PassRecipe {
         name: &spec.name,
         role: spec.role,
         view: spec.view,
-        own_prompt: if has_own_prompt { Some(&spec.prompt) } else { None },
+        own_prompt: if has_own_prompt {
+            Some(&spec.prompt)
+        } else {
+            None
+        },
         writer: spec.writers.first().map(|writer| match writer {
             ProgramWriter::Program { program, .. } => text::digest([program.bytes()]),
             other => other.label(),
@@ -121,11 +137,17 @@ fn changed_settings(
         changed.insert(format!("limits.{name}"), value);
     }
     if let Some(profile) = &request.policy.profile {
-        changed.insert(format!("sitl.{}", profile.name), changed_fields(profile).into());
+        changed.insert(
+            format!("sitl.{}", profile.name),
+            changed_fields(profile).into(),
+        );
     }
-    let Narrowing { include, exclude, .. } = &request.narrowing;
-    for (name, globs) in
-        [("include", include), ("exclude", exclude)].into_iter().filter(|(_, globs)| !globs.is_empty())
+    let Narrowing {
+        include, exclude, ..
+    } = &request.narrowing;
+    for (name, globs) in [("include", include), ("exclude", exclude)]
+        .into_iter()
+        .filter(|(_, globs)| !globs.is_empty())
     {
         changed.insert(name.into(), globs.clone().into());
     }
@@ -140,15 +162,33 @@ fn changed_settings(
     }
     for file in &interface.files {
         let (name, extension) = (&file.extension, &settings.extensions[&file.extension]);
-        changed.insert(format!("extensions.{name}"), json!({"wit": file.text, "gate": extension.gate}));
+        changed.insert(
+            format!("extensions.{name}"),
+            json!({"wit": file.text, "gate": extension.gate}),
+        );
         for (function, given) in &extension.functions {
-            changed.insert(format!("extensions.{name}.{function}"), changed_fields(given).into());
+            changed.insert(
+                format!("extensions.{name}.{function}"),
+                changed_fields(given).into(),
+            );
         }
     }
-    for spec in request.passes.iter().filter(|spec| spec.program().is_none()) {
-        let model = spec.writers.first().map(ProgramWriter::label).unwrap_or_default();
+    for spec in request
+        .passes
+        .iter()
+        .filter(|spec| spec.program().is_none())
+    {
+        let model = spec
+            .writers
+            .first()
+            .map(ProgramWriter::label)
+            .unwrap_or_default();
         let provider = model.split('/').next().unwrap_or_default();
-        if let Some(url) = settings.providers.get(provider).and_then(|own| own.url.clone()) {
+        if let Some(url) = settings
+            .providers
+            .get(provider)
+            .and_then(|own| own.url.clone())
+        {
             changed.insert(format!("providers.{provider}"), url.into());
         }
         if let Some(effort) = spec.effort.clone() {

@@ -30,11 +30,11 @@ use crate::adapters::store::run_folder::{RECORD, RunFolder};
 use crate::adapters::store::run_lock::{RunLock, lock_pull};
 use crate::adapters::wasm::GuestRuntime;
 use crate::config::Settings;
-use crate::domain::events::{Event, Observer};
-use crate::domain::pull_request::wit_name;
-use crate::domain::run_row::Delivery;
-use crate::domain::summary::Summary;
-use crate::domain::verdict::Status;
+use crate::domain::change::pull_request::wit_name;
+use crate::domain::findings::verdict::Status;
+use crate::domain::run::events::{Event, Observer};
+use crate::domain::run::run_row::Delivery;
+use crate::domain::run::summary::Summary;
 use crate::util::wait::Interrupt;
 use anyhow::Result;
 use fetch::ReviewInput;
@@ -75,9 +75,16 @@ impl Reviewer<'_> {
         let mut input = fetch::fetch(request, self.git, self.settings, observer)?;
 
         let keys = keys::of(request, &input, self.settings, &self.runtime.interface);
-        let Some(_only_run) = lock_pull(self.state, &keys.pull)? else { return Ok(Reviewed::Busy) };
-        let store =
-            RunStore { database: &database, state: self.state, runtime: self.runtime, request, keys: &keys };
+        let Some(_only_run) = lock_pull(self.state, &keys.pull)? else {
+            return Ok(Reviewed::Busy);
+        };
+        let store = RunStore {
+            database: &database,
+            state: self.state,
+            runtime: self.runtime,
+            request,
+            keys: &keys,
+        };
 
         let runs = history::runs_of(&database, &keys)?;
         let set_aside = store.set_damaged_aside(&runs, observer)?;
@@ -90,9 +97,10 @@ impl Reviewer<'_> {
             history::dismissals_of(self.state, &keys)?,
         )? {
             Plan::Reuse(finished) => self.reuse(request, *finished, &store, observer),
-            Plan::ReviewedElsewhere { run } => {
-                Ok(Reviewed::Elsewhere { run, head: input.fetched.subject.pr.head_sha })
-            }
+            Plan::ReviewedElsewhere { run } => Ok(Reviewed::Elsewhere {
+                run,
+                head: input.fetched.subject.pr.head_sha,
+            }),
             Plan::Run(plan) => {
                 if plan.asks_a_model(request) {
                     self.runtime.ensure_trial_passed()?;
@@ -123,10 +131,16 @@ impl Reviewer<'_> {
 
         let made = match &plan.start {
             Start::Rebase(earlier) => Ok(finalizer.rebased(&earlier.summary, &log)),
-            Start::Fresh | Start::Resume(_) => self.run_passes(input, &finalizer, &folder, &lock, &log),
+            Start::Fresh | Start::Resume(_) => {
+                self.run_passes(input, &finalizer, &folder, &lock, &log)
+            }
         };
         let stored = made.and_then(|summary| {
-            store::write_review(&summary, finalizer.draft_to_send(&summary).as_ref(), &folder)?;
+            store::write_review(
+                &summary,
+                finalizer.draft_to_send(&summary).as_ref(),
+                &folder,
+            )?;
             Ok(summary)
         });
         let mut summary = match stored {
@@ -151,7 +165,9 @@ impl Reviewer<'_> {
                 &log,
             )?;
         }
-        log.notice(Event::Ended { status: wit_name(summary.status) });
+        log.notice(Event::Ended {
+            status: wit_name(summary.status),
+        });
         self.hook.ended(&summary, &folder, observer);
         Ok(Reviewed::Run(summary.into(), folder.clone()))
     }
@@ -193,7 +209,10 @@ impl Reviewer<'_> {
         };
         let panel = Panel::prepare(runner, request, input, &background)?;
         let preview = |state| finalizer.preview(&finalizer.finalize(state, &panel));
-        let state = panel.run(&plan.history, request.source.remote().map(|_| &preview as _))?;
+        let state = panel.run(
+            &plan.history,
+            request.source.remote().map(|_| &preview as _),
+        )?;
         Ok(finalizer.finalize(state, &panel))
     }
 
@@ -205,13 +224,18 @@ impl Reviewer<'_> {
         store: &RunStore,
         observer: &dyn Observer,
     ) -> Result<Reviewed> {
-        let FinishedRun { row, folder, mut summary } = finished;
+        let FinishedRun {
+            row,
+            folder,
+            mut summary,
+        } = finished;
         observer.phase(&format!(
             "this head was reviewed by run {}, which is reused; --force reviews it again",
             row.id
         ));
-        let must_deliver =
-            request.delivery.is_due() && row.delivery != Delivery::Done && summary.verdict.is_some();
+        let must_deliver = request.delivery.is_due()
+            && row.delivery != Delivery::Done
+            && summary.verdict.is_some();
         if must_deliver && let Some(remote) = request.source.remote() {
             store.database.set_delivery(&row.id, request.delivery)?;
             summary = deliver::deliver(

@@ -3,16 +3,17 @@
 use super::fetch::ReviewInput;
 use super::history;
 use super::request::ReviewRequest;
-use crate::adapters::packages::lock_entries;
+use crate::adapters::ecosystems::lock_entries;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::app::source::Fetched;
-use crate::domain::dismissal::Dismissal;
-use crate::domain::history::History;
-use crate::domain::reuse::{ReviewKeys, StoredRun, find_stored_run};
-use crate::domain::run_row::{Delivery, RunRow};
-use crate::domain::summary::Summary;
-use crate::domain::verdict::Status;
-use crate::domain::{coverage, held_back};
+use crate::domain::change::held_back;
+use crate::domain::findings::coverage;
+use crate::domain::findings::dismissal::Dismissal;
+use crate::domain::findings::history::History;
+use crate::domain::findings::verdict::Status;
+use crate::domain::policy::reuse::{ReviewKeys, StoredRun, find_stored_run};
+use crate::domain::run::run_row::{Delivery, RunRow};
+use crate::domain::run::summary::Summary;
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 
@@ -65,17 +66,21 @@ pub fn plan(
     // The operator may have installed what the tests lacked.
     let must_try_again = |folder: &RunFolder| {
         request.insists_on_tests
-            && folder
-                .summary()
-                .is_ok_and(|summary| summary.verdict.is_some() && summary.tests_unavailable.is_some())
+            && folder.summary().is_ok_and(|summary| {
+                summary.verdict.is_some() && summary.tests_unavailable.is_some()
+            })
     };
     let still_covers = |row: &RunRow, folder: &RunFolder| {
         !row.is_finished()
-            || folder.summary().is_ok_and(|summary| restated(&summary, &input.fetched).is_some())
+            || folder
+                .summary()
+                .is_ok_and(|summary| restated(&summary, &input.fetched).is_some())
     };
     let is_usable = |row: &RunRow| {
         RunFolder::of_row(row).is_some_and(|folder| {
-            !has_empty_verdict(row, &folder) && !must_try_again(&folder) && still_covers(row, &folder)
+            !has_empty_verdict(row, &folder)
+                && !must_try_again(&folder)
+                && still_covers(row, &folder)
         })
     };
     let stored = find_stored_run(keys, head, request.force, runs, is_usable);
@@ -83,11 +88,16 @@ pub fn plan(
         StoredRun::Finished(row) => {
             let folder = RunFolder::open(&row.folder)?;
             let stored = folder.summary()?;
-            let summary =
-                restated(&stored, &input.fetched).context("a stored run changed while it was read")?;
+            let summary = restated(&stored, &input.fetched)
+                .context("a stored run changed while it was read")?;
             let names_the_same = reasons(&summary) == reasons(&stored);
-            let finished = Box::new(FinishedRun { row: row.clone(), summary, folder });
-            let is_outdated = row.delivery != Delivery::Done && history.overtakes(&finished.summary);
+            let finished = Box::new(FinishedRun {
+                row: row.clone(),
+                summary,
+                folder,
+            });
+            let is_outdated =
+                row.delivery != Delivery::Done && history.overtakes(&finished.summary);
             if finished.summary.head == *head
                 && finished.summary.selection == request.selection
                 && names_the_same
@@ -117,7 +127,12 @@ pub fn plan(
         }
     }
 
-    let generation = runs.iter().rev().find_map(|row| row.generation).unwrap_or(0) + 1;
+    let generation = runs
+        .iter()
+        .rev()
+        .find_map(|row| row.generation)
+        .unwrap_or(0)
+        + 1;
     tracing::debug!(
         generation,
         must_run_passes,
@@ -125,31 +140,58 @@ pub fn plan(
         ?keys,
         "plan: run"
     );
-    let plan = RunPlan { start, history, generation };
+    let plan = RunPlan {
+        start,
+        history,
+        generation,
+    };
     if request.delivery.is_due()
         && !plan.was_delivered_before(request)
         && let Some((remote, login)) = forge
     {
-        remote.forge.check_can_deliver(&remote.pull, login, request.delivery == Delivery::DueAppending)?;
+        remote.forge.check_can_deliver(
+            &remote.pull,
+            login,
+            request.delivery == Delivery::DueAppending,
+        )?;
     }
     Ok(Plan::Run(plan.into()))
 }
 
 /// A stored review of this patch, with what is held back and left out now. None where it no longer covers the change.
 fn restated(stored: &Summary, fetched: &Fetched) -> Option<Summary> {
-    let held_back = held_back::files_of(&fetched.subject, &lock_entries::changes_in(&fetched.subject));
-    let coverage = coverage::restate(&stored.coverage, &fetched.subject.pr, &held_back, fetched.left_out())?;
-    Some(Summary { coverage, ..stored.clone() }).filter(|summary| !summary.is_left_unread())
+    let held_back = held_back::files_of(
+        &fetched.subject,
+        &lock_entries::changes_in(&fetched.subject),
+    );
+    let coverage = coverage::restate(
+        &stored.coverage,
+        &fetched.subject.pr,
+        &held_back,
+        fetched.left_out(),
+    )?;
+    Some(Summary {
+        coverage,
+        ..stored.clone()
+    })
+    .filter(|summary| !summary.is_left_unread())
 }
 
 /// What a review's reports say of each file.
 fn reasons(summary: &Summary) -> BTreeMap<&String, &Option<String>> {
-    summary.coverage.iter().map(|file| (&file.path, &file.reason)).collect()
+    summary
+        .coverage
+        .iter()
+        .map(|file| (&file.path, &file.reason))
+        .collect()
 }
 
 /// An earlier release gave a verdict even where it had read nothing.
 fn has_empty_verdict(row: &RunRow, folder: &RunFolder) -> bool {
-    row.verdict.is_some() && folder.summary().is_ok_and(|summary| summary.has_read_nothing())
+    row.verdict.is_some()
+        && folder
+            .summary()
+            .is_ok_and(|summary| summary.has_read_nothing())
 }
 
 impl RunPlan {
@@ -159,7 +201,9 @@ impl RunPlan {
 
     /// After a mere rebase, what reached the forge is not sent again.
     fn was_delivered_before(&self, request: &ReviewRequest) -> bool {
-        let Start::Rebase(earlier) = &self.start else { return false };
+        let Start::Rebase(earlier) = &self.start else {
+            return false;
+        };
         earlier.row.delivery == Delivery::Done
             && earlier.summary.selection == request.selection
             && earlier.summary.agrees_with(&self.history.dismissals)

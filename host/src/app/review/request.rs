@@ -5,9 +5,9 @@ use crate::adapters::forge::DeliveryOptions;
 use crate::app::meter::Meter;
 use crate::app::source::Source;
 use crate::config::{Budget, RepoPolicy};
-use crate::domain::ledger::Selection;
-use crate::domain::path_filter::PathFilter;
-use crate::domain::run_row::Delivery;
+use crate::domain::findings::ledger::Selection;
+use crate::domain::policy::path_filter::PathFilter;
+use crate::domain::run::run_row::Delivery;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -50,7 +50,10 @@ pub struct Narrowing {
 
 impl ReviewRequest {
     pub fn delivery_options(&self) -> DeliveryOptions {
-        DeliveryOptions { start_review: self.start_review, ..self.delivery.into() }
+        DeliveryOptions {
+            start_review: self.start_review,
+            ..self.delivery.into()
+        }
     }
 
     /// Whether the operator's program stands in for every model.

@@ -2,9 +2,9 @@
 
 use crate::adapters::git::Snapshot;
 use crate::config::{MAX_FILE_BYTES, RepoPolicy};
-use crate::domain::events::Observer;
-use crate::domain::path::{MAX_PATH_BYTES, clean_path};
-use crate::domain::pull_request::Revision;
+use crate::domain::change::path::{MAX_PATH_BYTES, clean_path};
+use crate::domain::change::pull_request::Revision;
+use crate::domain::run::events::Observer;
 use crate::util::text;
 use anyhow::Result;
 
@@ -31,7 +31,10 @@ pub fn read(policy: &RepoPolicy, target: &Snapshot, observer: &dyn Observer) -> 
 /// Reads the snapshot's base.
 fn in_tree(target: &Snapshot, observer: &dyn Observer) -> Result<String> {
     let (mut rules, mut contents) = (String::new(), Vec::new());
-    for name in FILES.into_iter().filter(|name| target.base.get(name).is_some()) {
+    for name in FILES
+        .into_iter()
+        .filter(|name| target.base.get(name).is_some())
+    {
         let Some(content) = read_through_links(target, name)? else {
             observer.warn(&format!(
                 "{name} on the target branch is not used as rules: it leads to no text file in that branch"
@@ -39,7 +42,9 @@ fn in_tree(target: &Snapshot, observer: &dyn Observer) -> Result<String> {
             continue;
         };
         if content.trim().chars().count() > MAX_CHARACTERS {
-            observer.warn(&format!("only the first {MAX_CHARACTERS} characters of {name} are used as rules"));
+            observer.warn(&format!(
+                "only the first {MAX_CHARACTERS} characters of {name} are used as rules"
+            ));
         }
         // One of the files is often a link to the other.
         if !contents.contains(&content) {
@@ -58,7 +63,9 @@ fn read_through_links(target: &Snapshot, name: &str) -> Result<Option<String>> {
         let Some((end, link)) = target.base.first_symlink(&path) else {
             return Ok(target.read(&path, Revision::Base)?.ok());
         };
-        let Some(leads_to) = target.blobs.read_up_to(link.id, MAX_PATH_BYTES as u64)? else { break };
+        let Some(leads_to) = target.blobs.read_up_to(link.id, MAX_PATH_BYTES as u64)? else {
+            break;
+        };
         let leads_to = String::from_utf8_lossy(&leads_to);
         let (link_path, rest) = path.split_at(end);
         match clean_path(&format!("{link_path}/../{leads_to}{rest}")) {

@@ -10,12 +10,12 @@ use crate::adapters::store::run_folder::{RECORD, RunFolder, WORK};
 use crate::adapters::store::run_lock::RunLock;
 use crate::adapters::wasm::GuestRuntime;
 use crate::app::source::Fetched;
-use crate::domain::events::Observer;
-use crate::domain::outgoing::OutgoingReview;
-use crate::domain::reuse::ReviewKeys;
-use crate::domain::run_row::{Delivery, RunRow};
-use crate::domain::summary::Summary;
-use crate::domain::verdict::Status;
+use crate::domain::findings::outgoing::OutgoingReview;
+use crate::domain::findings::verdict::Status;
+use crate::domain::policy::reuse::ReviewKeys;
+use crate::domain::run::events::Observer;
+use crate::domain::run::run_row::{Delivery, RunRow};
+use crate::domain::run::summary::Summary;
 use crate::report;
 use crate::util::error::{describe, refusal};
 use crate::util::files;
@@ -26,13 +26,23 @@ const MARKDOWN_FILE: &str = "report.md";
 pub const HTML_FILE: &str = "report.html";
 
 /// The summary goes last, so a folder that has one has the rest.
-pub fn write_review(summary: &Summary, draft: Option<&OutgoingReview>, folder: &RunFolder) -> Result<()> {
+pub fn write_review(
+    summary: &Summary,
+    draft: Option<&OutgoingReview>,
+    folder: &RunFolder,
+) -> Result<()> {
     if let Some(draft) = draft {
         folder.write_outgoing(draft)?;
     }
-    files::write(&folder.path.join(MARKDOWN_FILE), report::report_markdown(summary))?;
+    files::write(
+        &folder.path.join(MARKDOWN_FILE),
+        report::report_markdown(summary),
+    )?;
     let events = folder.events().unwrap_or_default();
-    files::write(&folder.path.join(HTML_FILE), report::report_html(summary, &events)?)?;
+    files::write(
+        &folder.path.join(HTML_FILE),
+        report::report_html(summary, &events)?,
+    )?;
     folder.write_summary(summary)
 }
 
@@ -48,14 +58,20 @@ pub struct RunStore<'a> {
 
 impl RunStore<'_> {
     /// Sets aside those of this pull request's runs that are damaged, and returns their ids.
-    pub fn set_damaged_aside(&self, runs: &[RunRow], observer: &dyn Observer) -> Result<Vec<String>> {
+    pub fn set_damaged_aside(
+        &self,
+        runs: &[RunRow],
+        observer: &dyn Observer,
+    ) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         for (row, number) in runs.iter().zip(1..) {
             // Of the unfinished ones, only the last is ever read again.
             if !row.is_finished() && number < runs.len() {
                 continue;
             }
-            let Some(damage) = damage::damage_of(row) else { continue };
+            let Some(damage) = damage::damage_of(row) else {
+                continue;
+            };
             let aside = damage::set_aside(row)?;
             observer.warn(&format!(
                 "run {} is damaged, and is set aside in {}: {damage:#}",
@@ -78,7 +94,11 @@ impl RunStore<'_> {
             self.copy_to_out(unfinished.clone())?
         } else {
             let id = format!("{}-{}", RunFolder::new_id(), self.keys.run_id_suffix());
-            let path = self.request.out.clone().unwrap_or_else(|| self.state.join("runs").join(&id));
+            let path = self
+                .request
+                .out
+                .clone()
+                .unwrap_or_else(|| self.state.join("runs").join(&id));
             self.create(id, &path)?
         };
         RunOrigin::write(&folder, &fetched.subject, fetched.code.clone())?;
@@ -96,7 +116,9 @@ impl RunStore<'_> {
 
     /// The run's copy in `--out`, or the run itself where no other folder is named.
     pub fn copy_to_out(&self, run: RunFolder) -> Result<RunFolder> {
-        let Some(out) = &self.request.out else { return Ok(run) };
+        let Some(out) = &self.request.out else {
+            return Ok(run);
+        };
         if out.canonicalize().ok() == run.path.canonicalize().ok() {
             return Ok(run);
         }
@@ -111,9 +133,10 @@ impl RunStore<'_> {
     fn create(&self, id: String, path: &Path) -> Result<RunFolder> {
         if RunFolder::is_at(path) {
             let earlier = match RunFolder::open(path) {
-                Err(error) if files::is_damage(&error) => {
-                    RunFolder { id: format!("damaged-{}", RunFolder::new_id()), path: path.into() }
-                }
+                Err(error) if files::is_damage(&error) => RunFolder {
+                    id: format!("damaged-{}", RunFolder::new_id()),
+                    path: path.into(),
+                },
                 opened => opened?,
             };
             if RunLock::is_alive(self.state, &earlier.id) {
@@ -135,7 +158,11 @@ impl RunStore<'_> {
 
     /// After the host's own failure, such as a full disk. The record is there to resume from.
     pub fn give_up(&self, started: &Summary, error: &anyhow::Error, folder: &RunFolder) -> Summary {
-        let broken = Summary { status: Status::Incomplete, reason: Some(describe(error)), ..started.clone() };
+        let broken = Summary {
+            status: Status::Incomplete,
+            reason: Some(describe(error)),
+            ..started.clone()
+        };
         // The disk may not take these either.
         let _ = write_review(&broken, None, folder);
         let _ = self.index(&broken, folder, Delivery::NotWanted);
@@ -146,7 +173,15 @@ impl RunStore<'_> {
         if self.request.is_isolated {
             return Ok(());
         }
-        let ReviewKeys { pull, recipe, patch, settings, scope, is_partial, .. } = self.keys.clone();
+        let ReviewKeys {
+            pull,
+            recipe,
+            patch,
+            settings,
+            scope,
+            is_partial,
+            ..
+        } = self.keys.clone();
         let row = RunRow::of(summary, &folder.id, &folder.path);
         self.database.note(&RunRow {
             pull,

@@ -2,10 +2,10 @@
 
 use crate::adapters::forge::{Forge, Pull};
 use crate::adapters::git::submodules;
-use crate::adapters::sandbox::Tools;
-use crate::domain::identity::Identity;
-use crate::domain::locator::{self, Locator};
-use crate::domain::sweep::SweepFilter;
+use crate::adapters::jail::Tools;
+use crate::domain::policy::identity::Identity;
+use crate::domain::policy::locator::{self, Locator};
+use crate::domain::policy::sweep::SweepFilter;
 use crate::util::error::{describe, refusal};
 use anyhow::Result;
 use std::collections::{BTreeSet, HashSet};
@@ -27,7 +27,11 @@ pub fn list(
     let server = locator::authority(forge.web_url());
     let found = |pull: Pull, asked_for: &str, is_named| {
         let identity = Identity::on_forge(&server, &pull.pr.repository, asked_for);
-        Listed { pull, identity, is_named }
+        Listed {
+            pull,
+            identity,
+            is_named,
+        }
     };
     let mut listed = Vec::new();
     for typed in &filter.named {
@@ -39,7 +43,11 @@ pub fn list(
     }
     for repository in repositories(forge, filter, tools, errors)? {
         match forge.open_pulls(&repository) {
-            Ok(pulls) => listed.extend(pulls.into_iter().map(|pull| found(pull, &repository, false))),
+            Ok(pulls) => listed.extend(
+                pulls
+                    .into_iter()
+                    .map(|pull| found(pull, &repository, false)),
+            ),
             Err(error) => errors.push(describe(&error)),
         }
     }
@@ -50,12 +58,19 @@ pub fn list(
 
 fn parse_named(forge: &dyn Forge, typed: &str) -> Result<(String, u64)> {
     let server = locator::authority(forge.web_url());
-    if let Locator::Remote { host, repository, number } = locator::parse(typed)?
+    if let Locator::Remote {
+        host,
+        repository,
+        number,
+    } = locator::parse(typed)?
         && host.is_none_or(|host| host == server)
     {
         return Ok((repository, number));
     }
-    Err(refusal(format!("{typed} is no pull request on {server}"), "give its URL, or owner/repo#N"))
+    Err(refusal(
+        format!("{typed} is no pull request on {server}"),
+        "give its URL, or owner/repo#N",
+    ))
 }
 
 /// Those in the filter, and those of their submodules that have the same owner.
@@ -65,7 +80,13 @@ fn repositories(
     tools: &Tools,
     errors: &mut Vec<String>,
 ) -> Result<Vec<String>> {
-    let SweepFilter { labels, authors, follow_ups, repos, named } = filter;
+    let SweepFilter {
+        labels,
+        authors,
+        follow_ups,
+        repos,
+        named,
+    } = filter;
     if labels.is_empty() && authors.is_empty() && !follow_ups {
         if named.is_empty() {
             let advice = "give --label, --author, --follow-ups or a pull request, or list them under [sweep]";
@@ -102,8 +123,12 @@ fn own_submodules(forge: &dyn Forge, repository: &str, tools: &Tools) -> Result<
     let owner = |name: &str| name.split('/').next().map(str::to_lowercase);
     let mut own = BTreeSet::new();
     for module in submodules::declared(tools, &forge.gitmodules(repository)?)? {
-        let Ok(url) = submodules::address(&module.url, &parent) else { continue };
-        let Some((host, name)) = locator::remote_repository(url.as_str()) else { continue };
+        let Ok(url) = submodules::address(&module.url, &parent) else {
+            continue;
+        };
+        let Some((host, name)) = locator::remote_repository(url.as_str()) else {
+            continue;
+        };
         if host == locator::authority(&parent) && owner(&name) == owner(repository) {
             own.insert(name);
         }

@@ -2,17 +2,17 @@
 
 use super::listing::{self, Listed};
 use crate::adapters::forge::{Forge, PendingReviewConflict, Pull};
-use crate::adapters::sandbox::Tools;
+use crate::adapters::jail::Tools;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::reviewed_heads::ReviewedHeads;
 use crate::app::host_api::extensions::Extensions;
 use crate::config::{RepoPolicy, Settings};
-use crate::domain::gate::Policy;
-use crate::domain::locator;
-use crate::domain::pull_request::{PullRequest, pull_name};
-use crate::domain::reuse::PARTIAL_MARK;
-use crate::domain::run_row::{RunRow, pull_key};
-use crate::domain::sweep::{KnownPull, PullState, SweepAction, SweepFilter, is_listed};
+use crate::domain::change::pull_request::{PullRequest, pull_name};
+use crate::domain::policy::gate::Policy;
+use crate::domain::policy::locator;
+use crate::domain::policy::reuse::PARTIAL_MARK;
+use crate::domain::policy::sweep::{KnownPull, PullState, SweepAction, SweepFilter, is_listed};
+use crate::domain::run::run_row::{RunRow, pull_key};
 use crate::util::error::describe;
 use anyhow::Result;
 use jiff::Timestamp;
@@ -59,11 +59,18 @@ pub struct Planner<'a> {
 
 /// Grows whenever a run of the pull request begins or finishes.
 pub(super) fn activity(rows: &[RunRow]) -> u32 {
-    rows.iter().map(|row| row.starts + u32::from(row.generation.is_some())).sum()
+    rows.iter()
+        .map(|row| row.starts + u32::from(row.generation.is_some()))
+        .sum()
 }
 
 impl Planner<'_> {
-    pub fn plan(&self, database: &Database, reviewed_heads: &Path, tools: &Tools) -> Result<SweepPlan> {
+    pub fn plan(
+        &self,
+        database: &Database,
+        reviewed_heads: &Path,
+        tools: &Tools,
+    ) -> Result<SweepPlan> {
         let mut heads = ReviewedHeads::load(reviewed_heads)?;
         let mut plan = SweepPlan::default();
         for listed in listing::list(self.forge, &self.filter, tools, &mut plan.errors)? {
@@ -87,7 +94,10 @@ impl Planner<'_> {
                     plan.items.push(item);
                 }
                 Ok(None) => {}
-                Err(error) => plan.errors.push(format!("{}: {}", listed.pull.url, describe(&error))),
+                Err(error) => {
+                    plan.errors
+                        .push(format!("{}: {}", listed.pull.url, describe(&error)))
+                }
             }
         }
         heads.save()?;
@@ -107,21 +117,37 @@ impl Planner<'_> {
         let (pr, sweep) = (&pull.pr, &self.settings.sweep);
         let name = pull_name(&pr.repository, pr.number, &pr.title);
         let whole: Vec<_> = runs.iter().filter(|run| !run.is_partial).cloned().collect();
-        let finished =
-            whole.iter().filter(|run| run.is_finished()).map(|run| (run.head.clone(), run.started_at));
-        let reviewed: Vec<_> = finished.chain(self.listed_heads(pull, &name, heads)?).collect();
+        let finished = whole
+            .iter()
+            .filter(|run| run.is_finished())
+            .map(|run| (run.head.clone(), run.started_at));
+        let reviewed: Vec<_> = finished
+            .chain(self.listed_heads(pull, &name, heads)?)
+            .collect();
         let reason = if *is_named {
             Some("named".into())
         } else {
             self.filter.reason_to_take(pr, !reviewed.is_empty())
         };
-        let Some(reason) = reason else { return Ok(None) };
+        let Some(reason) = reason else {
+            return Ok(None);
+        };
 
-        let has_deliver_label = pr.labels.iter().any(|label| is_listed(&sweep.deliver_labels, label));
+        let has_deliver_label = pr
+            .labels
+            .iter()
+            .any(|label| is_listed(&sweep.deliver_labels, label));
         let deliver = !self.dry_run && (has_deliver_label || policy.deliver);
-        let is_recent =
-            |at| !is_named && Timestamp::now().duration_since(at).as_secs_f64() < sweep.wait_hours * 3600.0;
-        let known = KnownPull { pr, runs: &whole, reviewed: &reviewed }.state(deliver, is_recent);
+        let is_recent = |at| {
+            !is_named
+                && Timestamp::now().duration_since(at).as_secs_f64() < sweep.wait_hours * 3600.0
+        };
+        let known = KnownPull {
+            pr,
+            runs: &whole,
+            reviewed: &reviewed,
+        }
+        .state(deliver, is_recent);
         let state = self.ask_forge(pull, known, deliver)?;
         if state == PullState::ReviewedOnForge {
             heads.add(&format!("{}/{name}", self.server()), &pr.head_sha);
@@ -167,14 +193,18 @@ impl Planner<'_> {
 
     /// Whether the forge holds a review of the whole of that head, by the token's user.
     fn has_marker_at(&self, pull: &Pull, head: &str) -> Result<bool> {
-        let Some(login) = self.login else { return Ok(false) };
+        let Some(login) = self.login else {
+            return Ok(false);
+        };
         let runs = self.forge.runs_marked_at(pull, login, head)?;
         Ok(runs.iter().any(|run| !run.ends_with(PARTIAL_MARK)))
     }
 
     /// Before a review is spent: another machine may have made it, or it could not be delivered.
     fn ask_forge(&self, pull: &Pull, known: PullState, deliver: bool) -> Result<PullState> {
-        let Some(login) = self.login else { return Ok(known) };
+        let Some(login) = self.login else {
+            return Ok(known);
+        };
         let is_new_here = matches!(known, PullState::NeverReviewed | PullState::HeadMoved);
         if is_new_here && self.has_marker_at(pull, &pull.pr.head_sha)? {
             return Ok(PullState::ReviewedOnForge);
@@ -184,7 +214,9 @@ impl Planner<'_> {
         }
         match self.forge.check_can_deliver(pull, login, false) {
             Ok(()) => Ok(known),
-            Err(error) if error.is::<PendingReviewConflict>() => Ok(PullState::BlockedByPendingReview),
+            Err(error) if error.is::<PendingReviewConflict>() => {
+                Ok(PullState::BlockedByPendingReview)
+            }
             Err(error) => Err(error),
         }
     }
@@ -192,12 +224,16 @@ impl Planner<'_> {
     /// A warning for each gate that is sure to deny.
     fn denials(&self, pr: &PullRequest, repo: &RepoPolicy) -> Vec<String> {
         let denies = |policy, arbiter: &[String]| {
-            policy == Policy::Deny || (policy == Policy::Ask && !self.has_approver && arbiter.is_empty())
+            policy == Policy::Deny
+                || (policy == Policy::Ask && !self.has_approver && arbiter.is_empty())
         };
         let mut warnings = Vec::new();
         for (id, function) in &self.extensions.functions {
             if denies(function.gate, &function.settings.arbiter) {
-                warnings.push(format!("{id} will be denied: see `gate` under {}", function.table));
+                warnings.push(format!(
+                    "{id} will be denied: see `gate` under {}",
+                    function.table
+                ));
             }
         }
         if let Some(profile) = &repo.profile {

@@ -9,13 +9,19 @@ pub const EMAIL: &str = "me@example.invalid";
 const MOST_COMMENTS: usize = 200;
 
 fn error(status: u16, message: &str) -> Option<Response> {
-    Some(Response::json(status, &json!({"type": "error", "error": {"message": message}})))
+    Some(Response::json(
+        status,
+        &json!({"type": "error", "error": {"message": message}}),
+    ))
 }
 
 pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Response> {
     match basic_login(request) {
         Some(login) if login == format!("{EMAIL}:{BOT_TOKEN}") => {
-            return error(403, "This API is not accessible by this authentication mechanism");
+            return error(
+                403,
+                "This API is not accessible by this authentication mechanism",
+            );
         }
         Some(login) if login == format!("{EMAIL}:{TOKEN}") => {}
         _ => return error(401, "Token is invalid"),
@@ -52,16 +58,28 @@ pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Re
             None => error(400, "Invalid filter query expression"),
         },
         ("GET", ["pullrequests", "17"]) => ok(pull_request(state)),
-        ("GET", ["pullrequests", "17", "commits"]) => {
-            list(state.commits().iter().map(|commit| json!({"hash": commit.sha})).collect())
-        }
+        ("GET", ["pullrequests", "17", "commits"]) => list(
+            state
+                .commits()
+                .iter()
+                .map(|commit| json!({"hash": commit.sha}))
+                .collect(),
+        ),
         ("GET", ["pullrequests", "17", "comments"]) => list(
-            state.notes.iter().filter(|note| !note.is_private || note.author == ME).map(comment).collect(),
+            state
+                .notes
+                .iter()
+                .filter(|note| !note.is_private || note.author == ME)
+                .map(comment)
+                .collect(),
         ),
         ("GET", ["pullrequests", "17", "comments", id]) => ok(comment(state.note(id)?)),
         ("DELETE", ["pullrequests", "17", "comments", id]) => {
             // The real one also deletes what a person has published.
-            let id = state.note(id).filter(|note| note.is_private || state.keeps_pending_for == 0)?.id;
+            let id = state
+                .note(id)
+                .filter(|note| note.is_private || state.keeps_pending_for == 0)?
+                .id;
             state.notes.retain(|note| note.id != id);
             Some(Response::bytes(204, "text/plain", ""))
         }
@@ -118,9 +136,11 @@ fn create(state: &mut State, body: &Value) -> Option<Response> {
     let (inline, text) = (&body["inline"], body["content"]["raw"].as_str()?);
     let is_known = has_only(body, &["content", "pending", "inline"])
         && has_only(inline, &["path", "from", "to", "start_from", "start_to"]);
-    let is_in_order =
-        ["from", "to"].iter().all(|end| inline[format!("start_{end}")].as_u64() <= inline[end].as_u64());
-    (body["pending"] == true && is_known && is_in_order && text.chars().count() <= 32_768).then_some(())?;
+    let is_in_order = ["from", "to"]
+        .iter()
+        .all(|end| inline[format!("start_{end}")].as_u64() <= inline[end].as_u64());
+    (body["pending"] == true && is_known && is_in_order && text.chars().count() <= 32_768)
+        .then_some(())?;
     let is_private = state.keeps_pending_for > 0;
     state.keeps_pending_for = state.keeps_pending_for.saturating_sub(1);
     let note = state.add(Note {

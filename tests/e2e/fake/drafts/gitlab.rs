@@ -31,7 +31,9 @@ impl Default for GitLabState {
             in_place_of_patches: None,
             unprepared: ("diff_refs", 0),
             pipeline_commit: None,
-            statuses: vec![json!({"name": "unit-tests", "status": "failed", "allow_failure": false})],
+            statuses: vec![
+                json!({"name": "unit-tests", "status": "failed", "allow_failure": false}),
+            ],
         }
     }
 }
@@ -46,36 +48,55 @@ impl GitLabState {
 }
 
 fn count_drafts(state: &State) -> usize {
-    state.notes.iter().filter(|note| note.is_private && note.author == ME).count()
+    state
+        .notes
+        .iter()
+        .filter(|note| note.is_private && note.author == ME)
+        .count()
 }
 
 pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Response> {
-    let token = request.header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let token = request
+        .header("authorization")
+        .and_then(|value| value.strip_prefix("Bearer "));
     if ![Some(TOKEN), Some(BOT_TOKEN)].contains(&token) {
         return Some(Response::json(401, &json!({"message": "401 Unauthorized"})));
     }
     let ok = |body: Value| Some(Response::json(200, &body));
     let list = |all: Vec<Value>| {
         let (items, next) = page(request, all);
-        Some(
-            Response::json(200, &items.into())
-                .with_header("x-next-page", next.map(|next| next.to_string()).unwrap_or_default()),
-        )
+        Some(Response::json(200, &items.into()).with_header(
+            "x-next-page",
+            next.map(|next| next.to_string()).unwrap_or_default(),
+        ))
     };
     let rest = match parts {
         ["api", "v4", "user"] => {
             return ok(json!({"id": 1, "username": ME, "bot": token == Some(BOT_TOKEN)}));
         }
-        ["api", "v4", "projects", "acme%2Fspace%2Frover" | "1" | "2", rest @ ..] => rest,
+        [
+            "api",
+            "v4",
+            "projects",
+            "acme%2Fspace%2Frover" | "1" | "2",
+            rest @ ..,
+        ] => rest,
         _ => return None,
     };
-    let draft = |id| state.note(id).filter(|note| note.is_private && note.author == ME);
+    let draft = |id| {
+        state
+            .note(id)
+            .filter(|note| note.is_private && note.author == ME)
+    };
     match (request.method.as_str(), rest) {
         ("GET", []) => ok(state.gitlab.project.clone()),
         ("GET", ["issues", "12"]) => ok(
             json!({"iid": 12, "title": "A bug", "description": "From the tracker.", "confidential": false}),
         ),
-        ("GET", ["merge_requests"]) => list(open_merge_requests(state, parameter(request, "source_branch"))),
+        ("GET", ["merge_requests"]) => list(open_merge_requests(
+            state,
+            parameter(request, "source_branch"),
+        )),
         ("GET", ["merge_requests", "17"]) => {
             let mut answer = merge_request(state);
             if let (key, reads @ 1..) = &mut state.gitlab.unprepared {
@@ -85,20 +106,30 @@ pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Re
             ok(answer)
         }
         ("GET", ["merge_requests", "17", "reviewers"]) => {
-            let own =
-                state.gitlab.reviewer_state.map(|state| json!({"user": {"username": ME}, "state": state}));
-            let colleague = json!({"user": {"username": "colleague"}, "state": "requested_changes"});
+            let own = state
+                .gitlab
+                .reviewer_state
+                .map(|state| json!({"user": {"username": ME}, "state": state}));
+            let colleague =
+                json!({"user": {"username": "colleague"}, "state": "requested_changes"});
             list([colleague].into_iter().chain(own).collect())
         }
         ("GET", ["merge_requests", "17", "diffs"])
             if parameter(request, "per_page")?.parse::<u32>().ok()? > 30 =>
         {
-            Some(Response::json(500, &json!({"message": "500 Internal Server Error"})))
+            Some(Response::json(
+                500,
+                &json!({"message": "500 Internal Server Error"}),
+            ))
         }
         ("GET", ["merge_requests", "17", "diffs"]) => list(listed_diffs(state)),
-        ("GET", ["merge_requests", "17", "commits"]) => {
-            list(state.commits().iter().map(|commit| json!({"id": commit.sha})).collect())
-        }
+        ("GET", ["merge_requests", "17", "commits"]) => list(
+            state
+                .commits()
+                .iter()
+                .map(|commit| json!({"id": commit.sha}))
+                .collect(),
+        ),
         ("GET", ["merge_requests", "17", "discussions"]) => list(discussions(state)),
         ("GET", ["repository", "commits", _, "statuses"]) => list(state.gitlab.statuses.clone()),
         ("GET", ["repository", "commits", id]) => {
@@ -145,7 +176,10 @@ fn merge_request(state: &State) -> Value {
 
 fn open_merge_requests(state: &State, source_branch: Option<String>) -> Vec<Value> {
     let mut listed = merge_request(state);
-    listed.as_object_mut().unwrap().retain(|key, _| key != "diff_refs" && key != "head_pipeline");
+    listed
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| key != "diff_refs" && key != "head_pipeline");
     let mut open = vec![listed.clone()];
     if let Some(branch) = &state.branch_under_review {
         listed["iid"] = 16.into();
@@ -153,20 +187,30 @@ fn open_merge_requests(state: &State, source_branch: Option<String>) -> Vec<Valu
         listed["target_branch"] = "main".into();
         open.push(listed);
     }
-    open.retain(|request| source_branch.as_ref().is_none_or(|branch| request["source_branch"] == *branch));
+    open.retain(|request| {
+        source_branch
+            .as_ref()
+            .is_none_or(|branch| request["source_branch"] == *branch)
+    });
     open
 }
 
 fn listed_diffs(state: &State) -> Vec<Value> {
     let mut files = diffs(state);
     if let Some(Value::Object(fields)) = &state.gitlab.in_place_of_patches {
-        files.iter_mut().for_each(|file| file.as_object_mut().unwrap().extend(fields.clone()));
+        files
+            .iter_mut()
+            .for_each(|file| file.as_object_mut().unwrap().extend(fields.clone()));
     }
     files
 }
 
 fn diffs(state: &State) -> Vec<Value> {
-    let diff = Diff::between(&state.repo, diff_refs(state)["base_sha"].as_str().unwrap(), &state.head);
+    let diff = Diff::between(
+        &state.repo,
+        diff_refs(state)["base_sha"].as_str().unwrap(),
+        &state.head,
+    );
     let files = diff.files.iter();
     files.map(|file| json!({"old_path": file.previous_path.as_ref().unwrap_or(&file.path), "new_path": file.path, "diff": file.patch().unwrap_or_default()})).collect()
 }
@@ -175,7 +219,10 @@ fn discussions(state: &State) -> Vec<Value> {
     let public = || state.notes.iter().filter(|note| !note.is_private);
     let note = |note: &Note| json!({"id": note.id, "body": note.body, "author": {"username": note.author}, "system": false, "position": note.place, "created_at": format!("2026-01-01T00:00:00.{}Z", note.id)});
     let thread = |first: &Note| json!({"notes": public().filter(|other| other.id == first.id || other.reply_to == Some(first.id)).map(note).collect::<Vec<_>>()});
-    public().filter(|note| note.reply_to.is_none()).map(thread).collect()
+    public()
+        .filter(|note| note.reply_to.is_none())
+        .map(thread)
+        .collect()
 }
 
 fn draft_note(note: &Note) -> Value {
@@ -191,7 +238,12 @@ fn rows(patch: &str) -> Vec<[Option<u64>; 2]> {
         let is_on = match line.as_bytes().first() {
             Some(b'@') => {
                 next = [1, 2].map(|field| {
-                    line.split(' ').nth(field).unwrap()[1..].split(',').next().unwrap().parse().unwrap()
+                    line.split(' ').nth(field).unwrap()[1..]
+                        .split(',')
+                        .next()
+                        .unwrap()
+                        .parse()
+                        .unwrap()
                 });
                 continue;
             }
@@ -223,22 +275,30 @@ fn create(state: &mut State, body: &Value) -> Option<Response> {
     let numbers = ["old_line", "new_line"].map(|key| position[key].as_u64());
     if !position.is_null() {
         let (refs, diffs) = (diff_refs(state), diffs(state));
-        let file = diffs
-            .iter()
-            .find(|file| ["old_path", "new_path"].iter().all(|key| file[key] == position[key]))?;
+        let file = diffs.iter().find(|file| {
+            ["old_path", "new_path"]
+                .iter()
+                .all(|key| file[key] == position[key])
+        })?;
         let rows = rows(file["diff"].as_str()?);
         let is_placed = if position["position_type"] == "file" {
             numbers == [None; 2] && !rows.is_empty()
         } else {
             rows.contains(&numbers)
         };
-        let is_too_large =
-            state.gitlab.in_place_of_patches.as_ref().is_some_and(|it| it["too_large"] == true);
+        let is_too_large = state
+            .gitlab
+            .in_place_of_patches
+            .as_ref()
+            .is_some_and(|it| it["too_large"] == true);
         (is_placed && !is_too_large && keys[..3].iter().all(|key| refs[key] == position[key]))
             .then_some(())?;
     }
     // What the oldest extractor would run, once the note is published.
-    if regex::Regex::new(r"(?m)^/[a-zA-Z]").unwrap().is_match(&note.replace('\r', "")) {
+    if regex::Regex::new(r"(?m)^/[a-zA-Z]")
+        .unwrap()
+        .is_match(&note.replace('\r', ""))
+    {
         state.forbidden.push(format!("a quick action in {note}"));
     }
     let note = state.add(Note {

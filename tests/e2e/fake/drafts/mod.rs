@@ -67,7 +67,11 @@ pub struct FakeDraftForge {
 
 impl Service {
     pub fn repository(self) -> &'static str {
-        if self == Self::GitLab { "acme/space/rover" } else { "acme/rover" }
+        if self == Self::GitLab {
+            "acme/space/rover"
+        } else {
+            "acme/rover"
+        }
     }
 }
 
@@ -89,8 +93,10 @@ impl FakeDraftForge {
             writes: vec![],
             forbidden: vec![],
         }));
-        let (interceptor, busy) =
-            (Arc::new(Mutex::<Interceptor>::new(Arc::new(|_| None))), Arc::new(RwLock::new(())));
+        let (interceptor, busy) = (
+            Arc::new(Mutex::<Interceptor>::new(Arc::new(|_| None))),
+            Arc::new(RwLock::new(())),
+        );
         let shared = (state.clone(), interceptor.clone(), busy.clone());
         let server = Server::start(move |request| {
             let (state, interceptor, busy) = &shared;
@@ -118,8 +124,16 @@ impl FakeDraftForge {
                 ("BITBUCKET_EMAIL", bitbucket::EMAIL),
             ],
         };
-        variables.into_iter().for_each(|(name, value)| env.set(name, value));
-        Self { service, server, state, interceptor, busy }
+        variables
+            .into_iter()
+            .for_each(|(name, value)| env.set(name, value));
+        Self {
+            service,
+            server,
+            state,
+            interceptor,
+            busy,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -135,8 +149,16 @@ impl FakeDraftForge {
     }
 
     pub fn pull_url(&self) -> String {
-        let kind = if self.service == Service::GitLab { "-/merge_requests" } else { "pull-requests" };
-        format!("{}/{}/{kind}/17", self.server.url, self.service.repository())
+        let kind = if self.service == Service::GitLab {
+            "-/merge_requests"
+        } else {
+            "pull-requests"
+        };
+        format!(
+            "{}/{}/{kind}/17",
+            self.server.url,
+            self.service.repository()
+        )
     }
 
     pub fn push(&self, head: &str) {
@@ -144,7 +166,10 @@ impl FakeDraftForge {
     }
 
     /// Is asked before each request to the API. No lock is held meanwhile.
-    pub fn intercept(&self, interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
+    pub fn intercept(
+        &self,
+        interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static,
+    ) {
         *self.interceptor.lock().unwrap() = Arc::new(interceptor);
     }
 
@@ -154,7 +179,10 @@ impl FakeDraftForge {
 
     /// As the person does in the browser.
     pub fn publish(&self) {
-        self.state().notes.iter_mut().for_each(|note| note.is_private = false);
+        self.state()
+            .notes
+            .iter_mut()
+            .for_each(|note| note.is_private = false);
     }
 }
 
@@ -171,7 +199,10 @@ impl Drop for FakeDraftForge {
 impl State {
     pub fn add(&mut self, note: Note) -> Note {
         self.last_id += 1;
-        self.notes.push(Note { id: self.last_id, ..note });
+        self.notes.push(Note {
+            id: self.last_id,
+            ..note
+        });
         self.notes.last().unwrap().clone()
     }
 
@@ -184,15 +215,25 @@ impl State {
                 self.repo.path.to_str().unwrap(),
                 &format!("{head}:refs/merge-requests/17/head"),
             ]),
-            (Service::GitLab, None) => self.repo.git(&["update-ref", "refs/merge-requests/17/head", head]),
-            (Service::Bitbucket, _) => self.head_repo().git(&["update-ref", "refs/heads/topic", head]),
+            (Service::GitLab, None) => {
+                self.repo
+                    .git(&["update-ref", "refs/merge-requests/17/head", head])
+            }
+            (Service::Bitbucket, _) => {
+                self.head_repo()
+                    .git(&["update-ref", "refs/heads/topic", head])
+            }
         };
     }
 
     fn answer(&mut self, request: &Request) -> Response {
         let service = self.service;
         if let Some((name, _)) = request.path[1..].split_once(".git/") {
-            let user = if service == Service::GitLab { "oauth2" } else { "x-bitbucket-api-token-auth" };
+            let user = if service == Service::GitLab {
+                "oauth2"
+            } else {
+                "x-bitbucket-api-token-auth"
+            };
             let repo = if name == service.repository() {
                 Some(&self.repo)
             } else {
@@ -212,7 +253,8 @@ impl State {
         };
         answer.unwrap_or_else(|| {
             if request.method != "GET" {
-                self.forbidden.push(format!("{} {}", request.method, request.path));
+                self.forbidden
+                    .push(format!("{} {}", request.method, request.path));
             }
             Response::json(404, &json!({"message": "404 Not Found"}))
         })
@@ -224,8 +266,15 @@ impl State {
 
     /// Newest first.
     fn commits(&self) -> Vec<git::Commit> {
-        let range = format!("{}..{}", git::resolve(&self.repo, &self.target).unwrap(), self.head);
-        git::log(self.head_repo(), &[&range]).into_iter().rev().collect()
+        let range = format!(
+            "{}..{}",
+            git::resolve(&self.repo, &self.target).unwrap(),
+            self.head
+        );
+        git::log(self.head_repo(), &[&range])
+            .into_iter()
+            .rev()
+            .collect()
     }
 
     fn note(&self, id: &str) -> Option<&Note> {
@@ -234,8 +283,12 @@ impl State {
 }
 
 fn basic_login(request: &Request) -> Option<String> {
-    String::from_utf8(BASE64_STANDARD.decode(request.header("authorization")?.strip_prefix("Basic ")?).ok()?)
-        .ok()
+    String::from_utf8(
+        BASE64_STANDARD
+            .decode(request.header("authorization")?.strip_prefix("Basic ")?)
+            .ok()?,
+    )
+    .ok()
 }
 
 fn parameter(request: &Request, name: &str) -> Option<String> {
@@ -249,9 +302,17 @@ fn page(request: &Request, all: Vec<Value>) -> (Vec<Value>, Option<usize>) {
     const SIZE: usize = 5;
     let number: usize = parameter(request, "page").map_or(1, |number| number.parse().unwrap());
     let next = (all.len() > number * SIZE).then_some(number + 1);
-    (all.into_iter().skip((number - 1) * SIZE).take(SIZE).collect(), next)
+    (
+        all.into_iter()
+            .skip((number - 1) * SIZE)
+            .take(SIZE)
+            .collect(),
+        next,
+    )
 }
 
 fn has_only(object: &Value, keys: &[&str]) -> bool {
-    object.as_object().is_none_or(|object| object.keys().all(|key| keys.contains(&key.as_str())))
+    object
+        .as_object()
+        .is_none_or(|object| object.keys().all(|key| keys.contains(&key.as_str())))
 }

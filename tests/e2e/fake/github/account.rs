@@ -60,5 +60,7 @@ fn decode_base64(text: &str) -> Option<String> {
             bytes.push((buffer >> bits) as u8);
         }
     }
-    String::from_utf8(bytes).ok().filter(|_| text.len().is_multiple_of(4))
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|_| text.len().is_multiple_of(4))
 }

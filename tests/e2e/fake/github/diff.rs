@@ -57,7 +57,9 @@ impl BadAnchor {
     pub fn text(self) -> &'static str {
         match self {
             Self::OtherFile => "Path could not be resolved",
-            Self::LineZero => "Pull request review thread line required and an integer greater than zero",
+            Self::LineZero => {
+                "Pull request review thread line required and an integer greater than zero"
+            }
             Self::TooLarge => "Pull request review thread path diff too large",
             Self::OffHunk => "Line could not be resolved",
             Self::Backwards | Self::StartIsEnd => {
@@ -74,11 +76,19 @@ impl Diff {
     pub fn between(repo: &Repo, base: &str, head: &str) -> Self {
         let merge_base = git::output(repo, &["merge-base", base, head]).expect("no common history");
         let merge_base = merge_base.trim();
-        let diff =
-            |format| git::output(repo, &["diff-tree", "-r", "-M", "-z", format, merge_base, head]).unwrap();
+        let diff = |format| {
+            git::output(
+                repo,
+                &["diff-tree", "-r", "-M", "-z", format, merge_base, head],
+            )
+            .unwrap()
+        };
         let (raw, patches) = (diff("--raw"), format!("\n{}", diff("--patch")));
         // Lines of content carry a prefix, so none can pass for this header.
-        let mut sections = patches.trim_end_matches('\n').split("\ndiff --git ").skip(1);
+        let mut sections = patches
+            .trim_end_matches('\n')
+            .split("\ndiff --git ")
+            .skip(1);
         let mut fields = raw.split_terminator('\0');
         let mut files = Vec::new();
         while let Some(entry) = fields.next() {
@@ -92,9 +102,11 @@ impl Diff {
             };
             let previous_path = (status == "renamed").then(|| fields.next().unwrap().into());
             // Git shows a change of type as a removal and an addition.
-            let own_sections = sections.by_ref().take(if status == "changed" { 2 } else { 1 });
-            let hunks =
-                own_sections.flat_map(|text| text.split('\n').skip_while(|row| !row.starts_with("@@")));
+            let own_sections = sections
+                .by_ref()
+                .take(if status == "changed" { 2 } else { 1 });
+            let hunks = own_sections
+                .flat_map(|text| text.split('\n').skip_while(|row| !row.starts_with("@@")));
             files.push(File {
                 path: fields.next().unwrap().into(),
                 previous_path,
@@ -103,7 +115,11 @@ impl Diff {
                 rows: number_rows(hunks),
             });
         }
-        Self { merge_base: merge_base.into(), commits: git::log(repo, &[&format!("{base}..{head}")]), files }
+        Self {
+            merge_base: merge_base.into(),
+            commits: git::log(repo, &[&format!("{base}..{head}")]),
+            files,
+        }
     }
 
     pub fn file(&self, path: &str) -> Option<&File> {
@@ -122,7 +138,9 @@ impl Diff {
         match anchor.start.map(locate).transpose()? {
             Some(first) if first > last => Err(BadAnchor::Backwards),
             Some(first) if first == last => Err(BadAnchor::StartIsEnd),
-            Some(first) if file.rows[first].hunk != file.rows[last].hunk => Err(BadAnchor::TwoHunks),
+            Some(first) if file.rows[first].hunk != file.rows[last].hunk => {
+                Err(BadAnchor::TwoHunks)
+            }
             _ => Ok(()),
         }
     }
@@ -130,11 +148,17 @@ impl Diff {
 
 impl File {
     pub fn additions(&self) -> usize {
-        self.rows.iter().filter(|row| row.text.starts_with('+')).count()
+        self.rows
+            .iter()
+            .filter(|row| row.text.starts_with('+'))
+            .count()
     }
 
     pub fn deletions(&self) -> usize {
-        self.rows.iter().filter(|row| row.text.starts_with('-')).count()
+        self.rows
+            .iter()
+            .filter(|row| row.text.starts_with('-'))
+            .count()
     }
 
     pub fn patch(&self) -> Option<String> {
@@ -151,12 +175,19 @@ impl File {
     }
 
     fn is_too_large(&self) -> bool {
-        self.rows.iter().map(|row| row.text.len() + 1).sum::<usize>() > LARGEST_PATCH
+        self.rows
+            .iter()
+            .map(|row| row.text.len() + 1)
+            .sum::<usize>()
+            > LARGEST_PATCH
     }
 }
 
 fn join(rows: &[Row]) -> String {
-    rows.iter().map(|row| row.text.as_str()).collect::<Vec<_>>().join("\n")
+    rows.iter()
+        .map(|row| row.text.as_str())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn number_rows<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Row> {
@@ -168,13 +199,23 @@ fn number_rows<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Row> {
                 hunk = index;
                 None
             }
-            b'-' => Some(Line { side: "LEFT", number: left }),
-            b'+' | b' ' => Some(Line { side: "RIGHT", number: right }),
+            b'-' => Some(Line {
+                side: "LEFT",
+                number: left,
+            }),
+            b'+' | b' ' => Some(Line {
+                side: "RIGHT",
+                number: right,
+            }),
             _ => None,
         };
         left += u32::from(text.starts_with(['-', ' ']));
         right += u32::from(text.starts_with(['+', ' ']));
-        Row { text: text.into(), hunk, line }
+        Row {
+            text: text.into(),
+            hunk,
+            line,
+        }
     });
     rows.collect()
 }
@@ -195,7 +236,11 @@ pub fn follow(repo: &Repo, path: &str, line: u32, from: &str, to: &str) -> Optio
     }
     let patch = git::output(repo, &["diff-tree", "-r", "-U0", from, to, "--", path])?;
     let mut moved = line;
-    for [(first, removed), (_, added)] in patch.lines().filter(|row| row.starts_with("@@")).map(hunk_ranges) {
+    for [(first, removed), (_, added)] in patch
+        .lines()
+        .filter(|row| row.starts_with("@@"))
+        .map(hunk_ranges)
+    {
         if (first..first + removed).contains(&line) {
             return None;
         }

@@ -21,7 +21,10 @@ fn operation(request: &Request) -> Option<Operation> {
 /// The mutations that a request names. What cannot be read might be one, so it counts.
 pub fn mutations(request: &Request) -> Vec<String> {
     match operation(request) {
-        Some(Operation { is_mutation: true, fields }) => fields.into_iter().map(|field| field.name).collect(),
+        Some(Operation {
+            is_mutation: true,
+            fields,
+        }) => fields.into_iter().map(|field| field.name).collect(),
         Some(_) => vec![],
         None => vec!["unreadable".into()],
     }
@@ -29,7 +32,9 @@ pub fn mutations(request: &Request) -> Vec<String> {
 
 pub fn answer(state: &mut State, account: Account, request: &Request) -> Response {
     let rejected = |message: &str| Response::json(200, &json!({"errors": [{"message": message}]}));
-    let Some(operation) = operation(request) else { return rejected("Parse error") };
+    let Some(operation) = operation(request) else {
+        return rejected("Parse error");
+    };
     if !operation.is_mutation {
         return rejected("The fake answers no queries");
     }
@@ -38,7 +43,11 @@ pub fn answer(state: &mut State, account: Account, request: &Request) -> Respons
     {
         return delete_comment(state, account, field).unwrap_or_else(|message| rejected(&message));
     }
-    if operation.fields.iter().any(|field| field.name != ADD_THREAD) {
+    if operation
+        .fields
+        .iter()
+        .any(|field| field.name != ADD_THREAD)
+    {
         return not_found();
     }
     let threads: Result<Vec<_>, _> = operation.fields.iter().map(NewThread::parse).collect();
@@ -64,31 +73,55 @@ pub fn answer(state: &mut State, account: Account, request: &Request) -> Respons
 
 /// As on GitHub, it deletes a submitted comment too, and answers with what it deleted.
 fn delete_comment(state: &mut State, account: Account, field: &Field) -> Result<Response, String> {
-    let input = field.arguments.get("input").and_then(Value::as_object).ok_or("'input' is required")?;
-    if let Some(key) = input.keys().find(|key| !["id", "clientMutationId"].contains(&key.as_str())) {
-        return Err(format!("{key} (Field is not defined on DeletePullRequestReviewCommentInput)"));
+    let input = field
+        .arguments
+        .get("input")
+        .and_then(Value::as_object)
+        .ok_or("'input' is required")?;
+    if let Some(key) = input
+        .keys()
+        .find(|key| !["id", "clientMutationId"].contains(&key.as_str()))
+    {
+        return Err(format!(
+            "{key} (Field is not defined on DeletePullRequestReviewCommentInput)"
+        ));
     }
-    let node_id = input.get("id").and_then(Value::as_str).ok_or("Argument 'id' is required")?;
+    let node_id = input
+        .get("id")
+        .and_then(Value::as_str)
+        .ok_or("Argument 'id' is required")?;
     let refused = |kind: &str, message: &str| {
         let error = json!({"type": kind, "path": [field.key], "message": message});
-        Ok(Response::json(200, &json!({"data": {&field.key: null}, "errors": [error]})))
+        Ok(Response::json(
+            200,
+            &json!({"data": {&field.key: null}, "errors": [error]}),
+        ))
     };
     if !account.can_write {
         return refused("FORBIDDEN", READ_ONLY);
     }
     let id = node_id.strip_prefix("PRRC_").and_then(|id| id.parse().ok());
-    let mut pulls = state.repositories.iter_mut().flat_map(|repo| repo.pulls.values_mut());
+    let mut pulls = state
+        .repositories
+        .iter_mut()
+        .flat_map(|repo| repo.pulls.values_mut());
     let Some((comment, review)) =
         pulls.find_map(|pull| pull.delete_comment(id?, state.keeps_emptied_reviews))
     else {
-        return refused("NOT_FOUND", "Could not resolve to a node with the global id");
+        return refused(
+            "NOT_FOUND",
+            "Could not resolve to a node with the global id",
+        );
     };
     let payload = json!({
         "clientMutationId": null,
         "pullRequestReviewComment": {"id": node_id, "body": comment.body, "path": comment.path},
         "pullRequestReview": {"id": shapes::review_node_id(&review), "state": review.state, "body": review.body},
     });
-    Ok(Response::json(200, &json!({"data": {&field.key: select(&payload, &field.fields)?}})))
+    Ok(Response::json(
+        200,
+        &json!({"data": {&field.key: select(&payload, &field.fields)?}}),
+    ))
 }
 
 struct NewThread<'a> {
@@ -101,16 +134,26 @@ struct NewThread<'a> {
 
 impl<'a> NewThread<'a> {
     fn parse(field: &'a Field) -> Result<Self, String> {
-        let input = field.arguments.get("input").and_then(Value::as_object).ok_or("'input' is required")?;
+        let input = field
+            .arguments
+            .get("input")
+            .and_then(Value::as_object)
+            .ok_or("'input' is required")?;
         for (key, value) in input {
             let fits = match key.as_str() {
                 "body" | "path" | "pullRequestId" | "pullRequestReviewId" | "clientMutationId" => {
                     value.is_string()
                 }
-                "line" | "startLine" => value.as_i64().is_some_and(|number| i32::try_from(number).is_ok()),
+                "line" | "startLine" => value
+                    .as_i64()
+                    .is_some_and(|number| i32::try_from(number).is_ok()),
                 "side" | "startSide" => parse_side(value).is_some(),
                 "subjectType" => value == "LINE" || value == "FILE",
-                _ => return Err(format!("{key} (Field is not defined on AddPullRequestReviewThreadInput)")),
+                _ => {
+                    return Err(format!(
+                        "{key} (Field is not defined on AddPullRequestReviewThreadInput)"
+                    ));
+                }
             };
             if !fits && !value.is_null() {
                 return Err(format!("Argument '{key}' has an invalid value ({value})"));
@@ -120,7 +163,10 @@ impl<'a> NewThread<'a> {
         let text = |key: &str| input.get(key).and_then(Value::as_str);
         let line = |number_key: &str, side_key: &str| {
             let number = input.get(number_key)?.as_i64()?.try_into().unwrap_or(0);
-            Some(Line { side: input.get(side_key).and_then(parse_side).unwrap_or("RIGHT"), number })
+            Some(Line {
+                side: input.get(side_key).and_then(parse_side).unwrap_or("RIGHT"),
+                number,
+            })
         };
         Ok(Self {
             review_id: text("pullRequestReviewId"),
@@ -141,12 +187,21 @@ impl<'a> NewThread<'a> {
             return Err(("FORBIDDEN", READ_ONLY));
         }
         let found = state.repositories.iter_mut().find_map(|repo| {
-            let number = repo.pulls.values().find(|pull| self.belongs_to(pull, account))?.number;
+            let number = repo
+                .pulls
+                .values()
+                .find(|pull| self.belongs_to(pull, account))?
+                .number;
             Some((repo, number))
         });
-        let (repo, number) = found.ok_or(("NOT_FOUND", "Could not resolve to a node with the global id"))?;
-        let draft_id =
-            repo.pull_mut(number).draft_of(account.login).map(|draft| shapes::review_node_id(draft));
+        let (repo, number) = found.ok_or((
+            "NOT_FOUND",
+            "Could not resolve to a node with the global id",
+        ))?;
+        let draft_id = repo
+            .pull_mut(number)
+            .draft_of(account.login)
+            .map(|draft| shapes::review_node_id(draft));
         if self.review_id.is_some() && self.review_id != draft_id.as_deref() {
             return Err(("UNPROCESSABLE", "Review has already been submitted"));
         }
@@ -155,17 +210,26 @@ impl<'a> NewThread<'a> {
         // The lines are the current head's, whichever commit the review was made on.
         let pull = &repo.pulls[&number];
         let placed = repo.pull_diff(pull).check(&self.anchor);
-        let is_placed = matches!(placed, Ok(()) | Err(BadAnchor::StartIsEnd | BadAnchor::TwoHunks));
+        let is_placed = matches!(
+            placed,
+            Ok(()) | Err(BadAnchor::StartIsEnd | BadAnchor::TwoHunks)
+        );
         if !is_placed || self.is_on_file != self.anchor.end.is_none() {
             return Ok(None);
         }
         let comment = Comment::new(&state.clock, pull.head(), &self.anchor, self.body);
-        repo.pull_mut(number).draft_or_new(account.login, &state.clock).comments.push(comment.clone());
+        repo.pull_mut(number)
+            .draft_or_new(account.login, &state.clock)
+            .comments
+            .push(comment.clone());
         Ok(Some(comment))
     }
 
     fn belongs_to(&self, pull: &PullRequest, account: Account) -> bool {
-        let mut visible = pull.reviews.iter().filter(|review| review.is_visible_to(Some(account.login)));
+        let mut visible = pull
+            .reviews
+            .iter()
+            .filter(|review| review.is_visible_to(Some(account.login)));
         match self.review_id {
             Some(id) => visible.any(|review| shapes::review_node_id(review) == id),
             None => pull.json["node_id"].as_str() == self.pull_id,
@@ -174,7 +238,8 @@ impl<'a> NewThread<'a> {
 }
 
 fn payload(comment: Option<&Comment>) -> Value {
-    let thread = comment.map(|comment| thread(comment.id, &comment.path, comment.line, &comment.body));
+    let thread =
+        comment.map(|comment| thread(comment.id, &comment.path, comment.line, &comment.body));
     json!({"clientMutationId": null, "thread": thread})
 }
 
@@ -199,7 +264,9 @@ fn select(value: &Value, fields: &[Field]) -> Result<Value, String> {
         Value::Object(_) if fields.is_empty() => Err("Field must have selections".into()),
         Value::Object(object) => {
             let selected = fields.iter().map(|field| {
-                let value = object.get(&field.name).ok_or(format!("Field '{}' doesn't exist", field.name))?;
+                let value = object
+                    .get(&field.name)
+                    .ok_or(format!("Field '{}' doesn't exist", field.name))?;
                 Ok((field.key.clone(), select(value, &field.fields)?))
             });
             selected.collect()

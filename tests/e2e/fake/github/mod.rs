@@ -51,8 +51,13 @@ impl Drop for FakeGitHub {
         }
         for write in self.writes() {
             assert!(
-                ["create-pending", "add-thread", "delete-comment", "delete-pending"]
-                    .contains(&write.as_str()),
+                [
+                    "create-pending",
+                    "add-thread",
+                    "delete-comment",
+                    "delete-pending"
+                ]
+                .contains(&write.as_str()),
                 "the host sent {write}"
             );
         }
@@ -99,7 +104,11 @@ impl FakeGitHub {
         let serving = shared.clone();
         let server = Server::start(move |request| serving.serve(request));
         shared.state().url = server.url.clone();
-        Self { server, shared, allows_any_write: false }
+        Self {
+            server,
+            shared,
+            allows_any_write: false,
+        }
     }
 
     pub fn url(&self) -> &str {
@@ -126,9 +135,12 @@ impl FakeGitHub {
     /// `now_in` is the repository to which it belongs, after a transfer another one.
     pub fn open_issue(&self, name: &str, number: u64, body: &str, now_in: &str) {
         let url = format!("{}/api/v3/repos/{now_in}", self.url());
-        let issue =
-            serde_json::json!({"number": number, "title": "A bug", "body": body, "repository_url": url});
-        self.shared.state().repository_or_new(name).issues.insert(number, issue);
+        let issue = serde_json::json!({"number": number, "title": "A bug", "body": body, "repository_url": url});
+        self.shared
+            .state()
+            .repository_or_new(name)
+            .issues
+            .insert(number, issue);
     }
 
     /// Has a pending review outlive its last comment. By the reports GitHub does not, but its manual is silent.
@@ -157,12 +169,21 @@ impl FakeGitHub {
 
     /// The [`write_kind`] of every write that a client tried, refused ones included.
     pub fn writes(&self) -> Vec<String> {
-        self.shared.requests.lock().unwrap().iter().filter_map(write_kind).collect()
+        self.shared
+            .requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter_map(write_kind)
+            .collect()
     }
 
     /// Shows each request to `interceptor` first, in place of an earlier one. No lock is held
     /// meanwhile, so it may block, or act on a [`Pull`].
-    pub fn intercept(&self, interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) {
+    pub fn intercept(
+        &self,
+        interceptor: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static,
+    ) {
         *self.shared.interceptor.lock().unwrap() = Arc::new(interceptor);
     }
 
@@ -175,7 +196,9 @@ impl FakeGitHub {
         let seen = AtomicBool::new(false);
         self.intercept(move |request| {
             let matches = write_kind(request).is_some_and(|found| found == kind);
-            (matches && !seen.swap(true, Ordering::SeqCst)).then(&fault).flatten()
+            (matches && !seen.swap(true, Ordering::SeqCst))
+                .then(&fault)
+                .flatten()
         });
     }
 }

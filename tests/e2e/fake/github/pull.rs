@@ -21,8 +21,20 @@ impl Pull {
         let repo = state.repository_or_new(name);
         git::set_pull_ref(&repo.git, number, head);
         let json = shapes::new_pull(repo, number, head, tick);
-        repo.pulls.insert(number, PullRequest { number, json, comments: vec![], reviews: vec![] });
-        Self { repository: state.find(name).unwrap(), number, shared: shared.clone() }
+        repo.pulls.insert(
+            number,
+            PullRequest {
+                number,
+                json,
+                comments: vec![],
+                reviews: vec![],
+            },
+        );
+        Self {
+            repository: state.find(name).unwrap(),
+            number,
+            shared: shared.clone(),
+        }
     }
 
     fn in_repository<T>(&self, act: impl FnOnce(&mut Repository, &Clock) -> T) -> T {
@@ -57,8 +69,16 @@ impl Pull {
 
     #[track_caller]
     pub fn pending(&self) -> Review {
-        let mut pending: Vec<_> = self.reviews().into_iter().filter(Review::is_pending).collect();
-        assert_eq!(pending.len(), 1, "expected one pending review: {pending:#?}");
+        let mut pending: Vec<_> = self
+            .reviews()
+            .into_iter()
+            .filter(Review::is_pending)
+            .collect();
+        assert_eq!(
+            pending.len(),
+            1,
+            "expected one pending review: {pending:#?}"
+        );
         pending.remove(0)
     }
 
@@ -86,14 +106,23 @@ impl Pull {
     pub fn comment<'a>(&self, author: impl Into<Option<&'a str>>, body: &str) {
         let url = self.url();
         self.publicly(|pull, clock| {
-            pull.comments.push(shapes::issue_comment(&url, author.into(), body, clock.tick()));
+            pull.comments.push(shapes::issue_comment(
+                &url,
+                author.into(),
+                body,
+                clock.tick(),
+            ));
         });
     }
 
     /// Adds a check run to the present head. With no conclusion it is still running.
     pub fn check_run<'a>(&self, name: &str, conclusion: impl Into<Option<&'a str>>) {
         let (head, conclusion) = (self.head(), conclusion.into());
-        let status = if conclusion.is_some() { "completed" } else { "in_progress" };
+        let status = if conclusion.is_some() {
+            "completed"
+        } else {
+            "in_progress"
+        };
         self.in_repository(|repo, clock| {
             let id = clock.tick().id;
             let run =
@@ -116,8 +145,9 @@ impl Pull {
     pub fn reply(&self, comment_id: u64, author: &str, body: &str) -> u64 {
         self.publicly(|pull, clock| {
             let submitted = pull.reviews.iter().filter(|review| !review.is_pending());
-            let parent =
-                submitted.flat_map(|review| &review.comments).find(|comment| comment.id == comment_id);
+            let parent = submitted
+                .flat_map(|review| &review.comments)
+                .find(|comment| comment.id == comment_id);
             let parent = parent.expect("no such submitted comment").clone();
             let Tick { id, time } = clock.tick();
             let mut review = Review::pending(clock, author, pull.head(), "");
@@ -152,8 +182,14 @@ impl Pull {
 
     /// Joins the draft, or starts one. Unlike the API, the browser takes any line.
     pub fn add_comment(&self, path: &str, line: u32, body: &str) -> u64 {
-        let anchor =
-            Anchor { path: path.into(), start: None, end: Some(Line { side: "RIGHT", number: line }) };
+        let anchor = Anchor {
+            path: path.into(),
+            start: None,
+            end: Some(Line {
+                side: "RIGHT",
+                number: line,
+            }),
+        };
         self.privately(|pull, clock| {
             let comment = Comment::new(clock, pull.head(), &anchor, body);
             let id = comment.id;
@@ -164,8 +200,13 @@ impl Pull {
 
     pub fn edit_comment(&self, id: u64, body: &str) {
         self.privately(|pull, clock| {
-            let mut comments = pull.reviews.iter_mut().flat_map(|review| &mut review.comments);
-            let comment = comments.find(|comment| comment.id == id).expect("no such comment");
+            let mut comments = pull
+                .reviews
+                .iter_mut()
+                .flat_map(|review| &mut review.comments);
+            let comment = comments
+                .find(|comment| comment.id == id)
+                .expect("no such comment");
             comment.body = body.into();
             comment.updated_at = clock.tick().time;
         });

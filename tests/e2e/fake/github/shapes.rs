@@ -9,8 +9,14 @@ use serde_json::{Value, json};
 const CHANGED_LINES_A_PAGE: usize = 20_000;
 
 pub fn user(login: &str) -> Value {
-    let id = login.bytes().fold(0u32, |id, byte| id.wrapping_mul(31).wrapping_add(byte.into()));
-    let kind = if login.ends_with("[bot]") { "Bot" } else { "User" };
+    let id = login.bytes().fold(0u32, |id, byte| {
+        id.wrapping_mul(31).wrapping_add(byte.into())
+    });
+    let kind = if login.ends_with("[bot]") {
+        "Bot"
+    } else {
+        "User"
+    };
     json!({"login": login, "id": id, "node_id": format!("U_{id}"), "type": kind, "site_admin": false})
 }
 
@@ -62,7 +68,11 @@ pub fn new_pull(repo: &Repository, number: u64, head: &str, Tick { id, time }: T
 /// As a list shows it: without counts, and without `merged`.
 pub fn listed_pull(repo: &Repository, pull: &PullRequest, base_tip: &str) -> Value {
     let mut json = pull.json.clone();
-    json["url"] = format!("{}/api/v3/repos/{}/pulls/{}", repo.server, repo.name, pull.number).into();
+    json["url"] = format!(
+        "{}/api/v3/repos/{}/pulls/{}",
+        repo.server, repo.name, pull.number
+    )
+    .into();
     json["html_url"] = pull_url(repo, pull.number).into();
     json["base"]["sha"] = base_tip.into();
     json.as_object_mut().unwrap().remove("merged");
@@ -76,7 +86,10 @@ pub fn pull(repo: &Repository, pull: &PullRequest) -> Value {
     let mut json = listed_pull(repo, pull, &base_tip);
     json["merged"] = (pull.json["merged"] == true || !pull.json["merged_at"].is_null()).into();
     json["comments"] = pull.comments.len().into();
-    json["review_comments"] = submitted.map(|review| review.comments.len()).sum::<usize>().into();
+    json["review_comments"] = submitted
+        .map(|review| review.comments.len())
+        .sum::<usize>()
+        .into();
     json["commits"] = diff.commits.len().into();
     json["changed_files"] = diff.files.len().into();
     json["additions"] = diff.files.iter().map(File::additions).sum::<usize>().into();
@@ -89,7 +102,11 @@ pub fn page_of_files(files: &[File]) -> Value {
     let entries = files.iter().map(|file| {
         changed_lines += file.additions() + file.deletions();
         let is_shown = changed_lines <= CHANGED_LINES_A_PAGE;
-        let (additions, deletions) = if is_shown { (file.additions(), file.deletions()) } else { (0, 0) };
+        let (additions, deletions) = if is_shown {
+            (file.additions(), file.deletions())
+        } else {
+            (0, 0)
+        };
         let mut json = json!({
             "sha": file.blob,
             "filename": file.path,
@@ -121,7 +138,12 @@ pub fn commit(commit: &Commit) -> Value {
     })
 }
 
-pub fn issue_comment(pull_url: &str, author: Option<&str>, body: &str, Tick { id, time }: Tick) -> Value {
+pub fn issue_comment(
+    pull_url: &str,
+    author: Option<&str>,
+    body: &str,
+    Tick { id, time }: Tick,
+) -> Value {
     json!({
         "id": id,
         "node_id": format!("IC_{id}"),
@@ -157,7 +179,11 @@ pub fn review(repo: &Repository, number: u64, review: &Review) -> Value {
 
 pub fn review_comments(repo: &Repository, pull: &PullRequest, review: &Review) -> Vec<Value> {
     let base_tip = repo.base_tip(pull);
-    review.comments.iter().map(|comment| review_comment(repo, pull, &base_tip, review, comment)).collect()
+    review
+        .comments
+        .iter()
+        .map(|comment| review_comment(repo, pull, &base_tip, review, comment))
+        .collect()
 }
 
 fn review_comment(
@@ -169,18 +195,30 @@ fn review_comment(
 ) -> Value {
     let follow = |line: Option<u32>| match comment.side {
         "LEFT" => line,
-        _ => diff::follow(&repo.git, &comment.path, line?, &comment.commit_id, pull.head()),
+        _ => diff::follow(
+            &repo.git,
+            &comment.path,
+            line?,
+            &comment.commit_id,
+            pull.head(),
+        ),
     };
     let locate = |commit: &str, line: Option<u32>| {
-        let Some(number) = line else { return comment.line.is_none().then(|| (1, String::new())) };
+        let Some(number) = line else {
+            return comment.line.is_none().then(|| (1, String::new()));
+        };
         let diff = repo.diff(base_tip, commit);
         let file = diff.file(&comment.path)?;
-        let position = file.position(Line { side: comment.side, number })?;
+        let position = file.position(Line {
+            side: comment.side,
+            number,
+        })?;
         Some((position, file.hunk_down_to(position)))
     };
     let line = follow(comment.line);
     let position = locate(pull.head(), line).map(|(position, _)| position);
-    let (original_position, hunk) = locate(&comment.commit_id, comment.line).unwrap_or((1, String::new()));
+    let (original_position, hunk) =
+        locate(&comment.commit_id, comment.line).unwrap_or((1, String::new()));
     let mut json = json!({
         "id": comment.id,
         "node_id": format!("PRRC_{}", comment.id),
@@ -207,10 +245,19 @@ fn review_comment(
         ("start_side", json!(comment.start_side)),
     ];
     for (key, value) in anchor {
-        json[key] = if review.is_pending() { Value::Null } else { value };
+        json[key] = if review.is_pending() {
+            Value::Null
+        } else {
+            value
+        };
     }
     if !review.is_pending() {
-        json["subject_type"] = if comment.line.is_some() { "line" } else { "file" }.into();
+        json["subject_type"] = if comment.line.is_some() {
+            "line"
+        } else {
+            "file"
+        }
+        .into();
     }
     if let Some(id) = comment.in_reply_to_id {
         json["in_reply_to_id"] = id.into();

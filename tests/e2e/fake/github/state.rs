@@ -20,7 +20,10 @@ pub struct State {
 impl State {
     pub fn new() -> Self {
         let yesterday = jiff::Timestamp::now().as_second() - 86_400;
-        let clock = Clock { start: yesterday, ticks: Cell::new(0) };
+        let clock = Clock {
+            start: yesterday,
+            ticks: Cell::new(0),
+        };
         Self {
             url: String::new(),
             repositories: vec![],
@@ -32,8 +35,15 @@ impl State {
 
     /// Finds a repository by its present name, or else by a former one.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let had_name = |repo: &Repository| repo.former_names.iter().any(|old| old.eq_ignore_ascii_case(name));
-        let present = self.repositories.iter().position(|repo| repo.name.eq_ignore_ascii_case(name));
+        let had_name = |repo: &Repository| {
+            repo.former_names
+                .iter()
+                .any(|old| old.eq_ignore_ascii_case(name))
+        };
+        let present = self
+            .repositories
+            .iter()
+            .position(|repo| repo.name.eq_ignore_ascii_case(name));
         present.or_else(|| self.repositories.iter().position(had_name))
     }
 
@@ -75,7 +85,10 @@ impl Clock {
         let count = self.ticks.replace(self.ticks.get() + 1);
         let time = jiff::Timestamp::from_second(self.start + i64::from(count)).unwrap();
         // Real ids have outgrown 32 bits.
-        Tick { id: 5_000_000_000 + u64::from(count), time: time.to_string() }
+        Tick {
+            id: 5_000_000_000 + u64::from(count),
+            time: time.to_string(),
+        }
     }
 }
 
@@ -96,7 +109,8 @@ pub struct Repository {
 
 impl Repository {
     pub fn rename(&mut self, name: &str) {
-        self.former_names.push(std::mem::replace(&mut self.name, name.into()));
+        self.former_names
+            .push(std::mem::replace(&mut self.name, name.into()));
         let renamed = shapes::repository(self);
         for pull in self.pulls.values_mut() {
             if pull.json["head"]["repo"] == pull.json["base"]["repo"] {
@@ -112,15 +126,22 @@ impl Repository {
 
     /// The tip of the target branch, which is not the merge base. A test can pin it, as a merge does.
     pub fn base_tip(&self, pull: &PullRequest) -> String {
-        git::resolve(&self.git, pull.json["base"]["sha"].as_str().unwrap_or(pull.base_branch()))
-            .expect("the target branch has no commit")
+        git::resolve(
+            &self.git,
+            pull.json["base"]["sha"]
+                .as_str()
+                .unwrap_or(pull.base_branch()),
+        )
+        .expect("the target branch has no commit")
     }
 
     /// From the merge base of two commits to `head`.
     pub fn diff(&self, base: &str, head: &str) -> Arc<Diff> {
         let mut diffs = self.diffs.borrow_mut();
         let known = diffs.entry((base.into(), head.into()));
-        known.or_insert_with(|| Arc::new(Diff::between(&self.git, base, head))).clone()
+        known
+            .or_insert_with(|| Arc::new(Diff::between(&self.git, base, head)))
+            .clone()
     }
 
     pub fn pull_diff(&self, pull: &PullRequest) -> Arc<Diff> {
@@ -146,15 +167,24 @@ impl PullRequest {
     }
 
     pub fn draft_of(&mut self, login: &str) -> Option<&mut Review> {
-        self.reviews.iter_mut().find(|review| review.is_pending() && review.author == login)
+        self.reviews
+            .iter_mut()
+            .find(|review| review.is_pending() && review.author == login)
     }
 
     /// Deletes a comment, pending or not, and returns it with its review. A draft goes with its last comment.
-    pub fn delete_comment(&mut self, id: u64, keeps_emptied_review: bool) -> Option<(Comment, Review)> {
+    pub fn delete_comment(
+        &mut self,
+        id: u64,
+        keeps_emptied_review: bool,
+    ) -> Option<(Comment, Review)> {
         let holds_it = |review: &Review| review.comments.iter().any(|comment| comment.id == id);
         let index = self.reviews.iter().position(holds_it)?;
         let review = &mut self.reviews[index];
-        let comment = review.comments.extract_if(.., |comment| comment.id == id).next()?;
+        let comment = review
+            .comments
+            .extract_if(.., |comment| comment.id == id)
+            .next()?;
         let review = review.clone();
         if review.is_pending() && review.comments.is_empty() && !keeps_emptied_review {
             self.reviews.remove(index);
@@ -165,7 +195,8 @@ impl PullRequest {
     /// A comment made outside a draft starts one.
     pub fn draft_or_new(&mut self, login: &str, clock: &Clock) -> &mut Review {
         if self.draft_of(login).is_none() {
-            self.reviews.push(Review::pending(clock, login, self.head(), ""));
+            self.reviews
+                .push(Review::pending(clock, login, self.head(), ""));
         }
         self.draft_of(login).unwrap()
     }
@@ -212,8 +243,16 @@ impl Review {
     /// The one comment that holds `text`.
     #[track_caller]
     pub fn comment(&self, text: &str) -> &Comment {
-        let found: Vec<_> = self.comments.iter().filter(|comment| comment.body.contains(text)).collect();
-        assert_eq!(found.len(), 1, "expected one comment with {text:?} in {self:#?}");
+        let found: Vec<_> = self
+            .comments
+            .iter()
+            .filter(|comment| comment.body.contains(text))
+            .collect();
+        assert_eq!(
+            found.len(),
+            1,
+            "expected one comment with {text:?} in {self:#?}"
+        );
         found[0]
     }
 }

@@ -22,8 +22,14 @@ pub struct Field {
 pub fn parse(source: &str, variables: &Value) -> Option<Operation> {
     static TOKEN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[-$0-9A-Za-z_]+|[^ \t\r\n,]"#).unwrap());
-    let tokens: Vec<_> = TOKEN.find_iter(source).map(|token| token.as_str()).collect();
-    let mut parser = Parser { tokens: &tokens, variables: Map::new() };
+    let tokens: Vec<_> = TOKEN
+        .find_iter(source)
+        .map(|token| token.as_str())
+        .collect();
+    let mut parser = Parser {
+        tokens: &tokens,
+        variables: Map::new(),
+    };
     let is_mutation = parser.eat("mutation");
     if (is_mutation || parser.eat("query")) && !["(", "{"].contains(parser.tokens.first()?) {
         parser.next()?;
@@ -34,7 +40,10 @@ pub fn parse(source: &str, variables: &Value) -> Option<Operation> {
         }
     }
     let fields = parser.selection()?;
-    (parser.tokens.is_empty() && !fields.is_empty()).then_some(Operation { is_mutation, fields })
+    (parser.tokens.is_empty() && !fields.is_empty()).then_some(Operation {
+        is_mutation,
+        fields,
+    })
 }
 
 struct Parser<'a> {
@@ -55,7 +64,11 @@ impl<'a> Parser<'a> {
         let name = self.next()?.strip_prefix('$')?;
         self.eat(":").then(|| self.next())??;
         let is_required = self.eat("!");
-        let default = if self.eat("=") { self.value()? } else { Value::Null };
+        let default = if self.eat("=") {
+            self.value()?
+        } else {
+            Value::Null
+        };
         let value = given.get(name).cloned().unwrap_or(default);
         (!is_required || !value.is_null()).then(|| drop(self.variables.insert(name.into(), value)))
     }
@@ -66,7 +79,11 @@ impl<'a> Parser<'a> {
             while !self.eat("}") {
                 let key = self.next()?;
                 let name = if self.eat(":") { self.next()? } else { key };
-                let arguments = if self.eat("(") { self.pairs(")")? } else { Map::new() };
+                let arguments = if self.eat("(") {
+                    self.pairs(")")?
+                } else {
+                    Map::new()
+                };
                 fields.push(Field {
                     key: key.into(),
                     name: name.into(),

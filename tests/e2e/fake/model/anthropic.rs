@@ -12,7 +12,10 @@ pub struct Messages;
 impl Wire for Messages {
     fn read(&self, request: &Request, body: &Value) -> Checked<History> {
         let version = request.header("anthropic-version");
-        require(matches!(version, Some("2023-06-01" | "2026-10-21")), "unknown anthropic-version")?;
+        require(
+            matches!(version, Some("2023-06-01" | "2026-10-21")),
+            "unknown anthropic-version",
+        )?;
         only_fields(
             body,
             &[
@@ -26,7 +29,10 @@ impl Wire for Messages {
                 "output_config",
             ],
         )?;
-        require(matches!(body["max_tokens"].as_u64(), Some(1..=128_000)), "max_tokens is out of range")?;
+        require(
+            matches!(body["max_tokens"].as_u64(), Some(1..=128_000)),
+            "max_tokens is out of range",
+        )?;
         let tool = rules::the_tool(body)?;
         only_fields(tool, &["name", "description", "input_schema"])?;
         rules::check_tool(&tool["name"], &tool["input_schema"])?;
@@ -35,7 +41,9 @@ impl Wire for Messages {
             only_fields(message, &["role", "content"])?;
             match message["role"].as_str() {
                 Some("user") => entries.extend(user_entries(&message["content"])?),
-                Some("assistant") => entries.push(assistant_entry(list(&message["content"], "content")?)?),
+                Some("assistant") => {
+                    entries.push(assistant_entry(list(&message["content"], "content")?)?)
+                }
                 _ => return Err("unknown role".into()),
             }
         }
@@ -56,11 +64,17 @@ impl Wire for Messages {
             "id": format!("msg_{}", plan.serial), "type": "message", "role": "assistant", "model": plan.model,
             "content": [], "stop_reason": null, "stop_sequence": null, "usage": usage,
         });
-        let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+        let mut events = vec![
+            json!({"type": "message_start", "message": message}),
+            json!({"type": "ping"}),
+        ];
         let mut whole = Vec::new();
         for (index, (start, deltas, block)) in blocks(plan).into_iter().enumerate() {
-            events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
-            let event = |delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+            events.push(
+                json!({"type": "content_block_start", "index": index, "content_block": start}),
+            );
+            let event =
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
             events.extend(deltas.into_iter().map(event));
             events.push(json!({"type": "content_block_stop", "index": index}));
             whole.push(block);
@@ -77,9 +91,15 @@ impl Wire for Messages {
                 "stop_details": {"type": "refusal", "category": "cyber", "explanation": REFUSAL},
             }),
         };
-        events.push(json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": OUTPUT}}));
+        events.push(
+            json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": OUTPUT}}),
+        );
         events.push(json!({"type": "message_stop"}));
-        let echo = if plan.comes_back_whole() { Echo::Exact(whole) } else { Echo::Leading(whole) };
+        let echo = if plan.comes_back_whole() {
+            Echo::Exact(whole)
+        } else {
+            Echo::Leading(whole)
+        };
         (events.iter().map(named_event).collect(), echo)
     }
 
@@ -112,13 +132,29 @@ fn user_entries(content: &Value) -> Checked<Vec<Entry>> {
         return Ok(vec![Entry::User(text(content, "content")?)]);
     }
     let blocks = list(content, "content")?;
-    let (results, words) =
-        blocks.split_at(blocks.iter().take_while(|block| block["type"] == "tool_result").count());
+    let (results, words) = blocks.split_at(
+        blocks
+            .iter()
+            .take_while(|block| block["type"] == "tool_result")
+            .count(),
+    );
     let mut entries = Vec::new();
     for result in results {
-        only_fields(result, &["type", "tool_use_id", "content", "is_error", "cache_control"])?;
+        only_fields(
+            result,
+            &[
+                "type",
+                "tool_use_id",
+                "content",
+                "is_error",
+                "cache_control",
+            ],
+        )?;
         let id = text(&result["tool_use_id"], "tool_use_id")?;
-        entries.push(Entry::Result { id, text: rules::content(&result["content"], "text")? });
+        entries.push(Entry::Result {
+            id,
+            text: rules::content(&result["content"], "text")?,
+        });
     }
     if !words.is_empty() {
         entries.push(Entry::User(rules::content(&words.into(), "text")?));
@@ -132,13 +168,21 @@ fn assistant_entry(blocks: &[Value]) -> Checked<Entry> {
         if block["type"] == "text" {
             text(&block["text"], "a text block")?;
         } else if block["type"] == "tool_use" {
-            require(block["input"].is_object(), "a call's input must be an object")?;
+            require(
+                block["input"].is_object(),
+                "a call's input must be an object",
+            )?;
             call_ids.push(text(&block["id"], "a call's id")?);
         }
     }
-    let ends_well = blocks.last().is_some_and(|block| block["type"] == "text" || block["type"] == "tool_use");
+    let ends_well = blocks
+        .last()
+        .is_some_and(|block| block["type"] == "text" || block["type"] == "tool_use");
     require(ends_well, "an assistant message cannot end in thinking")?;
-    Ok(Entry::Assistant { parts: blocks.to_vec(), call_ids })
+    Ok(Entry::Assistant {
+        parts: blocks.to_vec(),
+        call_ids,
+    })
 }
 
 /// Each block as it starts, its deltas, and as it ends.
@@ -147,13 +191,15 @@ fn blocks(plan: &Plan) -> Vec<(Value, Vec<Value>, Value)> {
         return vec![];
     }
     let deltas = |kind: &str, field: &str, text: &str| -> Vec<Value> {
-        pieces(text).iter().map(|piece| json!({"type": kind, field: piece})).collect()
+        pieces(text)
+            .iter()
+            .map(|piece| json!({"type": kind, field: piece}))
+            .collect()
     };
     let thinking = |thought: &str, signature: String| {
         let mut deltas = deltas("thinking_delta", "thinking", thought);
         deltas.push(json!({"type": "signature_delta", "signature": signature}));
-        let block =
-            |thought, signature| json!({"type": "thinking", "thinking": thought, "signature": signature});
+        let block = |thought, signature| json!({"type": "thinking", "thinking": thought, "signature": signature});
         (block("", ""), deltas, block(thought, &signature))
     };
     let redacted = json!({"type": "redacted_thinking", "data": format!("sealed-{}", plan.serial)});
@@ -164,7 +210,11 @@ fn blocks(plan: &Plan) -> Vec<(Value, Vec<Value>, Value)> {
     ];
     if !plan.text.is_empty() {
         let block = |text: &str| json!({"type": "text", "text": text});
-        blocks.push((block(""), deltas("text_delta", "text", &plan.text), block(&plan.text)));
+        blocks.push((
+            block(""),
+            deltas("text_delta", "text", &plan.text),
+            block(&plan.text),
+        ));
     }
     for call in &plan.calls {
         let block = |input: Value| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input, "caller": {"type": "direct"}});

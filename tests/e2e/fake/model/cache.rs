@@ -28,26 +28,40 @@ impl PromptCache {
         for mut block in blocks(body) {
             let mut is_breakpoint = false;
             for mark in MARKS {
-                is_breakpoint |= block.as_object_mut().and_then(|fields| fields.shift_remove(mark)).is_some();
+                is_breakpoint |= block
+                    .as_object_mut()
+                    .and_then(|fields| fields.shift_remove(mark))
+                    .is_some();
             }
             block.hash(&mut hasher);
             size += block.to_string().len();
             prefixes.push((hasher.finish(), size, is_breakpoint));
         }
-        prefixes.last_mut().unwrap().2 |= asked.provider == "openai" || body["cache_control"].is_object();
+        prefixes.last_mut().unwrap().2 |=
+            asked.provider == "openai" || body["cache_control"].is_object();
 
         let known = self.prefixes.lock().unwrap().clone();
-        let is_reached =
-            |index: usize| prefixes[index..].iter().take(LOOK_BACK).any(|(.., is_breakpoint)| *is_breakpoint);
-        let hit =
-            (0..prefixes.len()).rev().find(|&index| known.contains(&prefixes[index].0) && is_reached(index));
+        let is_reached = |index: usize| {
+            prefixes[index..]
+                .iter()
+                .take(LOOK_BACK)
+                .any(|(.., is_breakpoint)| *is_breakpoint)
+        };
+        let hit = (0..prefixes.len())
+            .rev()
+            .find(|&index| known.contains(&prefixes[index].0) && is_reached(index));
         std::thread::sleep(time);
-        self.prefixes
-            .lock()
-            .unwrap()
-            .extend(prefixes.iter().filter(|prefix| prefix.2).map(|prefix| prefix.0));
+        self.prefixes.lock().unwrap().extend(
+            prefixes
+                .iter()
+                .filter(|prefix| prefix.2)
+                .map(|prefix| prefix.0),
+        );
         let mut counts = self.counts.lock().unwrap();
-        *counts = (counts.0 + hit.map_or(0, |index| prefixes[index].1), counts.1 + size);
+        *counts = (
+            counts.0 + hit.map_or(0, |index| prefixes[index].1),
+            counts.1 + size,
+        );
     }
 
     pub fn share_read(&self) -> f64 {
@@ -58,8 +72,17 @@ impl PromptCache {
 
 fn blocks(body: &Value) -> Vec<Value> {
     let mut blocks = vec![body["tools"].clone(), body["instructions"].clone()];
-    for item in ["system", "messages", "input"].iter().filter_map(|name| body[name].as_array()).flatten() {
-        blocks.extend(item["content"].as_array().cloned().unwrap_or(vec![item.clone()]));
+    for item in ["system", "messages", "input"]
+        .iter()
+        .filter_map(|name| body[name].as_array())
+        .flatten()
+    {
+        blocks.extend(
+            item["content"]
+                .as_array()
+                .cloned()
+                .unwrap_or(vec![item.clone()]),
+        );
     }
     blocks
 }

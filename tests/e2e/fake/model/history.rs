@@ -14,8 +14,14 @@ static SENT: Mutex<BTreeMap<u64, Vec<Echo>>> = Mutex::new(BTreeMap::new());
 #[derive(Hash)]
 pub enum Entry {
     User(String),
-    Assistant { parts: Vec<Value>, call_ids: Vec<String> },
-    Result { id: String, text: String },
+    Assistant {
+        parts: Vec<Value>,
+        call_ids: Vec<String>,
+    },
+    Result {
+        id: String,
+        text: String,
+    },
 }
 
 pub enum Echo {
@@ -58,7 +64,13 @@ pub struct History {
 impl History {
     fn hash_before(&self, provider: &str, position: usize) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (provider, &self.system, &self.tool, &self.entries[..position]).hash(&mut hasher);
+        (
+            provider,
+            &self.system,
+            &self.tool,
+            &self.entries[..position],
+        )
+            .hash(&mut hasher);
         hasher.finish()
     }
 
@@ -72,7 +84,10 @@ impl History {
             matches!(self.entries.first(), Some(Entry::User(_))),
             "the first message must be the user's",
         )?;
-        require(!matches!(self.entries.last(), Some(Entry::Assistant { .. })), "prefill is not supported")?;
+        require(
+            !matches!(self.entries.last(), Some(Entry::Assistant { .. })),
+            "prefill is not supported",
+        )?;
         let mut unanswered: Vec<&String> = Vec::new();
         for (position, entry) in self.entries.iter().enumerate() {
             if let Entry::Result { id, .. } = entry {
@@ -80,11 +95,16 @@ impl History {
                 unanswered.remove(call.ok_or(format!("the result {id} answers no call"))?);
                 continue;
             }
-            require(unanswered.is_empty(), "each call needs a result right after it")?;
+            require(
+                unanswered.is_empty(),
+                "each call needs a result right after it",
+            )?;
             if let Entry::Assistant { parts, call_ids } = entry {
                 let before = self.hash_before(provider, position);
                 let sent = SENT.lock().unwrap();
-                let echoes = sent.get(&before).ok_or("history is append-only, but earlier turns changed")?;
+                let echoes = sent
+                    .get(&before)
+                    .ok_or("history is append-only, but earlier turns changed")?;
                 if !echoes.iter().any(|echo| echo.accepts(parts)) {
                     return Err(format!(
                         "an assistant turn was not echoed exactly: {}",
@@ -94,7 +114,10 @@ impl History {
                 unanswered.extend(call_ids);
             }
         }
-        require(unanswered.is_empty(), "each call needs a result right after it")
+        require(
+            unanswered.is_empty(),
+            "each call needs a result right after it",
+        )
     }
 
     pub fn asked(&self, provider: &'static str, body: Value) -> Asked {
@@ -113,7 +136,11 @@ impl History {
             system: self.system.clone(),
             first: said(&self.entries[0]).unwrap().into(),
             last: last.join("\n"),
-            turn: self.entries.iter().filter(|entry| said(entry).is_none()).count(),
+            turn: self
+                .entries
+                .iter()
+                .filter(|entry| said(entry).is_none())
+                .count(),
             body,
         }
     }

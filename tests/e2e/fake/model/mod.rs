@@ -123,7 +123,10 @@ static SERVICES: [Service; 4] = [
 ];
 
 fn service(provider: &str) -> &'static Service {
-    SERVICES.iter().find(|service| service.provider == provider).expect("a provider's name")
+    SERVICES
+        .iter()
+        .find(|service| service.provider == provider)
+        .expect("a provider's name")
 }
 
 #[derive(Default)]
@@ -142,7 +145,10 @@ impl FakeModel {
     pub fn start(script: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> Self {
         let log = Arc::new(Log::default());
         let server_log = log.clone();
-        Self { server: Server::start(move |request| serve(request, &server_log, &script)), log }
+        Self {
+            server: Server::start(move |request| serve(request, &server_log, &script)),
+            log,
+        }
     }
 
     /// As `provider`'s service, behind a gateway that takes any address and lets in what `admits` does.
@@ -154,16 +160,28 @@ impl FakeModel {
         let log = Arc::new(Log::default());
         let server_log = log.clone();
         let server = Server::start(move |request| {
-            let Service { base, route, wire, .. } = service(provider);
+            let Service {
+                base, route, wire, ..
+            } = service(provider);
             if !admits(request) {
-                return Response::json(401, &wire.error(401, "The gateway does not admit this request"));
+                return Response::json(
+                    401,
+                    &wire.error(401, "The gateway does not admit this request"),
+                );
             }
-            let mut passed = Request { path: format!("{base}{route}"), ..request.clone() };
-            passed.headers.retain(|(name, _)| name != "authorization" && name != "x-api-key");
-            passed.headers.extend(Self::key(provider).map(|key| match provider {
-                "anthropic" => ("x-api-key".into(), key),
-                _ => ("authorization".into(), format!("Bearer {key}")),
-            }));
+            let mut passed = Request {
+                path: format!("{base}{route}"),
+                ..request.clone()
+            };
+            passed
+                .headers
+                .retain(|(name, _)| name != "authorization" && name != "x-api-key");
+            passed
+                .headers
+                .extend(Self::key(provider).map(|key| match provider {
+                    "anthropic" => ("x-api-key".into(), key),
+                    _ => ("authorization".into(), format!("Bearer {key}")),
+                }));
             serve(&passed, &server_log, &script)
         });
         Self { server, log }
@@ -176,7 +194,13 @@ impl FakeModel {
     /// Replies in request order, then says "Done." for ever.
     pub fn replying(replies: Vec<Reply>) -> Self {
         let replies = Mutex::new(VecDeque::from(replies));
-        Self::start(move |_| replies.lock().unwrap().pop_front().unwrap_or(Reply::Text("Done.".into())))
+        Self::start(move |_| {
+            replies
+                .lock()
+                .unwrap()
+                .pop_front()
+                .unwrap_or(Reply::Text("Done.".into()))
+        })
     }
 
     pub fn base_url(&self, provider: &str) -> String {
@@ -185,7 +209,9 @@ impl FakeModel {
 
     /// Each provider has its own, so a key sent to the wrong one is caught.
     pub fn key(provider: &str) -> Option<String> {
-        service(provider).key_variable.map(|_| format!("sk-fake-{provider}-0123456789"))
+        service(provider)
+            .key_variable
+            .map(|_| format!("sk-fake-{provider}-0123456789"))
     }
 
     pub fn connect(&self, env: &mut TestEnv, provider: &str) {
@@ -210,17 +236,24 @@ impl Drop for FakeModel {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             let violations = self.take_violations();
-            assert!(violations.is_empty(), "the model's protocol was broken: {violations:#?}");
+            assert!(
+                violations.is_empty(),
+                "the model's protocol was broken: {violations:#?}"
+            );
         }
     }
 }
 
 fn serve(request: &Request, log: &Log, script: &dyn Fn(&Asked) -> Reply) -> Response {
     let refuse = |wire: &dyn Wire, status, violation: String| {
-        log.violations.lock().unwrap().push(format!("{} {}: {violation}", request.method, request.path));
+        log.violations
+            .lock()
+            .unwrap()
+            .push(format!("{} {}: {violation}", request.method, request.path));
         Response::json(status, &wire.error(status, &violation))
     };
-    let is_routed = |service: &&Service| request.path.strip_prefix(service.base) == Some(service.route);
+    let is_routed =
+        |service: &&Service| request.path.strip_prefix(service.base) == Some(service.route);
     let Some(Service { provider, wire, .. }) = SERVICES.iter().find(is_routed) else {
         return refuse(&chat::Chat::Local, 404, "no such route".into());
     };

@@ -25,23 +25,44 @@ impl Wire for Responses {
                 "prompt_cache_key",
             ],
         )?;
-        require(body["store"] == false, "store must be false, or the data is kept")?;
-        require(body["include"] == json!(["reasoning.encrypted_content"]), "reasoning must be included")?;
         require(
-            body["prompt_cache_key"].as_str().is_none_or(|key| key.len() <= 64),
+            body["store"] == false,
+            "store must be false, or the data is kept",
+        )?;
+        require(
+            body["include"] == json!(["reasoning.encrypted_content"]),
+            "reasoning must be included",
+        )?;
+        require(
+            body["prompt_cache_key"]
+                .as_str()
+                .is_none_or(|key| key.len() <= 64),
             "the cache key is too long",
         )?;
         let tool = rules::the_tool(body)?;
-        only_fields(tool, &["type", "name", "description", "parameters", "strict"])?;
+        only_fields(
+            tool,
+            &["type", "name", "description", "parameters", "strict"],
+        )?;
         require(tool["type"] == "function", "the tool must be a function")?;
         rules::check_tool(&tool["name"], &tool["parameters"])?;
         let is_closed = tool["parameters"]["additionalProperties"] == false;
-        require(tool["strict"] == false || is_closed, "a strict schema must forbid other properties")?;
+        require(
+            tool["strict"] == false || is_closed,
+            "a strict schema must forbid other properties",
+        )?;
 
-        let is_output = |item: &Value| item["role"] != "user" && item["type"] != "function_call_output";
-        let groups = list(&body["input"], "input")?.chunk_by(|one, next| is_output(one) && is_output(next));
-        let entries = groups
-            .map(|items| if is_output(&items[0]) { assistant_entry(items) } else { input_entry(&items[0]) });
+        let is_output =
+            |item: &Value| item["role"] != "user" && item["type"] != "function_call_output";
+        let groups =
+            list(&body["input"], "input")?.chunk_by(|one, next| is_output(one) && is_output(next));
+        let entries = groups.map(|items| {
+            if is_output(&items[0]) {
+                assistant_entry(items)
+            } else {
+                input_entry(&items[0])
+            }
+        });
         Ok(History {
             effort: rules::effort(&body["reasoning"]["effort"])?,
             system: text(&body["instructions"], "instructions")?,
@@ -62,16 +83,24 @@ impl Wire for Responses {
         ];
         let mut whole = Vec::new();
         for (index, (start, inner, item)) in items(plan).into_iter().enumerate() {
-            events.push(json!({"type": "response.output_item.added", "output_index": index, "item": start}));
+            events.push(
+                json!({"type": "response.output_item.added", "output_index": index, "item": start}),
+            );
             for mut event in inner {
                 event["output_index"] = index.into();
                 event["item_id"] = item["id"].clone();
                 events.push(event);
             }
-            events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+            events.push(
+                json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+            );
             whole.push(item);
         }
-        let status = if plan.end == End::CutOff { "incomplete" } else { "completed" };
+        let status = if plan.end == End::CutOff {
+            "incomplete"
+        } else {
+            "completed"
+        };
         if plan.end == End::CutOff {
             response["incomplete_details"] = json!({"reason": "max_output_tokens"});
         }
@@ -86,7 +115,11 @@ impl Wire for Responses {
         for (number, event) in events.iter_mut().enumerate() {
             event["sequence_number"] = number.into();
         }
-        let echo = if plan.comes_back_whole() { Echo::Exact(whole) } else { Echo::Leading(whole) };
+        let echo = if plan.comes_back_whole() {
+            Echo::Exact(whole)
+        } else {
+            Echo::Leading(whole)
+        };
         (events.iter().map(named_event).collect(), echo)
     }
 
@@ -97,7 +130,11 @@ impl Wire for Responses {
             429 => Some("rate_limit_exceeded"),
             _ => None,
         };
-        let kind = if status >= 500 { "server_error" } else { "invalid_request_error" };
+        let kind = if status >= 500 {
+            "server_error"
+        } else {
+            "invalid_request_error"
+        };
         json!({"error": {"message": message, "type": kind, "param": null, "code": code}})
     }
 
@@ -107,13 +144,14 @@ impl Wire for Responses {
             "error": {"code": "rate_limit_exceeded", "message": "Overloaded"},
             "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
         });
-        named_event(&json!({"type": "response.failed", "sequence_number": 999, "response": response}))
+        named_event(
+            &json!({"type": "response.failed", "sequence_number": 999, "response": response}),
+        )
     }
 
     fn spend_cap(&self) -> Response {
         let code = "insufficient_quota";
-        let error =
-            json!({"message": "You exceeded your current quota.", "type": code, "param": null, "code": code});
+        let error = json!({"message": "You exceeded your current quota.", "type": code, "param": null, "code": code});
         Response::json(429, &json!({"error": error}))
     }
 }
@@ -124,16 +162,30 @@ fn input_entry(item: &Value) -> Checked<Entry> {
         return Ok(Entry::User(rules::content(&item["content"], "input_text")?));
     }
     only_fields(item, &["type", "call_id", "output"])?;
-    Ok(Entry::Result { id: text(&item["call_id"], "call_id")?, text: text(&item["output"], "output")? })
+    Ok(Entry::Result {
+        id: text(&item["call_id"], "call_id")?,
+        text: text(&item["output"], "output")?,
+    })
 }
 
 fn assistant_entry(items: &[Value]) -> Checked<Entry> {
     let ends_well = items.last().is_some_and(|item| item["type"] != "reasoning");
-    require(ends_well, "reasoning was given without the item that follows it")?;
-    require(items.iter().all(|item| item["content"] != ""), "content must not be empty")?;
+    require(
+        ends_well,
+        "reasoning was given without the item that follows it",
+    )?;
+    require(
+        items.iter().all(|item| item["content"] != ""),
+        "content must not be empty",
+    )?;
     let calls = items.iter().filter(|item| item["type"] == "function_call");
-    let call_ids = calls.map(|call| text(&call["call_id"], "call_id")).collect::<Checked<_>>()?;
-    Ok(Entry::Assistant { parts: items.to_vec(), call_ids })
+    let call_ids = calls
+        .map(|call| text(&call["call_id"], "call_id"))
+        .collect::<Checked<_>>()?;
+    Ok(Entry::Assistant {
+        parts: items.to_vec(),
+        call_ids,
+    })
 }
 
 /// Each item as it is added, the events inside it, and as it is done.
@@ -144,9 +196,18 @@ fn items(plan: &Plan) -> Vec<(Value, Vec<Value>, Value)> {
             "type": "reasoning", "id": format!("rs_{serial}"), "summary": [], "encrypted_content": sealed,
         })
     };
-    let mut items = vec![(reasoning("seal"), vec![], reasoning(&format!("sealed-{serial}")))];
+    let mut items = vec![(
+        reasoning("seal"),
+        vec![],
+        reasoning(&format!("sealed-{serial}")),
+    )];
     if plan.end == End::Refused {
-        items.push(message(plan, "refusal", REFUSAL, |text| json!({"type": "refusal", "refusal": text})));
+        items.push(message(
+            plan,
+            "refusal",
+            REFUSAL,
+            |text| json!({"type": "refusal", "refusal": text}),
+        ));
     } else if !plan.text.is_empty() {
         let part = |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
         items.push(message(plan, "output_text", &plan.text, part));
@@ -158,15 +219,28 @@ fn items(plan: &Plan) -> Vec<(Value, Vec<Value>, Value)> {
                 "name": call.name, "arguments": arguments, "status": status,
             })
         };
-        let delta = |piece| json!({"type": "response.function_call_arguments.delta", "delta": piece});
+        let delta =
+            |piece| json!({"type": "response.function_call_arguments.delta", "delta": piece});
         let is_cut = plan.end == End::CutOff && number + 1 == plan.calls.len();
-        let done = item(&call.arguments, if is_cut { "incomplete" } else { "completed" });
-        items.push((item("", "in_progress"), pieces(&call.arguments).into_iter().map(delta).collect(), done));
+        let done = item(
+            &call.arguments,
+            if is_cut { "incomplete" } else { "completed" },
+        );
+        items.push((
+            item("", "in_progress"),
+            pieces(&call.arguments).into_iter().map(delta).collect(),
+            done,
+        ));
     }
     items
 }
 
-fn message(plan: &Plan, kind: &str, text: &str, part: impl Fn(&str) -> Value) -> (Value, Vec<Value>, Value) {
+fn message(
+    plan: &Plan,
+    kind: &str,
+    text: &str,
+    part: impl Fn(&str) -> Value,
+) -> (Value, Vec<Value>, Value) {
     let item = |content: Value, status: &str| {
         json!({
             "type": "message", "id": format!("msg_{}", plan.serial), "role": "assistant", "status": status,
@@ -178,6 +252,12 @@ fn message(plan: &Plan, kind: &str, text: &str, part: impl Fn(&str) -> Value) ->
     events.extend(pieces(text).iter().map(|piece| {
         json!({"type": format!("response.{kind}.delta"), "content_index": 0, "delta": piece, "logprobs": []})
     }));
-    events.push(json!({"type": "response.content_part.done", "content_index": 0, "part": part(text)}));
-    (item(json!([]), "in_progress"), events, item(json!([part(text)]), "completed"))
+    events.push(
+        json!({"type": "response.content_part.done", "content_index": 0, "part": part(text)}),
+    );
+    (
+        item(json!([]), "in_progress"),
+        events,
+        item(json!([part(text)]), "completed"),
+    )
 }

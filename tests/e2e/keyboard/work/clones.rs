@@ -13,7 +13,9 @@ impl Desk {
         desk.repo.commit("Work");
         desk.repo.git(&["branch", "-M", "main", default]);
         desk.repo.git(&["clone", "-q", "--bare", ".", "../server"]);
-        let server = Repo { path: desk.env.path("server") };
+        let server = Repo {
+            path: desk.env.path("server"),
+        };
         server.git(&["symbolic-ref", "HEAD", &format!("refs/heads/{default}")]);
         server.git(&["config", "uploadpack.allowFilter", "true"]);
         desk
@@ -24,8 +26,16 @@ impl Desk {
     }
 
     fn clone_of(&self, source: &str, name: &str, flags: &[&str]) -> Repo {
-        let clone = Repo { path: self.env.path(name) };
-        self.repo.command().args(["clone", "-q"]).args(flags).arg(self.url(source)).arg(&clone.path).exits(0);
+        let clone = Repo {
+            path: self.env.path(name),
+        };
+        self.repo
+            .command()
+            .args(["clone", "-q"])
+            .args(flags)
+            .arg(self.url(source))
+            .arg(&clone.path)
+            .exits(0);
         clone
     }
 
@@ -39,8 +49,19 @@ impl Desk {
     #[track_caller]
     fn is_refused_until_mended(&self, clone: &Repo) {
         let refused = self.gate_in(clone).exits(1).never_says("Nothing to review");
-        let command = refused.stderr.split("hint: run `").nth(1).unwrap().split('`').next().unwrap();
-        self.env.command("sh").args(["-c", command]).current_dir(&clone.path).exits(0);
+        let command = refused
+            .stderr
+            .split("hint: run `")
+            .nth(1)
+            .unwrap()
+            .split('`')
+            .next()
+            .unwrap();
+        self.env
+            .command("sh")
+            .args(["-c", command])
+            .current_dir(&clone.path)
+            .exits(0);
         assert_eq!(paths(&mut self.gate_in(clone)), ["gps.c"]);
     }
 }
@@ -52,7 +73,11 @@ fn a_shallow_or_single_branch_clone_is_refused_with_the_command_that_mends_it() 
     for (source, name, flags) in [
         ("server", "shallow", &["--depth=1", "-b", "topic"][..]),
         ("server", "single", &["--single-branch", "-b", "topic"]),
-        ("server", "tips", &["--depth=1", "--no-single-branch", "-b", "topic"]),
+        (
+            "server",
+            "tips",
+            &["--depth=1", "--no-single-branch", "-b", "topic"],
+        ),
         ("rover", "of-a-work-tree", &["--depth=1", "-b", "topic"]),
     ] {
         desk.is_refused_until_mended(&desk.clone_of(source, name, flags));
@@ -90,8 +115,14 @@ fn a_default_branch_or_a_remote_with_an_odd_name() {
     );
 
     desk.gate_in(&desk.repo).exits(1).says("--base");
-    assert_eq!(paths(desk.gate_in(&desk.repo).args(["--base", "stable"])), ["gps.c"]);
-    desk.gate_in(&desk.repo).args(["--base", "none"]).exits(1).says("hint: give --base");
+    assert_eq!(
+        paths(desk.gate_in(&desk.repo).args(["--base", "stable"])),
+        ["gps.c"]
+    );
+    desk.gate_in(&desk.repo)
+        .args(["--base", "none"])
+        .exits(1)
+        .says("hint: give --base");
     desk.repo.git(&["config", "init.defaultBranch", "stable"]);
     assert_eq!(paths(&mut desk.gate_in(&desk.repo)), ["gps.c"]);
 }
@@ -118,7 +149,10 @@ fn all_of_an_orphan_branch_is_new_before_and_after_its_first_commit() {
     desk.repo.git(&["checkout", "-q", "--orphan", "pages"]);
     assert_eq!(paths(&mut desk.gate_in(&desk.repo)), ["gps.c", "lib/imu.c"]);
     desk.repo.commit("Start again");
-    assert_eq!(paths(desk.gate_in(&desk.repo).arg("--force")), ["gps.c", "lib/imu.c"]);
+    assert_eq!(
+        paths(desk.gate_in(&desk.repo).arg("--force")),
+        ["gps.c", "lib/imu.c"]
+    );
 }
 
 #[test]
@@ -126,28 +160,52 @@ fn a_rebase_or_a_cherry_pick_that_has_stopped_at_a_conflict() {
     let desk = Desk::new();
     desk.repo.write("ours.c", "int ours;\n").commit("Ours");
     desk.repo.git(&["checkout", "-q", "main"]);
-    desk.repo.write("gps.c", sixty_lines(&[5])).write("theirs.c", "int theirs;\n").commit("Theirs");
-    let conflict = format!("assert!(read_file(\"gps.c\")?.contains(\"<<<<<<<\"));{}", nothing());
+    desk.repo
+        .write("gps.c", sixty_lines(&[5]))
+        .write("theirs.c", "int theirs;\n")
+        .commit("Theirs");
+    let conflict = format!(
+        "assert!(read_file(\"gps.c\")?.contains(\"<<<<<<<\"));{}",
+        nothing()
+    );
 
     desk.repo.command().args(["cherry-pick", "topic"]).exits(1);
     assert_eq!(paths(&mut desk.review(&conflict)), ["gps.c", "ours.c"]);
     desk.repo.git(&["cherry-pick", "--abort"]);
-    desk.repo.command().args(["rebase", "main", "topic"]).exits(1);
+    desk.repo
+        .command()
+        .args(["rebase", "main", "topic"])
+        .exits(1);
     assert_eq!(paths(&mut desk.review(&conflict)), ["gps.c", "ours.c"]);
 }
 
 #[test]
 fn a_partial_and_sparse_clone_whose_default_branch_has_moved_on() {
     let desk = Desk::served("main");
-    desk.repo.write("lib/imu.c", "int outside_the_cone;\n").write("gen.c", "int gen;\n").commit("More");
+    desk.repo
+        .write("lib/imu.c", "int outside_the_cone;\n")
+        .write("gen.c", "int gen;\n")
+        .commit("More");
     desk.repo.git(&["checkout", "-q", "main"]);
-    desk.repo.write(".gitattributes", "gen.c linguist-generated\n").commit("Attributes");
+    desk.repo
+        .write(".gitattributes", "gen.c linguist-generated\n")
+        .commit("Attributes");
     desk.repo.git(&["push", "-q", "../server", "main", "topic"]);
-    for (name, filter) in [("blobless", "--filter=blob:none"), ("treeless", "--filter=tree:0")] {
+    for (name, filter) in [
+        ("blobless", "--filter=blob:none"),
+        ("treeless", "--filter=tree:0"),
+    ] {
         let clone = desk.clone_of("server", name, &[filter, "--sparse", "-b", "topic"]);
         let model = FakeModel::start(script(&[]));
-        assert_eq!(unread(desk.by(&model).current_dir(&clone.path), 0), ["gen.c: generated"]);
-        assert!(first_asked(&model, "primary").first.contains("outside_the_cone"));
+        assert_eq!(
+            unread(desk.by(&model).current_dir(&clone.path), 0),
+            ["gen.c: generated"]
+        );
+        assert!(
+            first_asked(&model, "primary")
+                .first
+                .contains("outside_the_cone")
+        );
     }
 }
 
@@ -162,9 +220,11 @@ fn neither_a_replace_ref_nor_a_graft_hides_a_commit() {
     desk.repo.git(&["checkout", "-q", "topic"]);
 
     // Each says that the default branch has the work already.
-    desk.repo.git(&["replace", "--graft", &later, &start, &work]);
+    desk.repo
+        .git(&["replace", "--graft", &later, &start, &work]);
     assert_eq!(paths(&mut desk.gate_in(&desk.repo)), ["gps.c"]);
     desk.repo.git(&["replace", "-d", &later]);
-    desk.repo.write(".git/info/grafts", format!("{later} {start} {work}\n"));
+    desk.repo
+        .write(".git/info/grafts", format!("{later} {start} {work}\n"));
     assert_eq!(paths(&mut desk.gate_in(&desk.repo)), ["gps.c"]);
 }

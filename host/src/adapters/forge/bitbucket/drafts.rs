@@ -6,16 +6,17 @@ use super::{Bitbucket, markdown, name_of};
 use crate::adapters::forge::Pull;
 use crate::adapters::forge::drafts::{DraftApi, PrivateComment};
 use crate::adapters::forge::rest::{if_found, status_of, text_of};
-use crate::domain::anchor::{Anchor, Side};
-use crate::domain::marker::{Marker, ON_NO_FILE};
-use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
+use crate::domain::change::anchor::{Anchor, Side};
+use crate::domain::findings::marker::{Marker, ON_NO_FILE};
+use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::refusal;
 use anyhow::Result;
 use serde_json::{Value, json};
 use url::Url;
 
 /// The one text that could be seen, for a moment.
-pub const PROBE: &str = "Draftbox is checking that drafts stay private. It deletes this comment at once.";
+pub const PROBE: &str =
+    "Draftbox is checking that drafts stay private. It deletes this comment at once.";
 
 /// How many comments a pull request takes, by others' reports. Bitbucket's manual states no limit.
 const MAX_COMMENTS: usize = 200;
@@ -43,7 +44,10 @@ impl Bitbucket {
         }
         let id = self.create(pull, PROBE, None)?["id"].take();
         // From the list, since that is how a delivery learns what has arrived.
-        let listed = self.comments(pull)?.into_iter().find(|comment| comment["id"] == id);
+        let listed = self
+            .comments(pull)?
+            .into_iter()
+            .find(|comment| comment["id"] == id);
         self.check_private(pull, &listed.unwrap_or(json!({"id": id})))?;
         self.rest.delete_draft(self.comment_url(pull, &id))
     }
@@ -56,7 +60,10 @@ impl Bitbucket {
         is_in_place: bool,
     ) -> Result<()> {
         let marker = |anchor| Marker::of_comment(&review.run, &review.head, &comment.id, anchor);
-        let on_file = Anchor { path: comment.anchor.path.clone(), lines: None };
+        let on_file = Anchor {
+            path: comment.anchor.path.clone(),
+            lines: None,
+        };
         for anchor in comment
             .anchor
             .lines
@@ -67,8 +74,11 @@ impl Bitbucket {
         {
             let mut inline = json!({"path": anchor.path});
             if let Some((side, lines)) = anchor.lines {
-                let [start, end] =
-                    if side == Side::Left { ["start_from", "from"] } else { ["start_to", "to"] };
+                let [start, end] = if side == Side::Left {
+                    ["start_from", "from"]
+                } else {
+                    ["start_to", "to"]
+                };
                 inline[end] = lines.last.into();
                 if lines.first < lines.last {
                     inline[start] = lines.first.into();
@@ -84,7 +94,14 @@ impl Bitbucket {
                 created => return created.map(drop),
             }
         }
-        self.add_general(pull, &comment.on_file, &Marker { at: ON_NO_FILE.into(), ..marker(&on_file) })
+        self.add_general(
+            pull,
+            &comment.on_file,
+            &Marker {
+                at: ON_NO_FILE.into(),
+                ..marker(&on_file)
+            },
+        )
     }
 
     pub(super) fn create(&self, pull: &Pull, text: &str, inline: Option<Value>) -> Result<Value> {
@@ -94,7 +111,9 @@ impl Bitbucket {
         }
         let comment = match self.rest.post_draft(self.route(pull, &["comments"]), &body) {
             // A bad line gets the same status, and only that is worth another place.
-            Err(error) if status_of(&error) == Some(400) && self.comments(pull)?.len() >= MAX_COMMENTS => {
+            Err(error)
+                if status_of(&error) == Some(400) && self.comments(pull)?.len() >= MAX_COMMENTS =>
+            {
                 return Err(refusal(
                     format!(
                         "Bitbucket takes {MAX_COMMENTS} comments on a pull request, and this one is full"
@@ -114,7 +133,10 @@ impl Bitbucket {
             return Ok(());
         }
         let mut tries = 0;
-        while let Err(error) = self.rest.delete_draft(self.comment_url(pull, &comment["id"])) {
+        while let Err(error) = self
+            .rest
+            .delete_draft(self.comment_url(pull, &comment["id"]))
+        {
             tries += 1;
             if let Err(error) = self.rest.wait_or_fail(error, tries) {
                 return Err(refusal(

@@ -8,11 +8,11 @@ use super::rest::{Login, Rest, if_found, status_of, text_of, under, with_query};
 use super::trunk::Branches;
 use super::{Issue, Pull};
 use crate::adapters::git::{GitRemote, ObjectId, parse_id};
-use crate::domain::anchor::ListedFile;
-use crate::domain::locator;
-use crate::domain::marker::Marker;
-use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
-use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::change::anchor::ListedFile;
+use crate::domain::change::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::findings::marker::Marker;
+use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
+use crate::domain::policy::locator;
 use crate::util::error::{Hint, describe};
 use crate::util::secret::Secret;
 use crate::util::wait::Interrupt;
@@ -38,7 +38,11 @@ impl std::error::Error for UnreadableFork {}
 
 impl std::fmt::Display for UnreadableFork {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "its branch is in the fork {}, for which Bitbucket answered {}", self.name, self.status)
+        write!(
+            out,
+            "its branch is in the fork {}, for which Bitbucket answered {}",
+            self.name, self.status
+        )
     }
 }
 
@@ -49,7 +53,12 @@ fn name_of(user: &Value) -> String {
 
 impl Bitbucket {
     /// An API token needs its owner's `email`. An OAuth or access token has none.
-    pub fn new(web: Url, email: Option<String>, token: Option<Secret>, interrupt: Interrupt) -> Result<Self> {
+    pub fn new(
+        web: Url,
+        email: Option<String>,
+        token: Option<Secret>,
+        interrupt: Interrupt,
+    ) -> Result<Self> {
         let api = if web.domain() == Some("bitbucket.org") {
             Url::parse("https://api.bitbucket.org")?
         } else {
@@ -58,27 +67,48 @@ impl Bitbucket {
         let login = token.map(|token| Login {
             authorization: match &email {
                 Some(email) => {
-                    format!("Basic {}", BASE64_STANDARD.encode(format!("{email}:{}", token.expose())))
+                    format!(
+                        "Basic {}",
+                        BASE64_STANDARD.encode(format!("{email}:{}", token.expose()))
+                    )
                 }
                 None => format!("Bearer {}", token.expose()),
             },
             token,
         });
-        let git_user = if email.is_some() { "x-bitbucket-api-token-auth" } else { "x-token-auth" };
+        let git_user = if email.is_some() {
+            "x-bitbucket-api-token-auth"
+        } else {
+            "x-token-auth"
+        };
         Ok(Self {
-            rest: Rest::new(Self::NAME, under(&api, ["2.0"]), login, Self::TOKEN_HINT, interrupt)?,
+            rest: Rest::new(
+                Self::NAME,
+                under(&api, ["2.0"]),
+                login,
+                Self::TOKEN_HINT,
+                interrupt,
+            )?,
             web,
             git_user,
         })
     }
 
     fn in_repository(&self, repository: &str, rest: &[&str]) -> Url {
-        self.rest.url(["repositories"].into_iter().chain(repository.split('/')).chain(rest.iter().copied()))
+        self.rest.url(
+            ["repositories"]
+                .into_iter()
+                .chain(repository.split('/'))
+                .chain(rest.iter().copied()),
+        )
     }
 
     fn route(&self, pull: &Pull, rest: &[&str]) -> Url {
         under(
-            &self.in_repository(&pull.pr.repository, &["pullrequests", &pull.pr.number.to_string()]),
+            &self.in_repository(
+                &pull.pr.repository,
+                &["pullrequests", &pull.pr.number.to_string()],
+            ),
             rest.iter().copied(),
         )
     }
@@ -96,25 +126,34 @@ impl Bitbucket {
 
     /// A pull request has only the first twelve digits.
     fn whole_hash(&self, side: &Value) -> Result<ObjectId> {
-        let short = side["commit"]["hash"].as_str().context("its commit is gone")?;
+        let short = side["commit"]["hash"]
+            .as_str()
+            .context("its commit is gone")?;
         let whole = text_of(
-            &self.rest.get(&self.in_repository(&Self::repository_of(side)?, &["commit", short]))?["hash"],
+            &self
+                .rest
+                .get(&self.in_repository(&Self::repository_of(side)?, &["commit", short]))?["hash"],
         );
-        ensure!(whole.starts_with(short), "Bitbucket names another commit for {short}");
+        ensure!(
+            whole.starts_with(short),
+            "Bitbucket names another commit for {short}"
+        );
         parse_id(&whole)
     }
 
     /// Only the repository that holds the branch has the head. Rights to `repository` give none to a fork of it.
     fn head_of(&self, source: &Value, repository: &str) -> Result<ObjectId> {
         let name = Self::repository_of(source)?;
-        self.whole_hash(source).or_else(|error| match status_of(&error) {
-            Some(status @ (403 | 404)) if name != repository => {
-                let advice =
-                    format!("ask the author for read access to {name}, or for a branch in {repository}");
-                Err(UnreadableFork { name, status }).hint(advice)
-            }
-            _ => Err(error),
-        })
+        self.whole_hash(source)
+            .or_else(|error| match status_of(&error) {
+                Some(status @ (403 | 404)) if name != repository => {
+                    let advice = format!(
+                        "ask the author for read access to {name}, or for a branch in {repository}"
+                    );
+                    Err(UnreadableFork { name, status }).hint(advice)
+                }
+                _ => Err(error),
+            })
     }
 
     fn pull_from(&self, answer: &Value) -> Result<Pull> {
@@ -122,9 +161,16 @@ impl Bitbucket {
         let target = &answer["destination"];
         let repository = Self::repository_of(target)?;
         let head = self.head_of(source, &repository)?;
-        let number = answer["id"].as_u64().context("Bitbucket gives it no number")?;
-        let url =
-            under(&self.web, repository.split('/').chain(["pull-requests", &number.to_string()])).into();
+        let number = answer["id"]
+            .as_u64()
+            .context("Bitbucket gives it no number")?;
+        let url = under(
+            &self.web,
+            repository
+                .split('/')
+                .chain(["pull-requests", &number.to_string()]),
+        )
+        .into();
         let pr = PullRequest {
             number,
             title: text_of(&answer["title"]),
@@ -144,8 +190,18 @@ impl Bitbucket {
             ..Default::default()
         };
         // Only a closed one needs it.
-        let recorded_base = if pr.state == "open" { head } else { self.whole_hash(target)? };
-        Ok(Pull { pr, url, id: number, recorded_base, stack_base: None })
+        let recorded_base = if pr.state == "open" {
+            head
+        } else {
+            self.whole_hash(target)?
+        };
+        Ok(Pull {
+            pr,
+            url,
+            id: number,
+            recorded_base,
+            stack_base: None,
+        })
     }
 
     /// With the token's owner's pending ones.
@@ -159,14 +215,22 @@ impl Bitbucket {
 impl Branches for Bitbucket {
     fn default_branch(&self, repository: &str) -> Result<String> {
         let answer = self.rest.get(&self.in_repository(repository, &[]))?;
-        Ok(answer["mainbranch"]["name"].as_str().context("Bitbucket names no main branch")?.into())
+        Ok(answer["mainbranch"]["name"]
+            .as_str()
+            .context("Bitbucket names no main branch")?
+            .into())
     }
 
     fn is_under_review(&self, repository: &str, branch: &str) -> Result<bool> {
         // A filter's strings are quoted as JSON's are.
-        let filter = format!(r#"state="OPEN" AND source.branch.name={}"#, Value::from(branch));
-        let listed =
-            self.list(with_query(self.in_repository(repository, &["pullrequests"]), &[("q", &filter)]))?;
+        let filter = format!(
+            r#"state="OPEN" AND source.branch.name={}"#,
+            Value::from(branch)
+        );
+        let listed = self.list(with_query(
+            self.in_repository(repository, &["pullrequests"]),
+            &[("q", &filter)],
+        ))?;
         Ok(listed.iter().map(|answer| &answer["source"]).any(|source| {
             source["branch"]["name"] == branch && source["repository"]["full_name"] == repository
         }))
@@ -197,7 +261,9 @@ impl DraftApi for Bitbucket {
 
     fn person(&self) -> Result<Option<String>> {
         match self.rest.get(&self.rest.url(["user"])) {
-            Ok(user) => Ok((user["type"] == "user" && user["uuid"].is_string()).then(|| name_of(&user))),
+            Ok(user) => {
+                Ok((user["type"] == "user" && user["uuid"].is_string()).then(|| name_of(&user)))
+            }
             Err(error) if status_of(&error) == Some(403) => Ok(None),
             Err(error) => Err(error),
         }
@@ -205,24 +271,33 @@ impl DraftApi for Bitbucket {
 
     fn pull(&self, repository: &str, number: u64) -> Result<Pull> {
         self.pull_from(
-            &self.rest.get(&self.in_repository(repository, &["pullrequests", &number.to_string()]))?,
+            &self
+                .rest
+                .get(&self.in_repository(repository, &["pullrequests", &number.to_string()]))?,
         )
     }
 
     fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>> {
         let mut pulls = Vec::new();
-        for answer in
-            self.list(with_query(self.in_repository(repository, &["pullrequests"]), &[("state", "OPEN")]))?
-        {
+        for answer in self.list(with_query(
+            self.in_repository(repository, &["pullrequests"]),
+            &[("state", "OPEN")],
+        ))? {
             match self.pull_from(&answer) {
                 Ok(pull) => pulls.push(pull),
                 // One fork that is gone or private must not stop a sweep.
                 Err(error)
-                    if ["repository", "commit"].iter().any(|key| answer["source"][key].is_null())
+                    if ["repository", "commit"]
+                        .iter()
+                        .any(|key| answer["source"][key].is_null())
                         || error.is::<UnreadableFork>()
                         || matches!(status_of(&error), Some(403 | 404)) =>
                 {
-                    tracing::warn!("{repository}#{} is left out: {}", answer["id"], describe(&error))
+                    tracing::warn!(
+                        "{repository}#{} is left out: {}",
+                        answer["id"],
+                        describe(&error)
+                    )
                 }
                 Err(error) => return Err(error),
             }
@@ -231,15 +306,24 @@ impl DraftApi for Bitbucket {
     }
 
     fn gitmodules(&self, repository: &str) -> Result<Vec<u8>> {
-        Ok(if_found(self.rest.bytes(&self.in_repository(repository, &["src", "HEAD", ".gitmodules"])))?
-            .unwrap_or_default())
+        Ok(if_found(
+            self.rest
+                .bytes(&self.in_repository(repository, &["src", "HEAD", ".gitmodules"])),
+        )?
+        .unwrap_or_default())
     }
 
     fn issue(&self, _repository: &str, _number: u64) -> Result<Issue> {
         bail!("a Bitbucket tracker can be more private than its repository")
     }
 
-    fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>> {
+    fn last_commits(
+        &self,
+        repository: &str,
+        commit: &str,
+        path: &str,
+        most: usize,
+    ) -> Result<Vec<Commit>> {
         let url = with_query(
             self.in_repository(repository, &["commits", commit]),
             &[("path", path), ("pagelen", "10")],
@@ -249,7 +333,13 @@ impl DraftApi for Bitbucket {
             author: text_of(&listed["author"]["raw"]),
             message: text_of(&listed["message"]),
         };
-        Ok(self.rest.get(&url)?["values"].as_array().into_iter().flatten().take(most).map(commit).collect())
+        Ok(self.rest.get(&url)?["values"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(most)
+            .map(commit)
+            .collect())
     }
 
     /// Bitbucket keeps no ref for a pull request.
@@ -264,7 +354,10 @@ impl DraftApi for Bitbucket {
     }
 
     fn has_commit(&self, pull: &Pull, commit: &str) -> Result<bool> {
-        Ok(self.list(self.route(pull, &["commits"]))?.iter().any(|listed| listed["hash"] == commit))
+        Ok(self
+            .list(self.route(pull, &["commits"]))?
+            .iter()
+            .any(|listed| listed["hash"] == commit))
     }
 
     fn discussion(&self, pull: &Pull) -> Result<Vec<Comment>> {
@@ -280,19 +373,37 @@ impl DraftApi for Bitbucket {
                 .or(comment["inline"]["from"].as_u64())
                 .map(|line| line as u32),
         };
-        Ok(self.comments(pull)?.iter().filter(|comment| comment["pending"] != true).map(comment).collect())
+        Ok(self
+            .comments(pull)?
+            .iter()
+            .filter(|comment| comment["pending"] != true)
+            .map(comment)
+            .collect())
     }
 
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
         let check = |status: &Value| Check {
-            name: text_of(if status["name"].is_string() { &status["name"] } else { &status["key"] }),
-            state: text_of(&status["state"]).to_lowercase().replace("successful", "success"),
+            name: text_of(if status["name"].is_string() {
+                &status["name"]
+            } else {
+                &status["key"]
+            }),
+            state: text_of(&status["state"])
+                .to_lowercase()
+                .replace("successful", "success"),
         };
         // The list may hold those of earlier commits.
         let is_of_the_head = |status: &&Value| {
-            status["commit"]["hash"].as_str().is_none_or(|hash| pull.pr.head_sha.starts_with(hash))
+            status["commit"]["hash"]
+                .as_str()
+                .is_none_or(|hash| pull.pr.head_sha.starts_with(hash))
         };
-        Ok(self.list(self.route(pull, &["statuses"]))?.iter().filter(is_of_the_head).map(check).collect())
+        Ok(self
+            .list(self.route(pull, &["statuses"]))?
+            .iter()
+            .filter(is_of_the_head)
+            .map(check)
+            .collect())
     }
 
     fn drafts(&self, pull: &Pull, login: &str) -> Result<Vec<PrivateComment>> {
@@ -300,7 +411,10 @@ impl DraftApi for Bitbucket {
         let own = comments
             .iter()
             .filter(|comment| comment["pending"] == true && name_of(&comment["user"]) == login);
-        Ok(own.map(drafts::draft_from).filter(|draft| draft.body != drafts::PROBE).collect())
+        Ok(own
+            .map(drafts::draft_from)
+            .filter(|draft| draft.body != drafts::PROBE)
+            .collect())
     }
 
     /// Nobody is shown that a person has pending comments.
@@ -324,7 +438,8 @@ impl DraftApi for Bitbucket {
     }
 
     fn add_general(&self, pull: &Pull, text: &str, marker: &Marker) -> Result<()> {
-        self.create(pull, &markdown::sealed(text, marker, ""), None).map(drop)
+        self.create(pull, &markdown::sealed(text, marker, ""), None)
+            .map(drop)
     }
 
     fn delete_if_unchanged(&self, pull: &Pull, draft: &PrivateComment) -> Result<()> {

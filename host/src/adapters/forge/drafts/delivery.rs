@@ -5,10 +5,12 @@
 use super::{DraftApi, DraftForge, PrivateComment};
 use crate::adapters::forge::journal::Journal;
 use crate::adapters::forge::turn::Turn;
-use crate::adapters::forge::{Delivered, DeliveryOptions, Forge, PendingReviewConflict, Pull, posted};
+use crate::adapters::forge::{
+    Delivered, DeliveryOptions, Forge, PendingReviewConflict, Pull, posted,
+};
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::marker::{self, Marker, RULINGS_ID, SUMMARY_ID};
-use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
+use crate::domain::findings::marker::{self, Marker, RULINGS_ID, SUMMARY_ID};
+use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::{Hint, refusal};
 use crate::util::{files, text};
 use anyhow::Result;
@@ -33,8 +35,13 @@ pub struct Progress {
 impl Progress {
     pub fn load(run: &RunFolder, login: &str) -> Result<Option<Self>> {
         let path = run.path.join(FILE);
-        let stored = path.exists().then(|| files::read_json::<Self>(&path, FORMAT)).transpose();
-        Ok(stored.hint("if that file is damaged, move it aside")?.filter(|progress| progress.login == login))
+        let stored = path
+            .exists()
+            .then(|| files::read_json::<Self>(&path, FORMAT))
+            .transpose();
+        Ok(stored
+            .hint("if that file is damaged, move it aside")?
+            .filter(|progress| progress.login == login))
     }
 }
 
@@ -43,7 +50,12 @@ pub fn marker_of(draft: &PrivateComment) -> Option<Marker> {
 }
 
 pub fn ids_in(drafts: &[PrivateComment], run: &str) -> BTreeSet<String> {
-    drafts.iter().filter_map(marker_of).filter(|marker| marker.run == run).map(|marker| marker.id).collect()
+    drafts
+        .iter()
+        .filter_map(marker_of)
+        .filter(|marker| marker.run == run)
+        .map(|marker| marker.id)
+        .collect()
 }
 
 /// Only drafts that Draftbox wrote, and of which a person has changed or deleted none.
@@ -51,14 +63,18 @@ pub fn check_replaceable(pull: &Pull, drafts: &[PrivateComment]) -> Result<()> {
     let is_untouched = |draft: &PrivateComment| {
         marker::parse(&draft.body).is_some_and(|marked| {
             let beside = || ids_in(drafts, &marked.marker.run).len() - 1;
-            marked.is_unedited(&draft.path) && marked.marker.comments.is_none_or(|count| count == beside())
+            marked.is_unedited(&draft.path)
+                && marked.marker.comments.is_none_or(|count| count == beside())
         })
     };
     if drafts.iter().all(is_untouched) {
         return Ok(());
     }
     let problem = format!("you have drafts on {} that you wrote or changed", pull.url);
-    Err(PendingReviewConflict(format!("{problem}\nhint: submit or discard them, or pass --append")).into())
+    Err(PendingReviewConflict(format!(
+        "{problem}\nhint: submit or discard them, or pass --append"
+    ))
+    .into())
 }
 
 pub fn deliver<Api: DraftApi>(
@@ -83,9 +99,16 @@ pub fn deliver<Api: DraftApi>(
     loop {
         let writes = attempt.writes;
         let Err(error) = attempt.send_the_rest() else {
-            return Ok(Delivered { url: attempt.pull.url, sent: attempt.writes + tries > 0 });
+            return Ok(Delivered {
+                url: attempt.pull.url,
+                sent: attempt.writes + tries > 0,
+            });
         };
-        tries = if attempt.writes > writes { 1 } else { tries + 1 };
+        tries = if attempt.writes > writes {
+            1
+        } else {
+            tries + 1
+        };
         forge.api.rest().wait_or_fail(error, tries)?;
         attempt.read_pull()?;
     }
@@ -111,14 +134,17 @@ impl<Api: DraftApi> Attempt<'_, Api> {
         let api = &self.forge.api;
         let review = self.review;
         let mut stored = Progress::load(self.run, self.login)?;
-        let unanswered = stored.as_mut().and_then(|progress| progress.unanswered.take());
+        let unanswered = stored
+            .as_mut()
+            .and_then(|progress| progress.unanswered.take());
         if unanswered.is_some() {
             self.drop_strays()?;
         }
         let mut drafts = api.drafts(&self.pull, self.login)?;
         let mut published = self.forge.published(&self.pull, self.login)?;
         let present = ids_in(&drafts, &review.run);
-        let mut progress = self.progress_so_far(stored, unanswered.as_deref(), &present, &published)?;
+        let mut progress =
+            self.progress_so_far(stored, unanswered.as_deref(), &present, &published)?;
         if progress.whole {
             return self.store(&progress);
         }
@@ -140,13 +166,17 @@ impl<Api: DraftApi> Attempt<'_, Api> {
         }
         // An earlier draft with the same finding may have been submitted since this one was written.
         let is_public = |id: &str| {
-            published.iter().any(|marker| marker.id == id && (marker.run == review.run || id != RULINGS_ID))
+            published
+                .iter()
+                .any(|marker| marker.id == id && (marker.run == review.run || id != RULINGS_ID))
         };
         for comment in &review.comments {
             let says_it = |draft: &PrivateComment| {
                 posted::is_said_already(comment, &review.run, &draft.path, &draft.body)
             };
-            if progress.arrived.contains(&comment.id) || is_public(&comment.id) || drafts.iter().any(says_it)
+            if progress.arrived.contains(&comment.id)
+                || is_public(&comment.id)
+                || drafts.iter().any(says_it)
             {
                 continue;
             }
@@ -158,12 +188,20 @@ impl<Api: DraftApi> Attempt<'_, Api> {
         let count = progress.arrived.iter().filter(|id| !is_public(id)).count();
         progress.unanswered = Some(SUMMARY_ID.into());
         self.store(&progress)?;
-        api.add_general(&self.pull, &review.body, &Marker::of_body(&review.run, &review.head, count))?;
+        api.add_general(
+            &self.pull,
+            &review.body,
+            &Marker::of_body(&review.run, &review.head, count),
+        )?;
         self.writes += 1;
         if unanswered.is_some() {
             self.drop_strays()?;
         }
-        self.store(&Progress { whole: true, unanswered: None, ..progress })
+        self.store(&Progress {
+            whole: true,
+            unanswered: None,
+            ..progress
+        })
     }
 
     /// Squares the stored progress with the forge. `present` holds the ids among this run's drafts there.
@@ -175,14 +213,20 @@ impl<Api: DraftApi> Attempt<'_, Api> {
         published: &[Marker],
     ) -> Result<Progress> {
         let run = &self.review.run;
-        let public: BTreeSet<_> =
-            published.iter().filter(|marker| marker.run == *run).map(|marker| marker.id.as_str()).collect();
+        let public: BTreeSet<_> = published
+            .iter()
+            .filter(|marker| marker.run == *run)
+            .map(|marker| marker.id.as_str())
+            .collect();
         if let Some(stored) = &stored
             && unanswered.is_some_and(|id| public.contains(id))
         {
             self.store(stored)?;
             return Err(refusal(
-                format!("the last comment that was sent is public, at {}", self.pull.url),
+                format!(
+                    "the last comment that was sent is public, at {}",
+                    self.pull.url
+                ),
                 "if you did not publish it, delete it there; then deliver again",
             ));
         }
@@ -194,10 +238,16 @@ impl<Api: DraftApi> Attempt<'_, Api> {
             // It was discarded or replaced, or never sent.
             _ => {
                 self.journal.forget_withdrawn(run, self.login)?;
-                Progress { format: FORMAT, login: self.login.into(), ..Progress::default() }
+                Progress {
+                    format: FORMAT,
+                    login: self.login.into(),
+                    ..Progress::default()
+                }
             }
         };
-        progress.arrived.extend(present.iter().filter(|id| *id != SUMMARY_ID).cloned());
+        progress
+            .arrived
+            .extend(present.iter().filter(|id| *id != SUMMARY_ID).cloned());
         if progress.whole && public.is_empty() && !present.contains(SUMMARY_ID) {
             return Err(refusal(
                 "a part of this draft was deleted",
@@ -227,7 +277,10 @@ impl<Api: DraftApi> Attempt<'_, Api> {
     /// Only the person may decide on a change that others see. It is checked once, since deleting drafts moves the state too.
     fn check_reviewer_state(&mut self) -> Result<()> {
         if !self.may_start_review
-            && let Some(state) = self.forge.api.reviewer_state_at_stake(&self.pull, self.login)?
+            && let Some(state) = self
+                .forge
+                .api
+                .reviewer_state_at_stake(&self.pull, self.login)?
         {
             return Err(refusal(
                 format!(
@@ -235,7 +288,10 @@ impl<Api: DraftApi> Attempt<'_, Api> {
                      to \"review started\" for all to see",
                     Api::NAME
                 ),
-                format!("to agree to that, run `host deliver {} --start-review`", self.run.id),
+                format!(
+                    "to agree to that, run `host deliver {} --start-review`",
+                    self.run.id
+                ),
             ));
         }
         self.may_start_review = true;
@@ -257,7 +313,9 @@ impl<Api: DraftApi> Attempt<'_, Api> {
         }
         let drafts = api.drafts(&self.pull, self.login)?;
         let is_it = |draft: &&PrivateComment| self.own_id(draft).as_ref() == Some(&comment.id);
-        let Some(doubtful) = drafts.iter().find(is_it) else { return Ok(()) };
+        let Some(doubtful) = drafts.iter().find(is_it) else {
+            return Ok(());
+        };
         api.delete_if_unchanged(&self.pull, doubtful)?;
         api.add(&self.pull, self.review, comment, None)
     }
@@ -273,7 +331,10 @@ impl<Api: DraftApi> Attempt<'_, Api> {
     fn drop_strays(&self) -> Result<()> {
         let mut seen = BTreeSet::new();
         for draft in self.forge.api.drafts(&self.pull, self.login)? {
-            if self.own_id(&draft).is_some_and(|id| draft.is_misplaced || !seen.insert(id)) {
+            if self
+                .own_id(&draft)
+                .is_some_and(|id| draft.is_misplaced || !seen.insert(id))
+            {
                 self.forge.api.delete_if_unchanged(&self.pull, &draft)?;
             }
         }
@@ -282,14 +343,21 @@ impl<Api: DraftApi> Attempt<'_, Api> {
 
     /// Deletes the drafts of earlier runs, each by itself, so that one which a person saves meanwhile stays.
     fn remove(&mut self, drafts: &[PrivateComment]) -> Result<()> {
-        let Some(first) = drafts.first() else { return Ok(()) };
-        let copy = self.run.path.join(format!("replaced-{}-{}.json", first.id, drafts.len()));
+        let Some(first) = drafts.first() else {
+            return Ok(());
+        };
+        let copy = self
+            .run
+            .path
+            .join(format!("replaced-{}-{}.json", first.id, drafts.len()));
         files::write_json(&copy, &json!({"format": FORMAT, "drafts": drafts}))?;
         let mut summaries_first = Vec::from_iter(drafts);
-        summaries_first.sort_by_key(|draft| marker_of(draft).is_none_or(|marker| marker.id != SUMMARY_ID));
+        summaries_first
+            .sort_by_key(|draft| marker_of(draft).is_none_or(|marker| marker.id != SUMMARY_ID));
         for draft in summaries_first {
             if let Some(marker) = marker_of(draft) {
-                self.journal.note_withdrawn(&marker.run, self.login, &marker.id)?;
+                self.journal
+                    .note_withdrawn(&marker.run, self.login, &marker.id)?;
             }
             self.forge.api.delete_if_unchanged(&self.pull, draft)?;
             self.writes += 1;
@@ -309,7 +377,9 @@ impl<Api: DraftApi> Attempt<'_, Api> {
     }
 
     fn read_pull(&mut self) -> Result<()> {
-        self.pull = self.forge.pull(&self.review.repository, self.review.number)?;
+        self.pull = self
+            .forge
+            .pull(&self.review.repository, self.review.number)?;
         Ok(())
     }
 

@@ -8,11 +8,11 @@ use super::trunk::{self, Branches};
 use super::{Delivered, DeliveryOptions, FetchedPull, Forge, Issue, Pull, TokenRejected, posted};
 use crate::adapters::git::{Git, GitRemote, parse_id};
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::anchor::ListedFile;
-use crate::domain::history::PostedComment;
-use crate::domain::marker::{self, Marker, SUMMARY_ID};
-use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
-use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::change::anchor::ListedFile;
+use crate::domain::change::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::findings::history::PostedComment;
+use crate::domain::findings::marker::{self, Marker, SUMMARY_ID};
+use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::refusal;
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -45,7 +45,10 @@ pub fn own_patches(pr: &PullRequest) -> Vec<ListedFile> {
 
 /// What stands for the checks where a review may not know them.
 pub fn unreadable_checks() -> Vec<Check> {
-    vec![Check { name: "checks".into(), state: "unreadable".into() }]
+    vec![Check {
+        name: "checks".into(),
+        state: "unreadable".into(),
+    }]
 }
 
 /// What differs between two such forges.
@@ -67,7 +70,13 @@ pub trait DraftApi: Branches + Send + Sync {
     fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>>;
     fn gitmodules(&self, repository: &str) -> Result<Vec<u8>>;
     fn issue(&self, repository: &str, number: u64) -> Result<Issue>;
-    fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>>;
+    fn last_commits(
+        &self,
+        repository: &str,
+        commit: &str,
+        path: &str,
+        most: usize,
+    ) -> Result<Vec<Commit>>;
     /// The name of the repository from which the head is fetched, and the ref.
     fn head_ref(&self, pull: &Pull) -> Result<(String, String)>;
     /// `ours` has the host's own patches.
@@ -103,7 +112,11 @@ pub struct DraftForge<Api> {
 
 impl<Api: DraftApi> DraftForge<Api> {
     fn journal(&self) -> Journal {
-        Journal::new(&self.state, self.address(), self.api.rest().interrupt.clone())
+        Journal::new(
+            &self.state,
+            self.address(),
+            self.api.rest().interrupt.clone(),
+        )
     }
 
     /// The markers of this person's comments that everyone sees.
@@ -113,14 +126,25 @@ impl<Api: DraftApi> DraftForge<Api> {
             .discussion(pull)?
             .into_iter()
             .filter(|comment| comment.author == login && comment.reply_to.is_none());
-        Ok(own.filter_map(|comment| Some(marker::find(&comment.body)?.marker)).collect())
+        Ok(own
+            .filter_map(|comment| Some(marker::find(&comment.body)?.marker))
+            .collect())
     }
 
     /// These APIs do not give a merge base for every pull request, so git finds it in the whole history.
     fn fetch_code(&self, pull: &Pull, git: &Git) -> Result<FetchedPull> {
-        let PullRequest { repository, number, base_branch, state, head_sha, .. } = &pull.pr;
+        let PullRequest {
+            repository,
+            number,
+            base_branch,
+            state,
+            head_sha,
+            ..
+        } = &pull.pr;
         let (remote, head, should_stop) =
-            (self.git_remote(repository), parse_id(head_sha)?, &|| git.interrupt.is_set());
+            (self.git_remote(repository), parse_id(head_sha)?, &|| {
+                git.interrupt.is_set()
+            });
         git.with_cached(remote.url.as_str(), should_stop, |cache| {
             let target_tip = if state == "open" {
                 trunk::fetch_tip(cache, &remote, base_branch, should_stop)?
@@ -133,14 +157,23 @@ impl<Api: DraftApi> DraftForge<Api> {
                 let (home, name) = self.api.head_ref(pull)?;
                 let source = self.git_remote(&home);
                 // The ref may be gone or behind, and then the commit is asked for by its id.
-                let _ = cache.fetch(&source, &[format!("+{name}:refs/tips/pull-{number}")], should_stop);
+                let _ = cache.fetch(
+                    &source,
+                    &[format!("+{name}:refs/tips/pull-{number}")],
+                    should_stop,
+                );
                 cache
                     .fetch_commit(&source, head, should_stop)
                     .with_context(|| format!("cannot fetch the head from {home}"))?;
             }
             let trunk_tip = trunk::fetch(&self.api, pull, cache, &remote, should_stop)?;
             let subject = cache.subject(pull.pr.clone(), target_tip, head)?;
-            let mut fetched = FetchedPull { subject, listed: vec![], repository: cache.clone(), target_tip };
+            let mut fetched = FetchedPull {
+                subject,
+                listed: vec![],
+                repository: cache.clone(),
+                target_tip,
+            };
             if let Some(tip) = trunk_tip {
                 fetched.trust_trunk(tip, cache.merge_base(tip, head)?)?;
             }
@@ -167,9 +200,13 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
     }
 
     fn current_user(&self) -> Result<String> {
-        let unfit = |problem: String| refusal(problem, format!("{}; or pass --dry-run", Api::TOKEN_HINT));
+        let unfit =
+            |problem: String| refusal(problem, format!("{}; or pass --dry-run", Api::TOKEN_HINT));
         if !self.has_token() {
-            return Err(unfit(format!("a draft needs a {} token, and there is none", Api::NAME)));
+            return Err(unfit(format!(
+                "a draft needs a {} token, and there is none",
+                Api::NAME
+            )));
         }
         match self.api.person() {
             Err(error) if status_of(&error) == Some(401) => Err(error.context(TokenRejected)),
@@ -180,11 +217,15 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
     }
 
     fn pull(&self, repository: &str, number: u64) -> Result<Pull> {
-        self.api.pull(repository, number).with_context(|| format!("cannot read {repository}#{number}"))
+        self.api
+            .pull(repository, number)
+            .with_context(|| format!("cannot read {repository}#{number}"))
     }
 
     fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>> {
-        self.api.open_pulls(repository).with_context(|| format!("cannot list {repository}"))
+        self.api
+            .open_pulls(repository)
+            .with_context(|| format!("cannot list {repository}"))
     }
 
     fn gitmodules(&self, repository: &str) -> Result<Vec<u8>> {
@@ -195,7 +236,13 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
         self.api.issue(repository, number)
     }
 
-    fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>> {
+    fn last_commits(
+        &self,
+        repository: &str,
+        commit: &str,
+        path: &str,
+        most: usize,
+    ) -> Result<Vec<Commit>> {
         self.api.last_commits(repository, commit, path, most)
     }
 
@@ -212,7 +259,8 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
             }
             discussion => discussion?,
         };
-        pr.discussion.sort_by(|one, other| one.created_at.cmp(&other.created_at));
+        pr.discussion
+            .sort_by(|one, other| one.created_at.cmp(&other.created_at));
         pr.checks = match self.api.checks(pull) {
             // A review can do without.
             Err(error) if matches!(status_of(&error), Some(401 | 403 | 404)) => unreadable_checks(),
@@ -241,7 +289,9 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
                 .ok()
                 .flatten()
                 .filter(|progress| is_submitted && progress.whole);
-            let arrived = progress.map(|progress| progress.arrived).unwrap_or_default();
+            let arrived = progress
+                .map(|progress| progress.arrived)
+                .unwrap_or_default();
             Ok(&arrived - &self.journal().withdrawn(&run.id, login)?)
         };
         runs.iter().map(of_run).collect()
@@ -249,10 +299,16 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
 
     fn runs_marked_at(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>> {
         let drafts = self.api.drafts(pull, login)?;
-        let whole = drafts.iter().filter_map(delivery::marker_of).filter(|marker| marker.id == SUMMARY_ID);
+        let whole = drafts
+            .iter()
+            .filter_map(delivery::marker_of)
+            .filter(|marker| marker.id == SUMMARY_ID);
         let markers = self.published(pull, login)?.into_iter().chain(whole);
         Ok(Vec::from_iter(
-            markers.filter(|marker| marker.head == head).map(|marker| marker.run).collect::<BTreeSet<_>>(),
+            markers
+                .filter(|marker| marker.head == head)
+                .map(|marker| marker.run)
+                .collect::<BTreeSet<_>>(),
         ))
     }
 

@@ -5,7 +5,7 @@ use super::failure::Failure;
 use crate::adapters::forge::Pull;
 use crate::adapters::git::repository::MAX_COMMITS;
 use crate::adapters::git::{ObjectId, parse_id};
-use crate::domain::pull_request::Commit;
+use crate::domain::change::pull_request::Commit;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
@@ -49,13 +49,26 @@ impl GitHub {
         head: ObjectId,
     ) -> Result<(ObjectId, Vec<Commit>)> {
         let path = pull.in_repository(&format!("compare/{target}...{head}"));
-        let page = |number| self.page::<Comparison>(&path, PAGE_SIZE, number).map_err(Failure::into_error);
-        let Comparison { merge_base_commit, total_commits, mut commits } = page(1)?;
-        ensure!(total_commits <= MAX_COMMITS, "it has too many commits to list");
+        let page = |number| {
+            self.page::<Comparison>(&path, PAGE_SIZE, number)
+                .map_err(Failure::into_error)
+        };
+        let Comparison {
+            merge_base_commit,
+            total_commits,
+            mut commits,
+        } = page(1)?;
+        ensure!(
+            total_commits <= MAX_COMMITS,
+            "it has too many commits to list"
+        );
         for number in 2..=total_commits.div_ceil(PAGE_SIZE) {
             commits.extend(page(number)?.commits);
         }
-        ensure!(commits.len() == total_commits, "GitHub lists only some of its commits");
+        ensure!(
+            commits.len() == total_commits,
+            "GitHub lists only some of its commits"
+        );
         let commits = commits.into_iter().map(|Listed { sha, commit }| Commit {
             sha,
             author: commit.author.map(|author| author.name).unwrap_or_default(),
@@ -79,7 +92,9 @@ impl GitHub {
         let path = pull.in_repository(&format!("compare/{commit}...{tip}"));
         let standing = match self.page::<Standing>(&path, 1, 1) {
             // Only the first page holds the diff, which GitHub may fail to make.
-            Err(Failure::Unsure(_) | Failure::Refused { status: 422, .. }) => self.page(&path, 1, 2),
+            Err(Failure::Unsure(_) | Failure::Refused { status: 422, .. }) => {
+                self.page(&path, 1, 2)
+            }
             other => other,
         };
         match standing {

@@ -9,8 +9,8 @@ use super::reviews::{Pending, Review, ReviewComment};
 use crate::adapters::forge::turn::Turn;
 use crate::adapters::forge::{Delivered, Forge, Pull};
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::marker::Marker;
-use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
+use crate::domain::findings::marker::Marker;
+use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::refusal;
 use crate::util::text::{self, short_sha};
 use anyhow::{Context, Result, anyhow};
@@ -23,7 +23,12 @@ const MAX_FULL_CREATES: u32 = 3;
 impl GitHub {
     pub(super) fn deliver_stored(&self, run: &RunFolder, append: bool) -> Result<Delivered> {
         let turn = Turn::take(self, &self.journal, run, "GITHUB_SERVER_URL")?;
-        let Turn { outgoing, login, pull, .. } = &turn;
+        let Turn {
+            outgoing,
+            login,
+            pull,
+            ..
+        } = &turn;
         let progress = self.load_progress(&run.path, &outgoing.run, login)?;
         let mut delivery = DeliveryAttempt {
             github: self,
@@ -35,7 +40,11 @@ impl GitHub {
             login,
             pull: pull.clone(),
             remover: Remover::new(self, pull, login, &run.path),
-            places: outgoing.comments.iter().map(|comment| (&*comment.id, Place::best(comment))).collect(),
+            places: outgoing
+                .comments
+                .iter()
+                .map(|comment| (&*comment.id, Place::best(comment)))
+                .collect(),
             said_already: HashSet::new(),
             creates: 0,
             submitted_reviews: 0,
@@ -43,7 +52,10 @@ impl GitHub {
             sent: false,
         };
         delivery.send_until_whole()?;
-        Ok(Delivered { url: format!("{}/files", delivery.pull.url), sent: delivery.sent })
+        Ok(Delivered {
+            url: format!("{}/files", delivery.pull.url),
+            sent: delivery.sent,
+        })
     }
 }
 
@@ -84,7 +96,9 @@ impl<'a> DeliveryAttempt<'a> {
                 backoff = Backoff::default();
             }
             if let Some(failure) = failure {
-                backoff.wait_or_fail(failure, self.github).map_err(Failure::into_error)?;
+                backoff
+                    .wait_or_fail(failure, self.github)
+                    .map_err(Failure::into_error)?;
             }
             self.read_pull()?;
             reviews = self.github.reviews_by(&self.pull, self.login)?;
@@ -109,22 +123,33 @@ impl<'a> DeliveryAttempt<'a> {
     /// Squares the stored progress with what a person has submitted or discarded since.
     fn sync_progress(&mut self, reviews: &[Review]) -> Result<()> {
         let run = &self.outgoing.run;
-        let known = reviews.iter().find(|review| Some(review.id) == self.progress.review);
-        let submitted: Vec<_> = reviews.iter().filter(|review| !review.is_pending()).collect();
+        let known = reviews
+            .iter()
+            .find(|review| Some(review.id) == self.progress.review);
+        let submitted: Vec<_> = reviews
+            .iter()
+            .filter(|review| !review.is_pending())
+            .collect();
         self.submitted_reviews = submitted.len();
         if known.is_some_and(|review| self.progress.whole || review.is_pending()) {
             return Ok(());
         }
         let mut published = BTreeSet::new();
         if !submitted.is_empty() {
-            let comments = self.github.submitted_comments(&self.pull, self.login, reviews)?;
+            let comments = self
+                .github
+                .submitted_comments(&self.pull, self.login, reviews)?;
             published.extend(comments.iter().filter_map(|comment| comment.id_in(run)));
             // An earlier draft with the same finding may have been submitted since this one was written.
-            self.progress.submitted.extend(comments.iter().filter_map(|comment| comment.finding_id()));
+            self.progress
+                .submitted
+                .extend(comments.iter().filter_map(|comment| comment.finding_id()));
         }
         let was_submitted = known.is_some()
             || !published.is_empty()
-            || submitted.iter().any(|review| review.run().as_ref() == Some(run));
+            || submitted
+                .iter()
+                .any(|review| review.run().as_ref() == Some(run));
         let arrived = std::mem::take(&mut self.progress.arrived);
         self.progress.submitted.extend(published);
         if known.is_some() {
@@ -132,7 +157,11 @@ impl<'a> DeliveryAttempt<'a> {
         }
         self.progress.whole =
             was_submitted && (self.progress.whole || !self.has_begun || self.missing().is_empty());
-        self.progress.review = if self.progress.whole { known.map(|review| review.id) } else { None };
+        self.progress.review = if self.progress.whole {
+            known.map(|review| review.id)
+        } else {
+            None
+        };
         if self.has_begun { self.store() } else { Ok(()) }
     }
 
@@ -140,7 +169,9 @@ impl<'a> DeliveryAttempt<'a> {
         self.must_read_back = false;
         let pending = self.github.pending(&self.pull, reviews)?;
         let was_taken_away = match self.progress.review {
-            Some(id) => pending.as_ref().is_none_or(|pending| pending.review.id != id),
+            Some(id) => pending
+                .as_ref()
+                .is_none_or(|pending| pending.review.id != id),
             None => self.creates > 0 && count_submitted(reviews) > self.submitted_reviews,
         };
         if was_taken_away && self.is_done() {
@@ -148,17 +179,27 @@ impl<'a> DeliveryAttempt<'a> {
         }
         if was_taken_away {
             let missing = text::count(self.missing().len(), "comment");
-            return Err(anyhow!("the review was submitted or discarded with {missing} still to send").into());
+            return Err(anyhow!(
+                "the review was submitted or discarded with {missing} still to send"
+            )
+            .into());
         }
-        let Some(pending) = pending else { return self.create() };
+        let Some(pending) = pending else {
+            return self.create();
+        };
         let present = pending.ids_in(&self.outgoing.run);
         let has_our_body = pending.review.run().as_ref() == Some(&self.outgoing.run);
-        let holds_all = self.missing().iter().all(|comment| present.contains(&comment.id));
+        let holds_all = self
+            .missing()
+            .iter()
+            .all(|comment| present.contains(&comment.id));
         let is_this_delivery = self.progress.review.is_some()
             || (has_our_body && self.has_begun)
             || (holds_all && (has_our_body || !present.is_empty()));
         if !is_this_delivery && !self.append {
-            let run = self.github.check_replaceable(&self.pull, &pending, self.login)?;
+            let run = self
+                .github
+                .check_replaceable(&self.pull, &pending, self.login)?;
             self.check_head()?;
             return self.remover.remove_draft(&pending, &run);
         }
@@ -170,8 +211,10 @@ impl<'a> DeliveryAttempt<'a> {
     /// Adds what the review lacks. Once it lacks nothing, deletes what this run left there once too often.
     fn add_to(&mut self, pending: &Pending) -> Result<(), Failure> {
         let outgoing = self.outgoing;
-        let repeated =
-            outgoing.comments.iter().filter(|comment| pending.says_already(comment, &outgoing.run));
+        let repeated = outgoing
+            .comments
+            .iter()
+            .filter(|comment| pending.says_already(comment, &outgoing.run));
         self.said_already = repeated.map(|comment| &*comment.id).collect();
         if self.pull.pr.head_sha != outgoing.head {
             self.resend_misplaced(pending);
@@ -181,19 +224,30 @@ impl<'a> DeliveryAttempt<'a> {
             self.check_head()?;
             self.store()?;
             self.must_read_back = true;
-            return missing.into_iter().try_for_each(|comment| self.add(&pending.review, comment));
+            return missing
+                .into_iter()
+                .try_for_each(|comment| self.add(&pending.review, comment));
         }
-        let Some(spare) = pending.spare_copy(&outgoing.run).or(pending.needless_placeholder()) else {
+        let Some(spare) = pending
+            .spare_copy(&outgoing.run)
+            .or(pending.needless_placeholder())
+        else {
             return Ok(());
         };
         self.must_read_back = true;
-        self.remover.delete_comment(self.github.wait_for_permit()?, pending, spare)
+        self.remover
+            .delete_comment(self.github.wait_for_permit()?, pending, spare)
     }
 
     /// Counts a comment as missing if it is only on lines of a head that was not reviewed. It then goes on its file.
     fn resend_misplaced(&mut self, pending: &Pending) {
-        for (id, place) in self.places.iter_mut().filter(|(_, place)| **place == Place::Lines) {
-            let is_copy = |comment: &&ReviewComment| comment.id_in(&self.outgoing.run).as_deref() == Some(id);
+        for (id, place) in self
+            .places
+            .iter_mut()
+            .filter(|(_, place)| **place == Place::Lines)
+        {
+            let is_copy =
+                |comment: &&ReviewComment| comment.id_in(&self.outgoing.run).as_deref() == Some(id);
             let copies: Vec<_> = pending.comments.iter().filter(is_copy).collect();
             if !copies.is_empty() && copies.iter().all(|copy| copy.is_misplaced()) {
                 *place = Place::File;
@@ -205,12 +259,16 @@ impl<'a> DeliveryAttempt<'a> {
     fn create(&mut self) -> Result<(), Failure> {
         self.check_head()?;
         let (outgoing, missing) = (self.outgoing, self.missing());
-        let body = Marker::of_body(&outgoing.run, &outgoing.head, missing.len()).seal(&outgoing.body, "");
+        let body =
+            Marker::of_body(&outgoing.run, &outgoing.head, missing.len()).seal(&outgoing.body, "");
         let inline: Vec<_> = missing
             .into_iter()
             .filter(|comment| comment.anchor.lines.is_some() && self.creates < MAX_FULL_CREATES)
             .collect();
-        let placed: Vec<_> = inline.iter().map(|comment| Placed::on_lines(outgoing, comment)).collect();
+        let placed: Vec<_> = inline
+            .iter()
+            .map(|comment| Placed::on_lines(outgoing, comment))
+            .collect();
         self.store()?;
         (self.creates, self.sent) = (self.creates + 1, true);
         match self.github.create_pending(
@@ -222,7 +280,9 @@ impl<'a> DeliveryAttempt<'a> {
         ) {
             Ok(review) => {
                 self.progress.review = Some(review.id);
-                self.progress.arrived.extend(inline.iter().map(|comment| comment.id.clone()));
+                self.progress
+                    .arrived
+                    .extend(inline.iter().map(|comment| comment.id.clone()));
                 Ok(self.store()?)
             }
             // GitHub does not say which comment it objects to, and may have kept the body.
@@ -240,7 +300,11 @@ impl<'a> DeliveryAttempt<'a> {
         if place == Place::Lines {
             // A thread's lines are the present head's, whichever commit the review is on.
             self.read_pull()?;
-            place = if self.pull.pr.head_sha == self.outgoing.head { place } else { Place::File };
+            place = if self.pull.pr.head_sha == self.outgoing.head {
+                place
+            } else {
+                Place::File
+            };
         }
         let placed = match place {
             Place::Lines => Placed::on_lines(self.outgoing, comment),
@@ -258,12 +322,16 @@ impl<'a> DeliveryAttempt<'a> {
                 return Ok(self.store()?);
             }
             Ok(false) => "it gives no reason".to_owned(),
-            Err(Failure::Refused { status: 422, message }) => message,
+            Err(Failure::Refused {
+                status: 422,
+                message,
+            }) => message,
             Err(failure) => return Err(failure),
         };
         let path = self.github.quoted(&comment.anchor.path);
-        let next =
-            place.next().ok_or_else(|| anyhow!("GitHub does not take the comment on {path}: {reason}"))?;
+        let next = place
+            .next()
+            .ok_or_else(|| anyhow!("GitHub does not take the comment on {path}: {reason}"))?;
         self.places.insert(&comment.id, next);
         Ok(())
     }
@@ -272,7 +340,10 @@ impl<'a> DeliveryAttempt<'a> {
         if self.github.is_part_of(&self.pull, &self.outgoing.head)? {
             return Ok(());
         }
-        let (reviewed, head) = (short_sha(&self.outgoing.head), short_sha(&self.pull.pr.head_sha));
+        let (reviewed, head) = (
+            short_sha(&self.outgoing.head),
+            short_sha(&self.pull.pr.head_sha),
+        );
         Err(refusal(
             format!(
                 "the reviewed commit {reviewed} is no longer in the pull request, whose head is now {head}"
@@ -282,14 +353,23 @@ impl<'a> DeliveryAttempt<'a> {
     }
 
     fn missing(&self) -> Vec<&'a OutgoingComment> {
-        let DeliveryProgress { arrived, submitted, .. } = &self.progress;
-        let is_missing =
-            |id: &str| !arrived.contains(id) && !submitted.contains(id) && !self.said_already.contains(id);
-        self.outgoing.comments.iter().filter(|comment| is_missing(&comment.id)).collect()
+        let DeliveryProgress {
+            arrived, submitted, ..
+        } = &self.progress;
+        let is_missing = |id: &str| {
+            !arrived.contains(id) && !submitted.contains(id) && !self.said_already.contains(id)
+        };
+        self.outgoing
+            .comments
+            .iter()
+            .filter(|comment| is_missing(&comment.id))
+            .collect()
     }
 
     fn read_pull(&mut self) -> Result<()> {
-        self.pull = self.github.pull(&self.pull.pr.repository, self.pull.pr.number)?;
+        self.pull = self
+            .github
+            .pull(&self.pull.pr.repository, self.pull.pr.number)?;
         Ok(())
     }
 

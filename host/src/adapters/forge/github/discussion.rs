@@ -4,7 +4,7 @@ use super::GitHub;
 use super::failure::Failure;
 use super::pull::{User, login_of};
 use crate::adapters::forge::Pull;
-use crate::domain::pull_request::{Check, Comment};
+use crate::domain::change::pull_request::{Check, Comment};
 use anyhow::Result;
 use serde::Deserialize;
 use std::collections::HashSet;
@@ -56,7 +56,11 @@ impl GitHub {
         reviews.retain(|review| review.state.as_deref() != Some("PENDING"));
         // The list of comments may hold the caller's pending ones, which only their review tells apart.
         let submitted: HashSet<_> = reviews.iter().map(|review| review.id).collect();
-        remarks.retain(|remark| remark.pull_request_review_id.is_none_or(|id| submitted.contains(&id)));
+        remarks.retain(|remark| {
+            remark
+                .pull_request_review_id
+                .is_none_or(|id| submitted.contains(&id))
+        });
         let public = remarks.into_iter().chain(reviews);
         let mut comments: Vec<_> = public
             .filter_map(|remark| {
@@ -64,7 +68,10 @@ impl GitHub {
                     id: remark.id.to_string(),
                     reply_to: remark.in_reply_to_id.map(|id| id.to_string()),
                     author: login_of(remark.user),
-                    created_at: remark.created_at.or(remark.submitted_at).unwrap_or_default(),
+                    created_at: remark
+                        .created_at
+                        .or(remark.submitted_at)
+                        .unwrap_or_default(),
                     body: remark.body.filter(|body| !body.trim().is_empty())?,
                     path: remark.path,
                     line: remark.line,
@@ -82,19 +89,35 @@ impl GitHub {
             let pages: Vec<ChecksPage> = match self.pages(&path) {
                 Ok(pages) => pages,
                 // Each API needs a right of its own, and a review can do without.
-                Err(Failure::Refused { status: 403 | 404, .. }) => {
-                    checks.push(Check { name: name.into(), state: "unreadable".into() });
+                Err(Failure::Refused {
+                    status: 403 | 404, ..
+                }) => {
+                    checks.push(Check {
+                        name: name.into(),
+                        state: "unreadable".into(),
+                    });
                     continue;
                 }
-                Err(failure) => return Err(failure.into_error().context(format!("cannot read the {name}"))),
+                Err(failure) => {
+                    return Err(failure
+                        .into_error()
+                        .context(format!("cannot read the {name}")));
+                }
             };
-            for ChecksPage { check_runs, statuses } in pages {
-                let of_run =
-                    |run: CheckRun| Check { name: run.name, state: run.conclusion.unwrap_or(run.status) };
+            for ChecksPage {
+                check_runs,
+                statuses,
+            } in pages
+            {
+                let of_run = |run: CheckRun| Check {
+                    name: run.name,
+                    state: run.conclusion.unwrap_or(run.status),
+                };
                 checks.extend(check_runs.into_iter().map(of_run));
-                checks.extend(
-                    statuses.into_iter().map(|Status { context, state }| Check { name: context, state }),
-                );
+                checks.extend(statuses.into_iter().map(|Status { context, state }| Check {
+                    name: context,
+                    state,
+                }));
             }
         }
         Ok(checks)

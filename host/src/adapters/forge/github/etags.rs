@@ -15,7 +15,11 @@ pub struct Validator {
 impl GitHub {
     /// By token too, since each sees other things.
     fn kept_name(&self, url: &Url) -> String {
-        let token = self.token.as_ref().map(|token| token.expose()).unwrap_or_default();
+        let token = self
+            .token
+            .as_ref()
+            .map(|token| token.expose())
+            .unwrap_or_default();
         text::digest([url.as_str(), token])
     }
 

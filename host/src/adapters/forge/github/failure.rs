@@ -45,14 +45,19 @@ impl Failure {
             let reset = number("x-ratelimit-reset")?;
             Some(reset.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()))
         };
-        let stated = number("retry-after").or_else(until_reset).map(|wait| Duration::from_secs(wait.max(1)));
-        let is_limit = stated.is_some() || status == 429 || message.to_lowercase().contains("rate limit");
+        let stated = number("retry-after")
+            .or_else(until_reset)
+            .map(|wait| Duration::from_secs(wait.max(1)));
+        let is_limit =
+            stated.is_some() || status == 429 || message.to_lowercase().contains("rate limit");
         match status {
             403 | 429 if is_limit => Self::RateLimited(stated.unwrap_or(UNSTATED_WAIT)),
-            422 if message.contains("too quickly") || message.ends_with(": abuse") => match stated {
-                Some(wait) => Self::RateLimited(wait),
-                None => Self::TooQuick(format!("GitHub answered 422: {message}")),
-            },
+            422 if message.contains("too quickly") || message.ends_with(": abuse") => {
+                match stated {
+                    Some(wait) => Self::RateLimited(wait),
+                    None => Self::TooQuick(format!("GitHub answered 422: {message}")),
+                }
+            }
             408 | 500.. => Self::Unsure(format!("GitHub answered {status}: {message}")),
             _ => Self::Refused { status, message },
         }
@@ -60,8 +65,14 @@ impl Failure {
 
     pub fn into_error(self) -> anyhow::Error {
         match self {
-            Self::Unsure(cause) => refusal(cause, "check the network and GitHub's status, then try again"),
-            Self::TooQuick(cause) => refusal(cause, "GitHub limits new comments; try again within the hour"),
+            Self::Unsure(cause) => refusal(
+                cause,
+                "check the network and GitHub's status, then try again",
+            ),
+            Self::TooQuick(cause) => refusal(
+                cause,
+                "GitHub limits new comments; try again within the hour",
+            ),
             Self::RateLimited(wait) => refusal(
                 format!("GitHub's rate limit holds for {} more", minutes(wait)),
                 "try again then; without a token, GitHub allows only 60 requests an hour",
@@ -69,11 +80,18 @@ impl Failure {
             Self::Refused { status, message } => {
                 let problem = format!("GitHub answered {status}: {message}");
                 match status {
-                    401 => refusal(problem, "give a valid token: set GH_TOKEN, or run `gh auth login`"),
-                    403 => refusal(problem, "check the token's rights: docs/delivery.md lists them"),
-                    404 => {
-                        refusal(problem, "check the name; a private repository needs a token that sees it")
-                    }
+                    401 => refusal(
+                        problem,
+                        "give a valid token: set GH_TOKEN, or run `gh auth login`",
+                    ),
+                    403 => refusal(
+                        problem,
+                        "check the token's rights: docs/delivery.md lists them",
+                    ),
+                    404 => refusal(
+                        problem,
+                        "check the name; a private repository needs a token that sees it",
+                    ),
                     _ => anyhow!(problem),
                 }
             }
@@ -93,9 +111,11 @@ fn minutes(wait: Duration) -> String {
 /// The messages in an error's body. `errors` holds strings on some routes, and objects on others.
 pub fn messages(body: &Value) -> String {
     let details = body["errors"].as_array().into_iter().flatten();
-    let all = std::iter::once(body)
-        .chain(details)
-        .filter_map(|item| item.as_str().or(item["message"].as_str()).or(item["code"].as_str()));
+    let all = std::iter::once(body).chain(details).filter_map(|item| {
+        item.as_str()
+            .or(item["message"].as_str())
+            .or(item["code"].as_str())
+    });
     all.collect::<Vec<_>>().join(": ")
 }
 
@@ -131,7 +151,10 @@ impl GitHub {
 
     /// A server's words, fit for a log or a terminal.
     pub(super) fn quoted(&self, words: &str) -> String {
-        let words = self.token.as_ref().map_or_else(|| words.to_owned(), |token| token.redact(words));
+        let words = self
+            .token
+            .as_ref()
+            .map_or_else(|| words.to_owned(), |token| token.redact(words));
         text::printable(&text::shorten(&text::one_line(&words), 500))
     }
 }

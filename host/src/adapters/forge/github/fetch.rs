@@ -4,7 +4,7 @@ use super::GitHub;
 use crate::adapters::forge::{FetchedPull, Forge, Pull, trunk};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Git, GitRemote, ObjectId, parse_id};
-use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::change::pull_request::{Check, Comment, Commit, PullRequest};
 use crate::util::error::refusal;
 use anyhow::{Result, anyhow};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +18,8 @@ impl GitHub {
             let fetched = self.fetch_once(&pull, git)?;
             // The list of files is always the present head's, and does not say which that is.
             let now = self.pull(&pull.pr.repository, pull.pr.number)?;
-            if (&now.pr.head_sha, &now.pr.base_branch) == (&pull.pr.head_sha, &pull.pr.base_branch) {
+            if (&now.pr.head_sha, &now.pr.base_branch) == (&pull.pr.head_sha, &pull.pr.base_branch)
+            {
                 return Ok(fetched);
             }
             pull = now;
@@ -33,12 +34,18 @@ impl GitHub {
         let remote = self.git_remote(&pull.pr.repository);
         let is_pointless = AtomicBool::new(false);
         let should_stop = || is_pointless.load(Ordering::Relaxed) || self.interrupt.is_set();
-        let read_code = |repository: &Repository| self.read_code(repository, &remote, pull, &should_stop);
+        let read_code =
+            |repository: &Repository| self.read_code(repository, &remote, pull, &should_stop);
         let (remarks, code) = std::thread::scope(|scope| {
-            let code = scope.spawn(|| git.with_cached(remote.url.as_str(), &should_stop, read_code));
+            let code =
+                scope.spawn(|| git.with_cached(remote.url.as_str(), &should_stop, read_code));
             let remarks = self.remarks(pull);
             is_pointless.store(remarks.is_err(), Ordering::Relaxed);
-            (remarks, code.join().unwrap_or_else(|_| Err(anyhow!("the fetch broke off"))))
+            (
+                remarks,
+                code.join()
+                    .unwrap_or_else(|_| Err(anyhow!("the fetch broke off"))),
+            )
         });
         let ((discussion, checks), mut fetched) = (remarks?, code?);
         (fetched.subject.pr.discussion, fetched.subject.pr.checks) = (discussion, checks);
@@ -57,16 +64,31 @@ impl GitHub {
         let head = parse_id(&pull.pr.head_sha)?;
         let target_tip = fetch_commits(repository, remote, pull, head, should_stop)?;
         let trunk = match trunk::fetch(self, pull, repository, remote, should_stop)? {
-            Some(tip) => Some((tip, self.fetch_merge_base(repository, remote, pull, tip, should_stop)?.0)),
+            Some(tip) => Some((
+                tip,
+                self.fetch_merge_base(repository, remote, pull, tip, should_stop)?
+                    .0,
+            )),
             None => None,
         };
-        let subject = match self.fetch_merge_base(repository, remote, pull, target_tip, should_stop)? {
-            (base, Some(commits)) => {
-                repository.subject_from(PullRequest { commits, ..pull.pr.clone() }, base, head)?
-            }
-            (_, None) => repository.subject(pull.pr.clone(), target_tip, head)?,
+        let subject =
+            match self.fetch_merge_base(repository, remote, pull, target_tip, should_stop)? {
+                (base, Some(commits)) => repository.subject_from(
+                    PullRequest {
+                        commits,
+                        ..pull.pr.clone()
+                    },
+                    base,
+                    head,
+                )?,
+                (_, None) => repository.subject(pull.pr.clone(), target_tip, head)?,
+            };
+        let mut fetched = FetchedPull {
+            subject,
+            listed: vec![],
+            repository: repository.clone(),
+            target_tip,
         };
-        let mut fetched = FetchedPull { subject, listed: vec![], repository: repository.clone(), target_tip };
         if let Some((tip, merge_base)) = trunk {
             fetched.trust_trunk(tip, merge_base)?;
         }
@@ -107,7 +129,12 @@ fn fetch_commits(
     head: ObjectId,
     should_stop: &dyn Fn() -> bool,
 ) -> Result<ObjectId> {
-    let PullRequest { number, base_branch, state, .. } = &pull.pr;
+    let PullRequest {
+        number,
+        base_branch,
+        state,
+        ..
+    } = &pull.pr;
     let tip = trunk::tip_ref(base_branch);
     // Later the branch may be gone, or hold the head and so leave nothing to compare.
     let is_open = state == "open";

@@ -24,9 +24,9 @@ use super::journal::Journal;
 use super::{Delivered, DeliveryOptions, FetchedPull, Forge, Issue, Pull, posted};
 use crate::adapters::git::{Git, GitRemote};
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::history::PostedComment;
-use crate::domain::outgoing::OutgoingReview;
-use crate::domain::pull_request::{Commit, PullRequest};
+use crate::domain::change::pull_request::{Commit, PullRequest};
+use crate::domain::findings::history::PostedComment;
+use crate::domain::findings::outgoing::OutgoingReview;
 use crate::util::secret::Secret;
 use crate::util::wait::Interrupt;
 use anyhow::Result;
@@ -84,7 +84,11 @@ impl Forge for GitHub {
     }
 
     fn git_remote(&self, repository: &str) -> GitRemote {
-        GitRemote::new(self.server.git_url(repository), "x-access-token", self.token.clone())
+        GitRemote::new(
+            self.server.git_url(repository),
+            "x-access-token",
+            self.token.clone(),
+        )
     }
 
     fn has_token(&self) -> bool {
@@ -111,7 +115,13 @@ impl Forge for GitHub {
         self.read_issue(repository, number)
     }
 
-    fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>> {
+    fn last_commits(
+        &self,
+        repository: &str,
+        commit: &str,
+        path: &str,
+        most: usize,
+    ) -> Result<Vec<Commit>> {
         self.read_last_commits(repository, commit, path, most)
     }
 
@@ -131,7 +141,8 @@ impl Forge for GitHub {
     ) -> Result<Vec<BTreeSet<String>>> {
         let submitted = self.submitted_review_ids(pull, login)?;
         let of_run = |run: &RunFolder| {
-            Ok(&progress::sent_in(&run.path, &submitted) - &self.journal.withdrawn(&run.id, login)?)
+            Ok(&progress::sent_in(&run.path, &submitted)
+                - &self.journal.withdrawn(&run.id, login)?)
         };
         runs.iter().map(of_run).collect()
     }
@@ -141,7 +152,11 @@ impl Forge for GitHub {
     }
 
     fn check_can_deliver(&self, pull: &Pull, login: &str, append: bool) -> Result<()> {
-        if append { Ok(()) } else { self.check_no_conflict(pull, login) }
+        if append {
+            Ok(())
+        } else {
+            self.check_no_conflict(pull, login)
+        }
     }
 
     fn deliver(&self, run: &RunFolder, options: DeliveryOptions) -> Result<Delivered> {

@@ -1,9 +1,9 @@
 //! The places that a comment can have, from the best to the last resort.
 
 use super::writes;
-use crate::domain::anchor::Anchor;
-use crate::domain::marker::Marker;
-use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
+use crate::domain::change::anchor::Anchor;
+use crate::domain::findings::marker::Marker;
+use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,7 +16,11 @@ pub enum Place {
 
 impl Place {
     pub fn best(comment: &OutgoingComment) -> Self {
-        if comment.anchor.lines.is_some() { Self::Lines } else { Self::File }
+        if comment.anchor.lines.is_some() {
+            Self::Lines
+        } else {
+            Self::File
+        }
     }
 
     pub fn next(self) -> Option<Self> {
@@ -40,26 +44,50 @@ impl Placed {
     }
 
     pub fn on_file(outgoing: &OutgoingReview, comment: &OutgoingComment, path: &str) -> Self {
-        Self::new(outgoing, comment, Anchor { path: path.into(), lines: None }, &comment.on_file)
+        Self::new(
+            outgoing,
+            comment,
+            Anchor {
+                path: path.into(),
+                lines: None,
+            },
+            &comment.on_file,
+        )
     }
 
-    fn new(outgoing: &OutgoingReview, comment: &OutgoingComment, anchor: Anchor, text: &str) -> Self {
+    fn new(
+        outgoing: &OutgoingReview,
+        comment: &OutgoingComment,
+        anchor: Anchor,
+        text: &str,
+    ) -> Self {
         let marker = Marker::of_comment(&outgoing.run, &outgoing.head, &comment.id, &anchor);
-        Self { body: marker.seal(text, &anchor.path), anchor }
+        Self {
+            body: marker.seal(text, &anchor.path),
+            anchor,
+        }
     }
 }
 
 /// The whole review as GitHub takes a review in one request, less its `event`. Such a request
 /// holds no comment on a whole file, so those join the body.
 pub fn as_one_request(outgoing: &OutgoingReview) -> Value {
-    let (inline, others): (Vec<_>, Vec<_>) =
-        outgoing.comments.iter().partition(|comment| comment.anchor.lines.is_some());
-    let body = others
+    let (inline, others): (Vec<_>, Vec<_>) = outgoing
+        .comments
         .iter()
-        .fold(outgoing.body.clone(), |body, comment| format!("{body}\n\n---\n\n{}", comment.on_file));
+        .partition(|comment| comment.anchor.lines.is_some());
+    let body = others.iter().fold(outgoing.body.clone(), |body, comment| {
+        format!("{body}\n\n---\n\n{}", comment.on_file)
+    });
     let comments: Vec<_> = inline
         .iter()
-        .map(|comment| writes::fields(&Placed::on_lines(outgoing, comment), "start_line", "start_side"))
+        .map(|comment| {
+            writes::fields(
+                &Placed::on_lines(outgoing, comment),
+                "start_line",
+                "start_side",
+            )
+        })
         .collect();
     json!({"commit_id": outgoing.head, "body": Marker::of_body(&outgoing.run, &outgoing.head, comments.len()).seal(&body, ""), "comments": comments})
 }

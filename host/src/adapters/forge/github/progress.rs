@@ -29,7 +29,12 @@ pub struct DeliveryProgress {
 
 impl DeliveryProgress {
     pub fn new(run: &str, login: &str) -> Self {
-        Self { format: FORMAT, run: run.into(), login: login.into(), ..Default::default() }
+        Self {
+            format: FORMAT,
+            run: run.into(),
+            login: login.into(),
+            ..Default::default()
+        }
     }
 
     fn load(path: &Path) -> Result<Option<Self>> {
@@ -44,9 +49,14 @@ impl DeliveryProgress {
 
 /// The ids of the comments that a run sent, if the review that took them is among the `submitted`.
 pub fn sent_in(run_folder: &Path, submitted: &HashSet<u64>) -> BTreeSet<String> {
-    let progress = DeliveryProgress::load(&run_folder.join(FILE)).ok().flatten();
-    let progress = progress.filter(|progress| progress.review.is_some_and(|id| submitted.contains(&id)));
-    progress.map(|progress| &progress.arrived | &progress.submitted).unwrap_or_default()
+    let progress = DeliveryProgress::load(&run_folder.join(FILE))
+        .ok()
+        .flatten();
+    let progress =
+        progress.filter(|progress| progress.review.is_some_and(|id| submitted.contains(&id)));
+    progress
+        .map(|progress| &progress.arrived | &progress.submitted)
+        .unwrap_or_default()
 }
 
 impl GitHub {
@@ -67,7 +77,9 @@ impl GitHub {
     ) -> Result<Option<DeliveryProgress>> {
         let own = DeliveryProgress::load(&run_folder.join(FILE))?
             .filter(|own| own.run == run && own.login == login);
-        let Some(mut progress) = self.unfinished(run, login)?.or(own) else { return Ok(None) };
+        let Some(mut progress) = self.unfinished(run, login)?.or(own) else {
+            return Ok(None);
+        };
         // Another run began to replace this draft, and was cut short. What it took out is missing again.
         let withdrawn = self.journal.withdrawn(run, login)?;
         if !withdrawn.is_empty() {
@@ -79,9 +91,20 @@ impl GitHub {
         Ok(Some(progress))
     }
 
-    pub(super) fn store_progress(&self, run_folder: &Path, progress: &DeliveryProgress) -> Result<()> {
-        files::write_json(&self.journal.file(&progress.run, &progress.login, "json"), progress)?;
+    pub(super) fn store_progress(
+        &self,
+        run_folder: &Path,
+        progress: &DeliveryProgress,
+    ) -> Result<()> {
+        files::write_json(
+            &self.journal.file(&progress.run, &progress.login, "json"),
+            progress,
+        )?;
         files::write_json(&run_folder.join(FILE), progress)?;
-        if progress.whole { self.forget_unfinished(&progress.run, &progress.login) } else { Ok(()) }
+        if progress.whole {
+            self.forget_unfinished(&progress.run, &progress.login)
+        } else {
+            Ok(())
+        }
     }
 }

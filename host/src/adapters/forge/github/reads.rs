@@ -21,8 +21,10 @@ const PAGE_SIZE: usize = 100;
 impl Answer {
     pub fn json<T: DeserializeOwned>(&self, github: &GitHub) -> Result<T, Failure> {
         serde_json::from_slice(&self.bytes).map_err(|error| {
-            let problem =
-                format!("the answer is not what GitHub sends: {}", github.quoted(&error.to_string()));
+            let problem = format!(
+                "the answer is not what GitHub sends: {}",
+                github.quoted(&error.to_string())
+            );
             refusal(problem, "check GITHUB_SERVER_URL and GITHUB_API_URL").into()
         })
     }
@@ -40,19 +42,28 @@ impl GitHub {
     /// Sends once, unless a rate limit is known to hold.
     pub(super) fn exchange(&self, request: &ApiRequest) -> Result<Answer, Failure> {
         let limited_until = *self.limited_until.lock().unwrap();
-        if let Some(left) = limited_until.and_then(|until| until.checked_duration_since(Instant::now())) {
+        if let Some(left) =
+            limited_until.and_then(|until| until.checked_duration_since(Instant::now()))
+        {
             return Err(Failure::RateLimited(left));
         }
         let url = self.transport.url_of(request);
-        let sent =
-            network::block_on(self.transport.send(request), || self.interrupt.is_set()).map_err(stopped)?;
+        let sent = network::block_on(self.transport.send(request), || self.interrupt.is_set())
+            .map_err(stopped)?;
         let answer = sent.map_err(|error| {
-            let (server, cause) =
-                (url.origin().ascii_serialization(), self.quoted(&network::root_cause(&error)));
+            let (server, cause) = (
+                url.origin().ascii_serialization(),
+                self.quoted(&network::root_cause(&error)),
+            );
             Failure::Unsure(format!("cannot reach {server}: {cause}"))
         })?;
         let is_write = matches!(request, ApiRequest::Write(_));
-        tracing::debug!(url = self.quoted(url.as_str()), is_write, status = answer.status, "GitHub answered");
+        tracing::debug!(
+            url = self.quoted(url.as_str()),
+            is_write,
+            status = answer.status,
+            "GitHub answered"
+        );
         if answer.bytes.len() > MAX_ANSWER_BYTES {
             return Err(too_long());
         }
@@ -71,12 +82,19 @@ impl GitHub {
             if let Some(Ok(link)) = validator.link.map(|link| link.parse()) {
                 headers.insert(LINK, link);
             }
-            return Ok(Answer { status: 200, headers, bytes });
+            return Ok(Answer {
+                status: 200,
+                headers,
+                bytes,
+            });
         }
         if answer.status == 200
             && let Some(etag) = answer.header("etag")
         {
-            let validator = Validator { etag: etag.into(), link: answer.header("link").map(Into::into) };
+            let validator = Validator {
+                etag: etag.into(),
+                link: answer.header("link").map(Into::into),
+            };
             self.keep(url, &validator, &answer.bytes);
         }
         Ok(answer)
@@ -86,8 +104,8 @@ impl GitHub {
         if (200..300).contains(&answer.status) {
             return Ok(answer);
         }
-        let message =
-            serde_json::from_slice(&answer.bytes).map_or("no reason given".into(), |body| messages(&body));
+        let message = serde_json::from_slice(&answer.bytes)
+            .map_or("no reason given".into(), |body| messages(&body));
         let failure = Failure::of(answer.status, &answer.headers, self.quoted(&message));
         if let Failure::RateLimited(wait) = failure {
             *self.limited_until.lock().unwrap() = Instant::now().checked_add(wait);
@@ -102,11 +120,15 @@ impl GitHub {
             let (true, Some(location)) = (is_redirect, answer.header("location")) else {
                 return self.accepted(answer);
             };
-            url = url.join(location).context("GitHub redirects to something that is not a URL")?;
+            url = url
+                .join(location)
+                .context("GitHub redirects to something that is not a URL")?;
             if url.origin() != self.server.api.origin() {
                 let elsewhere = self.quoted(&url.origin().ascii_serialization());
                 let problem = format!("GitHub redirects to another server, {elsewhere}");
-                return Err(refusal(problem, "if you trust it, name it in GITHUB_SERVER_URL").into());
+                return Err(
+                    refusal(problem, "if you trust it, name it in GITHUB_SERVER_URL").into(),
+                );
             }
         }
         Err(anyhow!("GitHub redirects more than {MAX_REDIRECTS} times").into())
@@ -133,7 +155,8 @@ impl GitHub {
         size: usize,
         number: usize,
     ) -> Result<T, Failure> {
-        self.read(&page_of(self.route(path), size, number))?.json(self)
+        self.read(&page_of(self.route(path), size, number))?
+            .json(self)
     }
 
     pub(super) fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Failure> {
@@ -152,7 +175,10 @@ impl GitHub {
             let answer = self.read(&url)?;
             bytes += answer.bytes.len();
             pages.push(answer.json(self)?);
-            if !answer.header("link").is_some_and(|links| links.contains("rel=\"next\"")) {
+            if !answer
+                .header("link")
+                .is_some_and(|links| links.contains("rel=\"next\""))
+            {
                 // A full last page keeps its ETag when another page comes to follow it.
                 if serde_json::from_slice::<Vec<IgnoredAny>>(&answer.bytes)
                     .is_ok_and(|items| items.len() == PAGE_SIZE)
@@ -167,7 +193,11 @@ impl GitHub {
 
     pub(super) fn list<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<Vec<T>> {
         let pages = self.pages::<Vec<T>>(path).map_err(Failure::into_error);
-        Ok(pages.with_context(|| format!("cannot read {path}"))?.into_iter().flatten().collect())
+        Ok(pages
+            .with_context(|| format!("cannot read {path}"))?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 }
 
@@ -179,7 +209,11 @@ fn page_of(mut list: Url, size: usize, number: usize) -> Url {
 }
 
 fn too_long() -> Failure {
-    let limit = format!("{} MB or {}", MAX_ANSWER_BYTES >> 20, text::count(MAX_PAGES, "page"));
+    let limit = format!(
+        "{} MB or {}",
+        MAX_ANSWER_BYTES >> 20,
+        text::count(MAX_PAGES, "page")
+    );
     refusal(
         format!("GitHub's answer is over the limit of {limit}"),
         "review it as a local range, `base..head`",

@@ -9,8 +9,8 @@ use super::placement::Placed;
 use super::reviews::{Pending, Review, ReviewComment, unedited};
 use super::writes::WritePermit;
 use crate::adapters::forge::Pull;
-use crate::domain::anchor::Anchor;
-use crate::domain::marker::{self, Marker, PLACEHOLDER_ID};
+use crate::domain::change::anchor::Anchor;
+use crate::domain::findings::marker::{self, Marker, PLACEHOLDER_ID};
 use crate::util::error::refusal;
 use crate::util::files;
 use anyhow::anyhow;
@@ -19,7 +19,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 const COPY_FORMAT: u32 = 1;
-const PLACEHOLDER: &str = "Draftbox added this comment in order to replace its draft. You can delete it.";
+const PLACEHOLDER: &str =
+    "Draftbox added this comment in order to replace its draft. You can delete it.";
 
 /// The deletes of one delivery.
 pub struct Remover<'a> {
@@ -58,7 +59,9 @@ impl<'a> Remover<'a> {
     /// Deletes `run`'s draft. It stops with a conflict as soon as a person has touched that draft.
     pub fn remove_draft(&mut self, pending: &Pending, run: &str) -> Result<(), Failure> {
         if self.has_removed_a_draft {
-            return Err(Failure::Unsure("GitHub shows an earlier draft after deleting one".into()));
+            return Err(Failure::Unsure(
+                "GitHub shows an earlier draft after deleting one".into(),
+            ));
         }
         let github = self.github;
         let id = pending.review.id;
@@ -70,7 +73,9 @@ impl<'a> Remover<'a> {
         loop {
             let permit = github.wait_for_permit()?;
             let reviews = github.reviews_by(self.pull, self.login)?;
-            let Some(review) = reviews.iter().find(|review| review.id == id) else { break };
+            let Some(review) = reviews.iter().find(|review| review.id == id) else {
+                break;
+            };
             if !review.is_pending() {
                 // The note of what was withdrawn stays, so that those comments do not count as dismissed.
                 return Ok(());
@@ -92,7 +97,9 @@ impl<'a> Remover<'a> {
                     self.add_placeholder(permit, review, run)?;
                 }
                 None => {
-                    github.delete_pending(permit, self.pull, review).map_err(unsure_if_gone)?;
+                    github
+                        .delete_pending(permit, self.pull, review)
+                        .map_err(unsure_if_gone)?;
                     break;
                 }
             }
@@ -103,12 +110,27 @@ impl<'a> Remover<'a> {
     }
 
     /// Gives a draft without comments a last one to delete.
-    fn add_placeholder(&mut self, permit: WritePermit, review: &Review, run: &str) -> Result<(), Failure> {
-        let anchor =
-            Anchor { path: self.github.first_listed_file(self.pull)?.unwrap_or_default(), lines: None };
+    fn add_placeholder(
+        &mut self,
+        permit: WritePermit,
+        review: &Review,
+        run: &str,
+    ) -> Result<(), Failure> {
+        let anchor = Anchor {
+            path: self
+                .github
+                .first_listed_file(self.pull)?
+                .unwrap_or_default(),
+            lines: None,
+        };
         let marker = Marker::of_comment(run, &self.pull.pr.head_sha, PLACEHOLDER_ID, &anchor);
-        let placed = Placed { body: marker.seal(PLACEHOLDER, &anchor.path), anchor };
-        self.github.add_thread(permit, review, &placed).map_err(unsure_if_gone)?;
+        let placed = Placed {
+            body: marker.seal(PLACEHOLDER, &anchor.path),
+            anchor,
+        };
+        self.github
+            .add_thread(permit, review, &placed)
+            .map_err(unsure_if_gone)?;
         self.has_tried_placeholder = true;
         Ok(())
     }
@@ -121,10 +143,15 @@ impl<'a> Remover<'a> {
         comment: &ReviewComment,
     ) -> Result<(), Failure> {
         if self.deleted.contains(&comment.id) {
-            return Err(Failure::Unsure("GitHub still shows a comment that it has deleted".into()));
+            return Err(Failure::Unsure(
+                "GitHub still shows a comment that it has deleted".into(),
+            ));
         }
         self.tried.insert(comment.id);
-        let deleted = self.github.delete_comment(permit, comment).map_err(unsure_if_gone)?;
+        let deleted = self
+            .github
+            .delete_comment(permit, comment)
+            .map_err(unsure_if_gone)?;
         self.deleted.insert(comment.id);
 
         if deleted.was_submitted {
@@ -133,24 +160,36 @@ impl<'a> Remover<'a> {
                 self.github.quoted(&comment.path)
             );
         }
-        let edited_text = deleted.text.filter(|text| unedited(text, &comment.path).is_none());
+        let edited_text = deleted
+            .text
+            .filter(|text| unedited(text, &comment.path).is_none());
         let took_the_review = pending.comments.len() == 1 && !deleted.was_submitted;
-        let edited_summary = deleted.summary.filter(|text| took_the_review && unedited(text, "").is_none());
+        let edited_summary = deleted
+            .summary
+            .filter(|text| took_the_review && unedited(text, "").is_none());
         if edited_text.is_none() && edited_summary.is_none() {
             return Ok(());
         }
         let copy = self.folder.join(format!("rescued-{}.json", comment.id));
         let rescued = json!({"format": COPY_FORMAT, "path": comment.path, "comment": edited_text, "summary": edited_summary});
         files::write_json(&copy, &rescued)?;
-        let summary = edited_summary.as_deref().unwrap_or(pending.review.summary());
-        let problem = format!("you edited your pending review on {} as it was being replaced", self.pull.url);
+        let summary = edited_summary
+            .as_deref()
+            .unwrap_or(pending.review.summary());
+        let problem = format!(
+            "you edited your pending review on {} as it was being replaced",
+            self.pull.url
+        );
         let error = match self.put_back(summary, comment, edited_text) {
             Ok(()) => refusal(
                 format!("{problem}, so your text was put back"),
                 "submit or discard the review there, or pass --append to add comments to it",
             ),
             Err(failure) => refusal(
-                format!("{problem}, and your text cannot be put back: {:#}", failure.into_error()),
+                format!(
+                    "{problem}, and your text cannot be put back: {:#}",
+                    failure.into_error()
+                ),
                 format!("copy it from {}", copy.display()),
             ),
         };
@@ -158,17 +197,39 @@ impl<'a> Remover<'a> {
     }
 
     /// Restores the review if it went with its last comment, and then the comment, if it has an edited `text`.
-    fn put_back(&self, summary: &str, comment: &ReviewComment, text: Option<String>) -> Result<(), Failure> {
+    fn put_back(
+        &self,
+        summary: &str,
+        comment: &ReviewComment,
+        text: Option<String>,
+    ) -> Result<(), Failure> {
         let github = self.github;
-        let head = github.read_pull(&self.pull.pr.repository, self.pull.pr.number)?.pr.head_sha;
-        let review = match github.reviews_by(self.pull, self.login)?.into_iter().find(Review::is_pending) {
+        let head = github
+            .read_pull(&self.pull.pr.repository, self.pull.pr.number)?
+            .pr
+            .head_sha;
+        let review = match github
+            .reviews_by(self.pull, self.login)?
+            .into_iter()
+            .find(Review::is_pending)
+        {
             Some(review) => review,
-            None => github.create_pending(github.wait_for_permit()?, self.pull, &head, summary, &[])?,
+            None => {
+                github.create_pending(github.wait_for_permit()?, self.pull, &head, summary, &[])?
+            }
         };
         let Some(body) = text else { return Ok(()) };
         let marker = marker::find(&comment.body).map(|marked| marked.marker);
-        let lines = marker.filter(|marker| marker.head == head).and_then(|marker| marker.lines());
-        let placed = Placed { anchor: Anchor { path: comment.path.clone(), lines }, body };
+        let lines = marker
+            .filter(|marker| marker.head == head)
+            .and_then(|marker| marker.lines());
+        let placed = Placed {
+            anchor: Anchor {
+                path: comment.path.clone(),
+                lines,
+            },
+            body,
+        };
         if github.add_thread(github.wait_for_permit()?, &review, &placed)? {
             Ok(())
         } else {
@@ -180,9 +241,10 @@ impl<'a> Remover<'a> {
 /// GitHub refuses a write to a review or comment that was discarded or submitted in that moment. A new read tells.
 fn unsure_if_gone(failure: Failure) -> Failure {
     match failure {
-        Failure::Refused { status: status @ (404 | 422), message } => {
-            Failure::Unsure(format!("GitHub answered {status}: {message}"))
-        }
+        Failure::Refused {
+            status: status @ (404 | 422),
+            message,
+        } => Failure::Unsure(format!("GitHub answered {status}: {message}")),
         other => other,
     }
 }

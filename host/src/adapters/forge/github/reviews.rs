@@ -2,8 +2,8 @@
 
 use super::GitHub;
 use crate::adapters::forge::{PendingReviewConflict, Pull, posted};
-use crate::domain::marker::{self, Marker, PLACEHOLDER_ID, RULINGS_ID};
-use crate::domain::outgoing::OutgoingComment;
+use crate::domain::findings::marker::{self, Marker, PLACEHOLDER_ID, RULINGS_ID};
+use crate::domain::findings::outgoing::OutgoingComment;
 use crate::util::error::Hint;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,9 @@ struct Author {
 }
 
 fn is_by(author: &Option<Author>, login: &str) -> bool {
-    author.as_ref().is_some_and(|author| author.login.eq_ignore_ascii_case(login))
+    author
+        .as_ref()
+        .is_some_and(|author| author.login.eq_ignore_ascii_case(login))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,12 +60,16 @@ pub struct ReviewComment {
 impl ReviewComment {
     /// The finding's id, whichever run wrote the comment.
     pub fn finding_id(&self) -> Option<String> {
-        marker::find(&self.body).map(|marked| marked.marker.id).filter(|id| id != RULINGS_ID)
+        marker::find(&self.body)
+            .map(|marked| marked.marker.id)
+            .filter(|id| id != RULINGS_ID)
     }
 
     /// The finding's id, if this run wrote the comment. A person may have edited it since.
     pub fn id_in(&self, run: &str) -> Option<String> {
-        marker::find(&self.body).filter(|marked| marked.marker.run == run).map(|marked| marked.marker.id)
+        marker::find(&self.body)
+            .filter(|marked| marked.marker.run == run)
+            .map(|marked| marked.marker.id)
     }
 
     fn is_placeholder(&self) -> bool {
@@ -72,9 +78,14 @@ impl ReviewComment {
 
     /// Whether a push came just before it was added, so that its lines were counted in code that was not reviewed.
     pub fn is_misplaced(&self) -> bool {
-        let Some(marker) = unedited(&self.body, &self.path) else { return false };
+        let Some(marker) = unedited(&self.body, &self.path) else {
+            return false;
+        };
         marker.lines().is_some()
-            && self.original_commit_id.as_ref().is_some_and(|commit| *commit != marker.head)
+            && self
+                .original_commit_id
+                .as_ref()
+                .is_some_and(|commit| *commit != marker.head)
     }
 }
 
@@ -86,22 +97,33 @@ pub struct Pending {
 
 impl Pending {
     pub fn ids_in(&self, run: &str) -> BTreeSet<String> {
-        self.comments.iter().filter_map(|comment| comment.id_in(run)).collect()
+        self.comments
+            .iter()
+            .filter_map(|comment| comment.id_in(run))
+            .collect()
     }
 
     /// Whether a comment of another run than `run` says the same as this one.
     pub fn says_already(&self, comment: &OutgoingComment, run: &str) -> bool {
-        self.comments.iter().any(|theirs| posted::is_said_already(comment, run, &theirs.path, &theirs.body))
+        self.comments
+            .iter()
+            .any(|theirs| posted::is_said_already(comment, run, &theirs.path, &theirs.body))
     }
 
     /// A placeholder that has other comments beside it, so that deleting it leaves the review.
     pub fn needless_placeholder(&self) -> Option<&ReviewComment> {
-        self.comments.iter().find(|comment| comment.is_placeholder() && self.comments.len() > 1)
+        self.comments
+            .iter()
+            .find(|comment| comment.is_placeholder() && self.comments.len() > 1)
     }
 
     /// An unedited comment of `run` whose finding is there once more, in a better place or an equal one.
     pub fn spare_copy(&self, run: &str) -> Option<&ReviewComment> {
-        let mut own: Vec<_> = self.comments.iter().filter(|comment| comment.id_in(run).is_some()).collect();
+        let mut own: Vec<_> = self
+            .comments
+            .iter()
+            .filter(|comment| comment.id_in(run).is_some())
+            .collect();
         own.sort_by_key(|comment| comment.is_misplaced());
         let mut seen = HashSet::new();
         own.into_iter().find(|comment| {
@@ -113,7 +135,9 @@ impl Pending {
 
 /// The marker of a text that is just as Draftbox wrote it.
 pub fn unedited(body: &str, path: &str) -> Option<Marker> {
-    marker::parse(body).filter(|marked| marked.is_unedited(path)).map(|marked| marked.marker)
+    marker::parse(body)
+        .filter(|marked| marked.is_unedited(path))
+        .map(|marked| marked.marker)
 }
 
 impl GitHub {
@@ -136,7 +160,12 @@ impl GitHub {
     }
 
     /// The runs whose markers say that they reviewed `head`. A draft that lacks comments does not count.
-    pub(super) fn runs_in_markers(&self, pull: &Pull, login: &str, head: &str) -> Result<Vec<String>> {
+    pub(super) fn runs_in_markers(
+        &self,
+        pull: &Pull,
+        login: &str,
+        head: &str,
+    ) -> Result<Vec<String>> {
         let reviews = self.reviews_by(pull, login)?;
         let mut bodies: Vec<_> = reviews
             .iter()
@@ -145,12 +174,15 @@ impl GitHub {
             .collect();
         if reviews.iter().any(|review| !review.is_pending()) {
             bodies.extend(
-                self.submitted_comments(pull, login, &reviews)?.into_iter().map(|comment| comment.body),
+                self.submitted_comments(pull, login, &reviews)?
+                    .into_iter()
+                    .map(|comment| comment.body),
             );
         }
         if let Some(Pending { review, comments }) = self.pending(pull, &reviews)? {
             let is_whole = |body: &String| {
-                marker::parse(body).is_some_and(|marked| marked.marker.comments <= Some(comments.len()))
+                marker::parse(body)
+                    .is_some_and(|marked| marked.marker.comments <= Some(comments.len()))
             };
             bodies.extend(review.body.filter(is_whole));
         }
@@ -176,7 +208,11 @@ impl GitHub {
         reviews: &[Review],
     ) -> Result<Vec<ReviewComment>> {
         let mut comments: Vec<ReviewComment> = self.list(&pull.route("comments"))?;
-        let is_submitted = |id| reviews.iter().any(|review| review.id == id && !review.is_pending());
+        let is_submitted = |id| {
+            reviews
+                .iter()
+                .any(|review| review.id == id && !review.is_pending())
+        };
         comments.retain(|comment| {
             is_by(&comment.user, login) && comment.pull_request_review_id.is_none_or(is_submitted)
         });
@@ -184,30 +220,53 @@ impl GitHub {
     }
 
     pub(super) fn pending(&self, pull: &Pull, reviews: &[Review]) -> Result<Option<Pending>> {
-        let Some(review) = reviews.iter().find(|review| review.is_pending()) else { return Ok(None) };
+        let Some(review) = reviews.iter().find(|review| review.is_pending()) else {
+            return Ok(None);
+        };
         self.with_comments(pull, review).map(Some)
     }
 
     pub(super) fn with_comments(&self, pull: &Pull, review: &Review) -> Result<Pending> {
         let comments = self.list(&pull.route(&format!("reviews/{}/comments", review.id)))?;
-        Ok(Pending { review: review.clone(), comments })
+        Ok(Pending {
+            review: review.clone(),
+            comments,
+        })
     }
 
     /// Passes only a draft that is just as Draftbox left it, and returns that run.
-    pub(super) fn check_replaceable(&self, pull: &Pull, pending: &Pending, login: &str) -> Result<String> {
+    pub(super) fn check_replaceable(
+        &self,
+        pull: &Pull,
+        pending: &Pending,
+        login: &str,
+    ) -> Result<String> {
         let conflict = |reason: &str| {
-            let problem =
-                PendingReviewConflict(format!("you have a pending review on {}, and {reason}", pull.url));
+            let problem = PendingReviewConflict(format!(
+                "you have a pending review on {}, and {reason}",
+                pull.url
+            ));
             Err::<(), _>(problem)
                 .hint("submit or discard it there, or pass --append to add comments to it")
                 .unwrap_err()
         };
         let body = unedited(pending.review.summary(), "");
-        let Some(Marker { run, comments: Some(expected), .. }) = body else {
-            return Err(conflict("Draftbox did not start it, or its summary was edited"));
+        let Some(Marker {
+            run,
+            comments: Some(expected),
+            ..
+        }) = body
+        else {
+            return Err(conflict(
+                "Draftbox did not start it, or its summary was edited",
+            ));
         };
         let mut ids = BTreeSet::new();
-        for comment in pending.comments.iter().filter(|comment| !comment.is_placeholder()) {
+        for comment in pending
+            .comments
+            .iter()
+            .filter(|comment| !comment.is_placeholder())
+        {
             let marker = unedited(&comment.body, &comment.path).filter(|marker| marker.run == run);
             if !marker.is_some_and(|marker| ids.insert(marker.id)) {
                 return Err(conflict("a comment in it was added or edited"));
@@ -216,7 +275,8 @@ impl GitHub {
         ids.extend(self.journal.withdrawn(&run, login)?);
         let was_cut_short = || -> Result<bool> {
             Ok(self.unfinished(&run, login)?.is_some_and(|progress| {
-                progress.review.is_none_or(|id| id == pending.review.id) && progress.arrived.is_subset(&ids)
+                progress.review.is_none_or(|id| id == pending.review.id)
+                    && progress.arrived.is_subset(&ids)
             }))
         };
         if ids.len() != expected && !was_cut_short()? {

@@ -78,23 +78,31 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(server: &Server, token: Option<&Secret>) -> Result<Self> {
-        let client =
-            network::client_builder(&[&server.api, &server.graphql], IDLE_TIMEOUT).timeout(EXCHANGE_TIMEOUT);
-        let client =
-            client.build().context("cannot set up HTTPS").hint("install the package ca-certificates")?;
+        let client = network::client_builder(&[&server.api, &server.graphql], IDLE_TIMEOUT)
+            .timeout(EXCHANGE_TIMEOUT);
+        let client = client
+            .build()
+            .context("cannot set up HTTPS")
+            .hint("install the package ca-certificates")?;
         // Octocrab sends the token only to these two servers, so the second stands for GraphQL's.
         let mut builder = Octocrab::builder()
             .base_uri(server.api.origin().ascii_serialization())?
             .upload_uri(server.graphql.origin().ascii_serialization())?
             .add_header(USER_AGENT, network::USER_AGENT.into())
             .add_header(ACCEPT, "application/vnd.github+json".into())
-            .add_header(HeaderName::from_static("x-github-api-version"), "2022-11-28".into());
+            .add_header(
+                HeaderName::from_static("x-github-api-version"),
+                "2022-11-28".into(),
+            );
         if let Some(token) = token {
             builder = builder.personal_token(token.expose());
         }
         // Building starts a task, so it needs the runtime.
         let built = network::block_on(async { builder.build_with_reqwest(client) }, || false);
-        Ok(Self { octocrab: built.map_err(stopped)??, server: server.clone() })
+        Ok(Self {
+            octocrab: built.map_err(stopped)??,
+            server: server.clone(),
+        })
     }
 
     pub fn url_of(&self, request: &ApiRequest) -> Url {
@@ -121,10 +129,17 @@ impl Transport {
         {
             bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
         }
-        Ok(Answer { status: head.status.as_u16(), headers: head.headers, bytes })
+        Ok(Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            bytes,
+        })
     }
 
-    #[expect(clippy::disallowed_methods, reason = "the type of the request says which writes there are")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the type of the request says which writes there are"
+    )]
     async fn start(
         &self,
         request: &ApiRequest<'_>,
@@ -146,7 +161,8 @@ impl Transport {
                 self.octocrab._post(url, Some(&mutation)).await
             }
             ApiRequest::Write(ApiWrite::DeleteComment { node_id }) => {
-                let mutation = json!({"query": DELETE_COMMENT, "variables": {"input": {"id": node_id}}});
+                let mutation =
+                    json!({"query": DELETE_COMMENT, "variables": {"input": {"id": node_id}}});
                 self.octocrab._post(url, Some(&mutation)).await
             }
             ApiRequest::Write(ApiWrite::DeletePendingReview { .. }) => {

@@ -29,7 +29,11 @@ impl Pace {
     fn delay(&mut self, now: Instant) -> Duration {
         let pause = self.last.map_or(REST, |last| now - last);
         self.writes = if pause < REST { self.writes + 1 } else { 1 };
-        let delay = if self.writes > BURST { SPACING.saturating_sub(pause) } else { Duration::ZERO };
+        let delay = if self.writes > BURST {
+            SPACING.saturating_sub(pause)
+        } else {
+            Duration::ZERO
+        };
         self.last = Some(now + delay);
         delay
     }
@@ -54,10 +58,17 @@ impl GitHub {
         body: &str,
         comments: &[Placed],
     ) -> Result<Review, Failure> {
-        let comments: Vec<_> =
-            comments.iter().map(|comment| fields(comment, "start_line", "start_side")).collect();
-        let review = PendingReviewBody { commit_id: commit, body, comments };
-        self.write(permit, ApiWrite::CreatePendingReview { pull, review })?.json(self)
+        let comments: Vec<_> = comments
+            .iter()
+            .map(|comment| fields(comment, "start_line", "start_side"))
+            .collect();
+        let review = PendingReviewBody {
+            commit_id: commit,
+            body,
+            comments,
+        };
+        self.write(permit, ApiWrite::CreatePendingReview { pull, review })?
+            .json(self)
     }
 
     /// False where GitHub does not take the anchor, which it reports as no error.
@@ -69,8 +80,17 @@ impl GitHub {
     ) -> Result<bool, Failure> {
         let mut input = fields(comment, "startLine", "startSide");
         input["pullRequestReviewId"] = review.node_id.as_str().into();
-        input["subjectType"] = if comment.anchor.lines.is_some() { "LINE" } else { "FILE" }.into();
-        let payload = self.mutate(permit, ApiWrite::AddThread { input }, "addPullRequestReviewThread")?;
+        input["subjectType"] = if comment.anchor.lines.is_some() {
+            "LINE"
+        } else {
+            "FILE"
+        }
+        .into();
+        let payload = self.mutate(
+            permit,
+            ApiWrite::AddThread { input },
+            "addPullRequestReviewThread",
+        )?;
         Ok(payload["thread"].is_object())
     }
 
@@ -79,13 +99,19 @@ impl GitHub {
         permit: WritePermit,
         comment: &ReviewComment,
     ) -> Result<DeletedComment, Failure> {
-        let write = ApiWrite::DeleteComment { node_id: &comment.node_id };
+        let write = ApiWrite::DeleteComment {
+            node_id: &comment.node_id,
+        };
         let payload = self.mutate(permit, write, "deletePullRequestReviewComment")?;
         let review = &payload["pullRequestReview"];
         Ok(DeletedComment {
-            text: payload["pullRequestReviewComment"]["body"].as_str().map(Into::into),
+            text: payload["pullRequestReviewComment"]["body"]
+                .as_str()
+                .map(Into::into),
             summary: review["body"].as_str().map(Into::into),
-            was_submitted: review["state"].as_str().is_some_and(|state| state != "PENDING"),
+            was_submitted: review["state"]
+                .as_str()
+                .is_some_and(|state| state != "PENDING"),
         })
     }
 
@@ -95,7 +121,9 @@ impl GitHub {
         let body: Value = answer.json(self)?;
         let payload = &body["data"][name];
         let error = &body["errors"][0];
-        let has_result = payload.as_object().is_some_and(|fields| fields.values().any(Value::is_object));
+        let has_result = payload
+            .as_object()
+            .is_some_and(|fields| fields.values().any(Value::is_object));
         if has_result || error.is_null() {
             return Ok(payload.clone());
         }
@@ -121,7 +149,14 @@ impl GitHub {
         pull: &Pull,
         review: &Review,
     ) -> Result<(), Failure> {
-        self.write(permit, ApiWrite::DeletePendingReview { pull, id: review.id }).map(drop)
+        self.write(
+            permit,
+            ApiWrite::DeletePendingReview {
+                pull,
+                id: review.id,
+            },
+        )
+        .map(drop)
     }
 
     fn write(&self, _: WritePermit, write: ApiWrite) -> Result<Answer, Failure> {
@@ -161,7 +196,10 @@ mod tests {
             delay.as_millis()
         };
         assert_eq!([0; 10].map(&mut delay_after), [0; 10]);
-        assert_eq!([0, 300, 59_000, 0].map(&mut delay_after), [1000, 700, 0, 1000]);
+        assert_eq!(
+            [0, 300, 59_000, 0].map(&mut delay_after),
+            [1000, 700, 0, 1000]
+        );
         assert_eq!([60_000, 0, 0].map(&mut delay_after), [0; 3]);
     }
 }

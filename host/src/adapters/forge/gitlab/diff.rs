@@ -4,8 +4,8 @@ use super::GitLab;
 use crate::adapters::forge::Pull;
 use crate::adapters::forge::drafts::own_patches;
 use crate::adapters::forge::rest::{text_of, with_query};
-use crate::domain::anchor::{Anchor, ListedFile, Side};
-use crate::domain::pull_request::PullRequest;
+use crate::domain::change::anchor::{Anchor, ListedFile, Side};
+use crate::domain::change::pull_request::PullRequest;
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -39,7 +39,11 @@ impl DiffFile {
             Some(true) => Patch::Collapsed,
             Some(false) | None => Patch::Unexplained,
         };
-        Self { old_path: text_of(&file["old_path"]), new_path: text_of(&file["new_path"]), patch }
+        Self {
+            old_path: text_of(&file["old_path"]),
+            new_path: text_of(&file["new_path"]),
+            patch,
+        }
     }
 
     /// With the host's own patch, where GitLab left its patch out.
@@ -48,12 +52,18 @@ impl DiffFile {
         let patch = match self.patch {
             Patch::Shown(patch) => Some(patch),
             Patch::Collapsed | Patch::Unexplained => {
-                let own = ours.file(&self.new_path).filter(|file| file.previous_path == previous_filename);
+                let own = ours
+                    .file(&self.new_path)
+                    .filter(|file| file.previous_path == previous_filename);
                 own.map(|file| file.patch.clone())
             }
             Patch::Absent => None,
         };
-        ListedFile { filename: self.new_path, previous_filename, patch }
+        ListedFile {
+            filename: self.new_path,
+            previous_filename,
+            patch,
+        }
     }
 
     /// The numbers of the anchor's last line, at the base and at the head. An unchanged line has both.
@@ -71,7 +81,10 @@ impl DiffFile {
 impl Diff {
     /// On the anchor's last line, or on its file. None where GitLab would drop the note as it is published.
     pub fn position(&self, anchor: &Anchor, base_line: Option<u32>) -> Option<Value> {
-        let file = self.files.iter().find(|file| file.new_path == anchor.path)?;
+        let file = self
+            .files
+            .iter()
+            .find(|file| file.new_path == anchor.path)?;
         let mut position = json!({
             "base_sha": self.refs["base_sha"], "start_sha": self.refs["start_sha"], "head_sha": self.refs["head_sha"],
             "old_path": file.old_path, "new_path": file.new_path,
@@ -81,7 +94,10 @@ impl Diff {
             // GitLab's answer shows whether it found a line, but not whether it found a file.
             return matches!(file.patch, Patch::Shown(_) | Patch::Collapsed).then_some(position);
         }
-        for (key, number) in ["old_line", "new_line"].into_iter().zip(file.numbers(anchor, base_line)?) {
+        for (key, number) in ["old_line", "new_line"]
+            .into_iter()
+            .zip(file.numbers(anchor, base_line)?)
+        {
             if let Some(number) = number {
                 position[key] = number.into();
             }
@@ -94,15 +110,25 @@ impl GitLab {
     /// The diff that `refs` name. None if GitLab has gone on to another one by the end of its list.
     pub(super) fn diff(&self, pull: &Pull, refs: Value) -> Result<Option<Diff>> {
         // Some versions fail on larger pages.
-        let listed = self.rest.list(with_query(self.route(pull, &["diffs"]), &[("per_page", "30")]))?;
+        let listed = self.rest.list(with_query(
+            self.route(pull, &["diffs"]),
+            &[("per_page", "30")],
+        ))?;
         let is_current = self.rest.get(&self.route(pull, &[]))?["diff_refs"] == refs;
-        Ok(is_current.then(|| Diff { refs, files: listed.iter().map(DiffFile::from_answer).collect() }))
+        Ok(is_current.then(|| Diff {
+            refs,
+            files: listed.iter().map(DiffFile::from_answer).collect(),
+        }))
     }
 
     /// While GitLab has no diff of this head, the host's own stands in. Delivery checks each line against GitLab's again.
     pub(super) fn patches(&self, pull: &Pull, ours: &PullRequest) -> Result<Vec<ListedFile>> {
         let refs = self.rest.get(&self.route(pull, &[]))?["diff_refs"].take();
-        let diff = if refs["head_sha"] == *pull.pr.head_sha { self.diff(pull, refs)? } else { None };
+        let diff = if refs["head_sha"] == *pull.pr.head_sha {
+            self.diff(pull, refs)?
+        } else {
+            None
+        };
         Ok(match diff {
             Some(Diff { files, .. }) if !files.is_empty() => {
                 files.into_iter().map(|file| file.listed(ours)).collect()

@@ -1,6 +1,6 @@
 //! What GitLab acts on beyond the usual: quick actions, and many kinds of reference.
 
-use crate::domain::inert::Dialect;
+use crate::domain::findings::inert::Dialect;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -20,7 +20,9 @@ static LIVE_WORD: LazyLock<Regex> = LazyLock::new(|| {
 });
 static COMMAND: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(?m)^(/[a-zA-Z])").expect("the pattern is valid"));
-const DIALECT: Dialect = Dialect { is_live_word: |word| LIVE_WORD.is_match(word) };
+const DIALECT: Dialect = Dialect {
+    is_live_word: |word| LIVE_WORD.is_match(word),
+};
 
 /// `lines_above` is for a comment on lines: a suggestion replaces that many, and the comment's own.
 pub fn inert(text: &str, lines_above: Option<u32>) -> String {
@@ -30,9 +32,15 @@ pub fn inert(text: &str, lines_above: Option<u32>) -> String {
     let fence = lines_above
         .filter(|above| *above <= 100 && !COMMAND.is_match(&text))
         .map(|above| format!("suggestion:-{above}+0"));
-    let text = COMMAND.replace_all(&DIALECT.rewrite(&text, &fence.unwrap_or_default()), " $1").into_owned();
+    let text = COMMAND
+        .replace_all(&DIALECT.rewrite(&text, &fence.unwrap_or_default()), " $1")
+        .into_owned();
     // After such a first line GitLab looks for front matter, and puts a fence of its own around it.
-    if text.lines().next().is_some_and(|line| line.contains("coding:")) {
+    if text
+        .lines()
+        .next()
+        .is_some_and(|line| line.contains("coding:"))
+    {
         format!("Draftbox:\n\n{text}")
     } else {
         text
@@ -62,15 +70,26 @@ mod tests {
 
     #[test]
     fn references_become_code_and_plain_words_stay() {
-        for word in ["!1", "#1", "a/b!1", "~bug", "%v1", "&1", "$1", "GL-1", "^alert#1"] {
-            assert_eq!(inert(&format!("See {word}."), None), format!("See `{word}`."));
+        for word in [
+            "!1", "#1", "a/b!1", "~bug", "%v1", "&1", "$1", "GL-1", "^alert#1",
+        ] {
+            assert_eq!(
+                inert(&format!("See {word}."), None),
+                format!("See `{word}`.")
+            );
         }
-        assert_eq!(inert("In src/a.rs:4, 50% fail: see a::b.", None), "In src/a.rs:4, 50% fail: see a::b.");
+        assert_eq!(
+            inert("In src/a.rs:4, 50% fail: see a::b.", None),
+            "In src/a.rs:4, 50% fail: see a::b."
+        );
     }
 
     #[test]
     fn a_suggestion_counts_its_lines_and_no_other_fence_is_active() {
-        assert_eq!(inert("```suggestion\n// a\n```", Some(2)), "```suggestion:-2+0\n// a\n```");
+        assert_eq!(
+            inert("```suggestion\n// a\n```", Some(2)),
+            "```suggestion:-2+0\n// a\n```"
+        );
         assert_eq!(inert("```glql\na\n```", Some(2)), "```\na\n```");
         assert!(inert("Bad encoding: x\n\n;;;mermaid\na\n;;;", None).starts_with("Draftbox:\n"));
     }

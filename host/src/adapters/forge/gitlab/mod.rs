@@ -9,10 +9,10 @@ use super::drafts::{DraftApi, PrivateComment};
 use super::rest::{Login, Rest, if_found, text_of, under, with_query};
 use super::{Issue, Pull};
 use crate::adapters::git::{GitRemote, parse_id};
-use crate::domain::anchor::ListedFile;
-use crate::domain::marker::Marker;
-use crate::domain::outgoing::{OutgoingComment, OutgoingReview};
-use crate::domain::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::change::anchor::ListedFile;
+use crate::domain::change::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::findings::marker::Marker;
+use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::refusal;
 use crate::util::secret::Secret;
 use crate::util::text;
@@ -33,20 +33,33 @@ pub struct GitLab {
 
 impl GitLab {
     pub fn new(web: Url, token: Option<Secret>, interrupt: Interrupt) -> Result<Self> {
-        let login = token.map(|token| Login { authorization: format!("Bearer {}", token.expose()), token });
+        let login = token.map(|token| Login {
+            authorization: format!("Bearer {}", token.expose()),
+            token,
+        });
         Ok(Self {
-            rest: Rest::new(Self::NAME, under(&web, ["api", "v4"]), login, Self::TOKEN_HINT, interrupt)?,
+            rest: Rest::new(
+                Self::NAME,
+                under(&web, ["api", "v4"]),
+                login,
+                Self::TOKEN_HINT,
+                interrupt,
+            )?,
             web,
         })
     }
 
     fn in_project(&self, repository: &str, rest: &[&str]) -> Url {
-        self.rest.url(["projects", repository].iter().chain(rest).copied())
+        self.rest
+            .url(["projects", repository].iter().chain(rest).copied())
     }
 
     fn route(&self, pull: &Pull, rest: &[&str]) -> Url {
         under(
-            &self.in_project(&pull.pr.repository, &["merge_requests", &pull.pr.number.to_string()]),
+            &self.in_project(
+                &pull.pr.repository,
+                &["merge_requests", &pull.pr.number.to_string()],
+            ),
             rest.iter().copied(),
         )
     }
@@ -71,11 +84,22 @@ impl GitLab {
 
     fn pull_from(&self, answer: &Value) -> Result<Pull> {
         let reference = text_of(&answer["references"]["full"]);
-        let repository = reference.split_once('!').context("GitLab names no project for it")?.0.to_owned();
-        let number = answer["iid"].as_u64().context("GitLab gives it no number")?;
+        let repository = reference
+            .split_once('!')
+            .context("GitLab names no project for it")?
+            .0
+            .to_owned();
+        let number = answer["iid"]
+            .as_u64()
+            .context("GitLab gives it no number")?;
         let head = parse_id(&text_of(&answer["sha"])).context("GitLab has no commit for it yet")?;
-        let url = under(&self.web, repository.split('/').chain(["-", "merge_requests", &number.to_string()]))
-            .into();
+        let url = under(
+            &self.web,
+            repository
+                .split('/')
+                .chain(["-", "merge_requests", &number.to_string()]),
+        )
+        .into();
         let pr = PullRequest {
             repository,
             number,
@@ -86,7 +110,12 @@ impl GitLab {
                 Some("opened" | "locked") => "open".into(),
                 _ => text_of(&answer["state"]),
             },
-            labels: answer["labels"].as_array().into_iter().flatten().map(text_of).collect(),
+            labels: answer["labels"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(text_of)
+                .collect(),
             base_branch: text_of(&answer["target_branch"]),
             head_branch: text_of(&answer["source_branch"]),
             head_sha: head.to_string(),
@@ -95,8 +124,11 @@ impl GitLab {
             ..Default::default()
         };
         // A list has no `diff_refs`. Only a closed one needs them.
-        let base =
-            if pr.state == "open" { head } else { parse_id(&text_of(&answer["diff_refs"]["start_sha"]))? };
+        let base = if pr.state == "open" {
+            head
+        } else {
+            parse_id(&text_of(&answer["diff_refs"]["start_sha"]))?
+        };
         Ok(Pull {
             pr,
             url,
@@ -109,7 +141,8 @@ impl GitLab {
 
 impl DraftApi for GitLab {
     const NAME: &'static str = "GitLab";
-    const TOKEN_HINT: &'static str = "set GITLAB_TOKEN to a personal access token with the scope `api`";
+    const TOKEN_HINT: &'static str =
+        "set GITLAB_TOKEN to a personal access token with the scope `api`";
     const SERVER_VARIABLE: &'static str = "GITLAB_HOST";
     type Places = Diff;
 
@@ -131,18 +164,23 @@ impl DraftApi for GitLab {
 
     fn person(&self) -> Result<Option<String>> {
         let user = self.rest.get(&self.rest.url(["user"]))?;
-        Ok(user["username"].as_str().filter(|_| user["bot"] != true).map(Into::into))
+        Ok(user["username"]
+            .as_str()
+            .filter(|_| user["bot"] != true)
+            .map(Into::into))
     }
 
     fn pull(&self, repository: &str, number: u64) -> Result<Pull> {
         // A pasted URL starts with the folder that the server is installed under.
         let root = format!("{}/", self.web.path().trim_matches('/'));
-        let repository =
-            repository.strip_prefix(&root).filter(|rest| rest.contains('/')).unwrap_or(repository);
+        let repository = repository
+            .strip_prefix(&root)
+            .filter(|rest| rest.contains('/'))
+            .unwrap_or(repository);
         let url = self.in_project(repository, &["merge_requests", &number.to_string()]);
-        self.pull_from(
-            &self.read_when(&url, |answer| answer["sha"].is_string() || answer["state"] != "opened")?,
-        )
+        self.pull_from(&self.read_when(&url, |answer| {
+            answer["sha"].is_string() || answer["state"] != "opened"
+        })?)
     }
 
     fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>> {
@@ -150,7 +188,11 @@ impl DraftApi for GitLab {
             self.in_project(repository, &["merge_requests"]),
             &[("state", "opened"), ("sort", "asc")],
         ))?;
-        listed.iter().filter(|answer| !answer["sha"].is_null()).map(|answer| self.pull_from(answer)).collect()
+        listed
+            .iter()
+            .filter(|answer| !answer["sha"].is_null())
+            .map(|answer| self.pull_from(answer))
+            .collect()
     }
 
     fn gitmodules(&self, repository: &str) -> Result<Vec<u8>> {
@@ -166,19 +208,40 @@ impl DraftApi for GitLab {
     }
 
     fn head_ref(&self, pull: &Pull) -> Result<(String, String)> {
-        Ok((pull.pr.repository.clone(), format!("refs/merge-requests/{}/head", pull.pr.number)))
+        Ok((
+            pull.pr.repository.clone(),
+            format!("refs/merge-requests/{}/head", pull.pr.number),
+        ))
     }
 
-    fn last_commits(&self, repository: &str, commit: &str, path: &str, most: usize) -> Result<Vec<Commit>> {
-        let query = [("ref_name", commit), ("path", path), ("per_page", &most.to_string())];
-        let listed =
-            self.rest.get(&with_query(self.in_project(repository, &["repository", "commits"]), &query))?;
+    fn last_commits(
+        &self,
+        repository: &str,
+        commit: &str,
+        path: &str,
+        most: usize,
+    ) -> Result<Vec<Commit>> {
+        let query = [
+            ("ref_name", commit),
+            ("path", path),
+            ("per_page", &most.to_string()),
+        ];
+        let listed = self.rest.get(&with_query(
+            self.in_project(repository, &["repository", "commits"]),
+            &query,
+        ))?;
         let commit = |listed: &Value| Commit {
             sha: text_of(&listed["id"]),
             author: text_of(&listed["author_name"]),
             message: text_of(&listed["message"]),
         };
-        Ok(listed.as_array().into_iter().flatten().take(most).map(commit).collect())
+        Ok(listed
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(most)
+            .map(commit)
+            .collect())
     }
 
     fn listed_files(&self, pull: &Pull, ours: &PullRequest) -> Result<Vec<ListedFile>> {
@@ -186,7 +249,10 @@ impl DraftApi for GitLab {
     }
 
     fn has_commit(&self, pull: &Pull, commit: &str) -> Result<bool> {
-        Ok(self.list(self.route(pull, &["commits"]))?.iter().any(|listed| listed["id"] == commit))
+        Ok(self
+            .list(self.route(pull, &["commits"]))?
+            .iter()
+            .any(|listed| listed["id"] == commit))
     }
 
     fn discussion(&self, pull: &Pull) -> Result<Vec<Comment>> {
@@ -194,22 +260,30 @@ impl DraftApi for GitLab {
         for thread in self.list(self.route(pull, &["discussions"]))? {
             let first = &thread["notes"][0]["id"];
             // An internal note is hidden from the author, so it must not find its way into a review.
-            let is_public =
-                |note: &&Value| ["system", "internal", "confidential"].iter().all(|key| note[key] != true);
-            comments.extend(thread["notes"].as_array().into_iter().flatten().filter(is_public).map(|note| {
-                Comment {
-                    id: text_of(&note["id"]),
-                    reply_to: (note["id"] != *first).then(|| text_of(first)),
-                    author: text_of(&note["author"]["username"]),
-                    created_at: text_of(&note["created_at"]),
-                    body: text_of(&note["body"]),
-                    path: note["position"]["new_path"].as_str().map(Into::into),
-                    line: note["position"]["new_line"]
-                        .as_u64()
-                        .or(note["position"]["old_line"].as_u64())
-                        .map(|line| line as u32),
-                }
-            }));
+            let is_public = |note: &&Value| {
+                ["system", "internal", "confidential"]
+                    .iter()
+                    .all(|key| note[key] != true)
+            };
+            comments.extend(
+                thread["notes"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(is_public)
+                    .map(|note| Comment {
+                        id: text_of(&note["id"]),
+                        reply_to: (note["id"] != *first).then(|| text_of(first)),
+                        author: text_of(&note["author"]["username"]),
+                        created_at: text_of(&note["created_at"]),
+                        body: text_of(&note["body"]),
+                        path: note["position"]["new_path"].as_str().map(Into::into),
+                        line: note["position"]["new_line"]
+                            .as_u64()
+                            .or(note["position"]["old_line"].as_u64())
+                            .map(|line| line as u32),
+                    }),
+            );
         }
         Ok(comments)
     }
@@ -219,13 +293,21 @@ impl DraftApi for GitLab {
     }
 
     fn drafts(&self, pull: &Pull, _login: &str) -> Result<Vec<PrivateComment>> {
-        Ok(self.rest.list(self.route(pull, &["draft_notes"]))?.iter().map(drafts::draft_from).collect())
+        Ok(self
+            .rest
+            .list(self.route(pull, &["draft_notes"]))?
+            .iter()
+            .map(drafts::draft_from)
+            .collect())
     }
 
     fn reviewer_state_at_stake(&self, pull: &Pull, login: &str) -> Result<Option<String>> {
         let reviewers = if_found(self.list(self.route(pull, &["reviewers"])))?.unwrap_or_default();
-        let own = reviewers.iter().find(|reviewer| reviewer["user"]["username"] == login);
-        let state = own.map(|reviewer| text::printable(&text_of(&reviewer["state"]).replace('_', " ")));
+        let own = reviewers
+            .iter()
+            .find(|reviewer| reviewer["user"]["username"] == login);
+        let state =
+            own.map(|reviewer| text::printable(&text_of(&reviewer["state"]).replace('_', " ")));
         // GitLab leaves an approval as it is.
         Ok(state.filter(|state| state != "review started" && state != "approved"))
     }
@@ -233,13 +315,17 @@ impl DraftApi for GitLab {
     fn prepare(&self, pull: &Pull, _login: &str, head: &str) -> Result<Option<Diff>> {
         let is_compared = |answer: &Value| answer["diff_refs"]["head_sha"] == head;
         let has_moved_on = |answer: &Value| answer["sha"] != head;
-        let mut answer =
-            self.read_when(&self.route(pull, &[]), |answer| is_compared(answer) || has_moved_on(answer))?;
+        let mut answer = self.read_when(&self.route(pull, &[]), |answer| {
+            is_compared(answer) || has_moved_on(answer)
+        })?;
         if has_moved_on(&answer) {
             return Ok(None);
         }
         if !is_compared(&answer) {
-            return Err(refusal("GitLab has not compared this head yet", "try again in a few minutes"));
+            return Err(refusal(
+                "GitLab has not compared this head yet",
+                "try again in a few minutes",
+            ));
         }
         self.diff(pull, answer["diff_refs"].take())
     }
@@ -255,7 +341,8 @@ impl DraftApi for GitLab {
     }
 
     fn add_general(&self, pull: &Pull, text: &str, marker: &Marker) -> Result<()> {
-        self.create(pull, &marker.seal(&markdown::inert(text, None), ""), None).map(drop)
+        self.create(pull, &marker.seal(&markdown::inert(text, None), ""), None)
+            .map(drop)
     }
 
     fn delete_if_unchanged(&self, pull: &Pull, draft: &PrivateComment) -> Result<()> {

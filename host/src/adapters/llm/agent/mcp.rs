@@ -20,7 +20,11 @@ use std::sync::{Arc, Mutex};
 pub const BRIDGE_COMMAND: &str = "__mcp-bridge";
 
 /// Joins standard input and output to the socket of a [`ToolServer`].
-pub fn bridge(socket: &Path, mut input: impl Read + Send + 'static, mut output: impl Write) -> Result<()> {
+pub fn bridge(
+    socket: &Path,
+    mut input: impl Read + Send + 'static,
+    mut output: impl Write,
+) -> Result<()> {
     let mut stream = UnixStream::connect(socket)?;
     let mut sending = stream.try_clone()?;
     std::thread::spawn(move || {
@@ -64,8 +68,10 @@ impl Drop for ToolServer {
 }
 
 async fn serve(listener: UnixListener, handler: Results) -> Result<()> {
-    let (listener, mut clients) =
-        (tokio::net::UnixListener::from_std(listener)?, tokio::task::JoinSet::new());
+    let (listener, mut clients) = (
+        tokio::net::UnixListener::from_std(listener)?,
+        tokio::task::JoinSet::new(),
+    );
     // The agent may start its server more than once.
     loop {
         let (stream, handler) = (listener.accept().await?.0, handler.clone());
@@ -104,7 +110,10 @@ impl ServerHandler for Results {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let source = request.arguments.as_ref().and_then(|arguments| arguments.get("source")?.as_str());
+        let source = request
+            .arguments
+            .as_ref()
+            .and_then(|arguments| arguments.get("source")?.as_str());
         while !context.ct.is_cancelled() {
             if let Some(result) = self.take(source.unwrap_or_default()) {
                 // Never as an error, whose text the agent would shorten.

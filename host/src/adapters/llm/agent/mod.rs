@@ -8,9 +8,9 @@ pub use mcp::{BRIDGE_COMMAND, bridge};
 use super::failure::{OVERFLOW_SIGNS, SPEND_CAP_SIGNS};
 use super::unread::{Understood, Unread};
 use super::{Conversation, Ending, Message, Model, ModelError, Turn, Watcher, anthropic, tool};
-use crate::adapters::sandbox::Tools;
+use crate::adapters::jail::Tools;
 use crate::config::variables::CLAUDE_CODE_TOKEN;
-use crate::domain::usage::Usage;
+use crate::domain::run::usage::Usage;
 use crate::util::error::refusal;
 use crate::util::secret::Secret;
 use crate::util::text;
@@ -47,18 +47,31 @@ struct OnePass {
 
 impl ClaudeCode {
     fn one_pass(&self) -> OnePass {
-        OnePass { agent: self.clone(), process: Mutex::default(), sources: Mutex::default() }
+        OnePass {
+            agent: self.clone(),
+            process: Mutex::default(),
+            sources: Mutex::default(),
+        }
     }
 
     /// Its own words as one line, without the token.
     fn quote(&self, said: &str) -> String {
-        text::one_line(&self.token.as_ref().map_or(said.into(), |token| token.redact(said)))
+        text::one_line(
+            &self
+                .token
+                .as_ref()
+                .map_or(said.into(), |token| token.redact(said)),
+        )
     }
 
     /// For a `result` that is an error.
     fn failure(&self, result: &Value) -> ModelError {
         let said = text::shorten(
-            &self.quote(result["result"].as_str().unwrap_or(&result["errors"].to_string())),
+            &self.quote(
+                result["result"]
+                    .as_str()
+                    .unwrap_or(&result["errors"].to_string()),
+            ),
             500,
         );
         let (label, status) = (self.label(), result["api_error_status"].as_u64());
@@ -70,7 +83,9 @@ impl ClaudeCode {
         let has_any = |signs: &[&str]| signs.iter().any(|sign| said.to_lowercase().contains(sign));
         if result["api_error"] == "no_credential" || matches!(status, Some(401 | 403)) {
             let advice = match self.token {
-                Some(_) => format!("put a new token from `claude setup-token` into {CLAUDE_CODE_TOKEN}"),
+                Some(_) => {
+                    format!("put a new token from `claude setup-token` into {CLAUDE_CODE_TOKEN}")
+                }
                 None => format!("run `{folder}claude`, and sign in"),
             };
             ModelError::Exhausted(refusal(format!("{label} is signed out: {said}"), advice))
@@ -96,7 +111,11 @@ impl Model for ClaudeCode {
         Some(Box::new(self.one_pass()))
     }
 
-    fn respond(&self, conversation: &Conversation, watcher: &dyn Watcher) -> Result<Turn, ModelError> {
+    fn respond(
+        &self,
+        conversation: &Conversation,
+        watcher: &dyn Watcher,
+    ) -> Result<Turn, ModelError> {
         self.one_pass().respond(conversation, watcher)
     }
 }
@@ -110,17 +129,27 @@ impl Model for OnePass {
         conversation.messages.len() == 1 || self.process.lock().unwrap().is_some()
     }
 
-    fn respond(&self, conversation: &Conversation, watcher: &dyn Watcher) -> Result<Turn, ModelError> {
+    fn respond(
+        &self,
+        conversation: &Conversation,
+        watcher: &dyn Watcher,
+    ) -> Result<Turn, ModelError> {
         let mut slot = self.process.lock().unwrap();
         let process = match (&mut *slot, conversation.messages.len()) {
             (Some(process), 2..) => process,
-            (slot, _) => slot.insert(AgentProcess::start(&self.agent, &conversation.system, watcher)?),
+            (slot, _) => slot.insert(AgentProcess::start(
+                &self.agent,
+                &conversation.system,
+                watcher,
+            )?),
         };
         let sources = std::mem::take(&mut *self.sources.lock().unwrap());
         match conversation.messages.last() {
             // The agent asks its model again only now, so the host's budgets hold.
             Some(Message::Results(results)) => process.server.answer(
-                results.iter().filter_map(|result| Some((sources.get(&result.id)?.clone(), result.clone()))),
+                results
+                    .iter()
+                    .filter_map(|result| Some((sources.get(&result.id)?.clone(), result.clone()))),
             ),
             Some(message) => process.say(&message.texts().concat(), true)?,
             None => return Err(ModelError::Failed(anyhow!("there is nothing to answer"))),
@@ -136,7 +165,11 @@ impl Model for OnePass {
 
 impl OnePass {
     /// A turn ends where the model has made its calls, or where the agent gives its result.
-    fn next_turn(&self, process: &mut AgentProcess, watcher: &dyn Watcher) -> Result<Turn, ModelError> {
+    fn next_turn(
+        &self,
+        process: &mut AgentProcess,
+        watcher: &dyn Watcher,
+    ) -> Result<Turn, ModelError> {
         let mut turn = Turn {
             raw: Value::Null,
             text: String::new(),
@@ -155,16 +188,24 @@ impl OnePass {
                     // The calls of a stream that broke off must not run.
                     turn.calls.clear();
                     turn.text.clear();
-                    turn.usage +=
-                        usage_from(&std::mem::replace(&mut usage, inner["message"]["usage"].clone()));
+                    turn.usage += usage_from(&std::mem::replace(
+                        &mut usage,
+                        inner["message"]["usage"].clone(),
+                    ));
                     requests += 1;
                 }
                 (Some("stream_event"), Some("message_delta")) => {
                     usage["output_tokens"] = inner["usage"]["output_tokens"].clone();
                     turn.ending = match inner["delta"]["stop_reason"].as_str() {
-                        Some("refusal") => Ending::Refused("its safety filter stopped the turn".into()),
-                        Some("max_tokens") => Ending::CutOff("it reached its limit of output".into()),
-                        Some("tool_use") if turn.calls.is_empty() && requests >= MAX_REQUESTS_A_TURN => {
+                        Some("refusal") => {
+                            Ending::Refused("its safety filter stopped the turn".into())
+                        }
+                        Some("max_tokens") => {
+                            Ending::CutOff("it reached its limit of output".into())
+                        }
+                        Some("tool_use")
+                            if turn.calls.is_empty() && requests >= MAX_REQUESTS_A_TURN =>
+                        {
                             Ending::CutOff("it keeps calling a tool that is not there".into())
                         }
                         _ => match anthropic::ending(&inner["delta"]) {
@@ -175,15 +216,22 @@ impl OnePass {
                     break;
                 }
                 (Some("stream_event"), Some("message_stop")) if !turn.calls.is_empty() => break,
-                (Some("assistant"), _) => self.take_content(&event["message"], &mut turn, &mut unread),
-                (Some("result"), _) if event["is_error"] == true => return Err(self.agent.failure(&event)),
+                (Some("assistant"), _) => {
+                    self.take_content(&event["message"], &mut turn, &mut unread)
+                }
+                (Some("result"), _) if event["is_error"] == true => {
+                    return Err(self.agent.failure(&event));
+                }
                 (Some("result"), _) => break,
                 _ => {}
             }
         }
         turn.usage += usage_from(&usage);
-        let understood =
-            Understood { text: &turn.text, has_calls: !turn.calls.is_empty(), announces_calls: false };
+        let understood = Understood {
+            text: &turn.text,
+            has_calls: !turn.calls.is_empty(),
+            announces_calls: false,
+        };
         turn.ending = unread.ending(turn.ending, understood);
         turn.unread = unread.into_parts();
         if turn.ending != Ending::Finished {
@@ -200,7 +248,10 @@ impl OnePass {
             if block["type"] == "tool_use" && block["name"] == process::TOOL {
                 let id = block["id"].as_str().unwrap_or_default();
                 let source = block["input"]["source"].as_str().unwrap_or_default();
-                self.sources.lock().unwrap().insert(id.into(), source.into());
+                self.sources
+                    .lock()
+                    .unwrap()
+                    .insert(id.into(), source.into());
                 turn.calls.push(tool::call(id, tool::NAME, &block["input"]));
             }
         }

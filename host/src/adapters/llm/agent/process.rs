@@ -2,8 +2,8 @@
 
 use super::ClaudeCode;
 use super::mcp::{BRIDGE_COMMAND, ToolServer};
+use crate::adapters::jail::child::Group;
 use crate::adapters::llm::{Model, ModelError, Watcher};
-use crate::adapters::sandbox::child::Group;
 use crate::config::variables::CLAUDE_CODE_TOKEN;
 use crate::util::error::{Hint, refusal};
 use crate::util::{files, text, wait};
@@ -55,7 +55,11 @@ pub struct AgentProcess {
 
 impl AgentProcess {
     /// It has been sent no text of the pull request when this returns.
-    pub fn start(agent: &ClaudeCode, system: &str, watcher: &dyn Watcher) -> Result<Self, ModelError> {
+    pub fn start(
+        agent: &ClaudeCode,
+        system: &str,
+        watcher: &dyn Watcher,
+    ) -> Result<Self, ModelError> {
         let mut process = Self::spawn(agent, system).map_err(ModelError::Exhausted)?;
         process.say("Ready.", false)?;
         let mut was_checked = false;
@@ -84,28 +88,44 @@ impl AgentProcess {
         let server = ToolServer::start(&folder.path().join("socket"))?;
         let mut child = Group::start(&mut command(agent, folder.path())?)
             .hint("install Claude Code, and sign in; see docs/agents.md")?;
-        let (mut stdin, stdout) =
-            child.0.stdin.take().zip(child.0.stdout.take()).context("it has no pipes")?;
+        let (mut stdin, stdout) = child
+            .0
+            .stdin
+            .take()
+            .zip(child.0.stdout.take())
+            .context("it has no pipes")?;
         let ((input, to_send), (received, output)) = (mpsc::channel::<String>(), mpsc::channel());
-        std::thread::spawn(move || to_send.iter().try_for_each(|line| stdin.write_all(line.as_bytes())));
+        std::thread::spawn(move || {
+            to_send
+                .iter()
+                .try_for_each(|line| stdin.write_all(line.as_bytes()))
+        });
         std::thread::spawn(move || {
             BufReader::new(stdout.take(MAX_OUTPUT_BYTES))
                 .lines()
                 .map_while(Result::ok)
                 .try_for_each(|line| received.send(line))
         });
-        Ok(Self { _child: child, server, input, output, agent: agent.clone(), folder })
+        Ok(Self {
+            _child: child,
+            server,
+            input,
+            output,
+            agent: agent.clone(),
+            folder,
+        })
     }
 
     /// Without `asks`, no model is asked.
     pub fn say(&self, text: &str, asks: bool) -> Result<(), ModelError> {
         // `client_composed` keeps a leading `/command` text.
-        let mut line =
-            json!({"type": "user", "message": {"role": "user", "content": text}, "client_composed": true});
+        let mut line = json!({"type": "user", "message": {"role": "user", "content": text}, "client_composed": true});
         if !asks {
             line["shouldQuery"] = false.into();
         }
-        self.input.send(format!("{line}\n")).map_err(|_| self.ended())
+        self.input
+            .send(format!("{line}\n"))
+            .map_err(|_| self.ended())
     }
 
     pub fn next_event(&mut self, watcher: &dyn Watcher) -> Result<Value, ModelError> {
@@ -122,7 +142,9 @@ impl AgentProcess {
                 ))
             };
             match event["subtype"].as_str() {
-                Some("init") => check_mounted(&event).map_err(|problem| refused(&problem.to_string()))?,
+                Some("init") => {
+                    check_mounted(&event).map_err(|problem| refused(&problem.to_string()))?
+                }
                 // No switch turns off those that an organisation manages.
                 Some(kind) if kind.starts_with("hook_") => return Err(refused("it runs a hook")),
                 _ => {}
@@ -138,9 +160,15 @@ impl AgentProcess {
     fn ended(&self) -> ModelError {
         let said = std::fs::read_to_string(self.folder.path().join("stderr")).unwrap_or_default();
         let oldest = OLDEST_VERSION.map(|part| part.to_string()).join(".");
-        let problem =
-            format!("{} ended: {}", self.agent.label(), text::end_of(&self.agent.quote(&said), 500));
-        ModelError::Failed(refusal(problem, format!("Draftbox needs Claude Code {oldest} or later")))
+        let problem = format!(
+            "{} ended: {}",
+            self.agent.label(),
+            text::end_of(&self.agent.quote(&said), 500)
+        );
+        ModelError::Failed(refusal(
+            problem,
+            format!("Draftbox needs Claude Code {oldest} or later"),
+        ))
     }
 }
 
@@ -148,15 +176,38 @@ impl AgentProcess {
 fn command(agent: &ClaudeCode, folder: &Path) -> Result<Command> {
     let bridge = json!({"type": "stdio", "command": std::env::current_exe()?, "args": [BRIDGE_COMMAND, folder.join("socket")]});
     let mut command = agent.tools.command("claude");
-    command.args(ARGUMENTS).arg(format!("--model={}", agent.name));
+    command
+        .args(ARGUMENTS)
+        .arg(format!("--model={}", agent.name));
     command.args(agent.effort.as_deref().map(|effort| {
-        format!("--effort={}", if matches!(effort, "none" | "minimal") { "low" } else { effort })
+        format!(
+            "--effort={}",
+            if matches!(effort, "none" | "minimal") {
+                "low"
+            } else {
+                effort
+            }
+        )
     }));
-    command.arg("--system-prompt-file").arg(folder.join("system.md"));
-    command.arg("--mcp-config").arg(json!({"mcpServers": {"host": bridge}}).to_string());
+    command
+        .arg("--system-prompt-file")
+        .arg(folder.join("system.md"));
+    command
+        .arg("--mcp-config")
+        .arg(json!({"mcpServers": {"host": bridge}}).to_string());
     command.envs(VARIABLES).env_remove("SSH_AUTH_SOCK");
-    command.envs(agent.settings_folder.iter().map(|own| ("CLAUDE_CONFIG_DIR", own)));
-    command.envs(agent.token.iter().map(|token| (CLAUDE_CODE_TOKEN, token.expose())));
+    command.envs(
+        agent
+            .settings_folder
+            .iter()
+            .map(|own| ("CLAUDE_CONFIG_DIR", own)),
+    );
+    command.envs(
+        agent
+            .token
+            .iter()
+            .map(|token| (CLAUDE_CODE_TOKEN, token.expose())),
+    );
     command.envs(agent.url.iter().map(|url| ("ANTHROPIC_BASE_URL", url)));
     command.current_dir(files::make_folder(&folder.join("empty"))?);
     command
@@ -169,17 +220,34 @@ fn command(agent: &ClaudeCode, folder: &Path) -> Result<Command> {
 /// `init` is the agent's own account of what it has mounted. It comes again before each turn.
 fn check_mounted(init: &Value) -> Result<()> {
     let version = init["claude_code_version"].as_str().unwrap_or_default();
-    let parts: Vec<u64> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    ensure!(parts[..] >= OLDEST_VERSION[..], "its version {version:?} is too old to be held to one tool");
-    ensure!(init["tools"] == json!([TOOL]), "its tools are {}, and not {TOOL} alone", init["tools"]);
+    let parts: Vec<u64> = version
+        .split(['.', '-'])
+        .map_while(|part| part.parse().ok())
+        .collect();
     ensure!(
-        init["mcp_servers"].as_array().is_some_and(|servers| servers.len() == 1),
+        parts[..] >= OLDEST_VERSION[..],
+        "its version {version:?} is too old to be held to one tool"
+    );
+    ensure!(
+        init["tools"] == json!([TOOL]),
+        "its tools are {}, and not {TOOL} alone",
+        init["tools"]
+    );
+    ensure!(
+        init["mcp_servers"]
+            .as_array()
+            .is_some_and(|servers| servers.len() == 1),
         "it has another MCP server"
     );
-    ensure!(init["skills"] == json!([]) && init["slash_commands"] == json!([]), "it has skills or commands");
+    ensure!(
+        init["skills"] == json!([]) && init["slash_commands"] == json!([]),
+        "it has skills or commands"
+    );
     let is_built_in = |plugin: &Value| plugin["path"] == "builtin";
     ensure!(
-        init["plugins"].as_array().is_some_and(|plugins| plugins.iter().all(is_built_in)),
+        init["plugins"]
+            .as_array()
+            .is_some_and(|plugins| plugins.iter().all(is_built_in)),
         "it has a plugin"
     );
     Ok(())

@@ -9,11 +9,23 @@ use std::collections::HashSet;
 
 const MAX_CALLS: usize = 1000;
 /// Servers' names for reasoning as plain text.
-const PLAIN_REASONING: [&str; 4] = ["reasoning", "reasoning_content", "reasoning_text", "thinking"];
+const PLAIN_REASONING: [&str; 4] = [
+    "reasoning",
+    "reasoning_content",
+    "reasoning_text",
+    "thinking",
+];
 /// Lists of signed blocks of reasoning: OpenRouter's, and LiteLLM's.
 const SIGNED_REASONING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
 /// Fields of Mistral, Together and Cerebras that describe one piece of the stream. No request takes them back.
-const BOOKKEEPING: [&str; 6] = ["role", "index", "tool_call_id", "metadata", "token_id", "tokens"];
+const BOOKKEEPING: [&str; 6] = [
+    "role",
+    "index",
+    "tool_call_id",
+    "metadata",
+    "token_id",
+    "tokens",
+];
 /// The types of the parts of `content` that are only echoed.
 const QUIET_PARTS: [&str; 4] = ["thinking", "redacted_thinking", "reasoning", "reference"];
 /// The fields of a block that come in pieces.
@@ -35,7 +47,8 @@ impl Call {
         let id = text_of(&piece["id"]);
         let has_other_id = !id.is_empty() && !self.id.is_empty() && id != self.id;
         let function = &piece["function"];
-        let has_arguments = function["arguments"].is_object() || !is_blank(text_of(&function["arguments"]));
+        let has_arguments =
+            function["arguments"].is_object() || !is_blank(text_of(&function["arguments"]));
         let is_whole = || serde_json::from_str::<Map<_, _>>(&self.arguments).is_ok();
         let is_repeat = !id.is_empty() && !has_arguments;
         !text_of(&function["name"]).is_empty() && (has_other_id || (!is_repeat && is_whole()))
@@ -48,7 +61,10 @@ impl Call {
         for (name, value) in wire::fields_except(&piece["function"], &["name", "arguments"]) {
             wire::merge_unknown(&mut self.unknown, "function", &json!({name: value}));
         }
-        for (own, given) in [(&mut self.id, &piece["id"]), (&mut self.name, &piece["function"]["name"])] {
+        for (own, given) in [
+            (&mut self.id, &piece["id"]),
+            (&mut self.name, &piece["function"]["name"]),
+        ] {
             if own.is_empty() {
                 own.push_str(text_of(given));
             }
@@ -66,7 +82,11 @@ impl Call {
         let function =
             json!({"name": self.name, "arguments": if is_object { &self.arguments } else { "{}" }});
         let mut echo = self.unknown.clone();
-        for (name, value) in [("id", json!(self.id)), ("type", json!("function")), ("function", function)] {
+        for (name, value) in [
+            ("id", json!(self.id)),
+            ("type", json!("function")),
+            ("function", function),
+        ] {
             wire::merge_unknown(&mut echo, name, &value);
         }
         Value::Object(echo)
@@ -91,19 +111,25 @@ impl AssistantMessage {
     /// Takes a `delta`, or a whole `message`.
     pub fn add(&mut self, piece: &Value) -> Result<(), Failure> {
         if !piece.is_object() {
-            self.unread.note_essential("a message that is no object".into());
+            self.unread
+                .note_essential("a message that is no object".into());
         }
-        for (name, value) in wire::fields_except(piece, &BOOKKEEPING).filter(|(_, value)| !value.is_null()) {
+        for (name, value) in
+            wire::fields_except(piece, &BOOKKEEPING).filter(|(_, value)| !value.is_null())
+        {
             match (name.as_str(), value) {
-                ("content", _) => one_or_many(value).iter().for_each(|part| self.add_content(part)),
+                ("content", _) => one_or_many(value)
+                    .iter()
+                    .for_each(|part| self.add_content(part)),
                 ("refusal", Value::String(text)) => self.refusal += text,
                 ("refusal", _) => self.refusal += &value.to_string(),
-                ("tool_calls", _) => {
-                    one_or_many(value).iter().try_for_each(|call| self.add_call_piece(call))?
-                }
-                ("function_call", _) => {
-                    self.function_call.get_or_insert_default().extend(&json!({"function": value}))
-                }
+                ("tool_calls", _) => one_or_many(value)
+                    .iter()
+                    .try_for_each(|call| self.add_call_piece(call))?,
+                ("function_call", _) => self
+                    .function_call
+                    .get_or_insert_default()
+                    .extend(&json!({"function": value})),
                 (_, Value::String(text)) if PLAIN_REASONING.contains(&name.as_str()) => {
                     if !text.is_empty() {
                         wire::append(&mut self.fields, name, text);
@@ -144,13 +170,23 @@ impl AssistantMessage {
     fn add_call_piece(&mut self, piece: &Value) -> Result<(), Failure> {
         let index = piece["index"].as_u64();
         let count = self.calls.len();
-        match self.calls.iter_mut().rfind(|call| index.is_none() || call.index == index) {
+        match self
+            .calls
+            .iter_mut()
+            .rfind(|call| index.is_none() || call.index == index)
+        {
             Some(call) if !call.ends_before(piece) => call.extend(piece),
             _ if count == MAX_CALLS => {
-                return Err(Failure::fatal(Cause::Other, format!("one turn made over {MAX_CALLS} calls")));
+                return Err(Failure::fatal(
+                    Cause::Other,
+                    format!("one turn made over {MAX_CALLS} calls"),
+                ));
             }
             _ => {
-                let mut call = Call { index, ..Call::default() };
+                let mut call = Call {
+                    index,
+                    ..Call::default()
+                };
                 call.extend(piece);
                 self.calls.push(call);
             }
@@ -160,8 +196,9 @@ impl AssistantMessage {
 
     /// Whether this holds all the text and calls of `earlier`, and so takes its place.
     pub fn repeats(&self, earlier: &Self) -> bool {
-        let repeats_call =
-            |(own, old): (&Call, &Call)| own.id == old.id && own.arguments.starts_with(&old.arguments);
+        let repeats_call = |(own, old): (&Call, &Call)| {
+            own.id == old.id && own.arguments.starts_with(&old.arguments)
+        };
         self.text.starts_with(&earlier.text)
             && self.calls.len() >= earlier.calls.len()
             && self.calls.iter().zip(&earlier.calls).all(repeats_call)
@@ -188,20 +225,28 @@ impl AssistantMessage {
 
     /// Once all pieces are in: settles its calls, and notes what may be a call or an answer in an unknown form.
     pub fn close(&mut self) {
-        self.calls
-            .retain(|call| !call.name.is_empty() || !call.arguments.is_empty() || !call.unknown.is_empty());
+        self.calls.retain(|call| {
+            !call.name.is_empty() || !call.arguments.is_empty() || !call.unknown.is_empty()
+        });
         if self.calls.is_empty() {
-            self.calls.extend(self.function_call.take().filter(|call| !call.name.is_empty()));
+            self.calls.extend(
+                self.function_call
+                    .take()
+                    .filter(|call| !call.name.is_empty()),
+            );
         }
         if self.calls.iter().any(|call| call.name.is_empty()) {
-            self.unread.note_essential("a call that names no function".into());
+            self.unread
+                .note_essential("a call that names no function".into());
         }
         if self.has_calls() {
             return;
         }
-        let is_reasoning = |name: &str| PLAIN_REASONING.contains(&name) || SIGNED_REASONING.contains(&name);
+        let is_reasoning =
+            |name: &str| PLAIN_REASONING.contains(&name) || SIGNED_REASONING.contains(&name);
         for (name, value) in self.fields.iter().filter(|(name, _)| !is_reasoning(name)) {
-            let may_be_the_answer = !is_blank(text_of(value)) || ["audio", "images"].contains(&name.as_str());
+            let may_be_the_answer =
+                !is_blank(text_of(value)) || ["audio", "images"].contains(&name.as_str());
             if unread::holds_a_call(value) || (may_be_the_answer && is_blank(&self.text)) {
                 self.unread.note(unread::named("the field", name), value);
             }
@@ -220,9 +265,19 @@ impl AssistantMessage {
     }
 
     pub fn written_bytes(&self) -> usize {
-        let fields: usize = self.fields.values().map(|value| value.to_string().len()).sum();
+        let fields: usize = self
+            .fields
+            .values()
+            .map(|value| value.to_string().len())
+            .sum();
         let parts: usize = self.parts.iter().map(|part| part.to_string().len()).sum();
-        fields + parts + self.calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+        fields
+            + parts
+            + self
+                .calls
+                .iter()
+                .map(|call| call.arguments.len())
+                .sum::<usize>()
     }
 
     /// Keeps only its words: a call would need a result, and signed reasoning its signature.
@@ -230,7 +285,8 @@ impl AssistantMessage {
         self.calls.clear();
         self.parts.clear();
         // Plain reasoning has no signature, and DeepSeek wants it back in every turn.
-        self.fields.retain(|name, value| PLAIN_REASONING.contains(&name.as_str()) && value.is_string());
+        self.fields
+            .retain(|name, value| PLAIN_REASONING.contains(&name.as_str()) && value.is_string());
     }
 
     /// Gives each call an id of its own. `position` is the turn's place in the conversation.
@@ -278,16 +334,28 @@ impl AssistantMessage {
 /// Adds a piece to the block that it continues, or starts a new one. A signature ends a block, and encrypted ones come whole.
 fn join_block(blocks: &mut Vec<Value>, piece: &Value) {
     let is_continued = |last: &&mut Map<String, Value>| {
-        ["type", "index"].iter().all(|&key| last.get(key) == piece.get(key))
+        ["type", "index"]
+            .iter()
+            .all(|&key| last.get(key) == piece.get(key))
             && GROWING.iter().any(|&key| last.contains_key(key))
             && !last.contains_key("data")
-            && last.get("signature").is_none_or(|signature| text_of(signature).is_empty())
+            && last
+                .get("signature")
+                .is_none_or(|signature| text_of(signature).is_empty())
     };
-    let Some(last) = blocks.last_mut().and_then(Value::as_object_mut).filter(is_continued) else {
+    let Some(last) = blocks
+        .last_mut()
+        .and_then(Value::as_object_mut)
+        .filter(is_continued)
+    else {
         return blocks.push(piece.clone());
     };
     for (key, value) in wire::fields_except(piece, &[]).filter(|(_, value)| !value.is_null()) {
-        match (last.get_mut(key).filter(|_| GROWING.contains(&key.as_str())), value) {
+        match (
+            last.get_mut(key)
+                .filter(|_| GROWING.contains(&key.as_str())),
+            value,
+        ) {
             (Some(Value::String(text)), Value::String(more)) => text.push_str(more),
             (Some(Value::Array(inner)), Value::Array(more)) => {
                 more.iter().for_each(|piece| join_block(inner, piece))

@@ -5,23 +5,40 @@ use crate::adapters::llm::failure::Failure;
 use crate::adapters::llm::unread::{self, Understood};
 use crate::adapters::llm::wire::{self, Step, TurnReader, items_of, text_of};
 use crate::adapters::llm::{Conversation, Ending, Provider, Turn};
-use crate::domain::usage::Usage;
+use crate::domain::run::usage::Usage;
 use serde_json::{Value, json};
 
 const TYPICAL_BYTES_PER_TOKEN: u64 = 4;
 const END_OF_STREAM: &str = "[DONE]";
 
 // Finish reasons, in lower case. Gateways pass on those of the provider behind them.
-const FINISHED: [&str; 6] = ["stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"];
+const FINISHED: [&str; 6] = [
+    "stop",
+    "eos",
+    "eos_token",
+    "end_turn",
+    "stop_sequence",
+    "complete",
+];
 const CALLING: [&str; 4] = ["tool_calls", "tool_call", "tool_use", "function_call"];
-const CUT_OFF: [&str; 4] = ["length", "max_tokens", "model_length", "model_context_window_exceeded"];
+const CUT_OFF: [&str; 4] = [
+    "length",
+    "max_tokens",
+    "model_length",
+    "model_context_window_exceeded",
+];
 #[rustfmt::skip]
 const REFUSED: [&str; 9] = [
     "refusal", "safety", "recitation", "blocklist", "prohibited_content", "spii", "sensitive", "guardrail_intervened", "error_toxic",
 ];
 /// A reason that holds one of these says that the server failed.
-const FAILURE_SIGNS: [&str; 5] =
-    ["error", "abort", "insufficient_system_resource", "malformed_", "unexpected_tool_call"];
+const FAILURE_SIGNS: [&str; 5] = [
+    "error",
+    "abort",
+    "insufficient_system_resource",
+    "malformed_",
+    "unexpected_tool_call",
+];
 
 #[derive(Default)]
 pub struct Reader {
@@ -53,7 +70,8 @@ impl Reader {
         }
         self.count(&choice["usage"]);
         // OpenRouter's own reason may be `stop` where that of the provider behind it is a failure.
-        let native = Some(&choice["native_finish_reason"]).filter(|reason| is_a_failure(text_of(reason)));
+        let native =
+            Some(&choice["native_finish_reason"]).filter(|reason| is_a_failure(text_of(reason)));
         match native.unwrap_or(&choice["finish_reason"]) {
             Value::Null => {}
             Value::String(reason) if reason.is_empty() => {}
@@ -76,7 +94,9 @@ impl Reader {
                 self.whole.add(&choice["message"])?;
             }
         }
-        let has_a_message = ["delta", "message", "text"].iter().any(|name| !choice[name].is_null());
+        let has_a_message = ["delta", "message", "text"]
+            .iter()
+            .any(|name| !choice[name].is_null());
         let known = [
             "delta",
             "message",
@@ -87,10 +107,14 @@ impl Reader {
             "usage",
             "logprobs",
         ];
-        for (name, value) in wire::fields_except(choice, &known).filter(|(_, value)| !value.is_null()) {
+        for (name, value) in
+            wire::fields_except(choice, &known).filter(|(_, value)| !value.is_null())
+        {
             let is_a_filters_report = name.starts_with("content_filter");
             if unread::holds_a_call(value) || (!has_a_message && !is_a_filters_report) {
-                self.streamed.unread.note(unread::named("a choice with the field", name), value);
+                self.streamed
+                    .unread
+                    .note(unread::named("a choice with the field", name), value);
             }
         }
         Ok(())
@@ -102,8 +126,8 @@ impl Reader {
         }
         let tokens = |name: &str| usage[name].as_u64().unwrap_or(0);
         // Gemini and xAI count reasoning only in the total.
-        let output =
-            tokens("completion_tokens").max(tokens("total_tokens").saturating_sub(tokens("prompt_tokens")));
+        let output = tokens("completion_tokens")
+            .max(tokens("total_tokens").saturating_sub(tokens("prompt_tokens")));
         let details = match &usage["prompt_tokens_details"] {
             Value::Null => {
                 &json!({"cached_tokens": tokens("prompt_cache_hit_tokens").max(tokens("cached_tokens"))})
@@ -129,7 +153,9 @@ impl Reader {
         } else if is_among(&CUT_OFF) {
             Ending::CutOff(reason.into())
         } else if is_a_failure(reason) {
-            return Err(Failure::transient(format!("the server ended the turn with `{reason}`")));
+            return Err(Failure::transient(format!(
+                "the server ended the turn with `{reason}`"
+            )));
         } else if is_among(&FINISHED) || is_among(&CALLING) {
             Ending::Finished
         } else {
@@ -158,13 +184,16 @@ impl Reader {
 }
 
 fn is_a_failure(finish_reason: &str) -> bool {
-    FAILURE_SIGNS.iter().any(|sign| finish_reason.to_lowercase().contains(sign))
+    FAILURE_SIGNS
+        .iter()
+        .any(|sign| finish_reason.to_lowercase().contains(sign))
 }
 
 /// Whether a choice holds anything that the model wrote.
 fn has_output(choice: &Value) -> bool {
-    let mut fields =
-        ["delta", "message"].iter().flat_map(|name| wire::fields_except(&choice[name], &["role"]));
+    let mut fields = ["delta", "message"]
+        .iter()
+        .flat_map(|name| wire::fields_except(&choice[name], &["role"]));
     !text_of(&choice["text"]).is_empty()
         || fields.any(|(name, value)| {
             !text_of(value).is_empty()
@@ -190,25 +219,39 @@ impl TurnReader for Reader {
             || event["usage"].is_object()
             || event["object"] == "chat.completion.chunk";
         if !is_known && !wire::is_keep_alive(&event) {
-            self.streamed.unread.note(unread::typed("an event", &event), &event);
+            self.streamed
+                .unread
+                .note(unread::typed("an event", &event), &event);
         }
-        for (name, value) in
-            wire::fields_except(&event, &["choices"]).filter(|(_, value)| unread::holds_a_call(value))
+        for (name, value) in wire::fields_except(&event, &["choices"])
+            .filter(|(_, value)| unread::holds_a_call(value))
         {
-            self.streamed.unread.note(unread::named("an event with the field", name), value);
+            self.streamed
+                .unread
+                .note(unread::named("an event with the field", name), value);
         }
         for warning in items_of(&event["warnings"]) {
             let message = warning.as_str().unwrap_or(text_of(&warning["message"]));
-            self.streamed.unread.note(unread::named("the warning", message), warning);
+            self.streamed
+                .unread
+                .note(unread::named("the warning", message), warning);
         }
         // One choice is asked for. A gateway may still split the turn's text and its calls over several.
         let choices = items_of(&event["choices"]);
-        choices.iter().try_for_each(|choice| self.read_choice(choice))?;
-        Ok(if choices.iter().any(has_output) { Step::Progress } else { Step::KeepAlive })
+        choices
+            .iter()
+            .try_for_each(|choice| self.read_choice(choice))?;
+        Ok(if choices.iter().any(has_output) {
+            Step::Progress
+        } else {
+            Step::KeepAlive
+        })
     }
 
     fn events_of_document(&self, document: Value) -> Option<Vec<String>> {
-        document["choices"].is_array().then(|| vec![document.to_string(), END_OF_STREAM.into()])
+        document["choices"]
+            .is_array()
+            .then(|| vec![document.to_string(), END_OF_STREAM.into()])
     }
 
     fn finish(mut self: Box<Self>) -> Result<Turn, Failure> {
@@ -225,6 +268,13 @@ impl TurnReader for Reader {
         }
         let calls = message.calls(self.position);
         let raw = message.echo(self.is_lenient);
-        Ok(Turn { raw, text: message.text, calls, ending, usage, unread: message.unread.into_parts() })
+        Ok(Turn {
+            raw,
+            text: message.text,
+            calls,
+            ending,
+            usage,
+            unread: message.unread.into_parts(),
+        })
     }
 }

@@ -3,8 +3,8 @@
 use super::v0_1::draftbox::review::api as first;
 use crate::adapters::wasm::host_calls::HostCaller;
 use crate::adapters::wasm::run::State;
-use crate::domain::functions::{FIND_DEFINITION, SAVE_DRAFT_REVIEW};
-use crate::domain::search::{Hit, SearchRequest, TextQuery};
+use crate::domain::change::search::{Hit, SearchRequest, TextQuery};
+use crate::domain::run::functions::{FIND_DEFINITION, SAVE_DRAFT_REVIEW};
 use draftbox::review0_2_0::api;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
@@ -39,25 +39,62 @@ impl api::Host for HostCaller {
         query: api::Query,
         at: api::Revision,
     ) -> Result<Result<api::Found, String>> {
-        let api::TextQuery { pattern, is_regex, ignore_case, paths, context, page } = match query {
+        let api::TextQuery {
+            pattern,
+            is_regex,
+            ignore_case,
+            paths,
+            context,
+            page,
+        } = match query {
             api::Query::Name(name) => {
                 return Ok(first::Host::find_definition(self, name, at)?.map(api::Found::Symbol));
             }
             api::Query::Text(query) => query,
         };
-        let query = TextQuery { pattern, is_regex, ignore_case, paths, context, page };
-        let answer =
-            self.call(FIND_DEFINITION, SearchRequest { query, at: at.into() }, |host, request| {
-                host.search(request)
-            })?;
+        let query = TextQuery {
+            pattern,
+            is_regex,
+            ignore_case,
+            paths,
+            context,
+            page,
+        };
+        let answer = self.call(
+            FIND_DEFINITION,
+            SearchRequest {
+                query,
+                at: at.into(),
+            },
+            |host, request| host.search(request),
+        )?;
         Ok(answer.map(|found| {
-            let hit = |Hit { path, line, text, before, after }| api::Hit { path, line, text, before, after };
+            let hit = |Hit {
+                           path,
+                           line,
+                           text,
+                           before,
+                           after,
+                       }| api::Hit {
+                path,
+                line,
+                text,
+                before,
+                after,
+            };
             let hits = found.hits.into_iter().map(hit).collect();
-            api::Found::Hits(api::Hits { hits, total: found.total, next_page: found.next_page })
+            api::Found::Hits(api::Hits {
+                hits,
+                total: found.total,
+                next_page: found.next_page,
+            })
         }))
     }
 
-    fn run_sitl(&mut self, request: api::SitlRequest) -> Result<Result<api::SitlRun, api::SitlError>> {
+    fn run_sitl(
+        &mut self,
+        request: api::SitlRequest,
+    ) -> Result<Result<api::SitlRun, api::SitlError>> {
         first::Host::run_sitl(self, request)
     }
 

@@ -1,7 +1,7 @@
 //! Runs the operator's command for one call.
 
-use crate::adapters::sandbox::OperatorCommands;
-use crate::adapters::sandbox::child::Job;
+use crate::adapters::jail::OperatorCommands;
+use crate::adapters::jail::child::Job;
 use crate::adapters::wasm::wit_type::WitType;
 use crate::adapters::wasm::{Function, values};
 use crate::config::FunctionSettings;
@@ -35,7 +35,10 @@ fn run(
         timeout: Duration::from_secs(settings.timeout_seconds.get().into()),
         max_output: (settings.output_kilobytes as usize) << 10,
     };
-    let printed = job.run().and_then(|exit| exit.into_text()).context("its command failed")?;
+    let printed = job
+        .run()
+        .and_then(|exit| exit.into_text())
+        .context("its command failed")?;
     let Some(wit_type @ WitType::Result(Some(_), _)) = &function.result else {
         return Ok(json!({"ok": null}));
     };

@@ -6,11 +6,11 @@ pub mod search;
 
 pub use reference::reference;
 
-use crate::adapters::sandbox::OperatorCommands;
+use crate::adapters::jail::OperatorCommands;
 use crate::adapters::wasm::wit_type::WitType;
 use crate::adapters::wasm::{Function, Interface, WitFile, values};
 use crate::config::{FunctionSettings, MAX_FILE_BYTES, Settings};
-use crate::domain::gate::Policy;
+use crate::domain::policy::gate::Policy;
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::{Context, Result};
@@ -44,28 +44,52 @@ pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interfac
     let mut files = Vec::new();
     for (name, extension) in &settings.extensions {
         let (path, text) = match &extension.wit {
-            Some(path) => {
-                (path.display().to_string(), text::read_typed(&settings.folder.join(path), MAX_FILE_BYTES)?)
+            Some(path) => (
+                path.display().to_string(),
+                text::read_typed(&settings.folder.join(path), MAX_FILE_BYTES)?,
+            ),
+            None if name == SEARCH => (
+                "search.wit".into(),
+                include_str!("../../../../../wit/search.wit").into(),
+            ),
+            None => {
+                return Err(refusal(
+                    format!("[extensions.{name}] names no `wit` file"),
+                    ADVICE,
+                ));
             }
-            None if name == SEARCH => {
-                ("search.wit".into(), include_str!("../../../../../wit/search.wit").into())
-            }
-            None => return Err(refusal(format!("[extensions.{name}] names no `wit` file"), ADVICE)),
         };
-        files.push(WitFile { extension: name.clone(), path, text });
+        files.push(WitFile {
+            extension: name.clone(),
+            path,
+            text,
+        });
     }
     let (interface, mut functions) = (Interface::load(files)?, BTreeMap::new());
     for (name, extension) in &settings.extensions {
-        let own: Vec<_> =
-            interface.functions.iter().filter(|function| function.extension.as_ref() == Some(name)).collect();
+        let own: Vec<_> = interface
+            .functions
+            .iter()
+            .filter(|function| function.extension.as_ref() == Some(name))
+            .collect();
         let names = || own.iter().map(|function| function.name.as_str());
-        if let Some(stray) = extension.functions.keys().find(|key| !names().any(|name| name == *key)) {
-            let wit = extension.wit.as_ref().map_or("search.wit".into(), |path| path.display().to_string());
+        if let Some(stray) = extension
+            .functions
+            .keys()
+            .find(|key| !names().any(|name| name == *key))
+        {
+            let wit = extension
+                .wit
+                .as_ref()
+                .map_or("search.wit".into(), |path| path.display().to_string());
             let problem = format!(
                 "{}[extensions.{name}.functions.{stray}] has no function in {wit}",
                 settings.place_of(stray)
             );
-            return Err(refusal(problem, format!("it has: {}", names().collect::<Vec<_>>().join(", "))));
+            return Err(refusal(
+                problem,
+                format!("it has: {}", names().collect::<Vec<_>>().join(", ")),
+            ));
         }
         if own.is_empty() {
             return Err(refusal(
@@ -75,7 +99,11 @@ pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interfac
         }
         for function in &own {
             let is_built_in = extension.wit.is_none();
-            let mut given = extension.functions.get(&function.name).cloned().unwrap_or_default();
+            let mut given = extension
+                .functions
+                .get(&function.name)
+                .cloned()
+                .unwrap_or_default();
             given.side_effects &= !is_built_in;
             let mut extension_function = ExtensionFunction {
                 table: format!("[extensions.{name}.functions.{}]", function.name),
@@ -94,26 +122,42 @@ pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interfac
             functions.insert(function.id(), extension_function);
         }
     }
-    Ok((interface, Extensions { functions, commands }))
+    Ok((
+        interface,
+        Extensions {
+            functions,
+            commands,
+        },
+    ))
 }
 
 impl ExtensionFunction {
     fn validate(&mut self, function: &Function, is_built_in: bool, is_twice: bool) -> Result<()> {
         let (table, given) = (&self.table, &mut self.settings);
         if is_twice {
-            return Err(refusal("another function of this extension has its name", "rename one"));
+            return Err(refusal(
+                "another function of this extension has its name",
+                "rename one",
+            ));
         }
-        if !matches!(&function.result, Some(WitType::Result(_, Some(error))) if **error == WitType::String) {
+        if !matches!(&function.result, Some(WitType::Result(_, Some(error))) if **error == WitType::String)
+        {
             return Err(refusal(
                 "it does not return `result<T, string>`",
                 "a failure or a denial arrives as the error",
             ));
         }
         if is_built_in && !given.command.is_empty() {
-            return Err(refusal("it is built in, and takes no `command`", format!("drop that from {table}")));
+            return Err(refusal(
+                "it is built in, and takes no `command`",
+                format!("drop that from {table}"),
+            ));
         }
         if !is_built_in && given.command.is_empty() {
-            return Err(refusal("it has no settings", format!("add {table}, with a `command`")));
+            return Err(refusal(
+                "it has no settings",
+                format!("add {table}, with a `command`"),
+            ));
         }
         if !given.allow_only.is_empty() && self.gate != Policy::Allow {
             return Err(refusal(
@@ -122,12 +166,19 @@ impl ExtensionFunction {
             ));
         }
         if given.publishes && !given.side_effects {
-            return Err(refusal(format!("{table} publishes, which is a side effect"), "drop `side-effects`"));
+            return Err(refusal(
+                format!("{table} publishes, which is a side effect"),
+                "drop `side-effects`",
+            ));
         }
         for (argument, listed) in &mut given.allow_only {
-            let found = function.parameters.iter().find(|(name, _)| name == argument);
-            let (_, wit_type) = found
-                .with_context(|| format!("`allow-only` names {argument:?}, which is no argument of it"))?;
+            let found = function
+                .parameters
+                .iter()
+                .find(|(name, _)| name == argument);
+            let (_, wit_type) = found.with_context(|| {
+                format!("`allow-only` names {argument:?}, which is no argument of it")
+            })?;
             for value in listed {
                 *value = values::to_json(
                     &values::from_json(wit_type, value)
@@ -140,12 +191,23 @@ impl ExtensionFunction {
 
     /// The gate for these arguments, and the settings that would let them through.
     pub fn gate_for(&self, arguments: &Value) -> (Policy, String) {
-        match self.settings.allow_only.iter().find(|(name, listed)| !listed.contains(&arguments[name])) {
+        match self
+            .settings
+            .allow_only
+            .iter()
+            .find(|(name, listed)| !listed.contains(&arguments[name]))
+        {
             Some((name, _)) => {
                 let value = text::printable_json(&text::shorten(&arguments[name].to_string(), 200));
-                (Policy::Ask, format!("add {value} to `allow-only.{name}` under {}", self.table))
+                (
+                    Policy::Ask,
+                    format!("add {value} to `allow-only.{name}` under {}", self.table),
+                )
             }
-            None => (self.gate, format!("set `gate = \"allow\"` under {}", self.table)),
+            None => (
+                self.gate,
+                format!("set `gate = \"allow\"` under {}", self.table),
+            ),
         }
     }
 }

@@ -8,7 +8,11 @@ pub fn reference(interface: &Interface) -> Result<String> {
     if interface.files.is_empty() {
         return Ok(String::new());
     }
-    let wit: String = interface.files.iter().map(|file| format!("{}\n\n", file.text.trim())).collect();
+    let wit: String = interface
+        .files
+        .iter()
+        .map(|file| format!("{}\n\n", file.text.trim()))
+        .collect();
     Ok(format!(
         "\n{}\n```wit\n{}\n```\n\n```rust\n{}\n```\n",
         include_str!("../../../../../prompts/extensions.md"),

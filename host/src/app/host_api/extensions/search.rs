@@ -3,8 +3,8 @@
 use crate::adapters::git::parse_id;
 use crate::adapters::git::submodules::TargetBranch;
 use crate::app::host_api::backends::Backends;
-use crate::domain::path::clean_path;
-use crate::domain::pull_request::Revision;
+use crate::domain::change::path::clean_path;
+use crate::domain::change::pull_request::Revision;
 use crate::util::error::describe;
 use crate::util::text;
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -17,8 +17,10 @@ const MAX_PATHS: usize = 2000;
 const MAX_COMMITS: usize = 30;
 
 pub fn answer(backends: &Backends, function: &str, arguments: &Value) -> Value {
-    run(backends, function, arguments)
-        .map_or_else(|error| json!({"err": format!("{error:#}")}), |value| json!({"ok": value}))
+    run(backends, function, arguments).map_or_else(
+        |error| json!({"err": format!("{error:#}")}),
+        |value| json!({"ok": value}),
+    )
 }
 
 fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> {
@@ -26,29 +28,49 @@ fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> 
     if function == "history" {
         return history(backends, text("path"));
     }
-    let (paths, at) = (regex(text("paths"))?, Revision::deserialize(&arguments["at"])?);
-    let tree = backends.subject.snapshot.tree(at).map_err(|problem| anyhow!(problem))?;
+    let (paths, at) = (
+        regex(text("paths"))?,
+        Revision::deserialize(&arguments["at"])?,
+    );
+    let tree = backends
+        .subject
+        .snapshot
+        .tree(at)
+        .map_err(|problem| anyhow!(problem))?;
     if function == "list-files" {
-        let found: Vec<_> =
-            tree.iter().map(|(path, _)| path).filter(|path| paths.is_match(path.as_bytes())).collect();
+        let found: Vec<_> = tree
+            .iter()
+            .map(|(path, _)| path)
+            .filter(|path| paths.is_match(path.as_bytes()))
+            .collect();
         return Ok(json!({"paths": found[..found.len().min(MAX_PATHS)], "total": found.len()}));
     }
-    let (lines, total) = backends.symbols.find_text(&regex(text("pattern"))?, &paths, at)?;
+    let (lines, total) = backends
+        .symbols
+        .find_text(&regex(text("pattern"))?, &paths, at)?;
     Ok(json!({"lines": lines, "total": total}))
 }
 
 fn regex(pattern: &str) -> Result<Regex> {
-    ensure!(pattern.len() <= MAX_PATTERN_BYTES, "a pattern may have {MAX_PATTERN_BYTES} bytes");
+    ensure!(
+        pattern.len() <= MAX_PATTERN_BYTES,
+        "a pattern may have {MAX_PATTERN_BYTES} bytes"
+    );
     Ok(RegexBuilder::new(pattern).size_limit(2 << 20).build()?)
 }
 
 fn history(backends: &Backends, path: &str) -> Result<Value> {
-    let TargetBranch { repository, remote, .. } = backends.target.context("a recording holds no history")?;
-    let path = Some(clean_path(path).map_err(|problem| anyhow!(problem))?).filter(|path| !path.is_empty());
+    let TargetBranch {
+        repository, remote, ..
+    } = backends.target.context("a recording holds no history")?;
+    let path =
+        Some(clean_path(path).map_err(|problem| anyhow!(problem))?).filter(|path| !path.is_empty());
     let path = path.context("give a file or a folder")?;
     if let Some(remote) = remote {
         let head = parse_id(&backends.subject.pr.head_sha)?;
-        if let Err(error) = repository.fetch_history(remote, head, &|| backends.meter.stop().is_some()) {
+        if let Err(error) =
+            repository.fetch_history(remote, head, &|| backends.meter.stop().is_some())
+        {
             backends.observer.warn(&describe(&error));
             bail!("the host could not fetch the history, and has told the operator why");
         }
@@ -61,8 +83,12 @@ fn history(backends: &Backends, path: &str) -> Result<Value> {
         &path,
     ])?;
     let objects = repository.objects()?;
-    let mut commits: Vec<_> =
-        listed.lines().map(|id| objects.commit(parse_id(id)?)).collect::<Result<_>>()?;
-    commits.iter_mut().for_each(|commit| commit.message = text::shorten(&commit.message, 2000));
+    let mut commits: Vec<_> = listed
+        .lines()
+        .map(|id| objects.commit(parse_id(id)?))
+        .collect::<Result<_>>()?;
+    commits
+        .iter_mut()
+        .for_each(|commit| commit.message = text::shorten(&commit.message, 2000));
     Ok(json!(commits))
 }

@@ -3,11 +3,13 @@
 use super::pass::{Pass, PassFailure, PassRunner, incomplete};
 use super::restart;
 use super::watcher::RequestWatcher;
-use crate::adapters::llm::{Ending, Message, Model, ModelError, TextCall, ToolResult, Turn, call_in_text};
+use crate::adapters::llm::{
+    Ending, Message, Model, ModelError, TextCall, ToolResult, Turn, call_in_text,
+};
 use crate::adapters::store::record::RecordEntry;
 use crate::adapters::wasm::Program;
 use crate::app::meter::Stop;
-use crate::domain::events::Event;
+use crate::domain::run::events::Event;
 use crate::util::error::describe;
 use crate::util::{slots, text};
 use anyhow::Result;
@@ -68,10 +70,14 @@ impl Pass<'_> {
             };
             let reply = match &turn.ending {
                 Ending::Refused(reason) => {
-                    return Ok(Some(PassFailure::Refused(format!("the model refused: {reason}"))));
+                    return Ok(Some(PassFailure::Refused(format!(
+                        "the model refused: {reason}"
+                    ))));
                 }
                 Ending::CutOff(reason) if self.times_said(CUT_OFF) >= MAX_CUT_OFF_TURNS => {
-                    return Ok(incomplete(format!("the model's turns keep being cut off: {reason}")));
+                    return Ok(incomplete(format!(
+                        "the model's turns keep being cut off: {reason}"
+                    )));
                 }
                 Ending::CutOff(_) => Message::User(vec![CUT_OFF.into()]),
                 Ending::Unreadable(part) if self.times_said(UNREADABLE) >= MAX_UNREADABLE_TURNS => {
@@ -82,13 +88,17 @@ impl Pass<'_> {
                 Ending::Unreadable(_) => Message::User(vec![UNREADABLE.into()]),
                 Ending::Finished if !turn.calls.is_empty() => self.run_calls(&turn)?,
                 Ending::Finished if self.programs.api.scope.is_a_question => return Ok(None),
-                Ending::Finished if self.has_draft() && self.has_repeated(&turn) => return Ok(None),
+                Ending::Finished if self.has_draft() && self.has_repeated(&turn) => {
+                    return Ok(None);
+                }
                 Ending::Finished => match call_in_text(&turn.text) {
                     Some(TextCall::Program(source)) => {
                         Message::User(vec![self.programs.run(&Program::Source(source))?.text])
                     }
                     _ if self.has_draft() => return Ok(None),
-                    Some(TextCall::Attempt) if self.times_said(CALL_IN_TEXT) >= MAX_CALLS_IN_TEXT => {
+                    Some(TextCall::Attempt)
+                        if self.times_said(CALL_IN_TEXT) >= MAX_CALLS_IN_TEXT =>
+                    {
                         return Ok(incomplete(
                             "the model saved no draft: it keeps writing its calls as text\nhint: use a model that calls tools; llama-server needs --jinja, and vLLM a tool parser",
                         ));
@@ -115,29 +125,41 @@ impl Pass<'_> {
 
     fn restart(&mut self, cause: &str) -> Result<()> {
         let name = &self.programs.pass;
-        self.backends.observer.warn(&format!("{name} {cause}, and goes on in a fresh conversation"));
-        self.earlier.push(std::mem::take(&mut self.conversation.messages));
+        self.backends.observer.warn(&format!(
+            "{name} {cause}, and goes on in a fresh conversation"
+        ));
+        self.earlier
+            .push(std::mem::take(&mut self.conversation.messages));
         self.programs.record.add(&RecordEntry::Restart)
     }
 
     /// In this conversation and those before it, so that a fresh one lifts no limit.
     fn messages(&self) -> impl Iterator<Item = &Message> {
-        self.earlier.iter().flatten().chain(&self.conversation.messages)
+        self.earlier
+            .iter()
+            .flatten()
+            .chain(&self.conversation.messages)
     }
 
     /// Some models never stop by themselves, and write the same call in their text again and again.
     fn has_repeated(&self, turn: &Turn) -> bool {
-        let is_same =
-            |message: &&Message| matches!(message, Message::Assistant(other) if other.text == turn.text);
+        let is_same = |message: &&Message| matches!(message, Message::Assistant(other) if other.text == turn.text);
         self.messages().filter(is_same).count() > 1
     }
 
     fn turns(&self) -> u32 {
-        self.messages().filter(|message| matches!(message, Message::Assistant(_))).count() as u32
+        self.messages()
+            .filter(|message| matches!(message, Message::Assistant(_)))
+            .count() as u32
     }
 
     fn ask(&mut self, model: &dyn Model) -> Result<Result<Message, PassFailure>> {
-        let (meter, PassRunner { settings, state, .. }) = (self.backends.meter, self.runner);
+        let (
+            meter,
+            PassRunner {
+                settings, state, ..
+            },
+        ) = (self.backends.meter, self.runner);
         if self.turns() >= settings.limits.turns.get() {
             return Ok(Err(PassFailure::Incomplete(format!(
                 "the model was not done after {} turns",
@@ -145,9 +167,11 @@ impl Pass<'_> {
             ))));
         }
         let _slot = meter.while_waiting(|| {
-            slots::take(&state.join("locks/models"), settings.machine.models.get(), &|| {
-                meter.stop().is_none()
-            })
+            slots::take(
+                &state.join("locks/models"),
+                settings.machine.models.get(),
+                &|| meter.stop().is_none(),
+            )
         })?;
         if let Some(stop) = meter.stop_before_request() {
             return Ok(Err(PassFailure::Stopped(stop)));
@@ -157,13 +181,23 @@ impl Pass<'_> {
         let turn = match model.respond(&self.conversation, &watcher) {
             Ok(turn) => turn,
             Err(ModelError::Stopped) => {
-                return Ok(Err(PassFailure::Stopped(meter.stop().unwrap_or(Stop::Interrupted))));
+                return Ok(Err(PassFailure::Stopped(
+                    meter.stop().unwrap_or(Stop::Interrupted),
+                )));
             }
-            Err(ModelError::Exhausted(error)) => return Ok(Err(PassFailure::Exhausted(describe(&error)))),
-            Err(ModelError::TooLong(error)) => return Ok(Err(PassFailure::TooLong(describe(&error)))),
-            Err(ModelError::Failed(error)) => return Ok(Err(PassFailure::Unanswered(describe(&error)))),
+            Err(ModelError::Exhausted(error)) => {
+                return Ok(Err(PassFailure::Exhausted(describe(&error))));
+            }
+            Err(ModelError::TooLong(error)) => {
+                return Ok(Err(PassFailure::TooLong(describe(&error))));
+            }
+            Err(ModelError::Failed(error)) => {
+                return Ok(Err(PassFailure::Unanswered(describe(&error))));
+            }
         };
-        let usd = settings.price(&model.label()).map(|price| price.of(turn.usage));
+        let usd = settings
+            .price(&model.label())
+            .map(|price| price.of(turn.usage));
         self.backends.observer.notice(Event::Turn {
             usd,
             pass: self.programs.pass.clone(),
@@ -180,9 +214,9 @@ impl Pass<'_> {
     fn tell_of_unread_parts(&self, turn: &Turn, model: &str) {
         let warn = |part: &str, sequel: &str| {
             let pass = &self.programs.pass;
-            self.backends
-                .observer
-                .warn(&format!("{pass}: {model} sent {part}, which Draftbox cannot read; {sequel}"));
+            self.backends.observer.warn(&format!(
+                "{pass}: {model} sent {part}, which Draftbox cannot read; {sequel}"
+            ));
         };
         if let Ending::Unreadable(part) = &turn.ending {
             return warn(part, "the turn does not count");
@@ -192,23 +226,31 @@ impl Pass<'_> {
                 |message| matches!(message, Message::Assistant(earlier) if earlier.unread.contains(part)),
             )
         };
-        turn.unread.iter().filter(is_new).for_each(|part| warn(part, "the rest of the turn is used"));
+        turn.unread
+            .iter()
+            .filter(is_new)
+            .for_each(|part| warn(part, "the rest of the turn is used"));
     }
 
     fn run_calls(&mut self, turn: &Turn) -> Result<Message> {
         let mut results = Vec::new();
         for (index, call) in turn.calls.iter().enumerate() {
             let (text, is_error) = match &call.source {
-                _ if index >= MAX_PROGRAMS_A_TURN => {
-                    (format!("Not run: a turn may hold {MAX_PROGRAMS_A_TURN} programs."), true)
-                }
+                _ if index >= MAX_PROGRAMS_A_TURN => (
+                    format!("Not run: a turn may hold {MAX_PROGRAMS_A_TURN} programs."),
+                    true,
+                ),
                 Ok(source) => self
                     .programs
                     .run(&Program::Source(source.clone()))
                     .map(|told| (told.text, told.failed))?,
                 Err(problem) => (problem.clone(), true),
             };
-            results.push(ToolResult { id: call.id.clone(), text, is_error });
+            results.push(ToolResult {
+                id: call.id.clone(),
+                text,
+                is_error,
+            });
         }
         let has_two_turns_left = self.turns() + 2 == self.runner.settings.limits.turns.get();
         if has_two_turns_left && let Some(last) = results.last_mut() {
@@ -218,12 +260,16 @@ impl Pass<'_> {
     }
 
     fn add(&mut self, message: Message) -> Result<()> {
-        self.programs.record.add(&RecordEntry::Message { message: message.clone() })?;
+        self.programs.record.add(&RecordEntry::Message {
+            message: message.clone(),
+        })?;
         self.conversation.messages.push(message);
         Ok(())
     }
 
     fn times_said(&self, text: &str) -> usize {
-        self.messages().filter(|message| matches!(message, Message::User(parts) if parts == &[text])).count()
+        self.messages()
+            .filter(|message| matches!(message, Message::User(parts) if parts == &[text]))
+            .count()
     }
 }

@@ -3,10 +3,10 @@
 use super::{Panel, PanelState, prompt};
 use crate::app::host_api::PassScope;
 use crate::app::review::presets::PassSpec;
-use crate::domain::ledger::{Ledger, LedgerEntry, Outcome, Selection};
-use crate::domain::pass::{PassView, Role};
-use crate::domain::pull_request::{ChangedFile, FileKind};
-use crate::domain::shown_diff::{DiffPart, pack};
+use crate::domain::change::pull_request::{ChangedFile, FileKind};
+use crate::domain::change::shown_diff::{DiffPart, pack};
+use crate::domain::findings::ledger::{Ledger, LedgerEntry, Outcome, Selection};
+use crate::domain::run::pass::{PassView, Role};
 
 /// More than this would not each get a careful look from one validator.
 const FINDINGS_A_VALIDATOR: usize = 25;
@@ -28,7 +28,12 @@ pub struct PassJob<'a> {
 impl PassJob<'_> {
     pub fn scope(&self, ledger: &Ledger) -> PassScope<'static> {
         let ids_where = |wanted: fn(&&LedgerEntry) -> bool| {
-            ledger.findings.iter().filter(wanted).map(|entry| entry.id.clone()).collect()
+            ledger
+                .findings
+                .iter()
+                .filter(wanted)
+                .map(|entry| entry.id.clone())
+                .collect()
         };
         PassScope {
             preview: None,
@@ -56,10 +61,17 @@ impl<'a> Panel<'a> {
             file.kind != FileKind::Binary && !file.facts.is_lfs_pointer && !file.facts.is_excluded
         };
         let changed = self.runner.backends.subject.pr.files.iter();
-        let for_a_program = [changed.filter(has_lines).map(DiffPart::without_text).collect()];
+        let for_a_program = [changed
+            .filter(has_lines)
+            .map(DiffPart::without_text)
+            .collect()];
         let mut jobs = Vec::new();
         for spec in finders {
-            let groups = if spec.program().is_some() { &for_a_program[..] } else { &self.shards.groups };
+            let groups = if spec.program().is_some() {
+                &for_a_program[..]
+            } else {
+                &self.shards.groups
+            };
             let own = jobs_over(spec, groups, std::mem::take(&mut earlier), self.full_room());
             jobs.extend(named(&spec.name, own));
         }
@@ -72,14 +84,25 @@ impl<'a> Panel<'a> {
             open.retain(|entry| !entry.finding.severity.is_blocker() && !entry.posted);
         }
         open.sort_by(|a, b| a.finding.path.cmp(&b.finding.path));
-        let each = if spec.role == Role::Validate { FINDINGS_A_VALIDATOR } else { usize::MAX };
-        named(&spec.name, self.jobs_judging(spec, &open, each, self.full_room()))
+        let each = if spec.role == Role::Validate {
+            FINDINGS_A_VALIDATOR
+        } else {
+            usize::MAX
+        };
+        named(
+            &spec.name,
+            self.jobs_judging(spec, &open, each, self.full_room()),
+        )
     }
 
     /// The same work in jobs of half the size, for a model that refused this one as too long.
     /// Empty where they would be too small to be of use.
     pub(super) fn smaller_jobs(&self, job: &PassJob<'a>, before: &PanelState) -> Vec<PassJob<'a>> {
-        let refused: usize = self.first_message(job, before).iter().map(String::len).sum();
+        let refused: usize = self
+            .first_message(job, before)
+            .iter()
+            .map(String::len)
+            .sum();
         let room = job.room.min(refused) / 2;
         if room < MIN_ROOM {
             return vec![];
@@ -140,7 +163,9 @@ impl<'a> Panel<'a> {
         let not_shown = prompt::not_shown(pr, &job.parts, &self.shards.held_back, job.room);
         let mut parts = vec![prompt::diff(&job.parts) + &not_shown + &self.bumps];
         let mut task = job.spec.prompt.clone() + self.task_after_proving(job);
-        if job.spec.role == Role::Find && (self.shards.groups.len() > 1 || job.room < self.full_room()) {
+        if job.spec.role == Role::Find
+            && (self.shards.groups.len() > 1 || job.room < self.full_room())
+        {
             task += "The diff above is one part of a larger one. Other passes have the rest; review only these files.\n";
         }
         if self.request.selection == Selection::Full {
@@ -151,12 +176,16 @@ impl<'a> Panel<'a> {
             };
         }
         if job.spec.role == Role::Tailor {
-            task += &format!("\n# The notes\n{}\n", self.notes_on_author.unwrap_or_default());
+            task += &format!(
+                "\n# The notes\n{}\n",
+                self.notes_on_author.unwrap_or_default()
+            );
         }
         if job.spec.view == PassView::Everything {
             parts.push(prompt::pull_request(pr, job.room) + &self.context);
-            let is_known =
-                |entry: &&LedgerEntry| entry.earlier && job.open.iter().all(|open| open.id != entry.id);
+            let is_known = |entry: &&LedgerEntry| {
+                entry.earlier && job.open.iter().all(|open| open.id != entry.id)
+            };
             task += &prompt::known(before.ledger.findings.iter().filter(is_known));
         }
         task += &prompt::open_findings(&job.open, &before.summary, job.room);
@@ -179,10 +208,17 @@ fn jobs_over<'a>(
 ) -> Vec<PassJob<'a>> {
     let mut jobs = Vec::new();
     for (parts, number) in groups.iter().zip(1..) {
-        let is_here =
-            |entry: &mut LedgerEntry| number == groups.len() || parts.iter().any(|part| is_in(entry, part));
+        let is_here = |entry: &mut LedgerEntry| {
+            number == groups.len() || parts.iter().any(|part| is_in(entry, part))
+        };
         let open = open.extract_if(.., is_here).collect();
-        jobs.push(PassJob { name: String::new(), spec, parts: parts.clone(), room, open });
+        jobs.push(PassJob {
+            name: String::new(),
+            spec,
+            parts: parts.clone(),
+            room,
+            open,
+        });
     }
     jobs
 }
@@ -204,7 +240,11 @@ fn is_in(entry: &LedgerEntry, part: &DiffPart) -> bool {
 pub(super) fn named<'a>(pass: &str, mut jobs: Vec<PassJob<'a>>) -> Vec<PassJob<'a>> {
     let is_alone = jobs.len() == 1;
     for (job, number) in jobs.iter_mut().zip(1..) {
-        job.name = if is_alone { pass.into() } else { format!("{pass}.{number}") };
+        job.name = if is_alone {
+            pass.into()
+        } else {
+            format!("{pass}.{number}")
+        };
     }
     jobs
 }

@@ -1,7 +1,7 @@
 //! A program's output for the model, with the call that each piece followed.
 
 use crate::adapters::wasm::Printed;
-use crate::domain::functions::{FIND_DEFINITION, GET_PR, READ_FILE, RUN_SITL};
+use crate::domain::run::functions::{FIND_DEFINITION, GET_PR, READ_FILE, RUN_SITL};
 use crate::util::text;
 use serde_json::Value;
 
@@ -11,19 +11,39 @@ const NAMED_CUT_CALLS: usize = 20;
 
 /// A call about as a program spells it. Empty for one that says nothing of what follows it.
 pub fn describe(function: &str, arguments: &Value) -> String {
-    let quoted = |value: &Value| format!("{:?}", text::shorten(value.as_str().unwrap_or_default(), 120));
-    let at_base = if arguments["at"] == "base" { " at the base" } else { "" };
+    let quoted = |value: &Value| {
+        format!(
+            "{:?}",
+            text::shorten(value.as_str().unwrap_or_default(), 120)
+        )
+    };
+    let at_base = if arguments["at"] == "base" {
+        " at the base"
+    } else {
+        ""
+    };
     let (lines, query) = (&arguments["lines"], &arguments["query"]);
     match function {
         GET_PR => String::new(),
         READ_FILE if lines.is_null() => format!("reading {}{at_base}", quoted(&arguments["path"])),
         READ_FILE if lines["last"] == u32::MAX => {
-            format!("reading {} {}..{at_base}", quoted(&arguments["path"]), lines["first"])
+            format!(
+                "reading {} {}..{at_base}",
+                quoted(&arguments["path"]),
+                lines["first"]
+            )
         }
         READ_FILE => {
-            format!("reading {} {}..={}{at_base}", quoted(&arguments["path"]), lines["first"], lines["last"])
+            format!(
+                "reading {} {}..={}{at_base}",
+                quoted(&arguments["path"]),
+                lines["first"],
+                lines["last"]
+            )
         }
-        FIND_DEFINITION if query.is_object() => format!("search {}{at_base}", quoted(&query["pattern"])),
+        FIND_DEFINITION if query.is_object() => {
+            format!("search {}{at_base}", quoted(&query["pattern"]))
+        }
         FIND_DEFINITION => format!("lookup {}{at_base}", quoted(&arguments["identifier"])),
         RUN_SITL => format!(
             "run_sitl {} at {}",
@@ -41,7 +61,10 @@ pub fn labelled(pieces: &[Printed], calls: &[String]) -> String {
     let (mut shown, mut unlabelled) = (String::new(), Vec::new());
     let (mut last_call, mut cut_calls, mut cut_bytes) = ("", Vec::new(), 0);
     let all_cut: usize = pieces.iter().map(|piece| piece.cut).sum();
-    for (piece, call) in pieces.iter().zip([""].into_iter().chain(calls.iter().map(String::as_str))) {
+    for (piece, call) in pieces
+        .iter()
+        .zip([""].into_iter().chain(calls.iter().map(String::as_str)))
+    {
         if !call.is_empty() {
             unlabelled.push(call);
             last_call = call;
@@ -51,7 +74,9 @@ pub fn labelled(pieces: &[Printed], calls: &[String]) -> String {
                 match std::mem::take(&mut unlabelled)[..] {
                     [] => {}
                     [only] => *shown += &format!("[after {only}]\n"),
-                    ref all => *shown += &format!("[after {} calls, the last {last_call}]\n", all.len()),
+                    ref all => {
+                        *shown += &format!("[after {} calls, the last {last_call}]\n", all.len())
+                    }
                 }
             }
             *shown += printed;
@@ -90,7 +115,11 @@ mod tests {
 
     #[test]
     fn each_piece_names_its_call_and_a_cut_names_the_calls_to_repeat() {
-        let piece = |start: &str, cut, end: &str| Printed { start: start.into(), cut, end: end.into() };
+        let piece = |start: &str, cut, end: &str| Printed {
+            start: start.into(),
+            cut,
+            end: end.into(),
+        };
         let pieces = [
             piece("", 0, ""),
             piece("one\n", 0, ""),

@@ -22,13 +22,13 @@ pub use shards::Shards;
 use super::fetch::ReviewInput;
 use super::request::ReviewRequest;
 use crate::app::host_api::{PassScope, extensions};
-use crate::domain::coverage::ReadParts;
-use crate::domain::draft::Draft;
-use crate::domain::history::History;
-use crate::domain::ledger::{Contributor, Ledger};
-use crate::domain::pass::{PassSummary, Role};
-use crate::domain::pull_request::Revision;
-use crate::domain::symbol::TouchedDefinition;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::change::symbol::TouchedDefinition;
+use crate::domain::findings::coverage::ReadParts;
+use crate::domain::findings::draft::Draft;
+use crate::domain::findings::history::History;
+use crate::domain::findings::ledger::{Contributor, Ledger};
+use crate::domain::run::pass::{PassSummary, Role};
 use crate::util::{parallel, text};
 use anyhow::Result;
 use jobs::PassJob;
@@ -83,9 +83,18 @@ impl<'a> Panel<'a> {
         input: &'a ReviewInput,
         background: &str,
     ) -> Result<Self> {
-        let PassRunner { backends, settings, runtime, .. } = runner;
+        let PassRunner {
+            backends,
+            settings,
+            runtime,
+            ..
+        } = runner;
         let pr = &backends.subject.pr;
-        backends.observer.phase(&format!("reviewing {}: {}", text::count(pr.files.len(), "file"), pr.title));
+        backends.observer.phase(&format!(
+            "reviewing {}: {}",
+            text::count(pr.files.len(), "file"),
+            pr.title
+        ));
         let mut shards = Shards::split(backends.subject, &settings.limits);
         let mut blast_radius = backends.symbols.blast_radius(&shards.whole_files())?;
         let mut callers = Vec::new();
@@ -98,14 +107,26 @@ impl<'a> Panel<'a> {
             prompt::callers(&callers),
             background.into(),
             input.rules.clone(),
-            if backends.masked.is_empty() { String::new() } else { format!("\n{MASKS}") },
+            if backends.masked.is_empty() {
+                String::new()
+            } else {
+                format!("\n{MASKS}")
+            },
             prompt::sitl(pr, request.policy.profile.as_ref()),
             extensions::reference(&runtime.interface)?,
         ];
 
         let bumps = prompt::bumps(&backends.dependencies.bumps());
         let notes_on_author = input.notes_on_author.as_deref();
-        Ok(Self { runner, request, notes_on_author, shards, blast_radius, bumps, context: context.concat() })
+        Ok(Self {
+            runner,
+            request,
+            notes_on_author,
+            shards,
+            blast_radius,
+            bumps,
+            context: context.concat(),
+        })
     }
 
     pub fn run(&self, history: &History, preview: Option<PanelPreview>) -> Result<PanelState> {
@@ -113,7 +134,10 @@ impl<'a> Panel<'a> {
             if !self.request.is_by_program() {
                 scope.spawn(|| self.look_up_ahead());
             }
-            let state = self.runner.backends.while_setting_up(|| self.run_stages(history, preview));
+            let state = self
+                .runner
+                .backends
+                .while_setting_up(|| self.run_stages(history, preview));
             self.runner.backends.symbols.close();
             state
         })
@@ -131,20 +155,36 @@ impl<'a> Panel<'a> {
     }
 
     fn run_stages(&self, history: &History, preview: Option<PanelPreview>) -> Result<PanelState> {
-        let mut state =
-            PanelState { ledger: Ledger { findings: history.findings.clone() }, ..PanelState::default() };
+        let mut state = PanelState {
+            ledger: Ledger {
+                findings: history.findings.clone(),
+            },
+            ..PanelState::default()
+        };
         let has_notes = self.notes_on_author.is_some();
-        let specs = self.request.passes.iter().filter(|spec| spec.role != Role::Tailor || has_notes);
+        let specs = self
+            .request
+            .passes
+            .iter()
+            .filter(|spec| spec.role != Role::Tailor || has_notes);
         let (finders, judges): (Vec<_>, Vec<_>) = specs.partition(|spec| spec.role == Role::Find);
 
         // With no validator, the first pass rules on what earlier reviews found.
         let has_validator = judges.iter().any(|spec| spec.role == Role::Validate);
-        let earlier = if has_validator { vec![] } else { state.ledger.live().cloned().collect() };
+        let earlier = if has_validator {
+            vec![]
+        } else {
+            state.ledger.live().cloned().collect()
+        };
         let jobs = self.finding_jobs(&finders, earlier);
         if jobs.is_empty() {
             return Ok(self.settled(state));
         }
-        self.run_stage(jobs, if judges.is_empty() { preview } else { None }, &mut state)?;
+        self.run_stage(
+            jobs,
+            if judges.is_empty() { preview } else { None },
+            &mut state,
+        )?;
         if state.failed.is_none() && self.is_left_unread(&state) {
             // Resumed, they would only hand in the same drafts again.
             for pass in &state.passes {
@@ -155,7 +195,11 @@ impl<'a> Panel<'a> {
             if state.failed.is_some() || self.is_left_unread(&state) {
                 break;
             }
-            let preview = if number == judges.len() { preview } else { None };
+            let preview = if number == judges.len() {
+                preview
+            } else {
+                None
+            };
             if spec.role == Role::Prove {
                 self.prove(spec, preview, &mut state)?;
             } else {
@@ -178,26 +222,42 @@ impl<'a> Panel<'a> {
         // Only a pass that has the last word alone knows the whole review, and so may publish it.
         let preview = if jobs.len() == 1 { preview } else { None };
         let at_once = self.runner.settings.machine.models.get() as usize;
-        let Some(first_pass) = jobs.first().map(|job| job.spec) else { return Ok(()) };
+        let Some(first_pass) = jobs.first().map(|job| job.spec) else {
+            return Ok(());
+        };
         let results = parallel::map(jobs, at_once, |job| {
             // After a fault of the machine, the other passes spend no more tokens.
-            self.run_fitted(job, state, preview).inspect_err(|_| self.runner.backends.meter.halt())
+            self.run_fitted(job, state, preview)
+                .inspect_err(|_| self.runner.backends.meter.halt())
         });
         let results: Vec<_> = results.into_iter().collect::<Result<_>>()?;
         let mut summaries: Vec<String> = Vec::new();
-        for (job, PassResult { summary, draft, failure }) in results.into_iter().flatten() {
+        for (
+            job,
+            PassResult {
+                summary,
+                draft,
+                failure,
+            },
+        ) in results.into_iter().flatten()
+        {
             if let Some(draft) = &draft {
                 self.enter(&job, draft, state);
-                let writes_the_summary = job.spec.name == first_pass.name && job.spec.role != Role::Tailor;
+                let writes_the_summary =
+                    job.spec.name == first_pass.name && job.spec.role != Role::Tailor;
                 if writes_the_summary && !summaries.contains(&draft.summary) {
                     summaries.push(draft.summary.clone());
                 }
             }
             if let Some(failure) = failure {
-                let ends_the_review = !job.spec.optional || matches!(failure, PassFailure::Stopped(_));
+                let ends_the_review =
+                    !job.spec.optional || matches!(failure, PassFailure::Stopped(_));
                 if ends_the_review && state.failed.is_none() {
-                    state.failed =
-                        Some(FailedPass { name: job.name.clone(), failure, left_a_draft: draft.is_some() });
+                    state.failed = Some(FailedPass {
+                        name: job.name.clone(),
+                        failure,
+                        left_a_draft: draft.is_some(),
+                    });
                 }
             }
             state.passes.push(summary);
@@ -215,7 +275,8 @@ impl<'a> Panel<'a> {
         before: &PanelState,
         preview: Option<PanelPreview>,
     ) -> Result<Vec<(PassJob<'a>, PassResult)>> {
-        let is_too_long = |result: &PassResult| matches!(result.failure, Some(PassFailure::TooLong(_)));
+        let is_too_long =
+            |result: &PassResult| matches!(result.failure, Some(PassFailure::TooLong(_)));
         let result = self.run_job(&job, before, preview)?;
         if !is_too_long(&result) {
             return Ok(vec![(job, result)]);
@@ -226,14 +287,23 @@ impl<'a> Panel<'a> {
             results.push((job, result));
         } else {
             let parts = text::count(smaller_jobs.len(), "shorter part");
-            self.runner
-                .backends
-                .observer
-                .warn(&format!("{name} is too long for its model, and goes on in {parts}"));
+            self.runner.backends.observer.warn(&format!(
+                "{name} is too long for its model, and goes on in {parts}"
+            ));
             // What it spent still counts.
             if result.summary.turns > 0 {
-                let summary = PassSummary { failure: None, ..result.summary };
-                results.push((job, PassResult { summary, draft: None, failure: None }));
+                let summary = PassSummary {
+                    failure: None,
+                    ..result.summary
+                };
+                results.push((
+                    job,
+                    PassResult {
+                        summary,
+                        draft: None,
+                        failure: None,
+                    },
+                ));
             }
         }
         for smaller in smaller_jobs {
@@ -257,7 +327,10 @@ impl<'a> Panel<'a> {
     ) -> Result<PassResult> {
         let preview_with = preview.map(|preview| {
             move |draft: &Draft| {
-                let mut after = PanelState { summary: draft.summary.clone(), ..before.clone() };
+                let mut after = PanelState {
+                    summary: draft.summary.clone(),
+                    ..before.clone()
+                };
                 self.enter(job, draft, &mut after);
                 preview(self.settled(after))
             }
@@ -266,7 +339,11 @@ impl<'a> Panel<'a> {
             preview: preview_with.as_ref().map(|preview| preview as _),
             must_prove: self.must_prove(job.spec),
             // The operator's own program may be there to check the data.
-            bulk_data: if job.spec.program().is_some() { vec![] } else { self.shards.bulk_data() },
+            bulk_data: if job.spec.program().is_some() {
+                vec![]
+            } else {
+                self.shards.bulk_data()
+            },
             ..job.scope(&before.ledger)
         };
         let knows_of_tests = self.tells_of_tests(job);
@@ -285,13 +362,25 @@ impl<'a> Panel<'a> {
 
     fn enter(&self, job: &PassJob, draft: &Draft, state: &mut PanelState) {
         let spec = job.spec;
-        let contributor = Contributor { name: &spec.name, role: spec.role, program: spec.program() };
-        state.ledger.enter(&contributor, draft, self.runner.backends.subject);
+        let contributor = Contributor {
+            name: &spec.name,
+            role: spec.role,
+            program: spec.program(),
+        };
+        state
+            .ledger
+            .enter(&contributor, draft, self.runner.backends.subject);
         if spec.role == Role::Find {
             let flagged = draft.findings.iter().map(|finding| &finding.path);
             let named: HashSet<_> = draft.reviewed.iter().chain(flagged).collect();
-            for part in job.parts.iter().filter(|part| named.contains(&part.file.path)) {
-                state.read.add(&part.file.path, part.range.clone(), part.whole_length());
+            for part in job
+                .parts
+                .iter()
+                .filter(|part| named.contains(&part.file.path))
+            {
+                state
+                    .read
+                    .add(&part.file.path, part.range.clone(), part.whole_length());
             }
         }
     }
@@ -314,7 +403,9 @@ impl<'a> Panel<'a> {
             });
         }
         if state.failed.is_none() {
-            state.ledger.settle_unjudged(self.request.passes[0].program().as_deref());
+            state
+                .ledger
+                .settle_unjudged(self.request.passes[0].program().as_deref());
         }
         state
     }

@@ -12,9 +12,9 @@ use crate::adapters::wasm::{GuestRuntime, Program};
 use crate::app::host_api::{Backends, HostApi, PassScope};
 use crate::app::meter::Stop;
 use crate::config::Settings;
-use crate::domain::draft::Draft;
-use crate::domain::events::Event;
-use crate::domain::pass::PassSummary;
+use crate::domain::findings::draft::Draft;
+use crate::domain::run::events::Event;
+use crate::domain::run::pass::PassSummary;
 use crate::util::text;
 use anyhow::Result;
 use std::path::Path;
@@ -114,15 +114,28 @@ impl<'a> PassRunner<'a> {
         let record_folder = self.folder.pass(&name);
         let record = RecordWriter::open(&record_folder)?;
         let resumed = resume(&RecordReader::entries_in(&record_folder)?);
-        let mut programs =
-            ProgramRunner::new(&name, self.runtime, HostApi::new(backends, input.scope), record);
+        let mut programs = ProgramRunner::new(
+            &name,
+            self.runtime,
+            HostApi::new(backends, input.scope),
+            record,
+        );
         programs.count = resumed.programs;
         programs.coach = Coach::new(input.knows_of_tests);
         programs.api.draft = resumed.draft;
         let has_long_pauses = !backends.subject.pr.sitl_targets.is_empty();
-        let conversation =
-            Conversation { system: resumed.system, messages: resumed.messages, has_long_pauses };
-        let mut pass = Pass { runner: self, backends, programs, conversation, earlier: resumed.earlier };
+        let conversation = Conversation {
+            system: resumed.system,
+            messages: resumed.messages,
+            has_long_pauses,
+        };
+        let mut pass = Pass {
+            runner: self,
+            backends,
+            programs,
+            conversation,
+            earlier: resumed.earlier,
+        };
         let failure = if resumed.is_finished {
             None
         } else if resumed.is_too_long {
@@ -136,16 +149,29 @@ impl<'a> PassRunner<'a> {
             other => other,
         };
         let reason = failure.as_ref().map(ToString::to_string);
-        backends.observer.notice(Event::PassEnded { pass: name.clone(), failure: reason.clone() });
+        backends.observer.notice(Event::PassEnded {
+            pass: name.clone(),
+            failure: reason.clone(),
+        });
         let counted = tally::count(&RecordReader::entries_in(&record_folder)?, self.settings);
-        let summary =
-            PassSummary { name, failure: reason, seconds: started.elapsed().as_secs_f64(), ..counted };
-        Ok(PassResult { summary, draft: pass.programs.api.draft, failure })
+        let summary = PassSummary {
+            name,
+            failure: reason,
+            seconds: started.elapsed().as_secs_f64(),
+            ..counted
+        };
+        Ok(PassResult {
+            summary,
+            draft: pass.programs.api.draft,
+            failure,
+        })
     }
 
     /// Has the next run begin this pass afresh.
     pub fn abandon(&self, name: &str, reason: &str) -> Result<()> {
-        RecordWriter::open(&self.folder.pass(name))?.add(&RecordEntry::Abandoned { reason: reason.into() })
+        RecordWriter::open(&self.folder.pass(name))?.add(&RecordEntry::Abandoned {
+            reason: reason.into(),
+        })
     }
 }
 
@@ -162,7 +188,9 @@ impl Pass<'_> {
         first_message: &[String],
     ) -> Result<Option<PassFailure>> {
         let (name, observer) = (self.programs.pass.clone(), self.backends.observer);
-        let resumed_at = writers.iter().position(|writer| Some(writer.label()) == resumed);
+        let resumed_at = writers
+            .iter()
+            .position(|writer| Some(writer.label()) == resumed);
         let mut order: Vec<_> = writers.iter().enumerate().collect();
         order.rotate_left(resumed_at.unwrap_or(0));
         let mut failure = None;
@@ -170,24 +198,35 @@ impl Pass<'_> {
             if let Some(failure) = &failure {
                 observer.warn(&format!("{name}: {failure}; falling back"));
             }
-            observer.notice(Event::PassStarted { pass: name.clone(), model: writer.label() });
+            observer.notice(Event::PassStarted {
+                pass: name.clone(),
+                model: writer.label(),
+            });
             if resumed_at != Some(index) {
                 self.begin(writer)?;
             }
             failure = match writer {
-                ProgramWriter::Model(model) => {
-                    self.converse(model.for_one_pass().as_deref().unwrap_or(&**model), first_message)?
+                ProgramWriter::Model(model) => self.converse(
+                    model.for_one_pass().as_deref().unwrap_or(&**model),
+                    first_message,
+                )?,
+                ProgramWriter::Stored(run) => {
+                    self.converse(&StoredTurns::of(run, &name)?, first_message)?
                 }
-                ProgramWriter::Stored(run) => self.converse(&StoredTurns::of(run, &name)?, first_message)?,
                 ProgramWriter::Program { program, .. } => self.run_alone(program)?,
             };
-            if !matches!(failure, Some(PassFailure::Exhausted(_) | PassFailure::Refused(_))) {
+            if !matches!(
+                failure,
+                Some(PassFailure::Exhausted(_) | PassFailure::Refused(_))
+            ) {
                 break;
             }
         }
         match &failure {
             Some(PassFailure::Incomplete(reason) | PassFailure::Refused(reason)) => {
-                self.programs.record.add(&RecordEntry::Abandoned { reason: reason.clone() })?
+                self.programs.record.add(&RecordEntry::Abandoned {
+                    reason: reason.clone(),
+                })?
             }
             Some(PassFailure::TooLong(_)) => self.programs.record.add(&RecordEntry::TooLong)?,
             _ => {}
@@ -200,8 +239,11 @@ impl Pass<'_> {
     }
 
     fn begin(&mut self, writer: &ProgramWriter) -> Result<()> {
-        let system =
-            if matches!(writer, ProgramWriter::Program { .. }) { String::new() } else { prompt::system() };
+        let system = if matches!(writer, ProgramWriter::Program { .. }) {
+            String::new()
+        } else {
+            prompt::system()
+        };
         self.conversation.system = system.clone();
         self.conversation.messages.clear();
         self.earlier.clear();
@@ -220,9 +262,10 @@ impl Pass<'_> {
         Ok(match self.backends.meter.stop() {
             Some(stop) if told.failed => Some(PassFailure::Stopped(stop)),
             _ if told.failed => incomplete(text::end_of(&told.text, 4000)),
-            _ if !self.has_draft() => {
-                incomplete(format!("the program saved no draft\n{}", text::end_of(&told.text, 4000)))
-            }
+            _ if !self.has_draft() => incomplete(format!(
+                "the program saved no draft\n{}",
+                text::end_of(&told.text, 4000)
+            )),
             _ => None,
         })
     }

@@ -5,16 +5,16 @@ use super::proving::Coach;
 use crate::adapters::store::record::{RecordEntry, RecordWriter};
 use crate::adapters::wasm::{Function, GuestRuntime, HostFunctions, Program, ProgramOutcome};
 use crate::app::host_api::HostApi;
-use crate::domain::anchor;
-use crate::domain::draft::Draft;
-use crate::domain::events::Event;
-use crate::domain::functions::{
-    FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadError, ReadRequest, SAVE_DRAFT_REVIEW,
-    SitlError, SitlRequest, SitlRun, result_to_json,
+use crate::domain::change::anchor;
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::change::search::{Hits, SearchRequest};
+use crate::domain::change::symbol::Symbol;
+use crate::domain::findings::draft::Draft;
+use crate::domain::run::events::Event;
+use crate::domain::run::functions::{
+    FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadError, ReadRequest,
+    SAVE_DRAFT_REVIEW, SitlError, SitlRequest, SitlRun, result_to_json,
 };
-use crate::domain::pull_request::PullRequest;
-use crate::domain::search::{Hits, SearchRequest};
-use crate::domain::symbol::Symbol;
 use crate::util::text;
 use anyhow::Result;
 use serde::Serialize;
@@ -51,7 +51,12 @@ pub struct ProgramReply {
 }
 
 impl<'a> ProgramRunner<'a> {
-    pub fn new(pass: &str, runtime: &'a GuestRuntime, api: HostApi<'a>, record: RecordWriter) -> Self {
+    pub fn new(
+        pass: &str,
+        runtime: &'a GuestRuntime,
+        api: HostApi<'a>,
+        record: RecordWriter,
+    ) -> Self {
         Self {
             pass: pass.into(),
             runtime,
@@ -79,7 +84,11 @@ impl<'a> ProgramRunner<'a> {
             self.record.keep_source(number, source)?;
         }
         self.record.add(&RecordEntry::Program { number, seed })?;
-        backends.observer.notice(Event::Program { pass: self.pass.clone(), number, source });
+        backends.observer.notice(Event::Program {
+            pass: self.pass.clone(),
+            number,
+            source,
+        });
         let built = self.runtime.compile(program)?;
         let compiled = built.is_ok();
         let ran = match built {
@@ -87,9 +96,15 @@ impl<'a> ProgramRunner<'a> {
                 self.record.keep_component(number, &built.component)?;
                 self.runtime.run(&built, seed, self)?
             }
-            Err(errors) => ProgramOutcome { failure: Some(errors), ..Default::default() },
+            Err(errors) => ProgramOutcome {
+                failure: Some(errors),
+                ..Default::default()
+            },
         };
-        let has_saved = self.draft_note.as_ref().is_some_and(|note| note.starts_with(SAVED));
+        let has_saved = self
+            .draft_note
+            .as_ref()
+            .is_some_and(|note| note.starts_with(SAVED));
         let mut told = self.tell(&ran, compiled);
         let advice = self.coach.after_program(&self.api, has_saved)?;
         told.text += &advice.text;
@@ -98,7 +113,11 @@ impl<'a> ProgramRunner<'a> {
             && ran.failure.is_none()
             && ran.output.trim().is_empty();
         let (failure, output_bytes) = (ran.failure.clone(), ran.output.len());
-        self.record.add(&RecordEntry::Ran { compiled, ran, told: told.text.clone() })?;
+        self.record.add(&RecordEntry::Ran {
+            compiled,
+            ran,
+            told: told.text.clone(),
+        })?;
         let seconds = started.elapsed().as_secs_f64();
         backends.observer.notice(Event::Ran {
             pass: self.pass.clone(),
@@ -120,12 +139,15 @@ impl<'a> ProgramRunner<'a> {
             } else {
                 labels::labelled(&ran.pieces, &self.calls)
             };
-            parts.push(spelled_out(output.trim_end(), output.len().saturating_sub(ran.output.len())));
+            parts.push(spelled_out(
+                output.trim_end(),
+                output.len().saturating_sub(ran.output.len()),
+            ));
         }
         match &ran.failure {
-            Some(errors) if !compiled => {
-                parts.push(format!("[The program did not compile, so nothing ran.]\n{errors}"))
-            }
+            Some(errors) if !compiled => parts.push(format!(
+                "[The program did not compile, so nothing ran.]\n{errors}"
+            )),
             Some(cause) => parts.push(format!("[The program failed: {cause}.]")),
             None => {}
         }
@@ -142,7 +164,10 @@ impl<'a> ProgramRunner<'a> {
         } else {
             "[The program printed only space.]".into()
         };
-        ProgramReply { text, failed: ran.failure.is_some() }
+        ProgramReply {
+            text,
+            failed: ran.failure.is_some(),
+        }
     }
 
     fn announce(&mut self, function: &str, arguments: &Value) {
@@ -168,7 +193,8 @@ impl<'a> ProgramRunner<'a> {
     ) -> Result<Result<T, E>> {
         self.announce(function, &arguments);
         let answer = call(&mut self.api)?;
-        self.record.add_call(function.into(), &arguments, &result_to_json(&answer))?;
+        self.record
+            .add_call(function.into(), &arguments, &result_to_json(&answer))?;
         Ok(answer)
     }
 }
@@ -177,7 +203,8 @@ impl HostFunctions for ProgramRunner<'_> {
     fn get_pr(&mut self) -> Result<PullRequest> {
         self.announce(GET_PR, &json!({}));
         let pr = self.api.get_pr()?;
-        self.record.add_call(GET_PR.into(), &json!({}), &json!(pr))?;
+        self.record
+            .add_call(GET_PR.into(), &json!({}), &json!(pr))?;
         Ok(pr)
     }
 
@@ -186,7 +213,9 @@ impl HostFunctions for ProgramRunner<'_> {
     }
 
     fn find_definition(&mut self, request: LookupRequest) -> Result<Result<Symbol, String>> {
-        self.recorded(FIND_DEFINITION, json!(request), |api| api.find_definition(request))
+        self.recorded(FIND_DEFINITION, json!(request), |api| {
+            api.find_definition(request)
+        })
     }
 
     fn search(&mut self, request: SearchRequest) -> Result<Result<Hits, String>> {
@@ -194,17 +223,22 @@ impl HostFunctions for ProgramRunner<'_> {
     }
 
     fn run_sitl(&mut self, request: SitlRequest) -> Result<Result<SitlRun, SitlError>> {
-        self.recorded(RUN_SITL, json!({"request": request}), |api| api.run_sitl(request))
+        self.recorded(RUN_SITL, json!({"request": request}), |api| {
+            api.run_sitl(request)
+        })
     }
 
     fn save_draft_review(&mut self, draft: Draft) -> Result<Result<(), Vec<String>>> {
-        let answer =
-            self.recorded(SAVE_DRAFT_REVIEW, json!({"draft": draft}), |api| api.save_draft_review(draft))?;
+        let answer = self.recorded(SAVE_DRAFT_REVIEW, json!({"draft": draft}), |api| {
+            api.save_draft_review(draft)
+        })?;
         if let Err(problems) = &answer {
             let problems = text::shorten(&json!(problems).to_string(), 4000);
             self.draft_note = Some(format!("[The draft was refused: {problems}]"));
         } else if let Some(saved) = &self.api.draft {
-            self.record.add(&RecordEntry::Saved { draft: saved.clone() })?;
+            self.record.add(&RecordEntry::Saved {
+                draft: saved.clone(),
+            })?;
             let mut note = saved_note(saved, &self.api.backends.subject.pr);
             for remark in self.api.draft_remarks.iter().take(SHOWN_REMARKS) {
                 note += &format!("\n[But {remark}.]");
@@ -236,17 +270,31 @@ impl HostFunctions for ProgramRunner<'_> {
 
 /// Says where each finding landed, since a quote may have moved it.
 fn saved_note(draft: &Draft, pr: &PullRequest) -> String {
-    let counts = [(draft.findings.len(), "finding"), (draft.judgements.len(), "judgement")];
+    let counts = [
+        (draft.findings.len(), "finding"),
+        (draft.judgements.len(), "judgement"),
+    ];
     let held: Vec<_> = counts
         .iter()
         .filter(|(number, _)| *number > 0)
         .map(|(number, noun)| text::count(*number, noun))
         .collect();
-    let mut note =
-        format!("{SAVED}, with {}.]", if held.is_empty() { "0 findings".into() } else { held.join(" and ") });
-    let adjusted = draft.judgements.iter().filter_map(|judgement| judgement.replacement.as_ref());
+    let mut note = format!(
+        "{SAVED}, with {}.]",
+        if held.is_empty() {
+            "0 findings".into()
+        } else {
+            held.join(" and ")
+        }
+    );
+    let adjusted = draft
+        .judgements
+        .iter()
+        .filter_map(|judgement| judgement.replacement.as_ref());
     for finding in draft.findings.iter().chain(adjusted).take(SHOWN_PLACES) {
-        let is_on_lines = pr.file(&finding.path).is_some_and(|file| anchor::is_in_a_hunk(finding, file));
+        let is_on_lines = pr
+            .file(&finding.path)
+            .is_some_and(|file| anchor::is_in_a_hunk(finding, file));
         let how = match finding.lines {
             Some(_) if is_on_lines => "",
             Some(_) => ", outside the diff, so as a comment on the file",

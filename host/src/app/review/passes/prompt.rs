@@ -3,12 +3,12 @@
 use crate::app::host_api::Backends;
 use crate::config::{Harness, Profile};
 
-use crate::domain::draft::Finding;
-use crate::domain::held_back::HeldBack;
-use crate::domain::ledger::{LedgerEntry, Outcome};
-use crate::domain::pull_request::{ChangedFile, PullRequest, wit_name};
-use crate::domain::shown_diff::DiffPart;
-use crate::domain::symbol::{Callers, Mention};
+use crate::domain::change::held_back::HeldBack;
+use crate::domain::change::pull_request::{ChangedFile, PullRequest, wit_name};
+use crate::domain::change::shown_diff::DiffPart;
+use crate::domain::change::symbol::{Callers, Mention};
+use crate::domain::findings::draft::Finding;
+use crate::domain::findings::ledger::{LedgerEntry, Outcome};
 use crate::util::text;
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -26,7 +26,11 @@ pub fn untrusted(text: &str) -> String {
 pub fn diff(parts: &[DiffPart]) -> String {
     let mut diffs = String::new();
     for part in parts {
-        let cut = if part.is_whole() { "" } else { " [one part of this file's diff]" };
+        let cut = if part.is_whole() {
+            ""
+        } else {
+            " [one part of this file's diff]"
+        };
         diffs += &format!("=== {}{cut}\n{}", heading(part.file), part.text());
         if !diffs.ends_with('\n') {
             diffs += "[the row goes on in the next part]\n";
@@ -40,9 +44,18 @@ The host spells out hidden characters, as in `\\u{{0}}`. It adds the function ar
 }
 
 /// Every changed file that is not among `parts`, with the reason. Empty where there is none.
-pub fn not_shown(pr: &PullRequest, parts: &[DiffPart], held_back: &HeldBack, room: usize) -> String {
+pub fn not_shown(
+    pr: &PullRequest,
+    parts: &[DiffPart],
+    held_back: &HeldBack,
+    room: usize,
+) -> String {
     let shown: HashSet<_> = parts.iter().map(|part| &part.file.path).collect();
-    let mut others: Vec<_> = pr.files.iter().filter(|file| !shown.contains(&file.path)).collect();
+    let mut others: Vec<_> = pr
+        .files
+        .iter()
+        .filter(|file| !shown.contains(&file.path))
+        .collect();
     if others.is_empty() {
         return String::new();
     }
@@ -62,14 +75,20 @@ pub fn not_shown(pr: &PullRequest, parts: &[DiffPart], held_back: &HeldBack, roo
 /// What was said about the pull request, in well under `room` characters.
 pub fn pull_request(pr: &PullRequest, room: usize) -> String {
     let files = text::count(pr.files.len(), "changed file");
-    format!("\n# The pull request\nIt has {files}.\n{}", untrusted(&description(pr, room / 5)))
+    format!(
+        "\n# The pull request\nIt has {files}.\n{}",
+        untrusted(&description(pr, room / 5))
+    )
 }
 
 /// Earlier findings that this pass does not judge.
 pub fn known<'a>(findings: impl Iterator<Item = &'a LedgerEntry>) -> String {
     let line = |entry: &LedgerEntry| {
-        let state =
-            if entry.outcome == Outcome::Dismissed { "the maintainer rejected it" } else { "reported" };
+        let state = if entry.outcome == Outcome::Dismissed {
+            "the maintainer rejected it"
+        } else {
+            "reported"
+        };
         let reason = entry
             .dismissal
             .as_ref()
@@ -84,7 +103,9 @@ pub fn known<'a>(findings: impl Iterator<Item = &'a LedgerEntry>) -> String {
         ))
     };
     match lines_within(
-        findings.filter(|entry| entry.outcome != Outcome::Resolved).map(line),
+        findings
+            .filter(|entry| entry.outcome != Outcome::Resolved)
+            .map(line),
         20_000,
         "earlier reviews",
     ) {
@@ -97,7 +118,14 @@ pub fn known<'a>(findings: impl Iterator<Item = &'a LedgerEntry>) -> String {
 }
 
 pub fn finding(entry: &LedgerEntry) -> String {
-    let Finding { severity, title, body, suggestion, evidence, .. } = &entry.finding;
+    let Finding {
+        severity,
+        title,
+        body,
+        suggestion,
+        evidence,
+        ..
+    } = &entry.finding;
     let mut shown = format!(
         "=== {} {severity} {} (from {})\n{title}\n{}\n",
         entry.id,
@@ -105,8 +133,16 @@ pub fn finding(entry: &LedgerEntry) -> String {
         entry.sources.join(", "),
         text::shorten(body, 4000)
     );
-    shown.extend(suggestion.iter().map(|code| format!("Suggestion:\n{}\n", text::shorten(code, 2000))));
-    shown.extend(evidence.iter().map(|receipt| format!("Receipt: {receipt}\n")));
+    shown.extend(
+        suggestion
+            .iter()
+            .map(|code| format!("Suggestion:\n{}\n", text::shorten(code, 2000))),
+    );
+    shown.extend(
+        evidence
+            .iter()
+            .map(|receipt| format!("Receipt: {receipt}\n")),
+    );
     shown.extend(entry.rulings.iter().map(|record| {
         format!(
             "{} ruled {}: {}\n",
@@ -115,12 +151,13 @@ pub fn finding(entry: &LedgerEntry) -> String {
             text::shorten(&record.reason, 2000)
         )
     }));
-    shown.extend(
-        entry
-            .replies
-            .iter()
-            .map(|reply| format!("Reply from {}: {}\n", reply.author, text::shorten(&reply.body, 2000))),
-    );
+    shown.extend(entry.replies.iter().map(|reply| {
+        format!(
+            "Reply from {}: {}\n",
+            reply.author,
+            text::shorten(&reply.body, 2000)
+        )
+    }));
     shown
 }
 
@@ -136,10 +173,14 @@ pub fn open_findings(open: &[LedgerEntry], summary_so_far: &str, room: usize) ->
     let summary = if summary_so_far.is_empty() {
         String::new()
     } else {
-        format!("The summary so far: {}\n", text::shorten(summary_so_far, 8000))
+        format!(
+            "The summary so far: {}\n",
+            text::shorten(summary_so_far, 8000)
+        )
     };
-    let listed =
-        untrusted(&(summary + &lines_within(open.iter().map(finding), room / 2, "get_pr().open_findings")));
+    let listed = untrusted(
+        &(summary + &lines_within(open.iter().map(finding), room / 2, "get_pr().open_findings")),
+    );
     format!(
         "\n{}{follow_up}\n# {}\n{listed}",
         include_str!("../../../../../prompts/judging.md"),
@@ -152,7 +193,13 @@ pub fn callers(all: &[Callers]) -> String {
         return String::new();
     }
     let mut lines = String::new();
-    for Callers { name, removed, first, total } in all {
+    for Callers {
+        name,
+        removed,
+        first,
+        total,
+    } in all
+    {
         let removed = if *removed { ", which is removed" } else { "" };
         let _ = writeln!(lines, "{name}{removed} ({} of {total}):", first.len());
         for Mention { path, line, text } in first {
@@ -169,7 +216,11 @@ pub fn bumps(bumps: &[String]) -> String {
     if bumps.is_empty() {
         return String::new();
     }
-    let lines = lines_within(bumps.iter().map(|bump| text::printable(bump)), 6000, "the lock files");
+    let lines = lines_within(
+        bumps.iter().map(|bump| text::printable(bump)),
+        6000,
+        "the lock files",
+    );
     format!(
         "\n# Dependencies that change\nThis stands for the diffs of the lock files that are held back.\n{}",
         untrusted(&lines)
@@ -177,7 +228,9 @@ pub fn bumps(bumps: &[String]) -> String {
 }
 
 pub fn sitl(pr: &PullRequest, profile: Option<&Profile>) -> String {
-    let Some(profile) = profile else { return String::new() };
+    let Some(profile) = profile else {
+        return String::new();
+    };
     let tests = match profile.harness {
         Harness::Ardupilot => "A test is a method of the vehicle's class in Tools/autotest, and a new one must join its list of tests.".into(),
         // A pass is told of these only once the base has been tried.
@@ -193,12 +246,19 @@ Harness::Command => format!("A test runs as {:?}. The test harness is {:?}.", pr
 
 /// Empty until a built-in runner has run at the base.
 pub fn built_in_runners(backends: &Backends) -> String {
-    let ready = backends.sitl.as_ref().and_then(|sitl| sitl.readiness()?.as_ref().ok());
-    let Some(ready) = ready.filter(|ready| !ready.is_empty()) else { return String::new() };
+    let ready = backends
+        .sitl
+        .as_ref()
+        .and_then(|sitl| sitl.readiness()?.as_ref().ok());
+    let Some(ready) = ready.filter(|ready| !ready.is_empty()) else {
+        return String::new();
+    };
     let mut runners: Vec<_> = ready.iter().map(|(project, _)| project.runner).collect();
     runners.dedup();
-    let guides: String =
-        runners.iter().map(|runner| format!("With {}, {}\n", wit_name(runner), runner.guide())).collect();
+    let guides: String = runners
+        .iter()
+        .map(|runner| format!("With {}, {}\n", wit_name(runner), runner.guide()))
+        .collect();
     let tried: String = ready
         .iter()
         .map(|(project, trial)| format!("{}: {trial}\n", text::one_line(&project.target())))
@@ -212,20 +272,34 @@ pub fn built_in_runners(backends: &Backends) -> String {
 
 fn description(pr: &PullRequest, room: usize) -> String {
     let mut about = format!("Title: {}\n", text::shorten(&pr.title, 300));
-    for (name, value) in
-        [("Repository", &pr.repository), ("Author", &pr.author), ("Target branch", &pr.base_branch)]
-    {
+    for (name, value) in [
+        ("Repository", &pr.repository),
+        ("Author", &pr.author),
+        ("Target branch", &pr.base_branch),
+    ] {
         if !value.is_empty() {
             let _ = writeln!(about, "{name}: {}", text::shorten(value, 200));
         }
     }
     let _ = writeln!(about, "\n{}", text::shorten(pr.body.trim(), room / 3));
     let commits = pr.commits.iter().map(|commit| {
-        format!("{} {}", text::short_sha(&commit.sha), text::shorten(commit.message.trim(), 300))
+        format!(
+            "{} {}",
+            text::short_sha(&commit.sha),
+            text::shorten(commit.message.trim(), 300)
+        )
     });
     let comments = pr.discussion.iter().rev().map(|comment| {
-        let place = comment.path.as_ref().map(|path| format!(" on {path}")).unwrap_or_default();
-        format!("{}{place}: {}", comment.author, text::shorten(comment.body.trim(), 600))
+        let place = comment
+            .path
+            .as_ref()
+            .map(|path| format!(" on {path}"))
+            .unwrap_or_default();
+        format!(
+            "{}{place}: {}",
+            comment.author,
+            text::shorten(comment.body.trim(), 600)
+        )
     });
     let checks = pr
         .checks
@@ -233,9 +307,18 @@ fn description(pr: &PullRequest, room: usize) -> String {
         .filter(|check| check.is_outstanding())
         .map(|check| format!("{}: {}", check.name, check.state));
     for (title, lines) in [
-        ("Commits", lines_within(commits, room / 5, "get_pr().commits")),
-        ("Discussion, newest first", lines_within(comments, room / 3, "get_pr().discussion")),
-        ("Checks that have not passed", lines_within(checks, room / 10, "get_pr().checks")),
+        (
+            "Commits",
+            lines_within(commits, room / 5, "get_pr().commits"),
+        ),
+        (
+            "Discussion, newest first",
+            lines_within(comments, room / 3, "get_pr().discussion"),
+        ),
+        (
+            "Checks that have not passed",
+            lines_within(checks, room / 10, "get_pr().checks"),
+        ),
     ] {
         if !lines.is_empty() {
             let _ = write!(about, "\n{title}:\n{lines}");
@@ -251,7 +334,12 @@ fn heading(file: &ChangedFile) -> String {
         .map(|path| format!(" from {}", one_line_path(path)))
         .unwrap_or_default();
     let (change, kind) = (wit_name(file.change), wit_name(file.kind));
-    let notes: String = file.facts.notes.iter().map(|note| format!("; {note}")).collect();
+    let notes: String = file
+        .facts
+        .notes
+        .iter()
+        .map(|note| format!("; {note}"))
+        .collect();
     format!(
         "{} ({change}{origin}, {kind}, +{} -{}{notes})",
         one_line_path(&file.path),

@@ -4,10 +4,10 @@ use super::jobs::{PassJob, named};
 use super::{Panel, PanelPreview, PanelState, prompt};
 use crate::app::host_api::{Backends, HostApi};
 use crate::app::review::presets::PassSpec;
-use crate::domain::draft::{Finding, Severity};
-use crate::domain::ledger::LedgerEntry;
-use crate::domain::pass::{PassView, Role};
-use crate::domain::proof::{Evidence, ProofState};
+use crate::domain::findings::draft::{Finding, Severity};
+use crate::domain::findings::ledger::LedgerEntry;
+use crate::domain::proof::label::{Evidence, ProofState};
+use crate::domain::run::pass::{PassView, Role};
 use crate::util::text;
 use anyhow::Result;
 
@@ -22,19 +22,35 @@ fn is_grave(finding: &Finding) -> bool {
 
 /// Waits for the set-up. The error is for the operator.
 fn wait_for_tests<'a>(backends: &'a Backends) -> Option<Result<(), &'a String>> {
-    Some(backends.sitl.as_ref()?.wait_until_ready(backends).as_ref().map(drop))
+    Some(
+        backends
+            .sitl
+            .as_ref()?
+            .wait_until_ready(backends)
+            .as_ref()
+            .map(drop),
+    )
 }
 
 impl<'a> Panel<'a> {
     /// With no pass for it, those that find also prove.
     pub(super) fn must_prove(&self, spec: &PassSpec) -> bool {
-        let has_prover = self.request.passes.iter().any(|spec| spec.role == Role::Prove);
+        let has_prover = self
+            .request
+            .passes
+            .iter()
+            .any(|spec| spec.role == Role::Prove);
         spec.program().is_none() && spec.role == if has_prover { Role::Prove } else { Role::Find }
     }
 
     /// A finding pass starts before the base has been tried, and is told later.
     pub(super) fn tells_of_tests(&self, job: &PassJob) -> bool {
-        let is_ready = self.runner.backends.sitl.as_ref().is_some_and(|sitl| sitl.readiness().is_some());
+        let is_ready = self
+            .runner
+            .backends
+            .sitl
+            .as_ref()
+            .is_some_and(|sitl| sitl.readiness().is_some());
         is_ready
             && matches!(job.spec.role, Role::Validate | Role::Prove)
             && job.spec.view == PassView::Everything
@@ -59,7 +75,11 @@ impl<'a> Panel<'a> {
         let doubted = self.live_where(state, |entry, proof| {
             proof == ProofState::NotReproduced && open.iter().any(|tried| tried.id == entry.id)
         });
-        let validator = self.request.passes.iter().rfind(|spec| spec.role == Role::Validate);
+        let validator = self
+            .request
+            .passes
+            .iter()
+            .rfind(|spec| spec.role == Role::Validate);
         if let Some(validator) = validator
             && state.failed.is_none()
         {
@@ -95,21 +115,43 @@ impl<'a> Panel<'a> {
     /// Checks each fix, and notes why a finding has no test.
     pub(super) fn settle_proof(&self, state: &mut PanelState) -> Result<()> {
         let backends = self.runner.backends;
-        let Some(sitl) = &backends.sitl else { return Ok(()) };
+        let Some(sitl) = &backends.sitl else {
+            return Ok(());
+        };
         let needs_a_test = state.ledger.live().any(|entry| is_grave(&entry.finding));
-        let readiness = if needs_a_test { Some(sitl.wait_until_ready(backends)) } else { sitl.readiness() };
+        let readiness = if needs_a_test {
+            Some(sitl.wait_until_ready(backends))
+        } else {
+            sitl.readiness()
+        };
         state.tests_unavailable = readiness.and_then(|readiness| readiness.clone().err());
-        let is_by_a_prover =
-            |pass: &str| self.request.passes.iter().any(|spec| spec.name == pass && spec.role == Role::Prove);
-        for entry in state.ledger.findings.iter_mut().filter(|entry| entry.outcome.is_live()) {
+        let is_by_a_prover = |pass: &str| {
+            self.request
+                .passes
+                .iter()
+                .any(|spec| spec.name == pass && spec.role == Role::Prove)
+        };
+        for entry in state
+            .ledger
+            .findings
+            .iter_mut()
+            .filter(|entry| entry.outcome.is_live())
+        {
             let trial = backends.try_fix(&entry.finding)?;
             trial.apply_to(&mut entry.finding);
             // The ledger drops an earlier review's check, unless that still matters.
-            entry.fix_check = trial.check.or(entry.fix_check.take().filter(|_| entry.earlier));
-            let by_prover = entry.rulings.iter().rfind(|record| is_by_a_prover(&record.pass));
+            entry.fix_check = trial
+                .check
+                .or(entry.fix_check.take().filter(|_| entry.earlier));
+            let by_prover = entry
+                .rulings
+                .iter()
+                .rfind(|record| is_by_a_prover(&record.pass));
             entry.not_tried_because = Some(match by_prover {
                 _ if !is_grave(&entry.finding) => "only P0 to P2 get a test".into(),
-                _ if state.tests_unavailable.is_some() => "the project's tests could not be run".into(),
+                _ if state.tests_unavailable.is_some() => {
+                    "the project's tests could not be run".into()
+                }
                 Some(record) => text::shorten(&text::one_line(&record.reason), 400),
                 None => "no pass wrote a test for it".into(),
             });
@@ -134,7 +176,11 @@ pub struct Advice {
 
 impl Coach {
     pub fn new(knows_of_tests: bool) -> Self {
-        Self { was_told_at_first: knows_of_tests, knows_of_tests, was_asked_to_prove: false }
+        Self {
+            was_told_at_first: knows_of_tests,
+            knows_of_tests,
+            was_asked_to_prove: false,
+        }
     }
 
     /// For a new conversation.
@@ -152,31 +198,53 @@ impl Coach {
         {
             return Ok(Advice::default());
         }
-        let draft = if has_saved && scope.must_prove { api.draft.as_ref() } else { None };
+        let draft = if has_saved && scope.must_prove {
+            api.draft.as_ref()
+        } else {
+            None
+        };
         let lacks_a_test = draft.is_some_and(|draft| {
-            draft.findings.iter().any(|finding| is_grave(finding) && finding.evidence.is_empty())
+            draft
+                .findings
+                .iter()
+                .any(|finding| is_grave(finding) && finding.evidence.is_empty())
         });
         let asks_for_proof =
             lacks_a_test && !self.was_asked_to_prove && wait_for_tests(backends) == Some(Ok(()));
 
-        let mut advice = Advice { text: String::new(), needs_an_answer: asks_for_proof };
+        let mut advice = Advice {
+            text: String::new(),
+            needs_an_answer: asks_for_proof,
+        };
         if !self.knows_of_tests {
             advice.text += &prompt::built_in_runners(backends);
             self.knows_of_tests = !advice.text.is_empty();
         }
         if asks_for_proof {
-            advice.text += concat!("\n", include_str!("../../../../../prompts/prove-your-own.md"));
+            advice.text += concat!(
+                "\n",
+                include_str!("../../../../../prompts/prove-your-own.md")
+            );
             self.was_asked_to_prove = true;
         }
-        let Some(draft) = draft else { return Ok(advice) };
-        let judged =
-            draft.judgements.iter().filter(|judgement| judgement.ruling.keeps_alive()).filter_map(
-                |judgement| {
-                    Some(judgement.applied_to(
-                        &scope.open_findings.iter().find(|open| open.id == judgement.id)?.finding,
-                    ))
-                },
-            );
+        let Some(draft) = draft else {
+            return Ok(advice);
+        };
+        let judged = draft
+            .judgements
+            .iter()
+            .filter(|judgement| judgement.ruling.keeps_alive())
+            .filter_map(|judgement| {
+                Some(
+                    judgement.applied_to(
+                        &scope
+                            .open_findings
+                            .iter()
+                            .find(|open| open.id == judgement.id)?
+                            .finding,
+                    ),
+                )
+            });
         for finding in draft.findings.iter().cloned().chain(judged) {
             if let Some(remark) = remark_on(&finding, backends)? {
                 advice.text += &format!("\n[{}: {remark}.]", text::printable(&finding.place()));

@@ -5,9 +5,9 @@ use super::prompt;
 use crate::adapters::llm::Message;
 use crate::adapters::store::record::{RecordEntry, RecordReader};
 use crate::app::host_api::PassScope;
-use crate::domain::ledger::LedgerEntry;
-use crate::domain::receipt::Receipt;
-use crate::domain::shown_diff::DiffPart;
+use crate::domain::change::shown_diff::DiffPart;
+use crate::domain::findings::ledger::LedgerEntry;
+use crate::domain::proof::receipt::Receipt;
 use crate::util::text;
 use anyhow::{Context, Result, bail};
 
@@ -23,8 +23,9 @@ impl<'a> PassRunner<'a> {
         question: &str,
     ) -> Result<String> {
         let pr = &self.backends.subject.pr;
-        let part =
-            pr.file(&entry.finding.path).map(|file| DiffPart::whole(file).split(DIFF_CHARACTERS).remove(0));
+        let part = pr
+            .file(&entry.finding.path)
+            .map(|file| DiffPart::whole(file).split(DIFF_CHARACTERS).remove(0));
         let mut finding = prompt::finding(entry);
         for run in entry.evidence(receipts).receipts {
             finding += &format!(
@@ -38,20 +39,38 @@ impl<'a> PassRunner<'a> {
             include_str!("../../../../../prompts/ask.md"),
             prompt::untrusted(&finding)
         );
-        let first_message =
-            vec![prompt::diff(part.as_slice()), prompt::pull_request(pr, DIFF_CHARACTERS), task];
-        let scope = PassScope { is_a_question: true, ..PassScope::default() };
+        let first_message = vec![
+            prompt::diff(part.as_slice()),
+            prompt::pull_request(pr, DIFF_CHARACTERS),
+            task,
+        ];
+        let scope = PassScope {
+            is_a_question: true,
+            ..PassScope::default()
+        };
         if let Some(failure) = self
-            .run(PassInput { name: name.clone(), writers, scope, first_message, knows_of_tests: true })?
+            .run(PassInput {
+                name: name.clone(),
+                writers,
+                scope,
+                first_message,
+                knows_of_tests: true,
+            })?
             .failure
         {
             bail!("there is no answer: {failure}");
         }
         let said = |entry: &RecordEntry| match entry {
-            RecordEntry::Message { message: Message::Assistant(turn) } => Some(turn.text.trim().to_owned()),
+            RecordEntry::Message {
+                message: Message::Assistant(turn),
+            } => Some(turn.text.trim().to_owned()),
             _ => None,
         };
-        let last = RecordReader::entries_in(&self.folder.pass(&name))?.iter().rev().find_map(said);
-        last.filter(|answer| !answer.is_empty()).context("the model gave no answer")
+        let last = RecordReader::entries_in(&self.folder.pass(&name))?
+            .iter()
+            .rev()
+            .find_map(said);
+        last.filter(|answer| !answer.is_empty())
+            .context("the model gave no answer")
     }
 }

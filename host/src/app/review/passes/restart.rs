@@ -4,7 +4,7 @@
 
 use super::prompt::untrusted;
 use crate::adapters::llm::Message;
-use crate::domain::draft::Draft;
+use crate::domain::findings::draft::Draft;
 use crate::util::text;
 
 const MAX_DIGEST_CHARACTERS: usize = 24_000;
@@ -18,7 +18,11 @@ pub fn can_shorten(earlier: &[Vec<Message>], refused: &[Message]) -> bool {
     let has_turns = |messages: &[Message]| messages.len() > 1;
     // A model that overflows at its first result each time needs a shorter first message, not a fresh start.
     let newest_first = std::iter::once(refused).chain(earlier.iter().rev().map(Vec::as_slice));
-    if newest_first.take_while(|messages| messages.len() <= 3).count() >= MAX_SHORT_CONVERSATIONS {
+    if newest_first
+        .take_while(|messages| messages.len() <= 3)
+        .count()
+        >= MAX_SHORT_CONVERSATIONS
+    {
         return false;
     }
     // A fresh conversation that is refused can still do without its digest.
@@ -26,8 +30,14 @@ pub fn can_shorten(earlier: &[Vec<Message>], refused: &[Message]) -> bool {
 }
 
 /// The end of the fresh conversation's first message. Empty where there was none before.
-pub fn carried_over(earlier: &[Vec<Message>], draft: Option<&Draft>, was_cut_short: bool) -> String {
-    let Some(refused) = earlier.last() else { return String::new() };
+pub fn carried_over(
+    earlier: &[Vec<Message>],
+    draft: Option<&Draft>,
+    was_cut_short: bool,
+) -> String {
+    let Some(refused) = earlier.last() else {
+        return String::new();
+    };
     let mut carried = String::from("\n# Where you stand\nYou began this task, and ");
     carried += if was_cut_short {
         "the conversation was cut short. Go on from here.\n"
@@ -37,12 +47,18 @@ pub fn carried_over(earlier: &[Vec<Message>], draft: Option<&Draft>, was_cut_sho
     if refused.len() > 1 {
         let dropped: usize = refused.iter().skip(1).map(Message::size).sum();
         let room = (dropped / 3).clamp(MIN_DIGEST_CHARACTERS, MAX_DIGEST_CHARACTERS);
-        carried += &format!("A digest of your turns so far:\n{}", untrusted(&digest(earlier, room)));
+        carried += &format!(
+            "A digest of your turns so far:\n{}",
+            untrusted(&digest(earlier, room))
+        );
     }
     match draft {
         Some(draft) => {
             let saved = untrusted(&serde_json::json!(draft).to_string());
-            carried + &format!("Your saved draft, which stands unless you save a whole new one:\n{saved}")
+            carried
+                + &format!(
+                    "Your saved draft, which stands unless you save a whole new one:\n{saved}"
+                )
         }
         None => carried + "You have saved no draft yet.\n",
     }
@@ -66,5 +82,8 @@ fn digest(earlier: &[Vec<Message>], room: usize) -> String {
     entries.retain(|(_, text)| !text.trim().is_empty());
     let each = (room / entries.len().max(1)).max(MIN_ENTRY_CHARACTERS);
     let newest = &entries[entries.len().saturating_sub(room / each)..];
-    newest.iter().map(|(what, text)| format!("{what}: {}\n", text::shorten(text.trim(), each))).collect()
+    newest
+        .iter()
+        .map(|(what, text)| format!("{what}: {}\n", text::shorten(text.trim(), each)))
+        .collect()
 }

@@ -2,7 +2,7 @@
 
 use crate::adapters::llm::Message;
 use crate::adapters::store::record::RecordEntry;
-use crate::domain::draft::Draft;
+use crate::domain::findings::draft::Draft;
 
 #[derive(Default)]
 pub struct Resumed {
@@ -32,7 +32,10 @@ pub fn resume(entries: &[RecordEntry]) -> Resumed {
                 }
             }
             RecordEntry::Abandoned { .. } => {
-                resumed = Resumed { programs: last_program, ..Resumed::default() }
+                resumed = Resumed {
+                    programs: last_program,
+                    ..Resumed::default()
+                }
             }
             RecordEntry::Message { message } => {
                 resumed.messages.push(message.clone());

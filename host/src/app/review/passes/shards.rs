@@ -1,14 +1,15 @@
 //! Splits the diff into shards that each fit one first message.
 
-use crate::adapters::packages::lock_entries;
+use crate::adapters::ecosystems::lock_entries;
 use crate::adapters::symbols::Symbols;
 use crate::config::Limits;
-use crate::domain::held_back::{self, HeldBack, Unread};
-use crate::domain::lock_change::LockChanges;
-use crate::domain::path::file_name::{Purpose, purpose_of};
-use crate::domain::pull_request::{Change, ChangedFile, ReviewedCode, Revision};
-use crate::domain::shown_diff::{DiffPart, pack};
-use crate::domain::{repeats, widening};
+use crate::domain::change::held_back::{self, HeldBack, Unread};
+use crate::domain::change::lock_change::LockChanges;
+use crate::domain::change::path::file_name::{Purpose, purpose_of};
+use crate::domain::change::pull_request::{Change, ChangedFile, ReviewedCode, Revision};
+use crate::domain::change::repeats;
+use crate::domain::change::shown_diff::{DiffPart, pack};
+use crate::domain::change::widening;
 use anyhow::Result;
 
 /// For the functions around the changes of one shard.
@@ -29,11 +30,17 @@ impl<'a> Shards<'a> {
 
         let room = limits.shard_characters.min(limits.prompt_characters);
         let max_shards = limits.shards.get() as usize;
-        let mut shown: Vec<_> =
-            files.iter().filter(|file| !held_back.contains_key(file.path.as_str())).collect();
+        let mut shown: Vec<_> = files
+            .iter()
+            .filter(|file| !held_back.contains_key(file.path.as_str()))
+            .collect();
         // A huge file goes last, so that it cannot crowd out the others.
-        shown
-            .sort_by_cached_key(|file| (file.patch.len() > limits.prompt_characters, purpose_of(&file.path)));
+        shown.sort_by_cached_key(|file| {
+            (
+                file.patch.len() > limits.prompt_characters,
+                purpose_of(&file.path),
+            )
+        });
         let (mut parts, mut total) = (Vec::new(), 0);
         for &file in &shown {
             if total > max_shards.saturating_mul(limits.prompt_characters) {
@@ -53,11 +60,19 @@ impl<'a> Shards<'a> {
         let mut groups = pack(parts, room);
         groups.truncate(max_shards);
 
-        held_back.extend(shown.iter().map(|file| (file.path.as_str(), Unread::OverShards)));
+        held_back.extend(
+            shown
+                .iter()
+                .map(|file| (file.path.as_str(), Unread::OverShards)),
+        );
         for part in groups.iter().flatten() {
             held_back.remove(part.file.path.as_str());
         }
-        Self { groups, held_back, lock_changes }
+        Self {
+            groups,
+            held_back,
+            lock_changes,
+        }
     }
 
     /// Folds what repeats within each shard, and adds the function around each change while there is room.
@@ -69,17 +84,26 @@ impl<'a> Shards<'a> {
     ) -> Result<()> {
         for group in &mut self.groups {
             let size: usize = group.iter().map(DiffPart::size).sum();
-            let mut room = limits.prompt_characters.saturating_sub(size).min(MAX_ADDED_BYTES);
-            let is_plain_diff = |part: &DiffPart| !self.lock_changes.contains_key(part.file.path.as_str());
-            let mut whole: Vec<_> =
-                group.iter_mut().filter(|part| part.is_whole() && is_plain_diff(part)).collect();
+            let mut room = limits
+                .prompt_characters
+                .saturating_sub(size)
+                .min(MAX_ADDED_BYTES);
+            let is_plain_diff =
+                |part: &DiffPart| !self.lock_changes.contains_key(part.file.path.as_str());
+            let mut whole: Vec<_> = group
+                .iter_mut()
+                .filter(|part| part.is_whole() && is_plain_diff(part))
+                .collect();
             let files: Vec<_> = whole.iter().map(|part| part.file).collect();
             for (part, diff) in whole.iter_mut().zip(repeats::fold(&files)) {
                 let file = part.file;
                 let is_edited_code = matches!(file.change, Change::Modified | Change::Renamed)
                     && purpose_of(&file.path) == Purpose::Code;
-                let head =
-                    if is_edited_code && room > 0 { code.text(&file.path, Revision::Head) } else { None };
+                let head = if is_edited_code && room > 0 {
+                    code.text(&file.path, Revision::Head)
+                } else {
+                    None
+                };
                 let more = match &head {
                     Some(head) => widening::rest_of_functions(
                         &diff,
@@ -97,12 +121,20 @@ impl<'a> Shards<'a> {
 
     /// The files whose whole diff is in one shard.
     pub fn whole_files(&self) -> Vec<&'a ChangedFile> {
-        self.groups.iter().flatten().filter(|part| part.is_whole()).map(|part| part.file).collect()
+        self.groups
+            .iter()
+            .flatten()
+            .filter(|part| part.is_whole())
+            .map(|part| part.file)
+            .collect()
     }
 
     /// The paths that are held back as bulk data.
     pub fn bulk_data(&self) -> Vec<String> {
-        let bulk = self.held_back.iter().filter(|(_, cause)| **cause == Unread::BulkData);
+        let bulk = self
+            .held_back
+            .iter()
+            .filter(|(_, cause)| **cause == Unread::BulkData);
         bulk.map(|(path, _)| path.to_string()).collect()
     }
 

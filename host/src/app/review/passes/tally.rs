@@ -3,24 +3,32 @@
 use crate::adapters::llm::Message;
 use crate::adapters::store::record::RecordEntry;
 use crate::config::Settings;
-use crate::domain::pass::PassSummary;
+use crate::domain::run::pass::PassSummary;
 
 use std::collections::BTreeMap;
 
 pub fn count(entries: &[RecordEntry], settings: &Settings) -> PassSummary {
-    let mut pass = PassSummary { usd: Some(0.0), ..PassSummary::default() };
+    let mut pass = PassSummary {
+        usd: Some(0.0),
+        ..PassSummary::default()
+    };
     // A resumed pass runs its last programs again, under the same numbers.
     let mut compiled_by_number = BTreeMap::new();
     let mut running = 0;
     for entry in entries {
         match entry {
             RecordEntry::Start { model, .. } => pass.model = model.clone(),
-            RecordEntry::Message { message: Message::Assistant(turn) } => {
+            RecordEntry::Message {
+                message: Message::Assistant(turn),
+            } => {
                 pass.turns += 1;
                 pass.usage += turn.usage;
                 if turn.usage.total() > 0 {
                     let price = settings.price(&pass.model);
-                    pass.usd = pass.usd.zip(price).map(|(sum, price)| sum + price.of(turn.usage));
+                    pass.usd = pass
+                        .usd
+                        .zip(price)
+                        .map(|(sum, price)| sum + price.of(turn.usage));
                 }
             }
             RecordEntry::Program { number, .. } => running = *number,

@@ -2,7 +2,7 @@
 
 use crate::adapters::llm::Watcher;
 use crate::app::meter::Meter;
-use crate::domain::events::Observer;
+use crate::domain::run::events::Observer;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,11 @@ pub struct RequestWatcher<'a> {
 
 impl<'a> RequestWatcher<'a> {
     pub fn new(meter: &'a Meter, observer: &'a dyn Observer, allowed_silence: Duration) -> Self {
-        Self { meter, observer, reads_until: (Instant::now() + allowed_silence).into() }
+        Self {
+            meter,
+            observer,
+            reads_until: (Instant::now() + allowed_silence).into(),
+        }
     }
 }
 
@@ -26,7 +30,10 @@ impl Watcher for RequestWatcher<'_> {
     }
 
     fn retrying(&self, cause: &str, wait: Duration) {
-        self.observer.warn(&format!("{cause}; trying again in {:.1} s", wait.as_secs_f64()));
+        self.observer.warn(&format!(
+            "{cause}; trying again in {:.1} s",
+            wait.as_secs_f64()
+        ));
     }
 
     fn mended(&self, cause: &str, change: &str) {

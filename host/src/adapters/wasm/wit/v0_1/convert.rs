@@ -1,12 +1,12 @@
 //! Converts between this version's generated types and `domain`'s.
 
-use crate::domain::draft::{Draft, Finding, Judgement, OpenFinding, Ruling, Severity};
-use crate::domain::functions::{ReadError, SitlError, SitlRequest, SitlRun};
-use crate::domain::pull_request::{
+use crate::domain::change::pull_request::{
     Change, ChangedFile, Check, Comment, Commit, FileKind, LineRange, PullRequest, Revision,
 };
-use crate::domain::receipt::SitlOutcome;
-use crate::domain::symbol::{Definition, MatchKind, Mention, Symbol};
+use crate::domain::change::symbol::{Definition, MatchKind, Mention, Symbol};
+use crate::domain::findings::draft::{Draft, Finding, Judgement, OpenFinding, Ruling, Severity};
+use crate::domain::proof::receipt::SitlOutcome;
+use crate::domain::run::functions::{ReadError, SitlError, SitlRequest, SitlRun};
 
 use super::api;
 
@@ -47,13 +47,21 @@ fn count(number: usize) -> u32 {
 
 impl From<api::LineRange> for LineRange {
     fn from(from: api::LineRange) -> Self {
-        Self { first: from.first, last: from.last }
+        Self {
+            first: from.first,
+            last: from.last,
+        }
     }
 }
 
 impl From<api::SitlRequest> for SitlRequest {
     fn from(from: api::SitlRequest) -> Self {
-        Self { target: from.target, tests: from.tests, at: from.at.into(), patch: from.patch }
+        Self {
+            target: from.target,
+            tests: from.tests,
+            at: from.at.into(),
+            patch: from.patch,
+        }
     }
 }
 
@@ -102,7 +110,10 @@ impl From<api::DraftReview> for Draft {
 
 impl From<LineRange> for api::LineRange {
     fn from(from: LineRange) -> Self {
-        Self { first: from.first, last: from.last }
+        Self {
+            first: from.first,
+            last: from.last,
+        }
     }
 }
 
@@ -147,7 +158,11 @@ impl From<ChangedFile> for api::ChangedFile {
 
 impl From<Commit> for api::Commit {
     fn from(from: Commit) -> Self {
-        Self { sha: from.sha, author: from.author, message: from.message }
+        Self {
+            sha: from.sha,
+            author: from.author,
+            message: from.message,
+        }
     }
 }
 
@@ -167,7 +182,10 @@ impl From<Comment> for api::Comment {
 
 impl From<Check> for api::Check {
     fn from(from: Check) -> Self {
-        Self { name: from.name, state: from.state }
+        Self {
+            name: from.name,
+            state: from.state,
+        }
     }
 }
 
@@ -253,7 +271,11 @@ impl From<Definition> for api::Definition {
 
 impl From<Mention> for api::Mention {
     fn from(from: Mention) -> Self {
-        Self { path: from.path, line: from.line, text: from.text }
+        Self {
+            path: from.path,
+            line: from.line,
+            text: from.text,
+        }
     }
 }
 

@@ -4,7 +4,7 @@ mod convert;
 
 use crate::adapters::wasm::host_calls::HostCaller;
 use crate::adapters::wasm::run::State;
-use crate::domain::functions::{
+use crate::domain::run::functions::{
     FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadRequest, SAVE_DRAFT_REVIEW,
 };
 use draftbox::review::api;
@@ -28,7 +28,11 @@ impl api::Host for HostCaller {
         at: api::Revision,
         lines: Option<api::LineRange>,
     ) -> Result<Result<String, api::ReadError>> {
-        let request = ReadRequest { path, at: at.into(), lines: lines.map(Into::into) };
+        let request = ReadRequest {
+            path,
+            at: at.into(),
+            lines: lines.map(Into::into),
+        };
         let answer = self.call(READ_FILE, request, |host, request| host.read_file(request))?;
         Ok(answer.map_err(Into::into))
     }
@@ -38,17 +42,29 @@ impl api::Host for HostCaller {
         identifier: String,
         at: api::Revision,
     ) -> Result<Result<api::Symbol, String>> {
-        let request = LookupRequest { identifier, at: at.into() };
-        let answer = self.call(FIND_DEFINITION, request, |host, request| host.find_definition(request))?;
+        let request = LookupRequest {
+            identifier,
+            at: at.into(),
+        };
+        let answer = self.call(FIND_DEFINITION, request, |host, request| {
+            host.find_definition(request)
+        })?;
         Ok(answer.map(Into::into))
     }
 
-    fn run_sitl(&mut self, request: api::SitlRequest) -> Result<Result<api::SitlRun, api::SitlError>> {
-        let answer = self.call(RUN_SITL, request.into(), |host, request| host.run_sitl(request))?;
+    fn run_sitl(
+        &mut self,
+        request: api::SitlRequest,
+    ) -> Result<Result<api::SitlRun, api::SitlError>> {
+        let answer = self.call(RUN_SITL, request.into(), |host, request| {
+            host.run_sitl(request)
+        })?;
         Ok(answer.map(Into::into).map_err(Into::into))
     }
 
     fn save_draft_review(&mut self, draft: api::DraftReview) -> Result<Result<(), Vec<String>>> {
-        self.call(SAVE_DRAFT_REVIEW, draft.into(), |host, draft| host.save_draft_review(draft))
+        self.call(SAVE_DRAFT_REVIEW, draft.into(), |host, draft| {
+            host.save_draft_review(draft)
+        })
     }
 }

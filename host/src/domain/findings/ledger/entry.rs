@@ -1,0 +1,204 @@
+//! One finding in the ledger, and all that happened to it.
+
+use crate::domain::change::excerpt::Excerpt;
+use crate::domain::change::pull_request::{Comment, ReviewedCode, in_words};
+use crate::domain::findings::dismissal::DismissalNote;
+use crate::domain::findings::draft::{Finding, Judgement, OpenFinding, Ruling};
+use crate::domain::proof::label::{Evidence, FixCheck, ProofState};
+use crate::domain::proof::receipt::Receipt;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// No second pass has judged it.
+    Raised,
+    Confirmed,
+    Adjusted,
+    Disputed,
+    Partial,
+    StillOpen,
+    Refuted,
+    Duplicate,
+    Resolved,
+    /// A person deleted it from a draft that they then submitted, or used `host dismiss`.
+    Dismissed,
+}
+
+impl Outcome {
+    pub fn is_live(self) -> bool {
+        !matches!(
+            self,
+            Self::Refuted | Self::Duplicate | Self::Resolved | Self::Dismissed
+        )
+    }
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&in_words(self))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LedgerEntry {
+    pub id: String,
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The passes that raised it.
+    pub sources: Vec<String>,
+    pub outcome: Outcome,
+    pub rulings: Vec<RulingRecord>,
+    /// The head at which it was raised.
+    pub found_at: String,
+    /// The operator's program that raised it, where no model did.
+    pub program: Option<String>,
+    pub code: Option<Excerpt>,
+    /// Whether its receipts show a difference.
+    pub verified: bool,
+    /// None in a summary from before this key.
+    pub proof: Option<ProofState>,
+    /// Why no test shows it, where tests were to be run.
+    pub not_tried_because: Option<String>,
+    pub fix_check: Option<FixCheck>,
+    /// Whether this run's draft holds it.
+    pub in_draft: bool,
+    /// Whether it comes from an earlier review.
+    pub earlier: bool,
+    /// Whether it is in a comment that a person submitted.
+    pub posted: bool,
+    pub replies: Vec<Comment>,
+    /// Where `host dismiss` did that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dismissal: Option<DismissalNote>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RulingRecord {
+    pub pass: String,
+    pub ruling: Ruling,
+    pub reason: String,
+    pub same_as: Option<String>,
+    /// The finding as it was, where this ruling changed it.
+    pub before: Option<Finding>,
+    /// Whether the operator's notes on the author asked for it.
+    pub by_notes: bool,
+}
+
+impl LedgerEntry {
+    pub fn new(id: String, finding: Finding, found_at: &str) -> Self {
+        Self {
+            id,
+            finding,
+            sources: vec![],
+            outcome: Outcome::Raised,
+            rulings: vec![],
+            found_at: found_at.into(),
+            program: None,
+            code: None,
+            verified: false,
+            proof: None,
+            not_tried_because: None,
+            fix_check: None,
+            in_draft: false,
+            earlier: false,
+            posted: false,
+            replies: vec![],
+            dismissal: None,
+        }
+    }
+
+    pub fn evidence<'a>(&'a self, receipts: &'a [Receipt]) -> Evidence<'a> {
+        Evidence::with_check(&self.finding, self.fix_check.as_ref(), receipts)
+    }
+
+    /// The tests that passed before the fix which it offers, and did not pass with it.
+    pub fn tests_broken_by_fix(&self) -> &[String] {
+        match &self.fix_check {
+            Some(check) if check.suggestion == self.finding.suggestion => &check.broken,
+            _ => &[],
+        }
+    }
+
+    pub fn as_open(&self) -> OpenFinding {
+        let judgement = |record: &RulingRecord| Judgement {
+            id: self.id.clone(),
+            ruling: record.ruling,
+            reason: record.reason.clone(),
+            replacement: None,
+            same_as: record.same_as.clone(),
+            evidence: vec![],
+        };
+        OpenFinding {
+            id: self.id.clone(),
+            finding: self.finding.clone(),
+            head_sha: self.found_at.clone(),
+            sources: self.sources.clone(),
+            judgements: self.rulings.iter().map(judgement).collect(),
+            replies: self.replies.clone(),
+        }
+    }
+
+    /// The same words on the same lines; or, across a push, the same title in about the same place.
+    pub(super) fn is_repeated_by(&self, other: &Finding) -> bool {
+        let own = &self.finding;
+        if own.path != other.path || own.title.to_lowercase() != other.title.to_lowercase() {
+            return false;
+        }
+        if !self.earlier {
+            return own.lines == other.lines && own.at == other.at && own.body == other.body;
+        }
+        own.is_near(other)
+    }
+
+    /// Brings it to the head of `code`. Lines that are gone leave it on its file.
+    pub fn relocate(&mut self, code: &dyn ReviewedCode) {
+        if let Some(file) = code.pr().file(&self.finding.path) {
+            self.finding.path = file.path.clone();
+        }
+        self.finding.lines = match (
+            &self.code,
+            self.finding.lines,
+            file_text(&self.finding, code),
+        ) {
+            (Some(excerpt), Some(lines), Some(text)) => excerpt.follow(lines, &text),
+            _ => None,
+        };
+        let checked_against = self.code.clone();
+        if self.finding.lines.is_some() {
+            self.take_excerpt(code);
+        }
+        // A suggestion was checked among the lines around it, and may not fit others.
+        let is_in_the_same_place = match (&checked_against, &self.code, self.finding.lines) {
+            (Some(then), Some(now), Some(lines)) => {
+                then.lines == now.lines && lines.last < now.first + now.lines.len() as u32
+            }
+            _ => false,
+        };
+        if !is_in_the_same_place {
+            self.finding.suggestion = None;
+        }
+    }
+
+    pub(super) fn take_excerpt(&mut self, code: &dyn ReviewedCode) {
+        self.code = match (self.finding.lines, file_text(&self.finding, code)) {
+            (Some(lines), Some(text)) => Some(Excerpt::around(lines, &text)),
+            _ => None,
+        };
+    }
+
+    pub(super) fn cite(&mut self, receipts: &[String]) {
+        for receipt in receipts {
+            if !self.finding.evidence.contains(receipt) {
+                self.finding.evidence.push(receipt.clone());
+            }
+        }
+    }
+}
+
+fn file_text(finding: &Finding, code: &dyn ReviewedCode) -> Option<String> {
+    match code.pr().file(&finding.path) {
+        Some(file) => code.text(file.path_at(finding.at), finding.at),
+        None => code.text(&finding.path, finding.at),
+    }
+}

@@ -1,0 +1,74 @@
+//! The part of a log that explains its outcome.
+
+use crate::util::text;
+use regex::Regex;
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+const WHOLE_BYTES: usize = 4000;
+const BEFORE_END: &str = "[the log ends with]";
+const TELLING_LINES: usize = 20;
+const LAST_LINES: usize = 20;
+const LINE_CHARACTERS: usize = 240;
+/// The most telling first. A crash's cause is often printed long before the end.
+#[rustfmt::skip]
+const SIGNS: [&str; 10] = [
+    "PANIC", "panicked at", "error:", "error[", "undefined reference", "FAILED", "Assertion", "Exception", "is locked", "PASSED",
+];
+
+pub fn without_colours(log: &str) -> String {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[mK]").expect("the pattern is valid"));
+    COLOUR.replace_all(log, "").into()
+}
+
+pub fn of(log: &str) -> String {
+    if log.len() <= WHOLE_BYTES {
+        return log.trim_end().into();
+    }
+    let mut seen = HashSet::new();
+    let telling = SIGNS.iter().flat_map(|sign| {
+        let mut of_sign = HashSet::new();
+        log.lines()
+            .filter(move |line| line.contains(sign) && of_sign.insert(*line))
+            .take(TELLING_LINES / 3)
+    });
+    let mut lines: Vec<_> = telling
+        .filter(|line| seen.insert(*line))
+        .take(TELLING_LINES)
+        .collect();
+    lines.push(BEFORE_END);
+    let last: Vec<_> = log.lines().rev().take(LAST_LINES).collect();
+    lines.extend(last.into_iter().rev());
+    lines
+        .iter()
+        .map(|line| text::shorten(line.trim_end(), LINE_CHARACTERS))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// For a build. A compiler's first errors say the most, and its warnings nothing.
+pub fn from_first_error(log: &str) -> String {
+    let first = ["\nerror", ": error", "CMake Error", "\n# "]
+        .iter()
+        .filter_map(|sign| log.find(sign))
+        .min();
+    match first {
+        Some(found) => text::shorten(
+            log[log[..=found].rfind('\n').unwrap_or(0)..].trim(),
+            WHOLE_BYTES,
+        ),
+        None => of(log),
+    }
+}
+
+/// Less still of an excerpt: its telling lines, or else the log's end.
+pub fn brief(excerpt: &str, characters: usize) -> String {
+    match excerpt
+        .split_once(BEFORE_END)
+        .filter(|(telling, _)| !telling.is_empty())
+    {
+        Some((telling, _)) => text::shorten(telling.trim_end(), characters),
+        None => text::end_of(excerpt, characters).into(),
+    }
+}
