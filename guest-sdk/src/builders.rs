@@ -69,6 +69,7 @@ impl Finding {
             body: body.as_ref().into(),
             suggestion: None,
             evidence: vec![],
+            test: None,
         }
     }
 
@@ -133,6 +134,14 @@ impl Finding {
         self.evidence.push(receipt.as_ref().into());
         self
     }
+
+    /// Names the one test that shows the finding, as a run reports it.
+    pub fn test(self, name: impl AsRef<str>) -> Self {
+        Self {
+            test: Some(name.as_ref().into()),
+            ..self
+        }
+    }
 }
 
 impl Judgement {
@@ -145,6 +154,7 @@ impl Judgement {
             replacement: None,
             same_as: None,
             evidence: vec![],
+            test: None,
         }
     }
 
@@ -166,6 +176,14 @@ impl Judgement {
         self.evidence.push(receipt.as_ref().into());
         self
     }
+
+    /// Names the one test that shows the finding, as a run reports it.
+    pub fn test(self, name: impl AsRef<str>) -> Self {
+        Self {
+            test: Some(name.as_ref().into()),
+            ..self
+        }
+    }
 }
 
 impl Sitl {
@@ -175,6 +193,24 @@ impl Sitl {
             tests: vec![],
             at: Revision::Head,
             patch: None,
+            builds_on: None,
+            script: None,
+        }
+    }
+
+    /// Starts from an earlier run's target, tests and patch. Further tests and edits come on top.
+    pub fn again(receipt: impl AsRef<str>) -> Self {
+        Self {
+            builds_on: Some(receipt.as_ref().into()),
+            ..Self::new("")
+        }
+    }
+
+    /// A few lines in the project's language, run in place of tests to see their output. Never proof.
+    pub fn script(self, text: impl AsRef<str>) -> Self {
+        Self {
+            script: Some(text.as_ref().into()),
+            ..self
         }
     }
 

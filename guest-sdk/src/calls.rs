@@ -1,6 +1,6 @@
 //! The five functions.
 
-use crate::bindings::draftbox::review0_2_0::api;
+use crate::bindings::draftbox::review::api;
 use crate::prelude::*;
 use std::borrow::Borrow;
 use std::fmt::Write;
@@ -113,6 +113,19 @@ pub fn compare_sitl(request: impl Borrow<Sitl>) -> Result<[SitlRun; 2], SitlErro
     };
     let (head, base) = (run_at(Revision::Head), run_at(Revision::Base));
     Ok([head?, base?])
+}
+
+/// Runs a few lines in the project's language at the head and at the base, and prints both runs. Never proof.
+pub fn explore(
+    target: impl AsRef<str>,
+    script: impl AsRef<str>,
+) -> Result<[SitlRun; 2], SitlError> {
+    compare_sitl(Sitl::new(target).script(script))
+}
+
+/// Lines of a run's whole log, each behind its number.
+pub fn read_log(receipt: impl AsRef<str>, lines: impl Lines) -> Result<String, ReadError> {
+    read_lines(format!("/logs/{}", receipt.as_ref()), lines)
 }
 
 /// Has the host check and keep the draft, in place of an earlier one from this pass.

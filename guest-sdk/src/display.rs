@@ -48,7 +48,10 @@ display! {
     Mention => |mention, out| write!(out, "{}:{}: {}", mention.path, mention.line, mention.text);
     Judgement => |judgement, out| write!(out, "{} {}: {}", judgement.id, judgement.ruling, judgement.reason);
     OpenFinding => |open, out| write!(out, "{} {}", open.id, open.finding);
-    Sitl => |request, out| write!(out, "{} {:?} at {}", request.target, request.tests, request.at);
+    Sitl => |request, out| {
+        let start = request.builds_on.as_ref().unwrap_or(&request.target);
+        write!(out, "{start} {:?} at {}", request.tests, request.at)
+    };
     SitlRun => |run, out| write!(out, "{} (receipt {})\n{}", run.outcome, run.receipt, run.log);
     DraftError => |error, out| write!(out, "the draft was not saved:\n- {}", error.problems.join("\n- "));
     PullRequest => |pr, out| {

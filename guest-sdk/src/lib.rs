@@ -15,7 +15,7 @@ pub use bindings::ext;
 pub use prelude::*;
 
 pub mod prelude {
-    pub use crate::bindings::draftbox::review0_1_0::api::{
+    pub use crate::bindings::draftbox::review::api::{
         Change, ChangedFile, Check, Comment, Commit, Definition, DraftReview as Draft, FileKind,
         Finding, Judgement, LineRange, MatchKind, Mention, OpenFinding, PullRequest,
         ReadError as ReadProblem, Revision, Ruling, Severity, SitlError, SitlOutcome,

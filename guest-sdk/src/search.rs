@@ -1,6 +1,6 @@
 //! The two ways to use `find-definition` that print for a reader: a search for text, and a name with numbered source.
 
-use crate::bindings::draftbox::review0_2_0::api;
+use crate::bindings::draftbox::review::api;
 use crate::display::one_per_line;
 use crate::prelude::*;
 use std::fmt::{self, Display, Formatter};

@@ -45,4 +45,5 @@ mod sweep;
 mod symbols;
 mod tokens;
 mod wires;
+mod wit;
 mod workflow;

@@ -161,6 +161,7 @@ fn its_programs_replay_to_the_same_bytes() {
         .env
         .host(&["replay", &finished])
         .exits(0)
+        .says("the source of 1 program was compiled again")
         .says("byte-identical");
     scene
         .env
@@ -170,16 +171,21 @@ fn its_programs_replay_to_the_same_bytes() {
 }
 
 #[test]
-fn its_component_runs_on_its_recording_and_gets_the_same_answers() {
+fn its_component_is_refused_and_its_source_gets_the_same_answers_from_its_recording() {
     let record = fixture("state/runs")
         .join(&run_ids()[0])
         .join("record/primary");
-    let (component, recording) = (record.join("001.wasm"), fixture("recording"));
-    let now = TestEnv::new()
-        .host(&["run", "--json"])
-        .args([component, recording])
-        .exits(0)
-        .json();
+    let env = TestEnv::new();
+    let run = |program: &str| {
+        let mut command = env.host(&["run"]);
+        command.args([record.join(program), fixture("recording")]);
+        command
+    };
+    run("001.wasm")
+        .exits(1)
+        .says("built for draftbox:review/api@0.1.0")
+        .says("build it again");
+    let now = run("001.rs").arg("--json").exits(0).json();
 
     let log = fs::read_to_string(record.join("log.ndjson")).unwrap();
     let entries: Vec<Value> = log

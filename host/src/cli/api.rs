@@ -2,7 +2,7 @@
 
 use super::Session;
 use anyhow::Result;
-use host::adapters::wasm::{Function, core_wit};
+use host::adapters::wasm::{CORE_WIT, Function};
 use host::domain::change::pull_request::wit_name;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let wit = interface
         .files
         .iter()
-        .fold(core_wit(), |all, file| all + "\n" + &file.text);
+        .fold(CORE_WIT.to_owned(), |all, file| all + "\n" + &file.text);
     let functions: Vec<Value> = gates
         .iter()
         .map(|(name, gate)| json!({"name": name, "gate": gate}))

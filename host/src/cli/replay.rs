@@ -39,6 +39,12 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
                 text::count(replayed.programs, "program")
             ),
         }];
+        if replayed.rebuilt > 0 {
+            lines.push(format!(
+                "An earlier version of Draftbox made this run, so the source of {} was compiled again.",
+                text::count(replayed.rebuilt, "program")
+            ));
+        }
         if replayed.identical && replayed.audited {
             lines.push("Each file that was read matches the recording.".into());
         }

@@ -60,6 +60,7 @@ pub fn finding(severity: Severity, title: &str) -> Finding {
         body: "Why.".into(),
         suggestion: None,
         evidence: vec![],
+        test: None,
     }
 }
 

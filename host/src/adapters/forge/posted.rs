@@ -83,6 +83,7 @@ fn finding_of(comment: &Comment, marked: &Marked) -> Finding {
         body,
         suggestion: None,
         evidence: vec![],
+        test: None,
     }
 }
 

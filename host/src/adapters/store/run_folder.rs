@@ -125,7 +125,9 @@ impl RunFolder {
     }
 
     pub fn manifest(&self) -> Result<RunManifest> {
-        files::read_json(&self.path.join(MANIFEST), FORMAT)
+        let mut manifest: RunManifest = files::read_json(&self.path.join(MANIFEST), FORMAT)?;
+        manifest.extensions.iter_mut().for_each(WitFile::migrate);
+        Ok(manifest)
     }
 
     /// Each pass's record, by name.

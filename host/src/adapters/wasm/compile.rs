@@ -118,6 +118,12 @@ impl GuestRuntime {
         Ok(linked.map(|linked| Compiled { component, linked }))
     }
 
+    /// Whether the program is a component that was built for another version of the WIT.
+    pub fn is_for_another_version(&self, program: &Program) -> Result<bool> {
+        let built = self.build(program)?;
+        Ok(built.is_ok_and(|(_, native)| imports::other_version(&self.engine, &native).is_some()))
+    }
+
     /// A failure that points at no line of the program may be the machine's, and a model cannot mend that.
     fn rule_out_the_machine(&self, errors: &str) -> Result<()> {
         if errors.contains("--> main.rs:") {

@@ -1,6 +1,6 @@
 //! Decides what a component may import, and links it.
 
-use super::interface::{Function, Interface};
+use super::interface::{CORE_IMPORT, Function, Interface, is_other_version};
 use super::run::State;
 use super::wit_type::WitType;
 use super::{values, wasi, wit};
@@ -18,17 +18,23 @@ pub fn link(
     component: &Component,
     interface: &Interface,
 ) -> Result<InstancePre<State>, String> {
+    if let Some(import) = other_version(engine, component) {
+        return Err(refused(format!(
+            "it was built for {import}, and this version of Draftbox has {CORE_IMPORT}. \
+             Run its source instead, or build it again with this version's guest-sdk"
+        )));
+    }
     let mut linker = Linker::new(engine);
     let mut foreign = Vec::new();
     for (import, item) in component.component_type().imports(engine) {
         if wasi::is_allowed(import) {
             continue;
         }
-        let known = interface
+        let offered: Vec<_> = interface
             .functions
             .iter()
-            .chain(&interface.earlier_functions);
-        let offered: Vec<_> = known.filter(|function| function.import == import).collect();
+            .filter(|function| function.import == import)
+            .collect();
         let (ComponentItem::ComponentInstance(instance), false) = (item.ty, offered.is_empty())
         else {
             foreign.push(text::shorten(import, 100));
@@ -52,12 +58,10 @@ pub fn link(
                 extensions.push(*function);
             }
         }
-        match wit::VERSIONS
-            .iter()
-            .find(|version| version.import == import)
-        {
-            Some(version) => (version.link)(&mut linker),
-            None => link_extensions(&mut linker, import, &extensions),
+        if import == CORE_IMPORT {
+            wit::link(&mut linker)
+        } else {
+            link_extensions(&mut linker, import, &extensions)
         }
         .map_err(refused)?;
     }
@@ -71,6 +75,14 @@ pub fn link(
     wasi::link(&mut linker)
         .and_then(|()| linker.instantiate_pre(component))
         .map_err(refused)
+}
+
+/// The component's import of the five functions, where it names a version that this host does not link.
+pub fn other_version(engine: &Engine, component: &Component) -> Option<String> {
+    let component_type = component.component_type();
+    let mut imports = component_type.imports(engine).map(|(import, _)| import);
+    let other = imports.find(|import| is_other_version(import))?;
+    Some(text::shorten(other, 100))
 }
 
 fn link_extensions(

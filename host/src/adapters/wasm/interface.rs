@@ -1,20 +1,28 @@
 //! The functions that a guest may import: the five, and those in the operator's WIT files.
 
-use super::wit::VERSIONS;
 use super::wit_type::WitType;
 use crate::domain::run::functions;
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::{Result, anyhow};
+use regex::Regex;
+use std::sync::LazyLock;
 use wit_bindgen_core::wit_parser::{
     InterfaceId, Resolve, Span, Type, UnresolvedPackageGroup, WorldId,
 };
 
-const CORE_WIT: &str = VERSIONS[VERSIONS.len() - 1].wit;
+/// The source of the five functions' WIT.
+pub const CORE_WIT: &str = include_str!("../../../../wit/review.wit");
+/// The name under which a component imports the five functions.
+pub(super) const CORE_IMPORT: &str = "draftbox:review/api@0.3.0";
 
-/// Every version's source, since the newest uses the types of the first.
-pub fn core_wit() -> String {
-    VERSIONS.map(|version| version.wit).join("\n")
+/// That name with any version, as a component or a WIT file may spell it.
+static ANY_CORE_IMPORT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"draftbox\s*:\s*review\s*/\s*api\s*@\s*\d+\.\d+\.\d+").unwrap());
+
+/// Whether an import is the five functions, in a version that this host does not link.
+pub(super) fn is_other_version(import: &str) -> bool {
+    import != CORE_IMPORT && ANY_CORE_IMPORT.is_match(import)
 }
 
 /// An extension's WIT.
@@ -25,11 +33,18 @@ pub struct WitFile {
     pub text: String,
 }
 
+impl WitFile {
+    /// Migrates the copy that a run stored. Each version has kept the types of the ones before it.
+    pub fn migrate(&mut self) {
+        self.text = ANY_CORE_IMPORT.replace_all(&self.text, CORE_IMPORT).into();
+    }
+}
+
 /// One function of a WIT interface, with its types.
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: String,
-    /// The import that holds it, such as `draftbox:review/api@0.1.0`.
+    /// The import that holds it, such as `draftbox:review/api@0.3.0`.
     pub import: String,
     /// The WIT interface's own name, such as `api`.
     pub module: String,
@@ -58,8 +73,6 @@ impl Function {
 
 pub struct Interface {
     pub functions: Vec<Function>,
-    /// Those of earlier WIT versions, which components that were built then still import.
-    pub(super) earlier_functions: Vec<Function>,
     pub files: Vec<WitFile>,
     pub(super) resolve: Resolve,
     pub(super) world: WorldId,
@@ -69,16 +82,6 @@ pub struct Interface {
 impl Interface {
     pub fn load(files: Vec<WitFile>) -> Result<Self> {
         let mut resolve = Resolve::default();
-        let mut earlier_functions = Vec::new();
-        // Loaded, they also serve an extension's WIT that uses their types.
-        for version in &VERSIONS[..VERSIONS.len() - 1] {
-            let package = resolve.push_source(version.import, version.wit)?;
-            earlier_functions.extend(functions_of(
-                &resolve,
-                resolve.packages[package].interfaces["api"],
-                None,
-            )?);
-        }
         let core = resolve.push_source("review.wit", CORE_WIT)?;
         let mut interfaces: Vec<_> = resolve.packages[core]
             .interfaces
@@ -87,7 +90,11 @@ impl Interface {
             .collect();
         let mut functions = functions_of(&resolve, interfaces[0].0, None)?;
         for file in &files {
-            check_package_name(&resolve, file)?;
+            // What does not parse gets its error from `push_source`, with its place.
+            if let Ok(group) = UnresolvedPackageGroup::parse(&file.path, &file.text) {
+                check_package_name(&resolve, file, &group)?;
+                check_core_version(&resolve, file, &group)?;
+            }
             let package = resolve
                 .push_source(&file.path, &file.text)
                 .map_err(|error| anyhow!("in {}: {}", file.path, resolve.render_error(&error)))?;
@@ -132,7 +139,6 @@ impl Interface {
         let extensions = interfaces[1..].iter().map(|&(id, _)| id).collect();
         Ok(Self {
             functions,
-            earlier_functions,
             files,
             resolve,
             world,
@@ -147,11 +153,35 @@ impl Interface {
     }
 }
 
+/// Refuses an extension that uses the core's types in a version that the host does not have.
+fn check_core_version(
+    resolve: &Resolve,
+    file: &WitFile,
+    group: &UnresolvedPackageGroup,
+) -> Result<()> {
+    let other_version = group.main.foreign_deps.keys().find(|used| {
+        used.namespace == "draftbox"
+            && used.name == "review"
+            && !resolve.package_names.contains_key(*used)
+    });
+    match other_version {
+        Some(used) => Err(refusal(
+            format!(
+                "{}: the extension `{}` uses {used}, which this version of Draftbox does not have",
+                file.path, file.extension
+            ),
+            format!("write `{CORE_IMPORT}` in its `use` lines"),
+        )),
+        None => Ok(()),
+    }
+}
+
 /// The parser panics on a package that it has already.
-fn check_package_name(resolve: &Resolve, file: &WitFile) -> Result<()> {
-    let Ok(group) = UnresolvedPackageGroup::parse(&file.path, &file.text) else {
-        return Ok(());
-    };
+fn check_package_name(
+    resolve: &Resolve,
+    file: &WitFile,
+    group: &UnresolvedPackageGroup,
+) -> Result<()> {
     let name = &group.main.name;
     let is_reserved =
         name.namespace == "wasi" || (name.namespace == "draftbox" && name.name != "search");

@@ -17,7 +17,7 @@ pub mod wit_type;
 
 pub use compile::{Compiled, GuestRuntime, PRECOMPILE_COMMAND, Program, precompile};
 pub use host_calls::HostFunctions;
-pub use interface::{Function, Interface, WitFile, core_wit};
+pub use interface::{CORE_WIT, Function, Interface, WitFile};
 pub use output::Printed;
 pub use run::ProgramOutcome;
 pub use rustc::TARGET;

@@ -145,6 +145,8 @@ impl Backends<'_> {
             tests: tests.into(),
             at: Revision::Head,
             patch,
+            builds_on: None,
+            script: None,
         };
         // The journal tells calls apart by their id and their arguments together.
         Ok(

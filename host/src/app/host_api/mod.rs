@@ -149,6 +149,9 @@ impl HostFunctions for HostApi<'_> {
                 "no draft can change now; answer in plain text".into(),
             ]));
         }
+        if let Err(problem) = draft.check_test_names() {
+            return Ok(Err(vec![problem]));
+        }
         self.check_and_save(draft)
     }
 

@@ -1,5 +1,6 @@
 //! `host replay`: runs a past review's programs again, and answers every call from its record.
 
+mod comparison;
 pub mod export;
 mod recorded_calls;
 
@@ -9,8 +10,8 @@ use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::{GuestRuntime, Interface, Program, ProgramOutcome};
 use crate::app::dependencies::Dependencies;
 use crate::config::Limits;
-use crate::util::text;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use comparison::Comparison;
 use recorded_calls::RecordedCalls;
 use serde::Serialize;
 use std::path::Path;
@@ -19,6 +20,8 @@ use std::path::Path;
 pub struct Replayed {
     pub identical: bool,
     pub programs: usize,
+    /// How many of them were compiled from source, because their components are for an earlier WIT.
+    pub rebuilt: usize,
     /// Those that a clock or a kill ended, which no replay can repeat.
     pub skipped: Vec<String>,
     /// Whether each recorded read was also checked against the run's recording.
@@ -69,12 +72,23 @@ pub fn replay(
                 continue;
             };
             replayed.programs += 1;
-            let stored = if from_source {
-                record.source(program.number)?
-            } else {
-                record.component(program.number)?
+            let component = record.component(program.number);
+            let is_outdated = match &component {
+                Ok(component) => runtime.is_for_another_version(component)?,
+                Err(_) => false,
             };
-            let calls = RecordedCalls::new(&record, program.entries, snapshot);
+            let (stored, comparison) = if is_outdated {
+                replayed.rebuilt += 1;
+                let source = record.source(program.number).with_context(|| {
+                    format!("{name} was built for another version of Draftbox, and only that one can replay it without its source")
+                })?;
+                (source, Comparison::WithoutNewFields)
+            } else if from_source {
+                (record.source(program.number)?, Comparison::Exact)
+            } else {
+                (component?, Comparison::Exact)
+            };
+            let calls = RecordedCalls::new(&record, program.entries, snapshot, comparison);
             if let Some(difference) =
                 first_difference(&runtime, &stored, program.seed, calls, then)?
             {
@@ -113,7 +127,7 @@ fn first_difference(
         return Ok(calls.difference);
     }
     let now = now?;
-    if let Some(difference) = text::first_difference(&then.output, &now.output) {
+    if let Some(difference) = calls.comparison.first_difference(&then.output, &now.output) {
         return Ok(Some(format!("in its output, {difference}")));
     }
     if now.failure != then.failure {

@@ -1,5 +1,6 @@
 //! Answers a program's calls from its record, and notes the first that differs.
 
+use super::comparison::Comparison;
 use crate::adapters::git::Snapshot;
 use crate::adapters::store::record::{RecordEntry, RecordReader};
 use crate::adapters::wasm::{Function, HostFunctions};
@@ -13,7 +14,6 @@ use crate::domain::run::functions::{
     FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadError, ReadRequest,
     SAVE_DRAFT_REVIEW, SitlError, SitlRequest, SitlRun, result_from_json,
 };
-use crate::util::text;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
@@ -23,6 +23,7 @@ pub struct RecordedCalls<'a> {
     made: usize,
     /// The code that the run reviewed, where it has a recording. Reads are checked against it.
     snapshot: Option<(&'a Snapshot, &'a Dependencies<'a>)>,
+    pub comparison: Comparison,
     pub difference: Option<String>,
 }
 
@@ -31,12 +32,14 @@ impl<'a> RecordedCalls<'a> {
         record: &'a RecordReader,
         entries: &'a [RecordEntry],
         snapshot: Option<(&'a Snapshot, &'a Dependencies<'a>)>,
+        comparison: Comparison,
     ) -> Self {
         Self {
             record,
             left: entries.iter(),
             made: 0,
             snapshot,
+            comparison,
             difference: None,
         }
     }
@@ -66,8 +69,9 @@ impl<'a> RecordedCalls<'a> {
         if function != called {
             return self.differ(format!("it called {function}, and now calls {called}"));
         }
-        if let Some(difference) =
-            text::first_difference(&format!("{arguments:#}"), &format!("{given:#}"))
+        if let Some(difference) = self
+            .comparison
+            .first_difference(&format!("{arguments:#}"), &format!("{given:#}"))
         {
             return self.differ(format!("in the arguments of {called}, {difference}"));
         }

@@ -242,6 +242,7 @@ fn problem_with(request: &SitlRequest, profile: &Profile, known: &[String]) -> O
         tests,
         at,
         patch,
+        ..
     } = request;
     let (is_ardupilot, is_built_in) = (
         profile.harness == Harness::Ardupilot,

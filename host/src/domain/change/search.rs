@@ -1,4 +1,4 @@
-//! A search for text, as wit/review-0.2.wit has it. A run's record holds these values as JSON.
+//! A search for text, as wit/review.wit has it. A run's record holds these values as JSON.
 
 use super::pull_request::Revision;
 use serde::{Deserialize, Serialize};

@@ -4,6 +4,7 @@ use crate::domain::change::pull_request::{Comment, LineRange, Revision, wit_name
 use serde::{Deserialize, Serialize};
 
 const NEAR_LINES: u32 = 10;
+const MAX_TEST_NAME_BYTES: usize = 1000;
 
 /// The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,6 +46,9 @@ pub struct Finding {
     pub body: String,
     pub suggestion: Option<String>,
     pub evidence: Vec<String>,
+    /// The one test that shows the finding, as a run reports it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
 }
 
 impl Ruling {
@@ -103,6 +107,9 @@ pub struct Judgement {
     pub replacement: Option<Finding>,
     pub same_as: Option<String>,
     pub evidence: Vec<String>,
+    /// The one test that shows the finding, as a run reports it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
 }
 
 impl Judgement {
@@ -133,4 +140,29 @@ pub struct Draft {
     pub findings: Vec<Finding>,
     pub judgements: Vec<Judgement>,
     pub reviewed: Vec<String>,
+}
+
+impl Draft {
+    /// Refuses a draft in which a test's name is over the limit.
+    pub fn check_test_names(&self) -> Result<(), String> {
+        let replacements = self
+            .judgements
+            .iter()
+            .flat_map(|judgement| &judgement.replacement);
+        let of_findings = self
+            .findings
+            .iter()
+            .chain(replacements)
+            .flat_map(|finding| &finding.test);
+        let of_judgements = self.judgements.iter().flat_map(|judgement| &judgement.test);
+        if of_findings
+            .chain(of_judgements)
+            .any(|name| name.len() > MAX_TEST_NAME_BYTES)
+        {
+            return Err(format!(
+                "a test's name is over the limit of {MAX_TEST_NAME_BYTES} bytes; give .test(..) one name, as a run reports it"
+            ));
+        }
+        Ok(())
+    }
 }

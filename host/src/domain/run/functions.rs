@@ -50,11 +50,18 @@ pub struct LookupRequest {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct SitlRequest {
     pub target: String,
     pub tests: Vec<String>,
     pub at: Revision,
     pub patch: Option<String>,
+    /// A receipt. The request starts from that run's target, tests and patch, and its own come on top.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builds_on: Option<String>,
+    /// A few lines in the project's language, run in place of tests. Never proof.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
 }
 
 /// What a program is told of a receipt.

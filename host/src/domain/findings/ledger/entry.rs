@@ -128,6 +128,7 @@ impl LedgerEntry {
             replacement: None,
             same_as: record.same_as.clone(),
             evidence: vec![],
+            test: None,
         };
         OpenFinding {
             id: self.id.clone(),

@@ -48,6 +48,7 @@ fn judge(
         replacement,
         same_as: Some(ledger.findings[0].id.clone()),
         evidence: vec![],
+        test: None,
     };
     enter(
         ledger,

@@ -1,8 +1,9 @@
-//! Converts between this version's generated types and `domain`'s.
+//! Converts between the types that `bindgen!` generates and `domain`'s.
 
 use crate::domain::change::pull_request::{
     Change, ChangedFile, Check, Comment, Commit, FileKind, LineRange, PullRequest, Revision,
 };
+use crate::domain::change::search::{Hit, Hits, TextQuery};
 use crate::domain::change::symbol::{Definition, MatchKind, Mention, Symbol};
 use crate::domain::findings::draft::{Draft, Finding, Judgement, OpenFinding, Ruling, Severity};
 use crate::domain::proof::receipt::SitlOutcome;
@@ -54,6 +55,19 @@ impl From<api::LineRange> for LineRange {
     }
 }
 
+impl From<api::TextQuery> for TextQuery {
+    fn from(from: api::TextQuery) -> Self {
+        Self {
+            pattern: from.pattern,
+            is_regex: from.is_regex,
+            ignore_case: from.ignore_case,
+            paths: from.paths,
+            context: from.context,
+            page: from.page,
+        }
+    }
+}
+
 impl From<api::SitlRequest> for SitlRequest {
     fn from(from: api::SitlRequest) -> Self {
         Self {
@@ -61,6 +75,8 @@ impl From<api::SitlRequest> for SitlRequest {
             tests: from.tests,
             at: from.at.into(),
             patch: from.patch,
+            builds_on: from.builds_on,
+            script: from.script,
         }
     }
 }
@@ -78,6 +94,7 @@ impl From<api::Finding> for Finding {
             body: from.body,
             suggestion: from.suggestion,
             evidence: from.evidence,
+            test: from.test,
         }
     }
 }
@@ -91,6 +108,7 @@ impl From<api::Judgement> for Judgement {
             replacement: from.replacement.map(Into::into),
             same_as: from.same_as,
             evidence: from.evidence,
+            test: from.test,
         }
     }
 }
@@ -215,6 +233,7 @@ impl From<Finding> for api::Finding {
             body: from.body,
             suggestion: from.suggestion,
             evidence: from.evidence,
+            test: from.test,
         }
     }
 }
@@ -228,6 +247,7 @@ impl From<Judgement> for api::Judgement {
             replacement: from.replacement.map(Into::into),
             same_as: from.same_as,
             evidence: from.evidence,
+            test: from.test,
         }
     }
 }
@@ -275,6 +295,28 @@ impl From<Mention> for api::Mention {
             path: from.path,
             line: from.line,
             text: from.text,
+        }
+    }
+}
+
+impl From<Hits> for api::Hits {
+    fn from(from: Hits) -> Self {
+        Self {
+            hits: list(from.hits),
+            total: from.total,
+            next_page: from.next_page,
+        }
+    }
+}
+
+impl From<Hit> for api::Hit {
+    fn from(from: Hit) -> Self {
+        Self {
+            path: from.path,
+            line: from.line,
+            text: from.text,
+            before: from.before,
+            after: from.after,
         }
     }
 }
