@@ -10,7 +10,7 @@ use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::Interface;
 use crate::app::source::{Fetched, Source};
 use crate::config::Settings;
-use crate::domain::change::pull_request::Revision;
+use crate::domain::change::pull_request::{ChangedFile, ReviewedCode, Revision};
 use crate::domain::findings::ledger::Selection;
 use crate::domain::policy::reuse::{PassRecipe, Recipe, ReviewKeys, patch_key, settings_key};
 use crate::domain::run::run_row::pull_key;
@@ -50,6 +50,10 @@ pub fn of(
             version(&snapshot.head, &file.path),
         )
     });
+    let base_text = |file: &ChangedFile| {
+        let path = file.path_at(Revision::Base);
+        input.fetched.subject.text(path, Revision::Base)
+    };
     let pull = pull(request, &input.fetched);
     ReviewKeys {
         scope: input
@@ -62,7 +66,8 @@ pub fn of(
         former_pull: range_as_typed(request).filter(|former| *former != pull),
         pull,
         recipe: recipe.key(),
-        patch: patch_key(files),
+        patch: patch_key(files.clone(), base_text),
+        former_patch: Some(patch_key(files, |_| None)),
         settings: settings_key(&changed_settings(request, settings, interface)),
     }
 }

@@ -333,3 +333,48 @@ fn another_base_resolves_none_of_the_branchs_findings() {
         .args(["--fail-on", "p1"])
         .exits(7);
 }
+
+#[test]
+fn a_file_that_only_speaks_of_generated_files_needs_a_review() {
+    let desk = Desk::with_no_commit();
+    let source =
+        "# Helpers for generated reports. Do not edit the column order.\nmark = '@generated'\n";
+    desk.repo.write("b.c", source).commit("Start");
+    desk.repo
+        .write("b.c", format!("{source}more = 1\n"))
+        .write("a.c", "int a;\n");
+    let mut review = desk.review(&format!("{SKIPPING_B} save_draft_review(draft)?;"));
+    assert_eq!(
+        unread(review.args(["--fail-on", "p1"]), 2),
+        ["b.c: unnamed"]
+    );
+}
+
+#[test]
+fn the_same_edit_at_another_place_is_reviewed_and_a_rebase_is_not() {
+    let file = |top: &str, in_preview: &str, in_pay: &str| {
+        let method = |name, check| {
+            let [before, after] = ["        a()\n", "        b()\n"].map(|line| line.repeat(3));
+            format!("    def {name}():\n{before}{check}{after}")
+        };
+        let methods = method("preview", in_preview) + &method("pay", in_pay);
+        format!("{top}class Shop:\n{methods}")
+    };
+    let check = "        check()\n";
+    let desk = Desk::with_no_commit();
+    let is_reused = |text: String| {
+        desk.repo.write("shop.py", text);
+        let mut review = desk.review(&saving("Fine.", &[]));
+        review.arg("--json").exits(0).json()["reused_from"].is_string()
+    };
+    desk.repo
+        .write("shop.py", file("", check, check))
+        .commit("Start");
+    assert!(!is_reused(file("", "", check)));
+    assert!(!is_reused(file("", check, "")));
+
+    desk.repo
+        .write("shop.py", file("import os\n", check, check))
+        .commit("Move every line");
+    assert!(is_reused(file("import os\n", check, "")));
+}

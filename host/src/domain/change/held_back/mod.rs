@@ -3,6 +3,7 @@
 //! Only the operator, the target branch or a file's content can hold it back. What the author alone claims, by a name,
 //! a folder or a first line, counts for nothing.
 
+mod generated;
 mod unread;
 pub mod untracked;
 
@@ -102,7 +103,7 @@ fn may_be_a_lock_file(path: &str) -> bool {
 fn stays_generated(file: &ChangedFile, text_at: impl Fn(Revision) -> Option<String>) -> bool {
     let says_generated = |at| {
         text_at(at).is_some_and(|content| {
-            has_generated_header(&content) || is_minified(&file.path, &content)
+            generated::has_header(&content) || is_minified(&file.path, &content)
         })
     };
     file.previous_path.is_none()
@@ -131,11 +132,6 @@ fn is_minified(path: &str, content: &str) -> bool {
         && content
             .lines()
             .any(|line| line.len() >= MINIFIED_LINE_BYTES)
-}
-
-fn has_generated_header(content: &str) -> bool {
-    let start = text::start_of(content, 400).to_lowercase();
-    start.contains("@generated") || (start.contains("generated") && start.contains("do not edit"))
 }
 
 fn is_bulk_data(file: &ChangedFile, text_at: impl Fn(Revision) -> Option<String>) -> bool {
@@ -259,7 +255,7 @@ mod tests {
     fn a_lock_file_that_the_host_cannot_read_is_shown_or_is_a_gap() {
         for path in ["tool.lock", "composer.lock", "Package.resolved"] {
             assert_eq!(
-                cause_of(&modified(path), |_| Some("@generated".into())),
+                cause_of(&modified(path), |_| Some("# @generated".into())),
                 None,
                 "{path}"
             );

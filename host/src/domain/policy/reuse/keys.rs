@@ -3,6 +3,7 @@
 //! The keys are stored in the database and in the markers on a forge. So the text that is hashed is a stored
 //! format, and is spelled out here: renaming a type must not change it.
 
+use super::place;
 use crate::domain::change::path::FileMode;
 use crate::domain::change::pull_request::{ChangedFile, FileKind};
 use crate::domain::run::pass::{PassView, Role};
@@ -21,6 +22,8 @@ pub struct ReviewKeys {
     pub recipe: String,
     /// From [`patch_key`].
     pub patch: String,
+    /// The same with no hunk's place, as earlier releases stored it. It can only vouch for a run of the same head.
+    pub former_patch: Option<String>,
     /// From [`settings_key`].
     pub settings: Option<String>,
     /// The pull request or the local branch, to which dismissals belong.
@@ -48,8 +51,16 @@ impl ReviewKeys {
         id.splitn(4, '-').nth(3) == Some(&self.run_id_suffix())
     }
 
-    pub fn match_row(&self, row: &RunRow) -> bool {
-        row.recipe == self.recipe && row.patch == self.patch && row.settings_key == self.settings
+    /// Whether that run reviewed the patch which `head` has now.
+    pub fn match_patch(&self, row: &RunRow, head: &str) -> bool {
+        row.patch == self.patch
+            || (row.head == head && self.former_patch.as_ref() == Some(&row.patch))
+    }
+
+    pub fn match_row(&self, row: &RunRow, head: &str) -> bool {
+        row.recipe == self.recipe
+            && self.match_patch(row, head)
+            && row.settings_key == self.settings
     }
 }
 
@@ -115,8 +126,10 @@ pub fn settings_key(changed: &BTreeMap<String, Value>) -> Option<String> {
 pub type FileVersion = Option<(FileMode, String)>;
 
 /// The diff, blind to a rebase. Each file comes with its version at the base, then at the head.
+/// `base_text` gives a file's text at the base, by which edits that look alike are told apart.
 pub fn patch_key<'a>(
     files: impl Iterator<Item = (&'a ChangedFile, FileVersion, FileVersion)>,
+    base_text: impl Fn(&ChangedFile) -> Option<String>,
 ) -> String {
     let mut file_keys = Vec::new();
     for (file, base, head) in files {
@@ -127,10 +140,17 @@ pub fn patch_key<'a>(
             version(file, base),
             version(file, head)
         );
+        let places = place::of_hunks(&file.patch, &base_text(file).unwrap_or_default());
+        let mut places = places.iter();
         let mut parts = vec![about.as_str()];
         for row in file.patch.split('\n') {
-            // A rebase changes a hunk's line numbers.
-            parts.push(if row.starts_with("@@") { "@@" } else { row });
+            if row.starts_with("@@") {
+                // A rebase changes a hunk's line numbers, so its place stands in for them.
+                parts.push("@@");
+                parts.extend(places.next().and_then(Option::as_deref));
+            } else {
+                parts.push(row);
+            }
         }
         file_keys.push(text::digest(parts));
     }
@@ -229,7 +249,10 @@ mod tests {
                 "",
             ]),
         ];
-        assert_eq!(patch_key(files.into_iter()), text::digest(released));
+        assert_eq!(
+            patch_key(files.into_iter(), |_| Some("old\n".into())),
+            text::digest(released)
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Which stored run, if any, a review can start from.
 
 mod keys;
+mod place;
 
 pub use keys::{
     FileVersion, PARTIAL_MARK, PassRecipe, Recipe, ReviewKeys, patch_key, settings_key,
@@ -28,8 +29,8 @@ pub fn find_stored_run<'a>(
 ) -> StoredRun<'a> {
     // Once another patch has been reviewed, the reviews before it lack what was learned since.
     let newest_first = runs.iter().rev().filter(|row| row.is_finished());
-    let mut of_this_patch = newest_first.take_while(|row| row.patch == keys.patch);
-    let finished = of_this_patch.find(|row| keys.match_row(row) && is_on_disk(row));
+    let mut of_this_patch = newest_first.take_while(|row| keys.match_patch(row, head));
+    let finished = of_this_patch.find(|row| keys.match_row(row, head) && is_on_disk(row));
     if let Some(row) = finished
         && !force
     {
@@ -40,7 +41,7 @@ pub fn find_stored_run<'a>(
         return StoredRun::None;
     };
     let was_cut_short = !last.is_finished() && last.status != Status::Denied;
-    if !was_cut_short || last.head != head || !keys.match_row(last) || !is_on_disk(last) {
+    if !was_cut_short || last.head != head || !keys.match_row(last, head) || !is_on_disk(last) {
         return StoredRun::None;
     }
     // Where only --force gets past a finished review, it is also the way to resume a forced one.
@@ -118,6 +119,21 @@ mod tests {
             ]),
             "fresh"
         );
+    }
+
+    #[test]
+    fn a_key_without_places_counts_only_at_the_same_head() {
+        let keys = ReviewKeys {
+            patch: "placed".into(),
+            former_patch: Some(String::new()),
+            ..ReviewKeys::default()
+        };
+        let elsewhere = RunRow {
+            head: "before".into(),
+            ..finished("a")
+        };
+        assert_eq!(found(&keys, false, &[finished("a")]), "reuse a");
+        assert_eq!(found(&keys, false, &[elsewhere]), "fresh");
     }
 
     #[test]
