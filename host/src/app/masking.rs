@@ -1,8 +1,8 @@
-//! Masks the secrets in uncommitted text. It runs before anything reads the work, so no model, test or stored file sees a value.
+//! Masks the secrets in local work, committed or not. It runs before anything reads the work, so no model, test or stored file sees a value.
 //!
-//! A value that is committed anywhere is left as it is. Programs can read it there, and the project's tests may rest on it.
+//! A value that the base holds is left as it is. Programs can read it there, and the project's tests may rest on it.
 
-use crate::adapters::git::{Blobs, MAX_TEXT_BYTES, ObjectId, Subject, Tree};
+use crate::adapters::git::{Blobs, MAX_TEXT_BYTES, ObjectId, Snapshot, Tree};
 use crate::adapters::secrets::SecretScanner;
 use crate::domain::change::content;
 use crate::domain::change::path::FileMode;
@@ -13,29 +13,33 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
 use std::collections::{BTreeMap, HashSet};
 
-/// A larger committed file is not searched, so a value that only it holds is masked.
+/// A larger file of the base is not searched, so a value that only it holds is masked.
 const MAX_SEARCHED_BYTES: u64 = 1 << 20;
 const WHOLE_FILE_RULE: &str = "secret-file";
 
-/// The files that no commit holds.
+/// The head's files that the base does not hold.
 #[derive(Default)]
-struct Uncommitted {
+struct NewFiles {
     texts: BTreeMap<String, Vec<u8>>,
     /// Binary files such as a key store, in which no value can be picked out.
     secret_files: Vec<String>,
 }
 
-/// `last` is the tree of the last commit.
-pub fn mask_secrets(subject: Subject, last: &Tree) -> Result<(Subject, Vec<MaskedLine>)> {
-    let snapshot = &subject.snapshot;
-    let committed_files = last
+pub struct Masked {
+    pub snapshot: Snapshot,
+    pub lines: Vec<MaskedLine>,
+}
+
+/// None where the head brings no secret.
+pub fn mask_secrets(snapshot: &Snapshot) -> Result<Option<Masked>> {
+    let base_files = snapshot
+        .base
         .iter()
-        .chain(snapshot.base.iter())
         .filter(|(_, entry)| entry.mode != FileMode::Submodule);
-    let committed: HashSet<_> = committed_files.map(|(_, entry)| entry.id).collect();
-    let uncommitted = read_uncommitted(&snapshot.head, &committed, &*snapshot.blobs)?;
-    let mut found = secrets_in(&uncommitted.texts)?;
-    drop_committed(&mut found, &committed, &*snapshot.blobs)?;
+    let in_base: HashSet<_> = base_files.map(|(_, entry)| entry.id).collect();
+    let new_files = read_new_files(&snapshot.head, &in_base, &*snapshot.blobs)?;
+    let mut found = secrets_in(&new_files.texts)?;
+    drop_those_in_base(&mut found, &in_base, &*snapshot.blobs)?;
 
     // One value may hold another, and then the longer one must go.
     let values = found.iter().map(|secret| &secret.value);
@@ -49,7 +53,7 @@ pub fn mask_secrets(subject: Subject, last: &Tree) -> Result<(Subject, Vec<Maske
         .collect();
     let mut masked_lines = Vec::new();
     let mut contents = BTreeMap::new();
-    for (path, text) in uncommitted
+    for (path, text) in new_files
         .texts
         .into_iter()
         .filter(|(_, text)| searcher.is_match(text))
@@ -66,7 +70,7 @@ pub fn mask_secrets(subject: Subject, last: &Tree) -> Result<(Subject, Vec<Maske
         }
         contents.insert(path, searcher.replace_all_bytes(&text, &masks));
     }
-    for path in uncommitted.secret_files {
+    for path in new_files.secret_files {
         masked_lines.push(MaskedLine {
             path: path.clone(),
             line: 1,
@@ -75,29 +79,28 @@ pub fn mask_secrets(subject: Subject, last: &Tree) -> Result<(Subject, Vec<Maske
         contents.insert(path, masks::mask_for("", 0).into_bytes());
     }
     if contents.is_empty() {
-        return Ok((subject, masked_lines));
+        return Ok(None);
     }
-    Ok((subject.with_contents(contents)?, masked_lines))
+    Ok(Some(Masked {
+        snapshot: snapshot.with_contents(contents)?,
+        lines: masked_lines,
+    }))
 }
 
-fn read_uncommitted(
-    head: &Tree,
-    committed: &HashSet<ObjectId>,
-    blobs: &dyn Blobs,
-) -> Result<Uncommitted> {
-    let mut uncommitted = Uncommitted::default();
+fn read_new_files(head: &Tree, in_base: &HashSet<ObjectId>, blobs: &dyn Blobs) -> Result<NewFiles> {
+    let mut new_files = NewFiles::default();
     for (path, entry) in head.iter() {
-        if committed.contains(&entry.id) || entry.mode == FileMode::Submodule {
+        if in_base.contains(&entry.id) || entry.mode == FileMode::Submodule {
             continue;
         }
         let bytes = blobs.read_up_to(entry.id, MAX_TEXT_BYTES)?;
         match bytes.and_then(|bytes| content::as_text(path, bytes)) {
-            Some(text) => _ = uncommitted.texts.insert(path.into(), text),
-            None if secrets::is_named_as_secret(path) => uncommitted.secret_files.push(path.into()),
+            Some(text) => _ = new_files.texts.insert(path.into(), text),
+            None if secrets::is_named_as_secret(path) => new_files.secret_files.push(path.into()),
             None => {}
         }
     }
-    Ok(uncommitted)
+    Ok(new_files)
 }
 
 /// Each value once.
@@ -118,23 +121,23 @@ fn secrets_in(texts: &BTreeMap<String, Vec<u8>>) -> Result<Vec<FoundSecret>> {
     Ok(found)
 }
 
-fn drop_committed(
+fn drop_those_in_base(
     found: &mut Vec<FoundSecret>,
-    committed: &HashSet<ObjectId>,
+    in_base: &HashSet<ObjectId>,
     blobs: &dyn Blobs,
 ) -> Result<()> {
     let searcher = AhoCorasick::new(found.iter().map(|secret| &secret.value))?;
-    let mut committed_values = HashSet::new();
-    for id in committed {
-        if committed_values.len() == found.len() {
+    let mut values_in_base = HashSet::new();
+    for id in in_base {
+        if values_in_base.len() == found.len() {
             break;
         }
         // A partial clone may lack the file.
         if let Ok(Some(bytes)) = blobs.read_up_to(*id, MAX_SEARCHED_BYTES) {
             let hits = searcher.find_overlapping_iter(&bytes);
-            committed_values.extend(hits.map(|hit| found[hit.pattern()].value.clone()));
+            values_in_base.extend(hits.map(|hit| found[hit.pattern()].value.clone()));
         }
     }
-    found.retain(|secret| !committed_values.contains(&secret.value));
+    found.retain(|secret| !values_in_base.contains(&secret.value));
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::{masking, testing};
 use crate::adapters::forge::{FetchedPull, Forge, Pull};
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::submodules::{self, TargetBranch};
-use crate::adapters::git::{Checkout, Git, Subject, Tree, Work, WorkKind, WorkNotes, parse_id};
+use crate::adapters::git::{Checkout, Git, Snapshot, Subject, Work, WorkKind, WorkNotes, parse_id};
 use crate::adapters::jail::Tools;
 use crate::adapters::recording;
 use crate::adapters::store::origin::CodeLocation;
@@ -58,7 +58,7 @@ pub struct Fetched {
     pub target: Option<TargetBranch>,
     /// Only for work that is no commit yet.
     pub work: Option<WorkNotes>,
-    /// The lines of that work on which a secret is masked.
+    /// The lines of local work on which a secret is masked.
     pub masked: Vec<MaskedLine>,
     /// The local branch that the code is on, with its clone. Its reviews share their dismissals.
     pub branch: Option<LocalBranch>,
@@ -110,23 +110,58 @@ impl Fetched {
         self.work.as_ref().map_or(&NONE, |notes| &notes.left_out)
     }
 
-    /// Makes an earlier head readable, if it can still be had.
-    pub fn add_previous(&mut self, head: &str, git: &Git) {
-        self.subject.snapshot.previous = self.tree_of(head, git).ok();
+    /// Puts a mask in place of each secret that the base does not hold.
+    fn with_masks(mut self) -> Result<Self> {
+        if let Some(masked) = masking::mask_secrets(&self.subject.snapshot)? {
+            if self.work.is_some() {
+                self.subject.pr.head_sha = masked.snapshot.head.stand_in_sha();
+            }
+            self.subject = Subject::new(self.subject.pr, masked.snapshot)?;
+            self.masked = masked.lines;
+        }
+        Ok(self)
     }
 
-    fn tree_of(&self, commit: &str, git: &Git) -> Result<Tree> {
+    /// For commits of the operator's clone. What a remote has is no longer private to this machine.
+    fn with_masks_unless_pushed(self, clone: &Repository) -> Result<Self> {
+        if clone.is_pushed(&self.subject.pr.head_sha) {
+            return Ok(self);
+        }
+        self.with_masks()
+    }
+
+    /// Whether the head has files that git does not store, and which a run must therefore keep.
+    pub fn has_files_of_its_own(&self) -> bool {
+        self.work.is_some() || !self.masked.is_empty()
+    }
+
+    /// Makes an earlier head readable, if it can still be had.
+    pub fn add_previous(&mut self, head: &str, git: &Git) {
+        if let Ok(earlier) = self.snapshot_at(head, git) {
+            self.subject.snapshot.blobs = earlier.blobs;
+            self.subject.snapshot.previous = Some(earlier.head);
+        }
+    }
+
+    /// The snapshot with another head, masked by the same rule. Its blobs include those of the present head.
+    fn snapshot_at(&self, head: &str, git: &Git) -> Result<Snapshot> {
         let target = self
             .target
             .as_ref()
             .context("a recording holds no history")?;
-        let commit = parse_id(commit)?;
+        let commit = parse_id(head)?;
         if let Some(remote) = &target.remote {
             target
                 .repository
                 .fetch_commit(remote, commit, &|| git.interrupt.is_set())?;
         }
-        target.repository.objects()?.tree_of(commit)
+        let tree = target.repository.objects()?.tree_of(commit)?;
+        let present = &self.subject.snapshot;
+        let earlier = Snapshot::new(present.blobs.clone(), present.base.clone(), tree);
+        if target.remote.is_some() || target.repository.is_pushed(head) {
+            return Ok(earlier);
+        }
+        Ok(masking::mask_secrets(&earlier)?.map_or(earlier, |masked| masked.snapshot))
     }
 }
 
@@ -224,34 +259,29 @@ impl Source {
                         ..range(folder, &format!("{commit}^"), &commit.to_string(), git)?
                     });
                 }
-                Ok(Fetched::new(
-                    repository
-                        .completed_with(&[commit], git)?
-                        .first_commit(&commit.to_string())?,
-                    CodeLocation::Git(folder.clone()),
-                    None,
-                ))
+                let repository = repository.completed_with(&[commit], git)?;
+                let subject = repository.first_commit(&commit.to_string())?;
+                Fetched::new(subject, CodeLocation::Git(folder.clone()), None)
+                    .with_masks_unless_pushed(&repository)
             }
             Self::Work { checkout, kind } => {
                 let Work {
                     subject,
                     notes,
-                    committed,
                     repository,
                     target,
                 } = checkout.work(*kind, git)?;
-                let (subject, masked) = masking::mask_secrets(subject, &committed)?;
                 let target = target.map(|commit| TargetBranch {
                     repository,
                     commit,
                     remote: None,
                 });
-                Ok(Fetched {
+                let fetched = Fetched {
                     work: Some(notes),
-                    masked,
                     branch: Some(LocalBranch::of(checkout)?),
                     ..Fetched::new(subject, CodeLocation::Git(checkout.root.clone()), target)
-                })
+                };
+                fetched.with_masks()
             }
             Self::Recording(folder) => {
                 let code = CodeLocation::Recording(std::path::absolute(folder)?);
@@ -290,13 +320,14 @@ fn range(folder: &Path, base: &str, head: &str, git: &Git) -> Result<Fetched> {
         .map(|(name, clone)| LocalBranch { clone, name });
     let target = TargetBranch {
         commit: repository.resolve(base)?,
-        repository,
+        repository: repository.clone(),
         remote: None,
     };
     // From any subfolder it is the same range.
     let root = Checkout::around(&git.tools, folder).map_or(folder.into(), |checkout| checkout.root);
-    Ok(Fetched {
+    let fetched = Fetched {
         branch,
         ..Fetched::new(subject, CodeLocation::Git(root), Some(target))
-    })
+    };
+    fetched.with_masks_unless_pushed(&repository)
 }

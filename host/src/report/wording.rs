@@ -209,7 +209,9 @@ fn masked_lines(masked: &[MaskedLine]) -> String {
         }
     }
     let places = text::shorten(&places.join(", "), 400);
-    format!("What looks like a secret was masked, at {places}. Take it out before you commit.")
+    format!(
+        "What looks like a secret was masked, at {places}. Take it out before you commit or push."
+    )
 }
 
 pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {

@@ -1,9 +1,9 @@
-//! Secrets in uncommitted text are masked.
+//! Secrets in local work are masked.
 
 use super::{Desk, id_in};
-use crate::fake::model::FakeModel;
+use crate::fake::model::{FakeModel, Reply};
 use crate::scene::{files_holding, first_asked, saving, script};
-use crate::support::Run;
+use crate::support::{Run, TestEnv};
 use std::path::PathBuf;
 
 const CHECK: &str =
@@ -90,7 +90,7 @@ fn no_model_test_run_or_stored_file_sees_a_value_that_is_not_committed() {
 }
 
 #[test]
-fn a_value_that_is_committed_elsewhere_stays_as_it_is() {
+fn a_value_that_the_base_holds_stays_as_it_is() {
     let desk = pasted();
     desk.repo
         .write("fixture.txt", token())
@@ -102,6 +102,94 @@ fn a_value_that_is_committed_elsewhere_stays_as_it_is() {
         saving("Fine.", &[])
     );
     desk.review(&reading).exits(0).never_says("masked");
+}
+
+/// The token is in the one commit of the branch `topic`.
+fn committed() -> Desk {
+    let desk = pasted();
+    desk.repo.git(&["checkout", "-q", "-b", "topic"]);
+    desk.repo.commit("Sign in");
+    desk
+}
+
+#[test]
+fn a_value_in_a_commit_is_masked_until_that_is_pushed() {
+    let desk = committed();
+    let reading = format!(
+        "let text = read_file(\"client.c\")?; print!(\"{{text}}\");{}",
+        saving("Fine.", &[])
+    );
+    let masked_in = |change: &[&str]| {
+        let mut review = desk.review(&reading);
+        let summary = review.args(change).args(["--json", "--force"]).exits(0);
+        summary.json()["masked"][0]["path"] == "client.c"
+    };
+    let root = desk.repo.git(&["commit-tree", "-m", "Root", "HEAD^{tree}"]);
+    for change in [
+        &[][..],
+        &["main..HEAD"],
+        &["--commit", "HEAD"],
+        &["--commit", &root],
+    ] {
+        assert!(masked_in(change), "{change:?}");
+    }
+    assert_eq!(
+        files_holding(&desk.env.home(""), &token()),
+        [] as [PathBuf; 0]
+    );
+
+    desk.repo
+        .git(&["update-ref", "refs/remotes/origin/topic", "HEAD"]);
+    assert!(!masked_in(&["main..HEAD"]) && !masked_in(&["--commit", "HEAD"]));
+}
+
+#[test]
+fn a_masked_range_is_replayed_asked_about_applied_and_followed_up() {
+    let desk = committed();
+    let fix = on_line(3, "Negative") + ".suggestion(\"int wait = 1;\")";
+    let run = desk.env.path("run");
+    let summary = desk
+        .review(&saving("One.", &[&fix]))
+        .args(["main..HEAD", "--json", "--out"])
+        .arg(&run)
+        .exits(0)
+        .json();
+    assert_eq!(summary["head"], desk.repo.git(&["rev-parse", "HEAD"]));
+    let id = id_in(&summary);
+    desk.env.host(&["replay", "run"]).exits(0);
+
+    let model = FakeModel::replying(vec![
+        Reply::Program(TestEnv::program("show(read_file(\"client.c\"));")),
+        Reply::Text("So.".into()),
+    ]);
+    desk.host(&["ask", &id, "Why?", "--model", "local/fake"])
+        .env("LOCAL_MODEL_URL", model.base_url("local"))
+        .exits(0);
+    assert!(model.asked()[1].last.contains("MASKEDSECRET"));
+
+    desk.host(&["apply", &id, "--yes"]).exits(0);
+    assert_eq!(
+        desk.read("client.c"),
+        client(&token()).replace("= 0", "= 1")
+    );
+
+    desk.host(&["dismiss", &id]).exits(0);
+    desk.repo
+        .write("client.c", client("gone"))
+        .commit("Take it out");
+    let looking_back =
+        r#"assert!(read_file_at("client.c", Revision::Previous)?.contains("MASKEDSECRET"));"#;
+    let model = FakeModel::start(script(&[(
+        "primary",
+        format!("{looking_back}{}", saving("Looked back.", &[])),
+    )]));
+    desk.by(&model)
+        .args(["main..HEAD", "--preset", "quick"])
+        .exits(0)
+        .says("Looked back.");
+    for folder in [run, desk.env.home("")] {
+        assert_eq!(files_holding(&folder, &token()), [] as [PathBuf; 0]);
+    }
 }
 
 #[test]

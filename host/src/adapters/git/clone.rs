@@ -101,6 +101,13 @@ impl Repository {
             .collect()
     }
 
+    /// Whether a remote-tracking ref has this commit. Where git cannot tell, it counts as not pushed.
+    pub fn is_pushed(&self, commit: &str) -> bool {
+        let contains = format!("--contains={commit}");
+        self.query(&["for-each-ref", "--count=1", &contains, "refs/remotes"])
+            .is_ok_and(|listed| !listed.is_empty())
+    }
+
     /// A local range, described by its newest commit.
     pub fn range(&self, base: &str, head: &str) -> Result<Subject> {
         let resolve = |name| {

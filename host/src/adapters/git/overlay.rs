@@ -1,6 +1,6 @@
 //! Files that are in no commit, and so are held in memory.
 
-use super::{Blobs, ObjectId, Snapshot, Subject, Tree, TreeEntry, blob_id};
+use super::{Blobs, ObjectId, Snapshot, Tree, TreeEntry, blob_id};
 use crate::domain::change::path::FileMode;
 use anyhow::Result;
 use std::collections::{BTreeMap, HashMap};
@@ -21,13 +21,12 @@ impl Blobs for Overlay {
     }
 }
 
-impl Subject {
-    /// The same uncommitted work, with other contents in some of its files. `contents` is by path.
-    pub fn with_contents(self, mut contents: BTreeMap<String, Vec<u8>>) -> Result<Self> {
-        let Self { mut pr, snapshot } = self;
+impl Snapshot {
+    /// The same, with other contents in some of the head's files. `contents` is by path.
+    pub fn with_contents(&self, mut contents: BTreeMap<String, Vec<u8>>) -> Result<Self> {
         let mut head = Tree::default();
         let mut new = HashMap::new();
-        for (path, mut entry) in snapshot.head.iter() {
+        for (path, mut entry) in self.head.iter() {
             if let Some(content) = contents.remove(path) {
                 entry = TreeEntry {
                     id: blob_id(&content)?,
@@ -37,17 +36,14 @@ impl Subject {
             }
             head.insert(path.into(), entry)?;
         }
-        pr.head_sha = head.stand_in_sha();
         let blobs = Arc::new(Overlay {
             new,
-            stored: snapshot.blobs,
+            stored: self.blobs.clone(),
         });
-        Self::new(pr, Snapshot::new(blobs, snapshot.base, head))
+        Ok(Self::new(blobs, self.base.clone(), head))
     }
-}
 
-impl Snapshot {
-    /// Only the files that differ, which is all that a run must keep of uncommitted work.
+    /// Only the files that differ, which is all that a run must keep of uncommitted or masked work.
     pub fn changes_alone(&self) -> Result<Self> {
         let beyond = |one: &Tree, other: &Tree| -> Result<Tree> {
             let mut own = Tree::default();

@@ -26,8 +26,6 @@ pub enum WorkKind {
 pub struct Work {
     pub subject: Subject,
     pub notes: WorkNotes,
-    /// The files of the last commit. Empty before the first.
-    pub committed: Tree,
     /// The clone, with what a partial one lacks.
     pub repository: Repository,
     /// The tip of the default branch, or the last commit.
@@ -123,14 +121,9 @@ impl Checkout {
             .transpose()?
             .unwrap_or_default();
         let subject = Subject::new(pr, Snapshot::new(Arc::new(blobs), base, head))?;
-        let committed = last
-            .map(|last| objects.tree_of(last))
-            .transpose()?
-            .unwrap_or_default();
         Ok(Work {
             subject,
             notes,
-            committed,
             repository,
             target: tip,
         })

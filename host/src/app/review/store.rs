@@ -103,7 +103,7 @@ impl RunStore<'_> {
         };
         RunOrigin::write(&folder, &fetched.subject, fetched.code.clone())?;
         let work = folder.path.join(WORK);
-        if fetched.work.is_some() && !work.exists() {
+        if fetched.has_files_of_its_own() && !work.exists() {
             recording::save(
                 &fetched.subject.pr,
                 &fetched.subject.snapshot.changes_alone()?,
