@@ -27,8 +27,8 @@ pub fn code_span(text: &str) -> String {
     format!("{ticks}{padding}{text}{padding}{ticks}")
 }
 
-/// Any text, exact, in a fence that it cannot close. The one exception is a line with a run of
-/// 255 backticks, which no fence can hold: it is indented.
+/// Any text in a fence that it cannot close. Steering characters but tabs and line ends are spelled out.
+/// A line with a run of 255 backticks, which no fence can hold, is indented.
 pub fn code_block(info: &str, text: &str) -> String {
     let longest = backtick_runs(text)
         .iter()
@@ -41,7 +41,9 @@ pub fn code_block(info: &str, text: &str) -> String {
         if line.contains(&fence) {
             block.push_str("    ");
         }
-        block.push_str(line);
+        let code = line.trim_end_matches(['\n', '\r']);
+        block.push_str(&printable(code));
+        block.push_str(&line[code.len()..]);
     }
     if !block.ends_with('\n') {
         block.push('\n');

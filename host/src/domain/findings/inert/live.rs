@@ -34,17 +34,23 @@ pub fn is_live(node: Node, home: Option<&str>) -> bool {
     use NodeValue::*;
     match &node.data().value {
         Text(_) if node.parent().is_some_and(shows_its_address) => false,
-        Text(text) => printable(text) != *text || live_words(text).next().is_some(),
+        Text(text) => can_steer(text) || live_words(text).next().is_some(),
         Link(link) => !stays_home(&link.url, home) || !link.title.is_empty(),
-        Code(code) => code.num_backticks > MAX_SPAN_TICKS,
+        Code(code) => code.num_backticks > MAX_SPAN_TICKS || can_steer(&code.literal),
         CodeBlock(block) => {
-            block.fence_length > MAX_FENCE || plain_language(&block.info) != block.info
+            block.fence_length > MAX_FENCE
+                || plain_language(&block.info) != block.info
+                || can_steer(&block.literal)
         }
         Document | Paragraph | Heading(_) | BlockQuote | ThematicBreak(_) | List(_) | Item(_)
         | TaskItem(_) | Table(_) | TableRow(_) | TableCell | SoftBreak | LineBreak | Emph(_)
         | Strong(_) | Strikethrough(_) => false,
         _ => true,
     }
+}
+
+fn can_steer(text: &str) -> bool {
+    printable(text) != text
 }
 
 /// Whether the node is a link whose text is its own address.

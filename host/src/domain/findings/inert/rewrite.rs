@@ -56,7 +56,12 @@ fn disarm_markup<'a>(arena: &'a Arena<'a>, node: Node<'a>, home: Option<&str>) {
                 node.append(arena.alloc(value.into()));
             }
         }
+        NodeValue::Code(mut span) => {
+            span.literal = printable(&span.literal);
+            node.data_mut().value = NodeValue::Code(span);
+        }
         NodeValue::CodeBlock(mut block) => {
+            block.literal = printable(&block.literal);
             block.info = plain_language(&block.info).to_owned();
             node.data_mut().value = NodeValue::CodeBlock(block);
         }

@@ -34,7 +34,7 @@ fn ordinary_text_stays_as_typed() {
         "snake_case is < 5 and a->b > 2 when x != y, as in #12 & costs $5 or $6.",
         "## Why\n\n- **one**\n- *two* `@a <b> https://c.example`\n\n> quoted",
         "1. first\n2. second",
-        "```cpp\n<img src=x> @a \u{202e}\n\n\tb  \n```",
+        "```cpp\n<img src=x> @a\n\n\tb  \n```",
         "[the line](https://github.com/o/r/blob/main/a.rs#L3)",
     ];
     assert_rewrites(&texts.map(|text| (text, text)));
@@ -140,6 +140,22 @@ fn steering_characters_in_prose_are_spelled_out() {
 }
 
 #[test]
+fn steering_characters_in_code_are_spelled_out_but_for_tabs_and_newlines() {
+    assert_rewrites(&[
+        ("Use `a\u{202e}\tb`.", "Use `a\\u{202e}\tb`."),
+        (
+            "```c\n\ta\u{2066}\n\nb\n```",
+            "```c\n\ta\\u{2066}\n\nb\n```",
+        ),
+        ("    a\u{202e}", "```\na\\u{202e}\n```"),
+    ]);
+    assert_eq!(
+        code_block("", "\ta\u{202e}\r\nb"),
+        "```\n\ta\\u{202e}\r\nb\n```"
+    );
+}
+
+#[test]
 fn the_second_parse_finds_what_is_live_or_open() {
     for text in [
         "\\@ann",
@@ -149,6 +165,8 @@ fn the_second_parse_finds_what_is_live_or_open() {
         "```\nopen",
         "```math\n```",
         "\u{202e}",
+        "`\u{202e}`",
+        "```\n\u{202e}\n```",
     ] {
         assert!(!is_inert(text, HOME), "{text}");
     }
@@ -220,10 +238,9 @@ fn assert_harmless(markdown: &str) {
         page.ends_with("<p>End.</p>\n") && !page.contains("language-suggestion"),
         "{page}"
     );
+    assert!(!page.contains('\u{202e}'), "{page}");
     let prose = CODE_OR_HOME.replace_all(&page, " ");
-    for live in [
-        "<a ", "<img", "<!--", "@a", "://", "www.e", "y#1", "\u{202e}",
-    ] {
+    for live in ["<a ", "<img", "<!--", "@a", "://", "www.e", "y#1"] {
         assert!(!prose.contains(live), "{live} in {page}");
     }
 }
