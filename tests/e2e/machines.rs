@@ -152,7 +152,7 @@ fn under_landlock_abi_1_the_sdk_builds_and_programs_stay_jailed() {
     scene
         .review_again(&format!("print!(include_str!({secret:?}));"))
         .exits(2)
-        .says("Permission denied")
+        .says("can read no other")
         .never_says("planted");
 }
 

@@ -28,7 +28,33 @@ fn a_secret_file_reaches_neither_output_nor_compile_errors() {
         ],
     );
     for answer in answers {
-        answer.says("Permission denied");
+        answer.says("can read no other");
+    }
+}
+
+#[test]
+fn a_compile_error_does_not_tell_a_missing_file_from_a_forbidden_one() {
+    let scene = Scene::two_hunks();
+    let there = plant(&scene, "there.rs", SECRET);
+    let folder = scene.env.write("modules/there.rs", "").with_file_name("");
+    let missing = scene.env.path("missing.rs");
+    let linking = |path: &std::path::Path| {
+        format!(r#"#[link(name = {path:?}, modifiers = "+verbatim")] unsafe extern "C" {{}}"#)
+    };
+    let answers = told(
+        &scene,
+        "",
+        [
+            &format!("include_bytes!({there:?});"),
+            &format!("include_bytes!({missing:?});"),
+            &format!("#[path = {folder:?}] mod outer {{ mod there; }}"),
+            &format!("#[path = {folder:?}] mod outer {{ mod missing; }}"),
+            &linking(&folder.join("there.rs")),
+            &linking(&missing),
+        ],
+    );
+    for answer in &answers {
+        assert_eq!(answer.says("can read no other").0, answers[0].0);
     }
 }
 
@@ -47,7 +73,7 @@ fn a_secret_variable_reaches_neither_output_nor_compile_errors() {
     printed.says("`PLANTED` not defined");
     in_error.says("`PLANTED` not defined");
     token.says("token: None");
-    through_proc.says("Permission denied");
+    through_proc.says("can read no other");
 }
 
 #[test]

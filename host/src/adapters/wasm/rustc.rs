@@ -1,6 +1,6 @@
 //! Finds rustc, and runs it in the compiler jail. No cargo, so no build scripts, macros or network.
 
-use crate::adapters::jail::child::{Job, Killed};
+use crate::adapters::jail::child::{Exit, Job, Killed};
 use crate::adapters::jail::{Tools, compiler};
 use crate::util::error::Hint;
 use crate::util::{files, text};
@@ -13,6 +13,8 @@ pub const TARGET: &str = "wasm32-wasip2";
 const SYSROOT_KEPT: Duration = Duration::from_secs(600);
 const SHOWN_ERRORS: usize = 6;
 const MAX_ERROR_CHARACTERS: usize = 1500;
+const NO_FILES: &str = "error: a program is one file, and can read no other while it is compiled. \
+                        Write its modules inline, and read the repository with `read_file`.";
 
 pub struct Toolchain {
     sysroot: PathBuf,
@@ -82,7 +84,12 @@ impl Toolchain {
             "--extern=draftbox={}",
             sdk.join("libdraftbox.rlib").display()
         ));
-        self.run(rustc, arguments, scratch, timeout)
+        let exit = self.run(rustc, arguments, scratch, timeout)?;
+        // The cause of a failed read, and even the errors beside it, would tell whether the path exists.
+        if !exit.status.success() && has_failed_read(&String::from_utf8_lossy(&exit.stderr)) {
+            return Ok(Err(NO_FILES.into()));
+        }
+        Ok(outcome(&exit, timeout))
     }
 
     pub fn build_sdk(
@@ -97,7 +104,10 @@ impl Toolchain {
             scratch,
             timeout,
         )?;
-        self.run(rustc, arguments, scratch, timeout)
+        Ok(outcome(
+            &self.run(rustc, arguments, scratch, timeout)?,
+            timeout,
+        ))
     }
 
     fn readable(&self) -> Vec<PathBuf> {
@@ -110,7 +120,7 @@ impl Toolchain {
         arguments: &[&str],
         scratch: &Path,
         timeout: Duration,
-    ) -> Result<Result<(), String>> {
+    ) -> Result<Exit> {
         rustc
             .args([
                 "--edition=2024",
@@ -124,26 +134,49 @@ impl Toolchain {
         // Keeps the cache's path out of panic messages, and so out of prompts and records.
         rustc.arg(format!("--remap-path-prefix={}=", scratch.display()));
 
-        let exit = Job {
+        Job {
             max_output: 4 << 20,
             ..Job::new(&mut rustc, timeout)
         }
-        .run()?;
-        let messages = String::from_utf8_lossy(&exit.stderr);
-        Ok(match exit.killed {
-            None if exit.status.success() => Ok(()),
-            Some(Killed::Timeout) => Err(format!(
-                "the compiler ran out of time: its limit is {} s",
-                timeout.as_secs()
-            )),
-            None if exit.status.code() != Some(1) => Err(format!(
-                "the compiler ran out of memory or stack ({}); simplify the program\n{}",
-                exit.status,
-                text::shorten(&messages, 300)
-            )),
-            _ => Err(shortened(&messages)),
-        })
+        .run()
     }
+}
+
+/// The error is for the writer of the source.
+fn outcome(exit: &Exit, timeout: Duration) -> Result<(), String> {
+    let messages = String::from_utf8_lossy(&exit.stderr);
+    match exit.killed {
+        None if exit.status.success() => Ok(()),
+        Some(Killed::Timeout) => Err(format!(
+            "the compiler ran out of time: its limit is {} s",
+            timeout.as_secs()
+        )),
+        None if exit.status.code() != Some(1) => Err(format!(
+            "the compiler ran out of memory or stack ({}); simplify the program\n{}",
+            exit.status,
+            text::shorten(&messages, 300)
+        )),
+        _ => Err(shortened(&messages)),
+    }
+}
+
+/// Whether rustc or its linker looked for a file that the program names, and did not get it.
+fn has_failed_read(messages: &str) -> bool {
+    // The two codes are for a module with no file, and for one with two.
+    const OF_RUSTC: [&str; 4] = [
+        "error: couldn't read ",
+        "error[E0583]",
+        "error[E0761]",
+        "error: could not find native static library",
+    ];
+    const OF_LINKER: [&str; 2] = [
+        "lld: error: cannot open ",
+        "lld: error: unable to find library",
+    ];
+    messages.lines().any(|line| {
+        OF_RUSTC.iter().any(|start| line.starts_with(start))
+            || OF_LINKER.iter().any(|words| line.contains(words))
+    })
 }
 
 /// The first few errors, without the notes that point into libraries.
