@@ -223,6 +223,27 @@ fn a_review_ends_with_a_draft_and_the_agent_has_nothing_but_the_one_tool() {
 }
 
 #[test]
+fn a_draft_with_the_accounts_address_is_not_saved() {
+    with_only_loopback(|| {
+        let copying = r#"save_draft_review(Draft::new(["By Ada", "mail.example"].join("@")).reviewed_all())?;"#;
+        let agent = Agent::start(move |number| match number {
+            0 => stream(0, &[copying.into()]),
+            1 => stream(1, &[draft()]),
+            _ => stream(number, &[]),
+        });
+        let account = json!({"oauthAccount": {"emailAddress": "ada@mail.example", "accountUuid": "1", "organizationUuid": "2"}});
+        let env = &agent.scene.env;
+        env.write("../home/work/.claude.json", account.to_string());
+
+        agent.review().exits(0);
+        let told = agent.requests.lock().unwrap()[1].to_string();
+        assert!(told.contains("which is private"), "{told}");
+        assert!(!agent.scene.pull.pending().body.contains("mail.example"));
+        env.host(&["replay", "run"]).exits(0);
+    });
+}
+
+#[test]
 fn an_agent_with_a_second_tool_is_refused_before_it_gets_the_pull_request() {
     with_only_loopback(|| {
         let agent = Agent::start(|number| stream(number, &[]));

@@ -159,6 +159,10 @@ pub trait Model: Send + Sync {
     fn can_go_on(&self, _conversation: &Conversation) -> bool {
         true
     }
+    /// The e-mail address that an agent tells its model unasked. It is known once the model has responded.
+    fn account_address(&self) -> Option<String> {
+        None
+    }
     fn respond(
         &self,
         conversation: &Conversation,

@@ -129,6 +129,15 @@ impl Model for OnePass {
         conversation.messages.len() == 1 || self.process.lock().unwrap().is_some()
     }
 
+    fn account_address(&self) -> Option<String> {
+        self.process
+            .lock()
+            .unwrap()
+            .as_ref()?
+            .account_address
+            .clone()
+    }
+
     fn respond(
         &self,
         conversation: &Conversation,

@@ -46,6 +46,8 @@ const VARIABLES: [(&str, &str); 9] = [
 pub struct AgentProcess {
     _child: Group,
     pub server: ToolServer,
+    /// The e-mail address of the account that is signed in, if the agent knows it.
+    pub account_address: Option<String>,
     /// Threads serve both pipes, so that a stuck agent cannot block a stop.
     input: Sender<String>,
     output: Receiver<String>,
@@ -61,12 +63,18 @@ impl AgentProcess {
         watcher: &dyn Watcher,
     ) -> Result<Self, ModelError> {
         let mut process = Self::spawn(agent, system).map_err(ModelError::Exhausted)?;
+        // The answer names the account.
+        process.send(&json!({"type": "control_request", "request_id": "account", "request": {"subtype": "initialize"}}))?;
         process.say("Ready.", false)?;
         let mut was_checked = false;
         loop {
             let event = process.next_event(watcher)?;
             was_checked |= event["subtype"] == "init";
             match event["type"].as_str() {
+                Some("control_response") => {
+                    let address = event["response"]["response"]["account"]["email"].as_str();
+                    process.account_address = address.filter(|it| it.contains('@')).map(Into::into);
+                }
                 Some("result") if was_checked => return Ok(process),
                 Some("result") => {
                     return Err(ModelError::Failed(anyhow!(
@@ -109,6 +117,7 @@ impl AgentProcess {
         Ok(Self {
             _child: child,
             server,
+            account_address: None,
             input,
             output,
             agent: agent.clone(),
@@ -123,6 +132,10 @@ impl AgentProcess {
         if !asks {
             line["shouldQuery"] = false.into();
         }
+        self.send(&line)
+    }
+
+    fn send(&self, line: &Value) -> Result<(), ModelError> {
         self.input
             .send(format!("{line}\n"))
             .map_err(|_| self.ended())

@@ -195,6 +195,9 @@ impl Pass<'_> {
                 return Ok(Err(PassFailure::Unanswered(describe(&error))));
             }
         };
+        if let Some(address) = model.account_address() {
+            self.programs.account_address = Some(address);
+        }
         let usd = settings
             .price(&model.label())
             .map(|price| price.of(turn.usage));

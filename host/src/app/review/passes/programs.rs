@@ -28,6 +28,8 @@ const SHOWN_CALLS: usize = 40;
 const TOLD_CHARACTERS: usize = 26_000;
 const SHOWN_PLACES: usize = 30;
 const SHOWN_REMARKS: usize = 10;
+const HOLDS_ADDRESS: &str = "the draft, or a run that it cites, holds the e-mail address of the signed-in account, \
+                             which is private; leave it out, also of quotes and suggestions";
 const SAVED: &str = "[The draft is saved";
 
 pub struct ProgramRunner<'a> {
@@ -39,6 +41,8 @@ pub struct ProgramRunner<'a> {
     pub coach: Coach,
     /// Whether the last program saved a final draft, and there is nothing to tell the model.
     pub has_finished: bool,
+    /// The operator's e-mail address, where an agent has told it to the model. No draft may hold it.
+    pub account_address: Option<String>,
     /// The running program's calls, in words.
     calls: Vec<String>,
     /// What became of the running program's last draft.
@@ -67,6 +71,7 @@ impl<'a> ProgramRunner<'a> {
             coach: Coach::new(false),
             draft_note: None,
             has_finished: false,
+            account_address: None,
         }
     }
 
@@ -184,6 +189,18 @@ impl<'a> ProgramRunner<'a> {
         });
     }
 
+    /// Whether the draft, or a test run that it cites and would show, holds the account's address.
+    fn holds_account_address(&self, draft: &Draft) -> bool {
+        let Some(address) = &self.account_address else {
+            return false;
+        };
+        let mut texts = json!(draft).to_string();
+        let mut cited = self.api.backends.gates.journal.receipts();
+        cited.retain(|receipt| texts.contains(&receipt.id));
+        texts += &json!(cited).to_string();
+        texts.to_lowercase().contains(&address.to_lowercase())
+    }
+
     /// Announces a call, has `api` answer it, and records both.
     fn recorded<T: Serialize, E: Serialize>(
         &mut self,
@@ -229,7 +246,11 @@ impl HostFunctions for ProgramRunner<'_> {
     }
 
     fn save_draft_review(&mut self, draft: Draft) -> Result<Result<(), Vec<String>>> {
+        let holds_address = self.holds_account_address(&draft);
         let answer = self.recorded(SAVE_DRAFT_REVIEW, json!({"draft": draft}), |api| {
+            if holds_address {
+                return Ok(Err(vec![HOLDS_ADDRESS.into()]));
+            }
             api.save_draft_review(draft)
         })?;
         if let Err(problems) = &answer {
