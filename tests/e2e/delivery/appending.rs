@@ -2,7 +2,7 @@
 
 use super::{ON_FILE, ON_LINE, two_findings};
 use crate::scene::{finding, saving, sixty_lines};
-use crate::site::{Site, on_each_forge};
+use crate::site::{Kind, Site, on_each_forge};
 use crate::support::Run;
 
 #[test]
@@ -62,4 +62,22 @@ fn a_second_review_of_the_same_head_adds_no_finding_that_it_only_words_different
             .collect();
         assert_eq!(lines, [43, 4]);
     });
+}
+
+#[test]
+fn drafts_that_a_person_trimmed_are_not_replaced_though_the_summary_went_too() {
+    for forge in [Kind::GitLab, Kind::Bitbucket] {
+        let site = Site::two_hunks(forge);
+        site.review("run", &two_findings()).exits(0);
+        site.drafts()
+            .state()
+            .notes
+            .retain(|note| note.body.contains("Timeout wraps"));
+        let writes = site.writes();
+        site.review("again", &two_findings())
+            .arg("--force")
+            .exits(1)
+            .says("--append");
+        assert_eq!((site.private().len(), site.writes()), (1, writes));
+    }
 }

@@ -8,6 +8,7 @@ use crate::adapters::forge::turn::Turn;
 use crate::adapters::forge::{
     Delivered, DeliveryOptions, Forge, PendingReviewConflict, Pull, posted,
 };
+use crate::adapters::store::database::Database;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::findings::marker::{self, Marker, RULINGS_ID, SUMMARY_ID};
 use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
@@ -59,7 +60,12 @@ pub fn ids_in(drafts: &[PrivateComment], run: &str) -> BTreeSet<String> {
 }
 
 /// Only drafts that Draftbox wrote, and of which a person has changed or deleted none.
-pub fn check_replaceable(pull: &Pull, drafts: &[PrivateComment]) -> Result<()> {
+pub fn check_replaceable<Api: DraftApi>(
+    forge: &DraftForge<Api>,
+    pull: &Pull,
+    login: &str,
+    drafts: &[PrivateComment],
+) -> Result<()> {
     let is_untouched = |draft: &PrivateComment| {
         marker::parse(&draft.body).is_some_and(|marked| {
             let beside = || ids_in(drafts, &marked.marker.run).len() - 1;
@@ -67,7 +73,7 @@ pub fn check_replaceable(pull: &Pull, drafts: &[PrivateComment]) -> Result<()> {
                 && marked.marker.comments.is_none_or(|count| count == beside())
         })
     };
-    if drafts.iter().all(is_untouched) {
+    if drafts.iter().all(is_untouched) && !is_trimmed(forge, login, drafts)? {
         return Ok(());
     }
     let problem = format!("you have drafts on {} that you wrote or changed", pull.url);
@@ -75,6 +81,38 @@ pub fn check_replaceable(pull: &Pull, drafts: &[PrivateComment]) -> Result<()> {
         "{problem}\nhint: submit or discard them, or pass --append"
     ))
     .into())
+}
+
+/// Whether a person has deleted a run's summary, which holds the count of its comments, or any draft of a run that
+/// never got one. What was sent is then known only from the run's folder, if this machine has it.
+fn is_trimmed<Api: DraftApi>(
+    forge: &DraftForge<Api>,
+    login: &str,
+    drafts: &[PrivateComment],
+) -> Result<bool> {
+    let markers = drafts.iter().filter_map(marker_of);
+    for run in BTreeSet::from_iter(markers.map(|marker| marker.run)) {
+        let present = ids_in(drafts, &run);
+        if present.contains(SUMMARY_ID) {
+            continue;
+        }
+        let row = Database::open(&forge.state)?.row(&run)?;
+        let Some(folder) = row.and_then(|row| RunFolder::of_row(&row)) else {
+            continue;
+        };
+        let Some(progress) = Progress::load(&folder, login)? else {
+            continue;
+        };
+        let mut sent = progress.arrived;
+        if progress.whole {
+            sent.insert(SUMMARY_ID.into());
+        }
+        let withdrawn = forge.journal().withdrawn(&run, login)?;
+        if !(&sent - &withdrawn).is_subset(&present) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub fn deliver<Api: DraftApi>(
@@ -152,7 +190,7 @@ impl<Api: DraftApi> Attempt<'_, Api> {
         self.check_head()?;
         let is_replacing = !self.append && present.is_empty() && !drafts.is_empty();
         if is_replacing {
-            check_replaceable(&self.pull, &drafts)?;
+            check_replaceable(self.forge, &self.pull, self.login, &drafts)?;
         }
         if is_replacing || drafts.is_empty() {
             self.check_reviewer_state()?;
@@ -363,7 +401,8 @@ impl<Api: DraftApi> Attempt<'_, Api> {
             self.writes += 1;
         }
         // Whatever is left, a person wrote or changed meanwhile.
-        check_replaceable(&self.pull, &self.forge.api.drafts(&self.pull, self.login)?)
+        let left = self.forge.api.drafts(&self.pull, self.login)?;
+        check_replaceable(self.forge, &self.pull, self.login, &left)
     }
 
     /// The note stays for a run of which a part was published. It keeps the rest from counting as dismissed.

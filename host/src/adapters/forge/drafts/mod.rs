@@ -106,7 +106,7 @@ pub trait DraftApi: Branches + Send + Sync {
 
 pub struct DraftForge<Api> {
     pub api: Api,
-    /// The state folder, which holds the journal.
+    /// The state folder, which holds the journal and the index of runs.
     pub state: PathBuf,
 }
 
@@ -318,7 +318,7 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
         }
         // Another process's delivery may change the drafts between two pages of their list.
         let _only_sender = self.journal().lock(pull, login)?;
-        delivery::check_replaceable(pull, &self.api.drafts(pull, login)?)
+        delivery::check_replaceable(self, pull, login, &self.api.drafts(pull, login)?)
     }
 
     fn deliver(&self, run: &RunFolder, options: DeliveryOptions) -> Result<Delivered> {
