@@ -127,6 +127,22 @@ fn issues_and_pipelines_that_are_for_members_reach_the_model_only_where_every_re
 }
 
 #[test]
+fn an_internal_note_or_a_confidential_issue_never_reaches_the_model() {
+    let site = site();
+    // Older servers call an internal note confidential.
+    for key in ["internal", "confidential"] {
+        for is_hidden in [false, true] {
+            let note = json!({"id": 900, "body": "Between us.", "author": {"username": "colleague"}, "system": false, key: is_hidden, "created_at": "2026-01-01T00:00:00Z"});
+            site.drafts().state().gitlab.more_discussions = vec![json!({"notes": [note]})];
+            site.drafts().state().gitlab.is_issue_confidential = is_hidden;
+            let message = site.first_message(&site.url);
+            let shown = ["Between us.", "From the tracker."].map(|text| message.contains(text));
+            assert_eq!(shown, [!is_hidden; 2], "{key}");
+        }
+    }
+}
+
+#[test]
 fn only_a_pipeline_of_the_head_or_of_its_merge_counts() {
     let site = site();
     let merge = site.repo.git(&[

@@ -132,6 +132,10 @@ impl ParserProcess {
                     .all(|line| lines.contains(line))
             );
         }
+        for item in parsed.iter().flat_map(|parsed| &parsed.test_items) {
+            ensure!(item.range.start <= item.range.end);
+            ensure!(item.range.end.max(item.own_end) <= text.len());
+        }
         Ok(parsed)
     }
 
@@ -148,5 +152,42 @@ impl ParserProcess {
 impl Drop for ParserProcess {
     fn drop(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    const SOURCE: &[u8] = b"#[test]\nfn a() {}\n";
+
+    /// Whether the host takes this answer from a child.
+    fn is_taken(answer: &Value) -> bool {
+        let (ours, mut theirs) = UnixStream::pair().unwrap();
+        writeln!(theirs, "{answer}").unwrap();
+        let mut process = ParserProcess {
+            child: Command::new("true").spawn().unwrap(),
+            socket: BufReader::new(ours),
+        };
+        process.parse(Language::Rust, SOURCE, true).is_ok()
+    }
+
+    #[test]
+    fn an_answer_that_points_outside_the_file_is_refused() {
+        let sound = json!(tags::parse(Language::Rust, SOURCE, true));
+        assert!(is_taken(&sound));
+        for (field, number) in [
+            ("/tags/0/line", 0),
+            ("/tags/0/first_line", 99),
+            ("/tags/0/last_line", u32::MAX),
+            ("/test_items/0/range/start", 99),
+            ("/test_items/0/range/end", 99),
+            ("/test_items/0/own_end", 99),
+        ] {
+            let mut answer = sound.clone();
+            *answer.pointer_mut(field).unwrap() = number.into();
+            assert!(!is_taken(&answer), "{field}");
+        }
     }
 }

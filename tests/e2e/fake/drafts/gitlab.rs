@@ -18,6 +18,9 @@ pub struct GitLabState {
     /// The commit of the last pipeline, if that is not the head.
     pub pipeline_commit: Option<String>,
     pub statuses: Vec<Value>,
+    pub is_issue_confidential: bool,
+    /// Threads beside those of the shared notes, as the API lists them.
+    pub more_discussions: Vec<Value>,
 }
 
 impl Default for GitLabState {
@@ -31,6 +34,8 @@ impl Default for GitLabState {
             in_place_of_patches: None,
             unprepared: ("diff_refs", 0),
             pipeline_commit: None,
+            is_issue_confidential: false,
+            more_discussions: vec![],
             statuses: vec![
                 json!({"name": "unit-tests", "status": "failed", "allow_failure": false}),
             ],
@@ -91,7 +96,7 @@ pub fn answer(state: &mut State, request: &Request, parts: &[&str]) -> Option<Re
     match (request.method.as_str(), rest) {
         ("GET", []) => ok(state.gitlab.project.clone()),
         ("GET", ["issues", "12"]) => ok(
-            json!({"iid": 12, "title": "A bug", "description": "From the tracker.", "confidential": false}),
+            json!({"iid": 12, "title": "A bug", "description": "From the tracker.", "confidential": state.gitlab.is_issue_confidential}),
         ),
         ("GET", ["merge_requests"]) => list(open_merge_requests(
             state,
@@ -222,6 +227,7 @@ fn discussions(state: &State) -> Vec<Value> {
     public()
         .filter(|note| note.reply_to.is_none())
         .map(thread)
+        .chain(state.gitlab.more_discussions.clone())
         .collect()
 }
 
