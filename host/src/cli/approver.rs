@@ -3,8 +3,9 @@
 use super::terminal;
 use anyhow::Result;
 use host::adapters::store::approvals::{ApprovalQueue, QueueApprover};
+use host::domain::policy::approver::Approver;
 use host::domain::policy::gate::Decision;
-use host::domain::policy::question::{Approver, Question};
+use host::domain::policy::question::Question;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;

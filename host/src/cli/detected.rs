@@ -8,6 +8,7 @@ use host::app::meter::Meter;
 use host::config::{Harness, Profile};
 use host::domain::change::pull_request::PullRequest;
 use host::domain::policy::gate::Policy;
+use host::util::error::refusal;
 use toml::Value;
 
 pub struct Detected {
@@ -49,8 +50,9 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
         )));
     }
     if pr.sitl_targets.is_empty() {
-        return only(Err(anyhow!(
-            "the target branch has no project for a built-in runner\nhint: docs/sitl.md says how to write a profile"
+        return only(Err(refusal(
+            "the target branch has no project for a built-in runner",
+            "docs/sitl.md says how to write a profile",
         )));
     }
     let trials = if sitl.profile.gate == Policy::Deny {

@@ -12,6 +12,7 @@ use host::adapters::store::damage;
 use host::adapters::store::database::Database;
 use host::adapters::wasm::{Program, TARGET};
 use host::config::{Profile, Tier};
+use host::domain::change::pull_request::wit_name;
 use host::util::error::{Hint, describe, refusal};
 use host::util::{cache_file, files};
 use serde::Serialize;
@@ -34,27 +35,59 @@ pub struct Arguments {
     yes: bool,
 }
 
+/// What a check tries.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Part {
+    #[serde(rename = "compiler jail")]
+    CompilerJail,
+    Toolchain,
+    Git,
+    State,
+    #[serde(rename = "SITL jail")]
+    SitlJail,
+    Token,
+    Model,
+    Disk,
+    Cache,
+    Runs,
+    Tests,
+    Profile,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    Ok,
+    /// A part that every review needs does not work.
+    #[serde(rename = "FAILED")]
+    Failed,
+    Missing,
+    Damaged,
+    Unusable,
+    Rejected,
+}
+
 #[derive(Serialize)]
 struct Check {
-    name: &'static str,
+    name: Part,
     ok: bool,
-    /// `ok`, or the way in which it is not.
-    state: &'static str,
+    state: State,
     /// Whether even a review of a recording, by a program, needs it.
     required: bool,
     detail: String,
 }
 
-/// In place of a state: the check is required.
-const FAILED: &str = "FAILED";
-const TESTS: &str = "tests";
-
-fn check(name: &'static str, failed_state: &'static str, result: Result<String>) -> Check {
+fn check(name: Part, failed_state: State, result: Result<String>) -> Check {
     Check {
         name,
         ok: result.is_ok(),
-        state: if result.is_ok() { "ok" } else { failed_state },
-        required: failed_state == FAILED,
+        state: if result.is_ok() {
+            State::Ok
+        } else {
+            failed_state
+        },
+        required: failed_state == State::Failed,
         detail: result.unwrap_or_else(|error| describe(&error)),
     }
 }
@@ -64,53 +97,53 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         add_target(session, arguments.yes)?;
     }
     // Before the trial, which would mend some of it.
-    let cache = check("cache", "damaged", cache(session));
+    let cache = check(Part::Cache, State::Damaged, cache(session));
     let mut checks = vec![
         check(
-            "compiler jail",
-            FAILED,
+            Part::CompilerJail,
+            State::Failed,
             compiler::check().map(|()| "Landlock is enforced".into()),
         ),
-        check("toolchain", FAILED, toolchain(session)),
+        check(Part::Toolchain, State::Failed, toolchain(session)),
         check(
-            "git",
-            FAILED,
+            Part::Git,
+            State::Failed,
             repository::version(&session.tools).hint("install git 2.31 or later"),
         ),
         check(
-            "state",
-            FAILED,
+            Part::State,
+            State::Failed,
             Database::open(&session.state).map(|_| session.state.display().to_string()),
         ),
         check(
-            "SITL jail",
+            Part::SitlJail,
             if session.settings.sitl.is_empty() {
-                "missing"
+                State::Missing
             } else {
-                FAILED
+                State::Failed
             },
             sitl_jail(session),
         ),
         token(session),
-        check("model", "missing", model(session)),
-        check("disk", FAILED, disk(session)),
+        check(Part::Model, State::Missing, model(session)),
+        check(Part::Disk, State::Failed, disk(session)),
         cache,
-        check("runs", "damaged", runs(session)),
+        check(Part::Runs, State::Damaged, runs(session)),
     ];
     let mut profile = String::new();
     if let Some(pr) = &arguments.pr {
         let detected = detected::detect_and_try(session, pr)?;
         let has_one_that_works = detected.trials.iter().any(Result::is_ok);
         let failed_state = if has_one_that_works {
-            "unusable"
+            State::Unusable
         } else {
-            FAILED
+            State::Failed
         };
         checks.extend(
             detected
                 .trials
                 .into_iter()
-                .map(|trial| check(TESTS, failed_state, trial)),
+                .map(|trial| check(Part::Tests, failed_state, trial)),
         );
         profile = detected.profile.unwrap_or_default();
     }
@@ -119,8 +152,8 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         && !profile.is_empty()
     {
         list.push(serde_json::to_value(check(
-            "profile",
-            FAILED,
+            Part::Profile,
+            State::Failed,
             Ok(profile.clone()),
         ))?);
     }
@@ -134,7 +167,9 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         } in &checks
         {
             lines += &format!(
-                "{state:10}{name:15}{}\n",
+                "{:10}{:15}{}\n",
+                wit_name(state),
+                wit_name(name),
                 detail.replace('\n', &format!("\n{:25}", ""))
             );
         }
@@ -189,23 +224,24 @@ fn conclusion(checks: &[Check]) -> String {
         checks
             .iter()
             .find(|check| check.name == name)
-            .map_or("", |check| check.state)
+            .map(|check| check.state)
     };
-    if !failed.is_empty() && failed.iter().all(|name| *name == TESTS) {
+    if !failed.is_empty() && failed.iter().all(|name| *name == Part::Tests) {
         return "A review would go on without proof.".into();
     }
     if !failed.is_empty() {
+        let names: Vec<_> = failed.iter().map(wit_name).collect();
         return format!(
             "A review cannot run until this is mended: {}.",
-            failed.join(", ")
+            names.join(", ")
         );
     }
-    if state_of("model") != "ok" {
+    if state_of(Part::Model) != Some(State::Ok) {
         return "A review cannot run without a model, unless it has --program.".into();
     }
-    match state_of("token") {
-        "ok" => "A review can run.".into(),
-        "missing" => "A review can run, but without a token it cannot be delivered: pass --dry-run.".into(),
+    match state_of(Part::Token) {
+        Some(State::Ok) => "A review can run.".into(),
+        Some(State::Missing) => "A review can run, but without a token it cannot be delivered: pass --dry-run.".into(),
         _ => {
             "A review of a pull request cannot run with this token. A local range or a recording can.".into()
         }
@@ -310,15 +346,15 @@ fn sitl_jail(session: &Session) -> Result<String> {
 fn token(session: &Session) -> Check {
     let forge = match session.forge_with_a_token() {
         Ok(forge) => forge,
-        Err(error) => return check("token", "unusable", Err(error)),
+        Err(error) => return check(Part::Token, State::Unusable, Err(error)),
     };
     let user = forge
         .current_user()
         .map(|user| format!("{user} on {}", forge.address()));
     let state = match &user {
-        _ if !forge.has_token() => "missing",
-        Err(error) if error.is::<TokenRejected>() => "rejected",
-        _ => "unusable",
+        _ if !forge.has_token() => State::Missing,
+        Err(error) if error.is::<TokenRejected>() => State::Rejected,
+        _ => State::Unusable,
     };
-    check("token", state, user)
+    check(Part::Token, state, user)
 }

@@ -17,7 +17,7 @@ use host::domain::run::events::Observer;
 use host::domain::run::run_row::Delivery;
 use host::domain::run::summary::Summary;
 use host::report::{self, Style};
-use host::util::error::{describe, refusal};
+use host::util::error::{Explanation, describe, refusal};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -77,11 +77,13 @@ impl FailOn {
     fn status_of(self, summary: &Summary, paths: &PathFilter) -> u8 {
         let gaps = summary.gaps().len();
         if gaps > 0 {
-            terminal::note(&format!(
-                "error: --fail-on does not pass with {} unread\nhint: docs/coverage.md says how to get each one \
+            let unread = host::util::text::count(gaps, "changed file");
+            let error = Explanation::new(
+                format!("--fail-on does not pass with {unread} unread"),
+                "docs/coverage.md says how to get each one \
                  reviewed; --exclude leaves one out on purpose",
-                host::util::text::count(gaps, "changed file")
-            ));
+            );
+            terminal::note(&format!("error: {error}"));
             return Status::Incomplete.exit_code();
         }
         let least = [Severity::P0, Severity::P1, Severity::P2, Severity::P3][self as usize];

@@ -37,7 +37,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         let mut seen = std::collections::HashSet::new();
         let lines = results.cases.iter().map(|case| match &case.failure {
             None => format!("ok      {}\n", case.name),
-            Some(failure) if failure.contains("does not compile") && !seen.insert(failure) => {
+            Some(failure) if case.is_compile_failure && !seen.insert(failure) => {
                 format!("FAILED  {}\n        as above\n", case.name)
             }
             Some(failure) => {
@@ -48,10 +48,8 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
                 )
             }
         });
-        let (failed, programs) = (
-            results.failed(),
-            text::count(results.programs_compiled, "program"),
-        );
+        let failed = results.failed();
+        let programs = text::count(results.programs_compiled, "program");
         format!(
             "{}\n{} passed, {failed} failed; {programs}",
             lines.collect::<String>(),

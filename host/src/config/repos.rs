@@ -1,12 +1,12 @@
 //! `[repos]` and `[authors]`: the tables that hold for a repository, merged into one policy.
 
+use super::repo_table::RepoTable;
 use super::{AUTO, Profile, Prove, Settings};
 use crate::domain::policy::identity::{Identity, RECORDING_SERVER, RepositoryId};
 use crate::domain::policy::locator;
 use crate::domain::policy::path_filter::PathFilter;
 use crate::util::error::refusal;
 use anyhow::Result;
-use serde::Deserialize;
 use std::path::PathBuf;
 
 const EVERY_REPOSITORY: &str = "*";
@@ -17,39 +17,6 @@ const PUBLIC_FORGES: [(&str, &str); 3] = [
     ("gitlab.com", "altssh.gitlab.com"),
     ("bitbucket.org", "altssh.bitbucket.org"),
 ];
-
-/// One table under `[repos]`, as it was written.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub(super) struct RepoTable {
-    rules: Option<PathBuf>,
-    exclude: Vec<String>,
-    submodules: Option<bool>,
-    dependencies: Option<bool>,
-    sitl: Option<String>,
-    preset: Option<String>,
-    model: Option<String>,
-    language: Option<String>,
-    deliver: Option<bool>,
-}
-
-impl RepoTable {
-    /// The later table's values win, and its lists add to this one's.
-    fn merged_with(self, later: &Self) -> Self {
-        let later = later.clone();
-        Self {
-            rules: later.rules.or(self.rules),
-            exclude: [self.exclude, later.exclude].concat(),
-            submodules: later.submodules.or(self.submodules),
-            dependencies: later.dependencies.or(self.dependencies),
-            sitl: later.sitl.or(self.sitl),
-            preset: later.preset.or(self.preset),
-            model: later.model.or(self.model),
-            language: later.language.or(self.language),
-            deliver: later.deliver.or(self.deliver),
-        }
-    }
-}
 
 /// What the operator has chosen for one repository. Only [`Settings::policy`] reads the tables.
 #[derive(Clone, Debug, Default)]

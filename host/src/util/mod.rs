@@ -1,5 +1,6 @@
 //! Helpers that know nothing of reviews.
 
+pub mod backoff;
 pub mod cache_file;
 pub mod error;
 pub mod files;

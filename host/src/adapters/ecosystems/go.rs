@@ -1,7 +1,8 @@
 //! Go's modules. They come only through the operator's module proxy, so a `go.mod` names no address.
 
+use super::credentials::without_credentials;
 use super::grant::{NAME_THE_REPOSITORY, default_among};
-use super::operator::{show_local, without_credentials};
+use super::operator::show_local;
 use super::{Grant, Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
 use crate::adapters::git::Files;
 use crate::adapters::jail::{Access, Shell};

@@ -1,5 +1,6 @@
 //! How much of what the operator has a download may use.
 
+use super::credentials::without_credentials;
 use crate::util::error::{Hint, refusal};
 use crate::util::text;
 use anyhow::Result;
@@ -97,7 +98,7 @@ impl Withheld {
 
     pub fn check(&self, address: &str) -> Result<()> {
         if self.holds(address) {
-            let address = text::shorten(&super::without_credentials(address), 200);
+            let address = text::shorten(&without_credentials(address), 200);
             return Err(refusal(
                 format!("a package comes from {address:?}, which is a private registry of yours"),
                 NAME_THE_REPOSITORY,

@@ -3,20 +3,13 @@
 use super::{cargo, go, node, python};
 use crate::adapters::git::Files;
 use crate::domain::change::dependency::Package;
+use crate::domain::change::path::folder_name::is_foreign;
 use crate::domain::change::path::{folder_of, folders_above, name_of};
 use anyhow::Result;
 use std::collections::HashSet;
 
 const MAX_FILES: usize = 500;
 const MAX_BYTES: usize = 64 << 20;
-const FOREIGN: [&str; 6] = [
-    "node_modules",
-    "vendor",
-    "third_party",
-    "testdata",
-    "fixtures",
-    "__fixtures__",
-];
 const MANIFESTS: [&str; 3] = ["Cargo.toml", "package.json", "pyproject.toml"];
 
 type Reader = fn(&str) -> Result<Vec<Package>>;
@@ -78,7 +71,7 @@ fn reader_of(file: &str) -> Option<Reader> {
 
 pub fn names_packages(file: &str) -> bool {
     let is_known = reader_of(file).is_some() || ["go.mod", "go.sum"].contains(&name_of(file));
-    is_known && !file.split('/').any(|part| FOREIGN.contains(&part))
+    is_known && !is_foreign(file)
 }
 
 /// Whether it is a file in which a person asks for packages.

@@ -6,113 +6,25 @@
 pub mod archive;
 mod cargo;
 mod cmake;
+mod credentials;
 mod go;
 mod grant;
 pub mod lock_entries;
 pub mod locked;
+mod manager;
 mod node;
 mod operator;
 mod python;
 
+pub use credentials::without_credentials;
 pub use grant::{Grant, Permit};
-pub use operator::{OperatorSetup, hide_system_settings, without_credentials};
+pub use manager::{Manifests, PACKAGES, PackageFolders, PackageManager, Toolchain};
+pub use operator::{OperatorSetup, hide_system_settings};
 
 use super::git::Files;
-use super::jail::{Access, Shell};
 use super::runners::{Project, Runner};
 use crate::config::RunnerOptions;
-use crate::domain::change::dependency::Package;
 use anyhow::Result;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-
-/// Where a download puts packages. Later jails can only read it.
-pub const PACKAGES: &str = "/packages";
-
-/// All that a download depends on, of one revision.
-#[derive(Debug, Default, PartialEq)]
-pub struct Manifests {
-    /// By their paths in the download's work tree. With none, there is nothing to download.
-    pub files: BTreeMap<String, String>,
-    /// Each address, other than a default registry, from which they ask for something.
-    pub sources: BTreeSet<String>,
-}
-
-/// One of the operator's compilers or interpreters.
-pub struct Toolchain {
-    pub version: String,
-    /// What a jail needs in order to run it.
-    pub access: Access,
-}
-
-/// The host's folders for one revision's packages.
-#[derive(Clone, Copy)]
-pub struct PackageFolders<'a> {
-    /// What [`PackageManager::install`] fills.
-    pub installed: &'a Path,
-    /// Lasts as long as one jail.
-    pub scratch: &'a Path,
-}
-
-/// Each is made from the target branch's settings, and from as much of the operator's as its [`Grant`] allows.
-pub trait PackageManager: Send + Sync {
-    fn toolchain(&self) -> &Toolchain;
-
-    /// Fails where they name a registry that the grant withholds.
-    fn manifests(&self, files: Files) -> Result<Manifests>;
-
-    /// The sources that the operator's settings and the target branch's name.
-    fn registries(&self) -> BTreeSet<String> {
-        BTreeSet::new()
-    }
-
-    /// The files for the download's home folder, by name.
-    fn settings(&self, _with_credentials: bool) -> Vec<(&'static str, String)> {
-        vec![]
-    }
-
-    /// Runs with the network. `packages` is the host's side of [`PACKAGES`].
-    fn download(&self, manifests: &Manifests, packages: &Path, shell: &mut Shell) -> Result<()>;
-
-    /// Runs with the network, and leaves one package's archive, without its dependencies, under [`PACKAGES`].
-    fn download_one(&self, package: &Package, _shell: &mut Shell) -> Result<()> {
-        anyhow::bail!("{} has no registry", package.name)
-    }
-
-    /// Where the operator's own cache may hold that archive.
-    fn copies_of(&self, _package: &Package) -> Vec<PathBuf> {
-        vec![]
-    }
-
-    /// Whether a change to this file, which is no change to what is downloaded, outdates what is installed.
-    fn outdates_install(&self, _file: &str) -> bool {
-        false
-    }
-
-    /// Folders of the download's work tree to copy to `installed`, before [`Self::install`].
-    fn installed_folders(&self, _manifests: &Manifests) -> Vec<String> {
-        vec![]
-    }
-
-    /// Lets a jail use the packages. Only while they are being installed can it change them.
-    fn offline(
-        &self,
-        manifests: &Manifests,
-        folders: PackageFolders,
-        is_installing: bool,
-        access: &mut Access,
-    ) -> Result<()>;
-
-    /// Runs in the repository's work tree, with no network.
-    fn install(&self, _manifests: &Manifests, _packages: &Path, _shell: &mut Shell) -> Result<()> {
-        Ok(())
-    }
-
-    /// A file that the download may have made or mended, and that the build needs in its work tree.
-    fn lock_file(&self) -> Option<String> {
-        None
-    }
-}
 
 /// `target` holds the target branch's files. An error says which toolchain is missing.
 pub fn manager_for(

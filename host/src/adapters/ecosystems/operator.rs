@@ -7,10 +7,8 @@ use crate::config::variables::{self, Kind};
 use crate::util::error::{Hint, refusal};
 use crate::util::text;
 use anyhow::{Context, Result};
-use regex::Regex;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
 
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
@@ -135,13 +133,6 @@ pub(super) fn hide_installed(
 /// Keeps the system's own settings for package managers from a jail.
 pub fn hide_system_settings(access: &mut Access) {
     access.hidden.extend(SYSTEM_SETTINGS.map(PathBuf::from));
-}
-
-/// Takes the user and the password out of each URL in a text.
-pub fn without_credentials(text: &str) -> String {
-    static USER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("the pattern is valid"));
-    USER.replace_all(text, "://").into()
 }
 
 /// Shows the folders that a setting names, where packages come from this machine.

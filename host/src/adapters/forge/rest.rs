@@ -1,6 +1,8 @@
 //! A JSON API over HTTP: any read, and the two writes that drafts need.
 
 use crate::adapters::network;
+use crate::util::backoff::Backoff;
+use crate::util::error::Hint;
 use crate::util::secret::Secret;
 use crate::util::text;
 use crate::util::wait::{self, Interrupt};
@@ -15,6 +17,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_BYTES: usize = 128 << 20;
 const MAX_PAGES: usize = 1000;
 const MAX_REDIRECTS: usize = 5;
+const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(500));
 const MAX_TRIES: u32 = 5;
 const MAX_WAIT_SECONDS: u64 = 120;
 
@@ -199,7 +202,7 @@ impl Rest {
         let wait = match passing.map(|failure| failure.retry_after) {
             _ if tries >= MAX_TRIES => return Err(error),
             Some(Some(seconds @ ..=MAX_WAIT_SECONDS)) => Duration::from_secs(seconds),
-            Some(None) => Duration::from_millis(250 << tries),
+            Some(None) => BACKOFF.wait(tries.saturating_sub(1)),
             _ => return Err(error),
         };
         self.wait(wait)
@@ -278,24 +281,24 @@ impl Rest {
             .token
             .as_ref()
             .map_or(said.clone(), |token| token.redact(&said));
-        let mut message = format!(
+        let message = format!(
             "{} answered {}: {}",
             self.name,
             status.as_u16(),
             text::shorten(&said, 300)
         );
-        if matches!(status.as_u16(), 401 | 403 | 404) {
-            message += &format!("\nhint: check the address, and {}", self.token_hint);
-        }
         let retry_after = headers
             .get("retry-after")
             .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-        Err(HttpFailure {
+        let failure = HttpFailure {
             status: Some(status.as_u16()),
             message,
             retry_after,
+        };
+        if matches!(status.as_u16(), 401 | 403 | 404) {
+            return Err(failure).hint(format!("check the address, and {}", self.token_hint));
         }
-        .into())
+        Err(failure.into())
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Value> {

@@ -1,7 +1,7 @@
 //! The host's bare repositories. One that is damaged is dropped, and fetched afresh.
 
 use super::Git;
-use super::objects::parse_id;
+use super::objects::{DAMAGE_MARK, parse_id};
 use super::repository::{QUERY_TIMEOUT, Repository, git};
 use crate::adapters::jail::child::Job;
 use crate::util::error::Hint;
@@ -13,8 +13,6 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 pub(super) const FETCH_LOCK: &str = "fetch.lock";
-/// Left by a reader that met a bad object, for the next process that opens the cache.
-pub(super) const DAMAGE_MARK: &str = "damaged";
 /// All our refs are in these.
 const REF_FOLDERS: [&str; 2] = ["refs/kept", "refs/tips"];
 const ID_BYTES: u64 = 20;

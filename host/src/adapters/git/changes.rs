@@ -1,7 +1,6 @@
 //! Compares two trees. No git is run, so the pull request's .gitattributes can hide nothing.
 
-use super::objects::Blobs;
-use super::snapshot::MAX_TEXT_BYTES;
+use super::objects::{Blobs, MAX_TEXT_BYTES};
 use super::tree::{Tree, TreeEntry};
 use crate::domain::change::content::{self, ChangeFacts, FileSide};
 use crate::domain::change::diff;

@@ -1,7 +1,6 @@
 //! The text files of one revision, with a patch's edits on top.
 
-use super::objects::Blobs;
-use super::snapshot::MAX_TEXT_BYTES;
+use super::objects::{Blobs, MAX_TEXT_BYTES};
 use super::tree::Tree;
 use crate::domain::change::content;
 use crate::domain::change::path;

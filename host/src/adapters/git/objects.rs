@@ -1,8 +1,6 @@
 //! Reads git's object store.
 
 use super::ObjectId;
-use super::cache::DAMAGE_MARK;
-use super::snapshot::Snapshot;
 use super::tree::{self, Tree, TreeEntry};
 use crate::domain::change::path::{FileMode, MAX_PATH_BYTES};
 use crate::domain::change::pull_request::Commit;
@@ -117,11 +115,6 @@ impl GitObjects {
         })
     }
 
-    pub fn snapshot(self: Arc<Self>, base: ObjectId, head: ObjectId) -> Result<Snapshot> {
-        let (base, head) = rayon::join(|| self.tree_of(base), || self.tree_of(head));
-        Ok(Snapshot::new(self, base?, head?))
-    }
-
     /// The id of all zeros gives no files.
     pub fn tree_of(&self, commit: ObjectId) -> Result<Tree> {
         if commit.is_null() {
@@ -190,6 +183,12 @@ pub fn parse_id(hex: &str) -> Result<ObjectId> {
     ObjectId::from_hex(hex.trim().as_bytes())
         .map_err(|_| anyhow!("{:?} is not a SHA-1 object id", text::shorten(hex, 80)))
 }
+
+/// Left by a reader that met a bad object, for the next process that opens the cache.
+pub(super) const DAMAGE_MARK: &str = "damaged";
+
+/// A larger file is neither read, searched nor compared.
+pub const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 #[cfg(test)]
 mod tests {

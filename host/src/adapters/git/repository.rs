@@ -136,7 +136,9 @@ impl Repository {
     }
 
     pub fn snapshot(&self, base: ObjectId, head: ObjectId) -> Result<Snapshot> {
-        self.objects()?.snapshot(base, head)
+        let objects = self.objects()?;
+        let (base, head) = rayon::join(|| objects.tree_of(base), || objects.tree_of(head));
+        Ok(Snapshot::new(objects, base?, head?))
     }
 
     /// From the history that is at hand. A shallow clone's oldest commit seems to add every file, so no root counts.

@@ -1,7 +1,7 @@
 //! The pull request's trees, read from objects and never from a checkout.
 
 use super::changes;
-use super::objects::Blobs;
+use super::objects::{Blobs, MAX_TEXT_BYTES};
 use super::tree::Tree;
 use crate::domain::change::content;
 use crate::domain::change::path::{FileMode, clean_path};
@@ -11,8 +11,6 @@ use anyhow::Result;
 use gix_hash::ObjectId;
 use std::sync::Arc;
 
-/// A larger file is neither read, searched nor compared.
-pub const MAX_TEXT_BYTES: u64 = 16 << 20;
 const MAX_LISTED_ENTRIES: usize = 2000;
 
 pub struct Snapshot {

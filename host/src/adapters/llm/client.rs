@@ -10,6 +10,7 @@ use super::{
     responses, truncation,
 };
 use crate::config::Protocol;
+use crate::util::backoff::Backoff;
 use crate::util::wait::{Stopped, sleep};
 use anyhow::Result;
 use bytes::Bytes;
@@ -17,8 +18,11 @@ use serde_json::Value;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-const FIRST_WAIT: Duration = Duration::from_millis(250);
-const MAX_BACK_OFF: Duration = Duration::from_secs(15);
+const BACKOFF: Backoff = Backoff {
+    first: Duration::from_millis(250),
+    factor: 2,
+    longest: Duration::from_secs(15),
+};
 /// For a wait that the server asks for.
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
@@ -112,7 +116,8 @@ impl Model for Client {
                 }
                 return Err(failure.into_error(&self.choice, failures));
             }
-            let wait = back_off(failures)
+            let wait = BACKOFF
+                .wait_with_jitter(failures - 1)
                 .max(failure.retry_after.unwrap_or_default())
                 .min(MAX_WAIT);
             watcher.retrying(&failure.summary(provider), wait);
@@ -213,11 +218,4 @@ impl Watcher for CacheWatcher<'_> {
     fn should_stop(&self) -> bool {
         self.watcher.should_stop()
     }
-}
-
-/// Jitter keeps passes that failed together from coming back together.
-fn back_off(failures: u32) -> Duration {
-    (FIRST_WAIT * 2u32.pow(failures.min(10) - 1))
-        .min(MAX_BACK_OFF)
-        .mul_f64(1.0 - fastrand::f64() / 4.0)
 }

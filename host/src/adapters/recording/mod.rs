@@ -2,6 +2,7 @@
 
 mod find;
 mod folders;
+mod json_file;
 mod packed;
 
 pub use find::find_files;
@@ -14,6 +15,7 @@ use crate::util::error::{Hint, refusal};
 use crate::util::{files, text};
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::Dir;
+use json_file::{parse, read};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -21,7 +23,6 @@ use std::path::Path;
 pub const FORMAT: u32 = 1;
 pub const PR_FILE: &str = "pr.json";
 pub const DEPENDENCIES: &str = "deps";
-const MAX_JSON_BYTES: u64 = 256 << 20;
 /// The host works these out for each run.
 const COMPUTED: [&str; 3] = ["files", "open-findings", "sitl-targets"];
 
@@ -114,20 +115,6 @@ fn read_pr(folder: &Dir) -> Result<PullRequest> {
         pr.state = "open".into();
     }
     Ok(pr)
-}
-
-fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| {
-        if error.is_eof() {
-            anyhow::anyhow!("it is cut off: {error}")
-        } else {
-            error.into()
-        }
-    })
-}
-
-fn read(folder: &Dir, name: &str) -> Result<Vec<u8>> {
-    text::read_limited(files::open_within(folder, name)?, MAX_JSON_BYTES)
 }
 
 /// `folder` must be new or empty. It appears whole, or not at all.

@@ -1,5 +1,6 @@
 //! A recording made by `host record`: trees.json lists the files, and blobs.bin holds each content once.
 
+use super::json_file::{parse, read};
 use crate::adapters::git::{
     Blobs, MAX_BLOB_BYTES, ObjectId, Snapshot, Tree, TreeEntry, blob_id, parse_id,
 };
@@ -74,8 +75,7 @@ impl Blobs for Packed {
 }
 
 pub fn load(folder: &Dir) -> Result<Snapshot> {
-    let index =
-        super::read(folder, INDEX).and_then(|bytes| super::parse::<Index>(&text::as_typed(bytes)?));
+    let index = read(folder, INDEX).and_then(|bytes| parse::<Index>(&text::as_typed(bytes)?));
     let index = index.with_context(|| format!("in {INDEX}"))?;
     let (mut places, mut offset) = (HashMap::new(), 0);
     for (id, size, deflated) in index.blobs {

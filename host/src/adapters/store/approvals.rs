@@ -1,8 +1,9 @@
 //! Questions that wait in the state folder for `host approvals`.
 
 use crate::domain::change::pull_request::wit_name;
+use crate::domain::policy::approver::Approver;
 use crate::domain::policy::gate::Decision;
-use crate::domain::policy::question::{Approver, Question};
+use crate::domain::policy::question::Question;
 use crate::util::error::refusal;
 use crate::util::{files, wait};
 use anyhow::Result;

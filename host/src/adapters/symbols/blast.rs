@@ -1,7 +1,8 @@
 //! The blast radius: which definitions the diff touches, and how widely their names are used.
 
 use super::languages::Language;
-use super::{Symbols, is_test, is_word_byte};
+use super::query::is_word_byte;
+use super::{Symbols, is_test};
 use crate::domain::change::diff;
 use crate::domain::change::pull_request::{ChangedFile, Revision};
 use crate::domain::change::symbol::TouchedDefinition;

@@ -1,7 +1,6 @@
 //! Definitions in C and C++, where the stock queries miss most kinds and take prototypes for bodies.
 
-use super::languages::named;
-use super::tags::{Found, Role, Tag};
+use super::definition::{Found, Role, Tag, named};
 use regex::bytes::Regex;
 use std::sync::LazyLock;
 use tree_sitter::Node;

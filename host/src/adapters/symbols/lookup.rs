@@ -1,9 +1,9 @@
 //! One lookup: search, parse what could hold a definition, and rank.
 
+use super::definition::Tag;
 use super::languages::Language;
-use super::query::{Hit, Query, Use};
-use super::tags::Tag;
-use super::{Symbols, c_family, is_test, is_word_byte, source};
+use super::query::{Hit, Query, Use, is_word_byte};
+use super::{Symbols, c_family, is_test, source};
 use crate::adapters::git::ObjectId;
 use crate::domain::change::path::file_name::{Purpose, purpose_of};
 use crate::domain::change::pull_request::Revision;

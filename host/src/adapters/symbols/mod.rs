@@ -4,6 +4,7 @@ mod blast;
 mod c_family;
 mod callers;
 mod corpus;
+mod definition;
 mod grep;
 mod jailed_parser;
 mod languages;
@@ -11,6 +12,7 @@ mod lookup;
 mod query;
 mod search;
 mod source;
+mod syntax_rules;
 mod tag_cache;
 mod tags;
 mod test_items;
@@ -108,9 +110,12 @@ impl<'a> Symbols<'a> {
             .tags(entry.id, language, &text)?
             .unwrap_or_default();
         // In JavaScript, a function is often a variable's value.
-        let functions = tags
-            .iter()
-            .filter(|tag| matches!(tag.role, tags::Role::Function | tags::Role::Value));
+        let functions = tags.iter().filter(|tag| {
+            matches!(
+                tag.role,
+                definition::Role::Function | definition::Role::Value
+            )
+        });
         Ok(functions
             .map(|tag| LineRange {
                 first: tag.first_line,
@@ -127,8 +132,4 @@ impl<'a> Symbols<'a> {
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
     }
-}
-
-fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
 }

@@ -1,6 +1,5 @@
 //! What a program asks for, and the lines that hold it.
 
-use super::is_word_byte;
 use anyhow::Result;
 use memchr::memmem::Finder;
 
@@ -198,4 +197,8 @@ fn is_operator(name: &str) -> bool {
     name.strip_prefix("operator")
         .and_then(|rest| rest.bytes().next())
         .is_some_and(|next| !is_word_byte(next))
+}
+
+pub(super) fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
 }

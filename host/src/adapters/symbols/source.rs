@@ -1,7 +1,7 @@
 //! The text that goes with an answer.
 
+use super::definition::Tag;
 use super::languages::Language;
-use super::tags::Tag;
 use crate::util::text;
 
 const MAX_LINES: usize = 150;

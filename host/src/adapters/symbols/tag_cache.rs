@@ -1,8 +1,8 @@
 //! Tags by blob id, in memory and on disk, so that the next pull request pays only for what changed.
 
+use super::definition::Tag;
 use super::jailed_parser::JailedParser;
 use super::languages::Language;
-use super::tags::Tag;
 use crate::adapters::git::ObjectId;
 use crate::util::cache_file;
 use anyhow::Result;

@@ -2,8 +2,9 @@
 //!
 //! It walks the tree and uses no queries: compiling C++'s takes longer than a whole lookup may.
 
+use super::definition::{Found, Role, Tag};
 use super::languages::Language;
-use super::{c_family, query, test_items};
+use super::{c_family, query, syntax_rules, test_items};
 use crate::domain::proof::test_edit::TestItem;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -16,104 +17,6 @@ const MAX_MEAN_LINE: usize = 500;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(3);
 const MAX_DEPTH: usize = 300;
 const MAX_NAME_BYTES: usize = 300;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Role {
-    /// A class, a namespace or the like, which holds other names.
-    Type,
-    Function,
-    Value,
-    /// An assignment that may or may not be the first.
-    Minor,
-    Declared,
-    /// An object's key, or another name for an import.
-    Key,
-    /// Taken out of an object or a list, which has it from elsewhere.
-    Bound,
-    /// Holds names, but defines none: Rust's `impl`.
-    Scope,
-    /// A function with no name.
-    Closure,
-}
-
-impl Role {
-    /// Such a line counts as a use too.
-    pub fn is_weak(self) -> bool {
-        matches!(self, Self::Minor | Self::Key | Self::Bound)
-    }
-
-    pub fn is_declaration(self) -> bool {
-        matches!(self, Self::Declared | Self::Key)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Found<'t> {
-    pub name: Node<'t>,
-    /// A Go method's receiver.
-    pub owner: Option<Node<'t>>,
-    pub role: Role,
-}
-
-impl<'t> Found<'t> {
-    pub fn new(name: Node<'t>, role: Role) -> Self {
-        Self {
-            name,
-            owner: None,
-            role,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tag {
-    pub name: String,
-    /// What it lies in, outermost first.
-    pub scope: Vec<String>,
-    pub role: Role,
-    /// Whether it lies in a function.
-    pub is_local: bool,
-    /// The line of its name.
-    pub line: u32,
-    pub first_line: u32,
-    pub last_line: u32,
-}
-
-impl Tag {
-    /// Among the tags of one name, the lowest is the likeliest to be what a reader wants.
-    pub fn rank(&self, path: &str) -> u8 {
-        let is_script = matches!(
-            Language::of(path),
-            Some(Language::JavaScript | Language::TypeScript | Language::Tsx)
-        );
-        match self.role {
-            Role::Bound => 6,
-            Role::Key if is_script && !self.is_local => 2,
-            Role::Key => 5,
-            Role::Declared => 4,
-            // Only an implementation outranks its stub.
-            _ if path.ends_with(".d.ts") || path.ends_with(".pyi") => 1,
-            Role::Minor if is_script && self.is_local => 3,
-            Role::Minor => 1,
-            _ => 0,
-        }
-    }
-
-    pub fn qualified_name(&self, language: Language) -> String {
-        let separator =
-            if language.is_c_family() || matches!(language, Language::Rust | Language::Ruby) {
-                "::"
-            } else {
-                "."
-            };
-        self.scope
-            .iter()
-            .chain([&self.name])
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(separator)
-    }
-}
 
 pub fn is_parsable(text: &[u8]) -> bool {
     text.len() <= MAX_PARSED_BYTES
@@ -210,8 +113,7 @@ impl Walk<'_> {
         self.scope.truncate(parent.scope_length);
         let mut is_local = parent.is_local;
         let all = if node.is_named() {
-            self.language
-                .found_at(node, parent.kind, is_local, self.text)
+            syntax_rules::found_at(self.language, node, parent.kind, is_local, self.text)
         } else {
             vec![]
         };

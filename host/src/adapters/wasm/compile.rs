@@ -2,7 +2,8 @@
 
 use super::interface::Interface;
 use super::rustc::Toolchain;
-use super::{imports, sdk, trial};
+use super::state::{GUEST_STACK_BYTES, State};
+use super::{imports, sdk, trial_program};
 use crate::adapters::jail::child::Job;
 use crate::adapters::jail::{Tools, compiler};
 use crate::config::Limits;
@@ -41,13 +42,18 @@ impl Program {
 
     /// The compiler's errors, with the person's file in place of the name that it had in the jail.
     pub fn blame(file: &Path, errors: &str) -> String {
-        if errors.contains("--> main.rs:") {
+        if Self::is_at_fault(errors) {
             return format!(
                 "the program does not compile:\n{}",
                 errors.replace("--> main.rs:", &format!("--> {}:", file.display()))
             );
         }
         format!("{} cannot run:\n{errors}", file.display())
+    }
+
+    /// Whether rustc's errors point into the program's own source.
+    pub fn is_at_fault(errors: &str) -> bool {
+        errors.contains("--> main.rs:")
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -61,7 +67,7 @@ impl Program {
 /// A program that is checked, linked and ready to run any number of times.
 pub struct Compiled {
     pub component: Vec<u8>,
-    pub(super) linked: InstancePre<super::run::State>,
+    pub(super) linked: InstancePre<State>,
 }
 
 /// Compiles and runs programs against one interface.
@@ -132,7 +138,8 @@ impl GuestRuntime {
         let cause = if tells_of_a_full_disk(errors) {
             errors.to_owned()
         } else {
-            match self.with_default_limits()?.build(&trial::program())? {
+            let trial = Program::Source(trial_program::source());
+            match self.with_default_limits()?.build(&trial)? {
                 Ok(_) => return Ok(()),
                 Err(cause) => cause,
             }
@@ -298,6 +305,6 @@ fn engine() -> Result<Engine> {
     config
         .native_unwind_info(false)
         .generate_address_map(false)
-        .max_wasm_stack(super::run::GUEST_STACK_BYTES);
+        .max_wasm_stack(GUEST_STACK_BYTES);
     Ok(Engine::new(&config)?)
 }

@@ -1,7 +1,7 @@
 //! Decides what a component may import, and links it.
 
 use super::interface::{CORE_IMPORT, Function, Interface, is_other_version};
-use super::run::State;
+use super::state::State;
 use super::wit_type::WitType;
 use super::{values, wasi, wit};
 use crate::util::text;

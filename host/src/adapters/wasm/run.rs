@@ -4,6 +4,7 @@ use super::compile::{Compiled, GuestRuntime};
 use super::host_calls::{HostCall, HostCaller, HostFunctions, MAX_ARGUMENT_BYTES};
 use super::memory::GuestMemory;
 use super::output::{Output, Printed};
+use super::state::{GUEST_STACK_BYTES, State};
 use super::wasi::Wasi;
 use crate::domain::run::functions;
 use crate::util::{text, wait};
@@ -14,48 +15,40 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 use wasmtime::{Store, Trap, UpdateDeadline};
-use wasmtime_wasi::{I32Exit, WasiCtxView, WasiView};
-
-pub(super) const GUEST_STACK_BYTES: usize = 1 << 20;
-
-const STOPPED: &str = "the run was stopped";
-const OUT_OF_TIME: &str = "it ran out of time";
+use wasmtime_wasi::I32Exit;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredOutcome")]
 pub struct ProgramOutcome {
     pub output: String,
     /// Why the program did not succeed.
     pub failure: Option<String>,
+    /// Whether a clock or a stop ended it. Another run may then get further.
+    pub was_cut_short: bool,
     /// The output again, in pieces: before the first call, and after each call.
     #[serde(skip)]
     pub pieces: Vec<Printed>,
 }
 
-impl ProgramOutcome {
-    /// Whether it ended by itself, or by fuel, and not by a clock.
-    pub fn is_repeatable(&self) -> bool {
-        !self
-            .failure
-            .as_deref()
-            .is_some_and(|cause| cause == STOPPED || cause.starts_with(OUT_OF_TIME))
-    }
+/// An outcome as a record holds it.
+#[derive(Deserialize)]
+struct StoredOutcome {
+    output: String,
+    failure: Option<String>,
+    was_cut_short: Option<bool>,
 }
 
-pub(super) struct State {
-    wasi: Wasi,
-    memory: GuestMemory,
-    pub host: HostCaller,
-}
-
-impl WasiView for State {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        self.wasi.view()
-    }
-}
-
-impl AsMut<Wasi> for State {
-    fn as_mut(&mut self) -> &mut Wasi {
-        &mut self.wasi
+impl From<StoredOutcome> for ProgramOutcome {
+    fn from(stored: StoredOutcome) -> Self {
+        // A record from before the key `was_cut_short` has it only in these words.
+        let failure = stored.failure.as_deref().unwrap_or_default();
+        let says_so = failure == "the run was stopped" || failure.starts_with("it ran out of time");
+        Self {
+            was_cut_short: stored.was_cut_short.unwrap_or(says_so),
+            output: stored.output,
+            failure: stored.failure,
+            pieces: vec![],
+        }
     }
 }
 
@@ -110,11 +103,14 @@ impl GuestRuntime {
             .join()
             .map_err(|_| anyhow!("the sandbox's thread failed"))?;
         memory?;
-        let failure = served?.or_else(|| result.err().and_then(|error| failure_of(&error)));
+        let cut_short = served?;
+        let was_cut_short = cut_short.is_some();
+        let failure = cut_short.or_else(|| result.err().and_then(|error| failure_of(&error)));
         Ok(ProgramOutcome {
             pieces: output.pieces(),
             output: output.into_text(),
             failure,
+            was_cut_short,
         })
     }
 
@@ -145,10 +141,12 @@ impl GuestRuntime {
                 }
             }
             if host.should_stop() {
-                return Ok(Some(STOPPED.into()));
+                return Ok(Some("the run was stopped".into()));
             }
             if Instant::now() > deadline {
-                return Ok(Some(format!("{OUT_OF_TIME}: the limit is {seconds} s")));
+                return Ok(Some(format!(
+                    "it ran out of time: the limit is {seconds} s"
+                )));
             }
         }
     }
@@ -192,4 +190,24 @@ fn failure_of(error: &wasmtime::Error) -> Option<String> {
             _ => text::shorten(&error.root_cause().to_string(), 500),
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn only_a_record_without_the_key_is_judged_by_its_words() {
+        let was_cut_short = |stored| ProgramOutcome::deserialize(&stored).unwrap().was_cut_short;
+        let late = "it ran out of time: the limit is 5 s";
+        assert!(was_cut_short(json!({"output": "", "failure": late})));
+        assert!(was_cut_short(
+            json!({"output": "", "failure": "the run was stopped"})
+        ));
+        assert!(!was_cut_short(json!({"output": "", "failure": null})));
+        assert!(!was_cut_short(
+            json!({"output": "", "failure": late, "was_cut_short": false})
+        ));
+    }
 }

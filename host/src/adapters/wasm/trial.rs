@@ -4,6 +4,7 @@ use super::compile::{Compiled, GuestRuntime, Program};
 use super::host_calls::HostFunctions;
 use super::imports;
 use super::interface::Function;
+use super::trial_program::{self, EXPECTED_OUTPUT};
 use crate::domain::change::search::{Hits, SearchRequest};
 
 use crate::domain::change::pull_request::PullRequest;
@@ -17,30 +18,10 @@ use crate::util::{files, text};
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
-/// It links what ordinary programs import: the SDK, output, random, both clocks and exit.
-const SOURCE: &str = r#"
-use draftbox::prelude::*;
-use std::time::{Instant, SystemTime};
-
-fn main() {
-    if std::env::args().count() > 0 {
-        println!("{}", get_pr().title);
-    }
-    let clocks = HashMap::from([(Instant::now(), SystemTime::now())]);
-    println!("{}", clocks.len());
-    std::process::exit(0);
-}
-"#;
-const EXPECTED_OUTPUT: &str = "1\n";
 const REMEDY: &str = "no model was asked. Draftbox is tested with Rust 1.95: run `rustup toolchain install 1.95 \
     --target wasm32-wasip2` and set RUSTUP_TOOLCHAIN=1.95, or upgrade Draftbox";
 
 const NO_CALL: &str = "the trial program makes no call";
-
-/// New source each time, so that no cache can answer for the compiler.
-pub(super) fn program() -> Program {
-    Program::Source(format!("{SOURCE}// {}", fastrand::u64(..)))
-}
 
 struct NoCalls;
 
@@ -108,7 +89,8 @@ impl GuestRuntime {
                 .context("a trial program does not work with this Rust toolchain")
                 .hint(REMEDY)
         };
-        let linked = runtime.build(&program())?.and_then(|(component, native)| {
+        let program = Program::Source(trial_program::source());
+        let linked = runtime.build(&program)?.and_then(|(component, native)| {
             Ok(Compiled {
                 component,
                 linked: imports::link(&runtime.engine, &native, &runtime.interface)?,

@@ -1,6 +1,7 @@
 //! In a test, a gated call runs nothing: it gets a recorded answer.
 
 use super::case::Case;
+use super::recorded::Recorded;
 use crate::adapters::store::record::RecordEntry;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::wasm::{Function, HostFunctions};
@@ -17,24 +18,7 @@ use crate::domain::run::functions::{
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::Result;
-use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Recorded {
-    function: String,
-    /// Null matches any.
-    #[serde(default, deserialize_with = "json_in_text")]
-    arguments: Value,
-    #[serde(deserialize_with = "json_in_text")]
-    answer: Value,
-}
-
-/// TOML has no null, so JSON goes in a string.
-fn json_in_text<'de, D: Deserializer<'de>>(source: D) -> Result<Value, D::Error> {
-    serde_json::from_str(&String::deserialize(source)?).map_err(serde::de::Error::custom)
-}
 
 pub struct Answers<'a> {
     pub api: HostApi<'a>,

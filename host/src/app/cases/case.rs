@@ -1,6 +1,6 @@
 //! A case file: a program, a recording, and what is expected of them.
 
-use super::answers::Recorded;
+use super::recorded::Recorded;
 use crate::adapters::wasm::ProgramOutcome;
 use crate::config::MAX_FILE_BYTES;
 use crate::domain::change::diff;

@@ -3,6 +3,7 @@
 mod answers;
 mod case;
 mod junit;
+mod recorded;
 pub mod suite;
 
 pub use junit::junit;

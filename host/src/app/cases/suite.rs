@@ -28,6 +28,21 @@ pub struct CaseResult {
     pub name: String,
     pub failure: Option<String>,
     pub seconds: f64,
+    /// Whether it failed because its program does not compile. Other cases of that program then fail alike.
+    #[serde(skip)]
+    pub is_compile_failure: bool,
+}
+
+/// The compiler's report on a case's program.
+#[derive(Debug)]
+struct CompileFailure(String);
+
+impl std::error::Error for CompileFailure {}
+
+impl std::fmt::Display for CompileFailure {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
 }
 
 impl SuiteResults {
@@ -64,11 +79,14 @@ pub fn run(
     let programs = Mutex::default();
     let cases = parallel::map(&paths, parallel::cores(), |path| {
         let started = Instant::now();
-        let failure = run_case(runtime, cache, path, &programs, update)
-            .unwrap_or_else(|error| Some(describe(&error)));
+        let outcome = run_case(runtime, cache, path, &programs, update);
+        let is_compile_failure = outcome
+            .as_ref()
+            .is_err_and(|error| error.is::<CompileFailure>());
         CaseResult {
             name: name_of(path),
-            failure,
+            failure: outcome.unwrap_or_else(|error| Some(describe(&error))),
+            is_compile_failure,
             seconds: started.elapsed().as_secs_f64(),
         }
     });
@@ -102,14 +120,17 @@ fn run_case(
             .compile(&program)
             .unwrap_or_else(|error| Err(describe(&error)))
     });
-    let compiled = compiled
-        .as_ref()
-        .map_err(|errors| anyhow!(Program::blame(&case.program, errors)))?;
+    let compiled = compiled.as_ref().map_err(|errors| {
+        let report = Program::blame(&case.program, errors);
+        if Program::is_at_fault(errors) {
+            CompileFailure(report).into()
+        } else {
+            anyhow!(report)
+        }
+    })?;
 
-    let (subject, meter) = (
-        recording::load(&case.recording)?,
-        Meter::new(Budget::default(), &Interrupt::default()),
-    );
+    let subject = recording::load(&case.recording)?;
+    let meter = Meter::new(Budget::default(), &Interrupt::default());
     let backends = Backends::offline(&subject, &case.recording, cache, &meter);
     let mut answers = Answers::new(HostApi::new(&backends, PassScope::default()), &case)?;
     let ran = runtime.run(compiled, 1, &mut answers)?;

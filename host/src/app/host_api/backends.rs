@@ -1,8 +1,8 @@
 //! What stands behind the host functions for one pull request. All its passes share it.
 
-use super::arbiter;
 use super::download_gate::{DownloadGate, grant_for};
 use super::extensions::Extensions;
+use super::gatekeeper::Gatekeeper;
 use super::gates::{Admission, Gates};
 use super::sitl_backend::SitlBackend;
 use crate::adapters::git::submodules::TargetBranch;
@@ -15,13 +15,15 @@ use crate::app::meter::Meter;
 use crate::app::source::Fetched;
 use crate::app::testing::SitlHost;
 use crate::config::{Profile, RepoPolicy, Settings};
+use crate::domain::change::pull_request::Revision;
+use crate::domain::policy::approver::Approver;
 use crate::domain::policy::gate::{GateRequest, GatedCall};
-use crate::domain::policy::question::{Approver, Question};
+use crate::domain::policy::question::Question;
 use crate::domain::policy::secrets::masks::MaskedLine;
 use crate::domain::run::events::{Observer, Unobserved};
-use crate::util::text;
-use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use anyhow::Result;
+use serde_json::Value;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -147,17 +149,7 @@ impl<'a> Backends<'a> {
 
     /// The call that posted the review, or that may have.
     pub fn publication(&self) -> Option<GatedCall> {
-        let calls = self.gates.journal.calls();
-        let found = calls.iter().find(|call| {
-            let function = self.extensions.functions.get(&call.function);
-            let publishes = function.is_some_and(|function| function.settings.publishes);
-            let has_succeeded = call
-                .answer
-                .as_ref()
-                .is_some_and(|answer| answer.get("ok").is_some());
-            publishes && (has_succeeded || call.is_outcome_unknown())
-        });
-        found.cloned()
+        self.extensions.publication(&self.gates.journal)
     }
 
     /// Fetches the packages that the pull request adds. Then does `work`, and sets the tests up meanwhile.
@@ -169,44 +161,53 @@ impl<'a> Backends<'a> {
         }
     }
 
+    /// Downloads for `/deps` what the pull request adds or bumps. Call it before any program runs.
+    pub fn fetch_added_packages(&self) {
+        self.dependencies.fetch_added(&|| self.permit_download());
+    }
+
+    /// The text files at or under these paths of `/deps`. The operator has named them, which answers `ask`.
+    pub fn dependencies_for_recording(
+        &self,
+        wanted: &[(String, Revision)],
+    ) -> Result<BTreeMap<String, String>> {
+        let permit = || {
+            self.download_gate
+                .pass(&self.gatekeeper(), &self.dependencies, true)
+        };
+        self.dependencies.files_for_recording(wanted, &permit)
+    }
+
+    /// Whether what the pull request adds may be downloaded. `--prove` does not answer for it.
+    pub(super) fn permit_download(&self) -> Result<()> {
+        self.download_gate
+            .pass(&self.gatekeeper(), &self.dependencies, false)
+    }
+
+    pub(super) fn gatekeeper(&self) -> Gatekeeper<'_> {
+        Gatekeeper {
+            gates: &self.gates,
+            pr: &self.subject.pr,
+            commands: &self.extensions.commands,
+            meter: self.meter,
+            observer: self.observer,
+        }
+    }
+
     pub(super) fn question(
         &self,
         function: &str,
         arguments: Value,
         details: Vec<(String, String)>,
     ) -> Question {
-        let pr = &self.subject.pr;
-        let fork = if pr.from_fork { ", from a fork" } else { "" };
-        let pr = format!(
-            "{}#{} at {}{fork}",
-            pr.repository,
-            pr.number,
-            text::short_sha(&pr.head_sha)
-        );
-        Question {
-            pr,
-            function: function.into(),
-            arguments,
-            details,
-        }
+        self.gatekeeper().question(function, arguments, details)
     }
 
-    /// For a step of the host's own, which has no answer to keep.
     pub(super) fn pass_gate(&self, request: &GateRequest) -> Result<()> {
-        match self.enter_gate(request)? {
-            Admission::Allowed(mut call) => {
-                call.answer = Some(json!({"ok": null}));
-                self.gates.journal.note(&call)
-            }
-            Admission::Answered(_) => Ok(()),
-            Admission::Refused(reason) => bail!(reason),
-        }
+        self.gatekeeper().pass(request)
     }
 
     pub(super) fn enter_gate(&self, request: &GateRequest) -> Result<Admission> {
-        self.gates
-            .enter(request, self.meter, self.observer, &|arbiter| {
-                arbiter::consult(arbiter, request, self)
-            })
+        self.gatekeeper().enter(request)
     }
 }

@@ -1,10 +1,11 @@
 //! A call to one of the operator's functions.
 
-use super::HostApi;
-use super::extensions::{command, search};
+use super::extensions::command::in_brief;
+use super::extensions::{Extensions, command};
+use super::gatekeeper::Gatekeeper;
 use super::gates::Admission;
+use super::scope::Preview;
 use crate::adapters::wasm::Function;
-use crate::domain::change::pull_request::PullRequest;
 use crate::domain::findings::draft::Draft;
 use crate::domain::findings::inert;
 use crate::domain::policy::gate::Arbiter;
@@ -16,9 +17,27 @@ use serde_json::{Value, json};
 /// More could not be read at a gate.
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 
-pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Result<Value> {
-    let (backends, id) = (api.backends, api.next_call_id());
-    let extension = &backends.extensions.functions[&function.id()];
+/// What a call to an extension may use of the review and of its pass.
+pub struct ExtensionView<'a> {
+    pub extensions: &'a Extensions,
+    pub gatekeeper: Gatekeeper<'a>,
+    /// Answers a function of the built-in `search` extension.
+    pub search: &'a dyn Fn(&str, &Value) -> Value,
+    /// The draft that the pass has saved.
+    pub draft: Option<&'a Draft>,
+    /// Only a pass that may publish has it.
+    pub preview: Option<Preview<'a>>,
+}
+
+/// `id` names the call in the journal.
+pub fn answer(
+    view: &ExtensionView,
+    id: String,
+    function: &Function,
+    arguments: Value,
+) -> Result<Value> {
+    let gatekeeper = &view.gatekeeper;
+    let extension = &view.extensions.functions[&function.id()];
     let refused = |reason: &str| Ok(json!({"err": reason}));
     if arguments.to_string().len() > MAX_ARGUMENT_BYTES {
         return refused(&format!(
@@ -35,10 +54,10 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
             "Command".into(),
             format!("{:?}", extension.settings.command),
         ));
-        draft = json!(api.draft.as_ref().map(made_inert));
+        draft = json!(view.draft.map(made_inert));
     }
     if extension.settings.publishes {
-        draft["review"] = match review_to_publish(api, &id) {
+        draft["review"] = match review_to_publish(view, &id) {
             Ok(review) => review,
             Err(reason) => return refused(reason),
         };
@@ -53,9 +72,7 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
     let (policy, remedy) = extension.gate_for(&arguments);
     let request = GateRequest {
         id,
-        question: api
-            .backends
-            .question(&function.id(), arguments.clone(), details),
+        question: gatekeeper.question(&function.id(), arguments.clone(), details),
         policy,
         remedy,
         is_approved: false,
@@ -67,56 +84,44 @@ pub fn answer(api: &mut HostApi, function: &Function, arguments: Value) -> Resul
         max_calls: extension.max_calls,
         has_side_effects: extension.settings.side_effects,
     };
-    let mut call = match backends.enter_gate(&request)? {
+    let mut call = match gatekeeper.enter(&request)? {
         Admission::Allowed(call) => call,
         Admission::Answered(answer) => return Ok(answer),
         Admission::Refused(reason) => return refused(&reason),
     };
 
-    let answer = backends.meter.while_waiting(|| {
+    let answer = gatekeeper.meter.while_waiting(|| {
         if is_built_in {
-            return search::answer(backends, &function.name, &arguments);
+            return (view.search)(&function.name, &arguments);
         }
         let input = json!({
-            "id": format!("{}/{}", backends.gates.run, call.id),
+            "id": format!("{}/{}", gatekeeper.gates.run, call.id),
             "function": function.name,
             "arguments": arguments,
-            "pr": in_brief(&backends.subject.pr),
+            "pr": in_brief(gatekeeper.pr),
             "draft": draft,
         });
         command::answer(
-            &backends.extensions.commands,
+            &view.extensions.commands,
             function,
             &extension.settings,
             &input,
         )
     });
     call.answer = Some(answer.clone());
-    backends.gates.journal.note(&call)?;
+    gatekeeper.gates.journal.note(&call)?;
     Ok(answer)
 }
 
-fn review_to_publish(api: &HostApi, call_id: &str) -> Result<Value, &'static str> {
-    if api
-        .backends
-        .publication()
-        .is_some_and(|call| call.id != call_id)
-    {
+fn review_to_publish(view: &ExtensionView, call_id: &str) -> Result<Value, &'static str> {
+    let publication = view.extensions.publication(&view.gatekeeper.gates.journal);
+    if publication.is_some_and(|call| call.id != call_id) {
         return Err("the review is published already");
     }
-    let preview = api
-        .scope
+    let preview = view
         .preview
         .ok_or("only the last pass of a review on a forge can publish it")?;
-    Ok(preview(api.draft.as_ref().ok_or("save the draft first")?))
-}
-
-pub(super) fn in_brief(pr: &PullRequest) -> Value {
-    json!({
-        "repository": pr.repository, "number": pr.number, "title": pr.title, "author": pr.author,
-        "state": pr.state, "labels": pr.labels, "base-branch": pr.base_branch, "base-sha": pr.base_sha,
-        "head-branch": pr.head_branch, "head-sha": pr.head_sha, "from-fork": pr.from_fork,
-    })
+    Ok(preview(view.draft.ok_or("save the draft first")?))
 }
 
 fn made_inert(draft: &Draft) -> Draft {

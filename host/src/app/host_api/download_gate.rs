@@ -1,19 +1,19 @@
 //! What a download may use, and the gate that a fork's packages pass. Both hold for `/deps` and for tests alike.
 
-use super::{Backends, gates};
+use super::gatekeeper::Gatekeeper;
+use super::gates;
+use super::gates::DOWNLOAD;
 use crate::adapters::ecosystems::{Grant, locked};
+use crate::app::dependencies::Dependencies;
 use crate::config::{Profile, RepoPolicy};
-use crate::domain::change::pull_request::Revision;
+use crate::domain::change::pull_request::PullRequest;
 use crate::domain::policy::gate::GateRequest;
-use crate::util::error::describe;
+use crate::util::error::copy_of;
 use crate::util::text;
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde_json::json;
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-/// The gated call's name.
-pub(super) const DOWNLOAD: &str = "download-packages";
 const MAX_SHOWN_CHARACTERS: usize = 4000;
 
 /// It decides once for a pull request, on all the packages that a fork adds or changes.
@@ -30,6 +30,30 @@ impl DownloadGate {
             answer: OnceLock::new(),
         }
     }
+
+    /// Fails unless the pull request's packages may be downloaded. `is_approved` answers `ask`.
+    pub fn pass(
+        &self,
+        gatekeeper: &Gatekeeper,
+        dependencies: &Dependencies,
+        is_approved: bool,
+    ) -> Result<()> {
+        let pr = gatekeeper.pr;
+        if !pr.from_fork {
+            return Ok(());
+        }
+        let answer = self.answer.get_or_init(|| {
+            let details = package_changes(pr, dependencies);
+            let question = gatekeeper.question(DOWNLOAD, json!({"commit": pr.head_sha}), details);
+            let request =
+                gates::request_under(&self.profile, format!("host/{DOWNLOAD}/1"), question, true);
+            gatekeeper.pass(&GateRequest {
+                is_approved,
+                ..request
+            })
+        });
+        answer.as_ref().copied().map_err(copy_of)
+    }
 }
 
 /// What the download of the target branch's packages gets of the operator's.
@@ -41,70 +65,20 @@ pub(super) fn grant_for(policy: &RepoPolicy) -> Grant {
     Grant::for_target_branch(policy.is_named, wants_credentials)
 }
 
-impl Backends<'_> {
-    /// Downloads for `/deps` what the pull request adds or bumps. Call it before any program runs.
-    pub fn fetch_added_packages(&self) {
-        self.dependencies.fetch_added(&|| self.permit_download());
-    }
-
-    /// The text files at or under these paths of `/deps`. The operator has named them, which answers `ask`.
-    pub fn dependencies_for_recording(
-        &self,
-        wanted: &[(String, Revision)],
-    ) -> Result<BTreeMap<String, String>> {
-        self.dependencies
-            .files_for_recording(wanted, &|| self.pass_download_gate(true))
-    }
-
-    /// Whether what the pull request adds may be downloaded. `--prove` does not answer for it.
-    pub(super) fn permit_download(&self) -> Result<()> {
-        self.pass_download_gate(false)
-    }
-
-    fn pass_download_gate(&self, is_approved: bool) -> Result<()> {
-        if !self.subject.pr.from_fork {
-            return Ok(());
+/// What a person is shown with the question.
+fn package_changes(pr: &PullRequest, dependencies: &Dependencies) -> Vec<(String, String)> {
+    let paths = pr.files.iter().map(|file| file.path.clone());
+    let manifests = paths.filter(|path| locked::names_packages(path)).collect();
+    let sections: [(&str, Vec<String>); 2] = [
+        ("The pull request changes its packages, in", manifests),
+        ("These versions change", dependencies.bumps()),
+    ];
+    let mut details = Vec::new();
+    for (heading, lines) in sections {
+        if !lines.is_empty() {
+            let shown = text::shorten(&lines.join("\n"), MAX_SHOWN_CHARACTERS);
+            details.push((heading.into(), shown));
         }
-        let DownloadGate { profile, answer } = &self.download_gate;
-        let answer = answer.get_or_init(|| {
-            let question = self.question(
-                DOWNLOAD,
-                json!({"commit": self.subject.pr.head_sha}),
-                self.package_changes(),
-            );
-            let request =
-                gates::request_under(profile, format!("host/{DOWNLOAD}/1"), question, true);
-            self.pass_gate(&GateRequest {
-                is_approved,
-                ..request
-            })
-        });
-        answer
-            .as_ref()
-            .copied()
-            .map_err(|error| anyhow!(describe(error)))
     }
-
-    /// What a person is shown with the question.
-    fn package_changes(&self) -> Vec<(String, String)> {
-        let paths = self.subject.pr.files.iter().map(|file| file.path.clone());
-        let details = [
-            (
-                "The pull request changes its packages, in",
-                paths.filter(|path| locked::names_packages(path)).collect(),
-            ),
-            ("These versions change", self.dependencies.bumps()),
-        ];
-        let filled = details
-            .into_iter()
-            .filter(|(_, lines): &(_, Vec<String>)| !lines.is_empty());
-        filled
-            .map(|(heading, lines)| {
-                (
-                    heading.into(),
-                    text::shorten(&lines.join("\n"), MAX_SHOWN_CHARACTERS),
-                )
-            })
-            .collect()
-    }
+    details
 }

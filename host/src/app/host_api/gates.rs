@@ -1,12 +1,12 @@
 //! Takes a call through its gate: applies the rules in `domain::policy::gate`, asks a person, and keeps the journal.
 
 use super::arbiter::Ruling;
-use super::download_gate::DOWNLOAD;
 use crate::adapters::store::gate_journal::GateJournal;
 use crate::app::meter::Meter;
 use crate::config::{Harness, Profile};
+use crate::domain::policy::approver::Approver;
 use crate::domain::policy::gate::{Arbiter, Decision, GateRequest, GatedCall, Precedent};
-use crate::domain::policy::question::{Approver, Question};
+use crate::domain::policy::question::Question;
 use crate::domain::run::events::Observer;
 use anyhow::Result;
 use serde_json::Value;
@@ -65,17 +65,16 @@ impl<'a> Gates<'a> {
         };
         let mut call = GatedCall::new(&request.id, function, arguments);
         self.journal.note(&call)?;
-        let (mut decision, mut question) = (
-            request.decision(was_denied, self.dry_run),
-            request.question.clone(),
-        );
+        let mut decision = request.decision(was_denied, self.dry_run);
+        let mut question = request.question.clone();
         if let Some(arbiter) = request.arbiter.as_ref().filter(|_| decision.is_none()) {
             let ruling = consult(arbiter);
             observer.phase(&format!("the arbiter on {function}: {}", ruling.reason));
             question
                 .details
                 .push(("The arbiter leaves it to you".into(), ruling.reason.clone()));
-            (decision, call.reason) = (ruling.decision, Some(ruling.reason));
+            decision = ruling.decision;
+            call.reason = Some(ruling.reason);
         }
         let decision = match (decision, self.approver) {
             (Some(decision), _) => decision,
@@ -149,3 +148,6 @@ pub(super) fn request_under(
         ),
     }
 }
+
+/// The name of the gated call that downloads a fork's packages.
+pub(super) const DOWNLOAD: &str = "download-packages";

@@ -7,23 +7,29 @@ mod download_gate;
 pub mod extensions;
 mod find_definition;
 mod fix_check;
+mod gatekeeper;
 mod gates;
 mod get_pr;
+mod pass_state;
 mod placement;
 pub mod read_file;
 mod run_sitl;
 mod save_draft_review;
+mod scope;
 mod sitl_backend;
 
 pub use backends::{BackendFactory, Backends};
+pub use pass_state::HostApi;
+pub use scope::{PassScope, Preview};
 
 use crate::adapters::wasm::{Function, HostFunctions};
 use crate::domain::change::pull_request::PullRequest;
 use crate::domain::change::search::{Hits, SearchRequest};
-use crate::domain::findings::draft::{Draft, OpenFinding};
+use crate::domain::findings::draft::Draft;
 use crate::domain::run::functions::{
     LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun,
 };
+use call_extension::ExtensionView;
 use std::time::Duration;
 
 use crate::domain::change::symbol::Symbol;
@@ -33,73 +39,6 @@ use serde_json::{Value, json};
 
 /// The answer to every call that a pass with only the diff may not make.
 const WITHHELD: &str = "this pass has the diff alone";
-
-/// The review as it would be sent with this draft, in the forge's JSON form.
-pub type Preview<'a> = &'a (dyn Fn(&Draft) -> Value + Sync);
-
-/// What one pass is shown, and what it may do.
-#[derive(Clone, Default)]
-pub struct PassScope<'a> {
-    /// Only the last pass of a review on a forge has it, and so may publish.
-    pub preview: Option<Preview<'a>>,
-    /// The host then withholds all but the diff.
-    pub diff_only: bool,
-    /// The paths whose diffs `get-pr` leaves empty, since each call copies and records them.
-    pub bulk_data: Vec<String>,
-    pub open_findings: Vec<OpenFinding>,
-    /// The ids of findings from earlier reviews.
-    pub earlier: Vec<String>,
-    /// The ids of the findings that a person rejected.
-    pub dismissed: Vec<String>,
-    /// The operator's program need not judge earlier findings.
-    pub is_by_program: bool,
-    /// Its role is to word findings, so it runs no tests.
-    pub only_words: bool,
-    /// It is to show each grave finding with a test.
-    pub must_prove: bool,
-    /// It answers a question in words, and saves no draft.
-    pub is_a_question: bool,
-}
-
-/// The host's side of one pass.
-pub struct HostApi<'a> {
-    pub backends: &'a Backends<'a>,
-    pub scope: PassScope<'a>,
-    /// The last draft that passed the checks, with their corrections.
-    pub draft: Option<Draft>,
-    /// What the writer should know about that draft, though it is saved.
-    pub draft_remarks: Vec<String>,
-    /// The running program, as `PASS/NUMBER`.
-    program: String,
-    /// How many gated calls that program has made.
-    gated_calls: u32,
-    /// Receipts that a test case took from a record. A draft may cite them.
-    pub recorded_receipts: Vec<String>,
-}
-
-impl<'a> HostApi<'a> {
-    pub fn new(backends: &'a Backends<'a>, scope: PassScope<'a>) -> Self {
-        Self {
-            backends,
-            scope,
-            draft: None,
-            draft_remarks: vec![],
-            program: "program".into(),
-            gated_calls: 0,
-            recorded_receipts: vec![],
-        }
-    }
-
-    pub fn begin_program(&mut self, pass: &str, number: u32) {
-        self.program = format!("{pass}/{number}");
-        self.gated_calls = 0;
-    }
-
-    fn next_call_id(&mut self) -> String {
-        self.gated_calls += 1;
-        format!("{}/{}", self.program, self.gated_calls)
-    }
-}
 
 impl HostFunctions for HostApi<'_> {
     fn get_pr(&mut self) -> Result<PullRequest> {
@@ -121,14 +60,14 @@ impl HostFunctions for HostApi<'_> {
         if self.scope.diff_only {
             return Ok(Err(WITHHELD.into()));
         }
-        find_definition::of_name(self.backends, request)
+        find_definition::of_name(&self.backends.symbols, &self.backends.dependencies, request)
     }
 
     fn search(&mut self, request: SearchRequest) -> Result<Result<Hits, String>> {
         if self.scope.diff_only {
             return Ok(Err(WITHHELD.into()));
         }
-        find_definition::of_text(self.backends, request)
+        find_definition::of_text(&self.backends.symbols, &self.backends.dependencies, request)
     }
 
     fn run_sitl(&mut self, request: SitlRequest) -> Result<Result<SitlRun, SitlError>> {
@@ -159,7 +98,16 @@ impl HostFunctions for HostApi<'_> {
         if self.scope.diff_only {
             return Ok(json!({"err": WITHHELD}));
         }
-        call_extension::answer(self, function, arguments)
+        let id = self.next_call_id();
+        let backends = self.backends;
+        let view = ExtensionView {
+            extensions: backends.extensions,
+            gatekeeper: backends.gatekeeper(),
+            search: &|name, arguments| extensions::search::answer(backends, name, arguments),
+            draft: self.draft.as_ref(),
+            preview: self.scope.preview,
+        };
+        call_extension::answer(&view, id, function, arguments)
     }
 
     fn take_waited(&mut self) -> Duration {

@@ -67,7 +67,7 @@ pub fn replay(
             .filter(|program| program.compiled != Some(false))
         {
             let name = format!("{pass}, program {}", program.number);
-            let Some(then) = program.ran.filter(|ran| ran.is_repeatable()) else {
+            let Some(then) = program.ran.filter(|ran| !ran.was_cut_short) else {
                 replayed.skipped.push(name);
                 continue;
             };

@@ -10,7 +10,7 @@ use crate::domain::findings::verdict::Status;
 use crate::domain::run::events::Observer;
 use crate::domain::run::run_row::Delivery;
 use crate::domain::run::summary::Summary;
-use crate::util::error::describe;
+use crate::util::error::{Explanation, describe};
 use anyhow::Result;
 use std::path::Path;
 
@@ -42,7 +42,9 @@ pub fn deliver(
                 folder.id
             );
             summary.status = Status::NotDelivered;
-            summary.reason = Some(format!("{}\nhint: {hint}", describe(&error)));
+            let mut reason = Explanation::of(&error);
+            reason.hints.push(hint);
+            summary.reason = Some(reason.to_string());
         }
     }
     store::write_review(&summary, None, folder)?;

@@ -20,6 +20,7 @@ use crate::domain::run::events::Observer;
 use crate::domain::run::pass::{PassSummary, Role};
 use crate::domain::run::summary::Summary;
 use crate::report;
+use crate::util::error::Explanation;
 use jiff::Timestamp;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -140,9 +141,11 @@ impl<'a> Finalizer<'a> {
         summary.coverage = coverage::with_left_out(changed, self.fetched.left_out());
         if summary.status == Status::Complete && summary.is_left_unread() {
             summary.status = Status::Incomplete;
-            summary.reason = Some(
-                "no changed file was read\nhint: docs/coverage.md explains each reason".into(),
+            let reason = Explanation::new(
+                "no changed file was read",
+                "docs/coverage.md explains each reason",
             );
+            summary.reason = Some(reason.to_string());
         }
         if summary.status == Status::Complete {
             summary.generation = Some(self.plan.generation);

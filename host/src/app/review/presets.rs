@@ -7,29 +7,39 @@ use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::Result;
 
+/// A pass that ships with Draftbox.
+struct BuiltInPass {
+    name: &'static str,
+    role: Role,
+    tier: Tier,
+    view: PassView,
+    prompt: &'static str,
+}
+
 macro_rules! pass {
-    ($name:literal, $role:ident, $tier:ident) => {
-        (
-            $name,
-            Role::$role,
-            Tier::$tier,
-            include_str!(concat!("../../../../prompts/", $name, ".md")),
-        )
+    ($name:literal, $role:ident, $tier:ident, $view:ident) => {
+        BuiltInPass {
+            name: $name,
+            role: Role::$role,
+            tier: Tier::$tier,
+            view: PassView::$view,
+            prompt: include_str!(concat!("../../../../prompts/", $name, ".md")),
+        }
     };
 }
 
-const PASSES: [(&str, Role, Tier, &str); 11] = [
-    pass!("primary", Find, Heavy),
-    pass!("cold", Find, Medium),
-    pass!("adversarial", Find, Heavy),
-    pass!("concurrency", Find, Medium),
-    pass!("contracts", Find, Medium),
-    pass!("security", Find, Medium),
-    pass!("performance", Find, Medium),
-    pass!("validate", Validate, Heavy),
-    pass!("prove", Prove, Heavy),
-    pass!("reconcile", Reconcile, Light),
-    pass!("tailor", Tailor, Light),
+const PASSES: [BuiltInPass; 11] = [
+    pass!("primary", Find, Heavy, Everything),
+    pass!("cold", Find, Medium, Diff),
+    pass!("adversarial", Find, Heavy, Everything),
+    pass!("concurrency", Find, Medium, Everything),
+    pass!("contracts", Find, Medium, Everything),
+    pass!("security", Find, Medium, Everything),
+    pass!("performance", Find, Medium, Everything),
+    pass!("validate", Validate, Heavy, Everything),
+    pass!("prove", Prove, Heavy, Everything),
+    pass!("reconcile", Reconcile, Light, Everything),
+    pass!("tailor", Tailor, Light, Everything),
 ];
 const PRESETS: [(&str, &str); 3] = [
     ("quick", "primary"),
@@ -120,7 +130,7 @@ pub fn passes_of(settings: &Settings, preset: &str, has_tests: bool) -> Result<V
 }
 
 fn spec(settings: &Settings, name: &str) -> Result<PassSpec> {
-    let built_in = PASSES.iter().find(|(known, ..)| *known == name);
+    let built_in = PASSES.iter().find(|pass| pass.name == name);
     let PassSettings {
         prompt,
         role,
@@ -134,7 +144,7 @@ fn spec(settings: &Settings, name: &str) -> Result<PassSpec> {
         .transpose()?;
     let prompt = own_prompt
         .map(|text| format!("# Your task\n{}\n", text.trim()))
-        .or(built_in.map(|(.., prompt)| prompt.to_string()));
+        .or(built_in.map(|pass| pass.prompt.to_string()));
     let prompt = prompt.ok_or_else(|| {
         refusal(
             format!("there is no pass {name:?}"),
@@ -154,21 +164,19 @@ fn spec(settings: &Settings, name: &str) -> Result<PassSpec> {
         ));
     }
     let role = role
-        .or(built_in.map(|&(_, role, ..)| role))
+        .or(built_in.map(|pass| pass.role))
         .unwrap_or(Role::Find);
     let tier = model
-        .or(built_in.map(|&(_, _, tier, _)| tier))
+        .or(built_in.map(|pass| pass.tier))
         .unwrap_or(Tier::Medium);
     Ok(PassSpec {
         name: name.into(),
         role,
         tier,
         effort: settings.tier(tier).effort,
-        view: view.unwrap_or(if name == "cold" {
-            PassView::Diff
-        } else {
-            PassView::Everything
-        }),
+        view: view
+            .or(built_in.map(|pass| pass.view))
+            .unwrap_or(PassView::Everything),
         other_provider: other_provider.unwrap_or(false),
         optional: optional.unwrap_or(matches!(role, Role::Prove | Role::Tailor)),
         prompt,

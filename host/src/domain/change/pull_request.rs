@@ -2,33 +2,13 @@
 //!
 //! The types here mirror wit/review.wit, and serialise to the JSON form of its values.
 
+pub use super::case_name::{in_words, wit_name};
+pub use super::comment::Comment;
+pub use super::location::{LineRange, Revision};
+
 use super::content::ChangeFacts;
 use crate::domain::findings::draft::OpenFinding;
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Revision {
-    Head,
-    Base,
-    Previous,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LineRange {
-    pub first: u32,
-    pub last: u32,
-}
-
-impl std::fmt::Display for LineRange {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.first == self.last {
-            write!(out, "{}", self.first)
-        } else {
-            write!(out, "{}-{}", self.first, self.last)
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -77,18 +57,6 @@ pub struct Commit {
     pub sha: String,
     pub author: String,
     pub message: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct Comment {
-    pub id: String,
-    pub reply_to: Option<String>,
-    pub author: String,
-    pub created_at: String,
-    pub body: String,
-    pub path: Option<String>,
-    pub line: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -195,19 +163,6 @@ pub fn pull_name(repository: &str, number: u64, title: &str) -> String {
     } else {
         format!("{repository}#{number}")
     }
-}
-
-/// A value's name in the interface, such as `timed-out`.
-pub fn wit_name(case: impl Serialize) -> String {
-    serde_json::to_value(case)
-        .ok()
-        .and_then(|name| name.as_str().map(str::to_owned))
-        .unwrap_or_default()
-}
-
-/// That name for a reader, such as `still open`.
-pub fn in_words(case: impl Serialize) -> String {
-    wit_name(case).replace('_', " ")
 }
 
 /// A pull request with its code, for the rules that look at the lines of a finding.

@@ -7,6 +7,8 @@ use regex::{Captures, Regex};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+/// Ends the note that stands in for a long run of base64. A model may copy it into a suggestion.
+pub const BASE64_MARK: &str = "of base64 left out]";
 const HEADING_BYTES: usize = 60;
 const MAX_NUMBER_BYTES: usize = 9;
 /// However small the room, a part holds this much.
@@ -38,7 +40,7 @@ impl<'a> DiffPart<'a> {
     pub fn showing(file: &'a ChangedFile, rows: &str) -> Self {
         let rows = EMBEDDED_BLOB.replace_all(rows, |found: &Captures| match found[2].len() {
             ..=SHOWN_BLOB_BYTES => found[0].to_owned(),
-            length => format!("{}[{length} bytes of base64 left out]", &found[1]),
+            length => format!("{}[{length} bytes {BASE64_MARK}", &found[1]),
         });
         let shown = text::printable(&rows);
         Self {

@@ -1,8 +1,6 @@
 //! `host dismiss`: a finding that a person wants out of later reviews.
 
-use super::history::History;
-use super::ledger::{LedgerEntry, Outcome};
-use crate::domain::change::pull_request::ReviewedCode;
+use super::ledger::{DismissalNote, LedgerEntry, Outcome};
 use crate::domain::run::summary::Summary;
 use serde::{Deserialize, Serialize};
 
@@ -11,13 +9,6 @@ pub struct Dismissal {
     /// As it was then.
     pub entry: LedgerEntry,
     pub reason: String,
-}
-
-/// What a stored finding keeps of its dismissal, so that it can be undone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DismissalNote {
-    pub reason: String,
-    pub outcome_before: Outcome,
 }
 
 impl LedgerEntry {
@@ -55,19 +46,5 @@ impl Summary {
         all.iter_mut().for_each(|entry| entry.settle_dismissal(&[]));
         self.set_findings(all);
         self
-    }
-}
-
-impl History {
-    pub fn add_dismissals(&mut self, dismissals: Vec<Dismissal>, code: &dyn ReviewedCode) {
-        for Dismissal { entry, .. } in &dismissals {
-            if self.findings.iter().all(|known| known.id != entry.id) {
-                self.carry_over(entry.clone(), code, &[]);
-            }
-        }
-        self.findings
-            .iter_mut()
-            .for_each(|entry| entry.settle_dismissal(&dismissals));
-        self.dismissals = dismissals;
     }
 }

@@ -1,6 +1,8 @@
 //! What a program hands to `save-draft-review`.
 
-use crate::domain::change::pull_request::{Comment, LineRange, Revision, wit_name};
+use crate::domain::change::case_name::wit_name;
+use crate::domain::change::comment::Comment;
+use crate::domain::change::location::{LineRange, Revision};
 use serde::{Deserialize, Serialize};
 
 const NEAR_LINES: u32 = 10;

@@ -138,6 +138,18 @@ impl History {
         }
     }
 
+    pub fn add_dismissals(&mut self, dismissals: Vec<Dismissal>, code: &dyn ReviewedCode) {
+        for Dismissal { entry, .. } in &dismissals {
+            if self.findings.iter().all(|known| known.id != entry.id) {
+                self.carry_over(entry.clone(), code, &[]);
+            }
+        }
+        self.findings
+            .iter_mut()
+            .for_each(|entry| entry.settle_dismissal(&dismissals));
+        self.dismissals = dismissals;
+    }
+
     fn was_seen(&self, id: &str) -> bool {
         self.posted.contains(id) || self.dismissed.contains(id)
     }
@@ -187,7 +199,7 @@ impl History {
         }
     }
 
-    pub(super) fn carry_over(
+    fn carry_over(
         &mut self,
         mut entry: LedgerEntry,
         code: &dyn ReviewedCode,

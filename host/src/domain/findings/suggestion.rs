@@ -1,6 +1,7 @@
 //! A suggestion can be committed with a click, so it is applied in memory first.
 
 use crate::domain::change::pull_request::LineRange;
+use crate::domain::change::shown_diff::BASE64_MARK;
 use crate::util::text;
 use anyhow::Result;
 
@@ -175,7 +176,7 @@ fn doubt_about_text(code: &[&str], replaced: &[&str]) -> Option<&'static str> {
     if code
         .iter()
         .chain(replaced)
-        .any(|line| line.contains(is_unseen) || line.contains("of base64 left out]"))
+        .any(|line| line.contains(is_unseen) || line.contains(BASE64_MARK))
     {
         return Some("touches characters that cannot be shown");
     }

@@ -1,5 +1,6 @@
 //! What may be read, run, sent or reused, and for which repository.
 
+pub mod approver;
 pub mod gate;
 pub mod identity;
 pub mod locator;

@@ -1,17 +1,11 @@
 //! What the operator is asked, and how it is shown.
 
-use super::gate::Decision;
 use crate::util::text;
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Narrower than a terminal, so that no line wraps and starts a row without the gutter.
 const COLUMNS: usize = 74;
-
-pub trait Approver: Send + Sync {
-    fn ask(&self, question: &Question, should_stop: &dyn Fn() -> bool) -> Result<Decision>;
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {

@@ -1,6 +1,6 @@
 //! The crates of a Cargo.lock, and those that a Cargo.toml pins.
 
-use super::tables_in;
+use super::tables::tables_in;
 use crate::domain::change::dependency::{Ecosystem, Origin, Package};
 use anyhow::Result;
 use std::collections::HashSet;

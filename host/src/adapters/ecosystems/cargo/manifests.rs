@@ -1,6 +1,6 @@
 //! A workspace's manifests, with nothing in them but what resolves dependencies.
 
-use super::{only, tables_in};
+use super::tables::{only, tables_in};
 use crate::adapters::ecosystems::Manifests;
 use crate::adapters::git::Files;
 use crate::domain::change::path::{self, clean_path};

@@ -2,9 +2,11 @@
 
 pub mod locked;
 mod manifests;
+mod tables;
 
+use super::credentials::without_credentials;
 use super::grant::{NAME_THE_REPOSITORY, Withheld};
-use super::operator::{installed_at, show_local, without_credentials};
+use super::operator::{installed_at, show_local};
 use super::{Grant, Manifests, OperatorSetup, PACKAGES, PackageFolders, PackageManager, Toolchain};
 use crate::adapters::git::Files;
 use crate::adapters::jail::{Access, Shell};
@@ -16,6 +18,7 @@ use crate::util::files;
 use anyhow::Result;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use tables::{only, tables_in};
 use toml::{Table, Value};
 
 const SETTINGS: &str = "cargo.toml";
@@ -337,26 +340,6 @@ fn from_variables(operator: &OperatorSetup) -> Table {
         Some(Table::from_iter([("registries".into(), named.into())]))
     };
     merged(operator.variables.iter().filter_map(setting))
-}
-
-fn tables_in<'a>(
-    table: &'a Table,
-    name: &str,
-) -> impl Iterator<Item = (&'a String, &'a Table)> + use<'a> {
-    let entries = table
-        .get(name)
-        .and_then(Value::as_table)
-        .into_iter()
-        .flatten();
-    entries.filter_map(|(name, entry)| Some((name, entry.as_table()?)))
-}
-
-fn only(table: &Table, keys: &[&str]) -> Table {
-    table
-        .clone()
-        .into_iter()
-        .filter(|(key, _)| keys.contains(&key.as_str()))
-        .collect()
 }
 
 /// A later one wins, key by key.

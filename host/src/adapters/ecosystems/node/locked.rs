@@ -1,6 +1,6 @@
 //! The packages of npm's, pnpm's and Yarn's lock files, and those that a package.json pins.
 
-use super::manifests::yaml;
+use super::documents::yaml;
 use super::sources::origin;
 use crate::domain::change::dependency::{Ecosystem, Origin, Package};
 use anyhow::Result;

@@ -1,6 +1,7 @@
 //! A workspace's manifests and its lock file, with nothing in them but what resolves packages.
 
 use super::client::Kind;
+use super::documents::{only, yaml};
 use super::sources;
 use crate::adapters::ecosystems::Manifests;
 use crate::adapters::git::Files;
@@ -39,30 +40,6 @@ pub const PROSE: [&str; 5] = [
     "licenses",
     "description",
 ];
-
-pub fn yaml(text: &str) -> Result<Value> {
-    // A lock file of pnpm's may start with a document on pnpm itself.
-    Ok(yaml_documents(text)?.pop().unwrap_or_default())
-}
-
-pub fn yaml_documents(text: &str) -> Result<Vec<Value>> {
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        budget: serde_saphyr::budget! { max_events: 10_000_000, max_nodes: 5_000_000 },
-    };
-    Ok(serde_saphyr::from_multiple_with_options(text, options)?)
-}
-
-pub fn only(object: &Value, keys: &[&str]) -> Map<String, Value> {
-    let fields = object
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| keys.contains(&key.as_str()));
-    fields
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
-}
 
 fn parsed(files: Files, folder: &str, name: &str) -> Result<Value> {
     let Some(text) = files.settings(folder, name) else {

@@ -1,12 +1,14 @@
 //! npm, pnpm and Yarn. Each downloads straight into `node_modules`, with scripts off.
 
 mod client;
+mod documents;
 pub mod locked;
 mod manifests;
 mod settings;
 mod sources;
 
-pub(super) use manifests::{PROSE, yaml_documents};
+pub(super) use documents::yaml_documents;
+pub(super) use manifests::PROSE;
 
 use super::operator::{hide_installed, installed_at, show_local};
 use super::{Grant, Manifests, OperatorSetup, PackageFolders, PackageManager, Toolchain};

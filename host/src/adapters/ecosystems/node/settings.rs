@@ -1,6 +1,6 @@
 //! Registries and layout, from the operator's settings and the target branch's. No setting that names a program gets through.
 
-use super::manifests::{only, yaml};
+use super::documents::{only, yaml};
 use super::sources::origin;
 use crate::adapters::ecosystems::grant::{NAME_THE_REPOSITORY, Withheld};
 use crate::adapters::ecosystems::{Grant, OperatorSetup, without_credentials};

@@ -1,8 +1,7 @@
 //! The indexes that a Python project names, and which of them may be asked for which package.
 
-use super::requirements::normal_name;
-use super::settings::{PYPI, PipSettings};
-use crate::adapters::ecosystems::without_credentials;
+use super::names::{PYPI, normal_name, plain};
+use super::settings::PipSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -252,16 +251,6 @@ impl Indexes {
             bound: bound.collect(),
             groups,
         }
-    }
-}
-
-/// An index's address, in the form in which two are compared.
-pub fn plain(url: &str) -> String {
-    let address = without_credentials(url.trim_end_matches('/'));
-    if address == "https://pypi.python.org/simple" {
-        PYPI.into()
-    } else {
-        address
     }
 }
 

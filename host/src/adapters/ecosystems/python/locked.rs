@@ -1,7 +1,7 @@
 //! The packages of uv's, Poetry's and PDM's lock files, and those that requirements pin.
 
-use super::indexes::{Indexes, items, plain};
-use super::requirements::normal_name;
+use super::indexes::{Indexes, items};
+use super::names::{normal_name, plain};
 use crate::domain::change::dependency::{Ecosystem, Origin, Package};
 use anyhow::Result;
 use regex::Regex;

@@ -1,6 +1,7 @@
 //! The versions that uv's and Poetry's lock files give.
 
-use super::requirements::{Requirements, is_plain, normal_name};
+use super::names::normal_name;
+use super::requirements::{Requirements, is_plain};
 use crate::adapters::git::Files;
 use crate::domain::change::path;
 use anyhow::{Context, Result};

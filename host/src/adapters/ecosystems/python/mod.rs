@@ -5,6 +5,7 @@
 mod indexes;
 pub mod locked;
 mod locks;
+mod names;
 mod requirements;
 mod settings;
 
@@ -238,11 +239,11 @@ impl PackageManager for Pip {
             .indexes
             .declared
             .iter()
-            .map(|address| indexes::plain(address));
+            .map(|address| names::plain(address));
         self.settings
             .registries()
             .chain(of_branch)
-            .chain([settings::PYPI.into()])
+            .chain([names::PYPI.into()])
             .collect()
     }
 

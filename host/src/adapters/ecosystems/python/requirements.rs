@@ -1,6 +1,7 @@
 //! What a Python project and its tests need, read from its files as text. `setup.py` is never run for it.
 
 use super::indexes::Indexes;
+use super::names::normal_name;
 use crate::adapters::git::Files;
 use crate::domain::change::path::{self, clean_path};
 use anyhow::{Context, Result};
@@ -81,15 +82,6 @@ pub fn is_plain(requirement: &str) -> bool {
         Regex::new(r#"(?-u)^[A-Za-z0-9][\w.-]* *(\[[\w ,.-]*\])? *([(<>=!~][\w .*+!<>=~,()-]*)?(;[\w .*,'"<>=!~()-]*)?$"#).expect("the pattern is valid")
     });
     PLAIN.is_match(requirement) && !requirement.contains(" -")
-}
-
-pub fn normal_name(requirement: &str) -> String {
-    let name = requirement
-        .split(|sign: char| !sign.is_ascii_alphanumeric() && !"-_.".contains(sign))
-        .next();
-    name.unwrap_or_default()
-        .to_lowercase()
-        .replace(['_', '.'], "-")
 }
 
 impl Reader<'_> {

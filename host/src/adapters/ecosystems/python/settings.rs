@@ -1,6 +1,6 @@
 //! The operator's settings for pip and uv, as far as a download is granted them.
 
-use super::indexes::plain;
+use super::names::{PYPI, plain};
 use crate::adapters::ecosystems::grant::{Withheld, default_among};
 use crate::adapters::ecosystems::operator::show_local;
 use crate::adapters::ecosystems::{Grant, OperatorSetup, without_credentials};
@@ -9,7 +9,6 @@ use anyhow::Result;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const PYPI: &str = "https://pypi.org/simple";
 #[rustfmt::skip]
 const PIP_KEYS: [&str; 8] = ["index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "proxy", "default-timeout"];
 

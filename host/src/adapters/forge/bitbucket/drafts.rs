@@ -2,14 +2,15 @@
 //!
 //! One flag is all that keeps a comment private, so it is tried first and checked in each answer.
 
-use super::{Bitbucket, markdown, name_of};
+use super::client::name_of;
+use super::{Bitbucket, markdown};
 use crate::adapters::forge::Pull;
 use crate::adapters::forge::drafts::{DraftApi, PrivateComment};
 use crate::adapters::forge::rest::{if_found, status_of, text_of};
 use crate::domain::change::anchor::{Anchor, Side};
 use crate::domain::findings::marker::{Marker, ON_NO_FILE};
 use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
-use crate::util::error::refusal;
+use crate::util::error::{describe, refusal};
 use anyhow::Result;
 use serde_json::{Value, json};
 use url::Url;
@@ -140,7 +141,10 @@ impl Bitbucket {
             tries += 1;
             if let Err(error) = self.rest.wait_or_fail(error, tries) {
                 return Err(refusal(
-                    format!("Bitbucket made a comment public, and it cannot be deleted: {error:#}"),
+                    format!(
+                        "Bitbucket made a comment public, and it cannot be deleted: {}",
+                        describe(&error)
+                    ),
                     format!("delete it yourself, at {}", pull.url),
                 ));
             }

@@ -77,10 +77,7 @@ pub fn check_replaceable<Api: DraftApi>(
         return Ok(());
     }
     let problem = format!("you have drafts on {} that you wrote or changed", pull.url);
-    Err(PendingReviewConflict(format!(
-        "{problem}\nhint: submit or discard them, or pass --append"
-    ))
-    .into())
+    Err(PendingReviewConflict(problem)).hint("submit or discard them, or pass --append")
 }
 
 /// Whether a person has deleted a run's summary, which holds the count of its comments, or any draft of a run that

@@ -1,114 +1,27 @@
 //! A forge on which each private comment is a write of its own. GitLab and Bitbucket share all that is here.
 
+mod api;
 mod delivery;
+mod forge;
+
+pub use api::{DraftApi, PrivateComment, own_patches, unreadable_checks};
+pub use forge::DraftForge;
 
 use super::journal::Journal;
-use super::rest::{Rest, status_of};
-use super::trunk::{self, Branches};
+use super::rest::status_of;
+use super::trunk;
 use super::{Delivered, DeliveryOptions, FetchedPull, Forge, Issue, Pull, TokenRejected, posted};
 use crate::adapters::git::{Git, GitRemote, parse_id};
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::change::anchor::ListedFile;
-use crate::domain::change::pull_request::{Check, Comment, Commit, PullRequest};
+use crate::domain::change::pull_request::{Commit, PullRequest};
 use crate::domain::findings::history::PostedComment;
 use crate::domain::findings::marker::{self, Marker, SUMMARY_ID};
-use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
+use crate::domain::findings::outgoing::OutgoingReview;
 use crate::util::error::refusal;
 use anyhow::{Context, Result};
-use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use url::Url;
-
-/// A comment that only the token's owner sees.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct PrivateComment {
-    pub id: u64,
-    /// Empty for a general one.
-    pub path: String,
-    pub body: String,
-    /// The forge found no line for it, and would lose it as it is published.
-    pub is_misplaced: bool,
-}
-
-pub fn own_patches(pr: &PullRequest) -> Vec<ListedFile> {
-    let files = pr.files.iter();
-    files
-        .map(|file| ListedFile {
-            filename: file.path.clone(),
-            previous_filename: file.previous_path.clone(),
-            patch: Some(file.patch.clone()),
-        })
-        .collect()
-}
-
-/// What stands for the checks where a review may not know them.
-pub fn unreadable_checks() -> Vec<Check> {
-    vec![Check {
-        name: "checks".into(),
-        state: "unreadable".into(),
-    }]
-}
-
-/// What differs between two such forges.
-pub trait DraftApi: Branches + Send + Sync {
-    const NAME: &'static str;
-    /// What to do where there is no person's token.
-    const TOKEN_HINT: &'static str;
-    /// The variable that names the server.
-    const SERVER_VARIABLE: &'static str;
-    /// What a delivery reads once, to place its comments by.
-    type Places;
-
-    fn rest(&self) -> &Rest;
-    fn web_url(&self) -> &Url;
-    fn git_remote(&self, repository: &str) -> GitRemote;
-    /// None for a token that is no person's.
-    fn person(&self) -> Result<Option<String>>;
-    fn pull(&self, repository: &str, number: u64) -> Result<Pull>;
-    fn open_pulls(&self, repository: &str) -> Result<Vec<Pull>>;
-    fn gitmodules(&self, repository: &str) -> Result<Vec<u8>>;
-    fn issue(&self, repository: &str, number: u64) -> Result<Issue>;
-    fn last_commits(
-        &self,
-        repository: &str,
-        commit: &str,
-        path: &str,
-        most: usize,
-    ) -> Result<Vec<Commit>>;
-    /// The name of the repository from which the head is fetched, and the ref.
-    fn head_ref(&self, pull: &Pull) -> Result<(String, String)>;
-    /// `ours` has the host's own patches.
-    fn listed_files(&self, pull: &Pull, ours: &PullRequest) -> Result<Vec<ListedFile>>;
-    fn has_commit(&self, pull: &Pull, commit: &str) -> Result<bool>;
-    /// Only what everyone sees.
-    fn discussion(&self, pull: &Pull) -> Result<Vec<Comment>>;
-    fn checks(&self, pull: &Pull) -> Result<Vec<Check>>;
-
-    fn drafts(&self, pull: &Pull, login: &str) -> Result<Vec<PrivateComment>>;
-    /// The person's state as a reviewer, if everyone would see it change to "review started" with their first draft.
-    fn reviewer_state_at_stake(&self, pull: &Pull, login: &str) -> Result<Option<String>>;
-    /// Runs before the first write. None where `head`, the reviewed one, is no longer the pull request's.
-    fn prepare(&self, pull: &Pull, login: &str, head: &str) -> Result<Option<Self::Places>>;
-    /// `places` is None where the pull request has moved on from the reviewed head.
-    fn add(
-        &self,
-        pull: &Pull,
-        review: &OutgoingReview,
-        comment: &OutgoingComment,
-        places: Option<&Self::Places>,
-    ) -> Result<()>;
-    fn add_general(&self, pull: &Pull, text: &str, marker: &Marker) -> Result<()>;
-    /// Reads it once more, and leaves it if it has changed or is no longer private.
-    fn delete_if_unchanged(&self, pull: &Pull, draft: &PrivateComment) -> Result<()>;
-}
-
-pub struct DraftForge<Api> {
-    pub api: Api,
-    /// The state folder, which holds the journal and the index of runs.
-    pub state: PathBuf,
-}
 
 impl<Api: DraftApi> DraftForge<Api> {
     fn journal(&self) -> Journal {

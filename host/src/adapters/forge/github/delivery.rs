@@ -1,10 +1,11 @@
 //! Brings GitHub to one pending review that holds a run's draft: read, take one step, read again.
 
 use super::GitHub;
-use super::failure::{Backoff, Failure};
+use super::failure::Failure;
 use super::placement::{Place, Placed};
 use super::progress::DeliveryProgress;
 use super::replace::Remover;
+use super::retry::Retries;
 use super::reviews::{Pending, Review, ReviewComment};
 use crate::adapters::forge::turn::Turn;
 use crate::adapters::forge::{Delivered, Forge, Pull};
@@ -85,7 +86,7 @@ impl<'a> DeliveryAttempt<'a> {
     fn send_until_whole(&mut self) -> Result<()> {
         let mut reviews = self.github.reviews_by(&self.pull, self.login)?;
         self.sync_progress(&reviews)?;
-        let mut backoff = Backoff::default();
+        let mut retries = Retries::default();
         while !self.progress.whole {
             let work_before = self.work_done();
             let failure = match self.step(&reviews) {
@@ -93,10 +94,10 @@ impl<'a> DeliveryAttempt<'a> {
                 outcome => outcome.err(),
             };
             if self.work_done() > work_before {
-                backoff = Backoff::default();
+                retries = Retries::default();
             }
             if let Some(failure) = failure {
-                backoff
+                retries
                     .wait_or_fail(failure, self.github)
                     .map_err(Failure::into_error)?;
             }

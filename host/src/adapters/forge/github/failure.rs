@@ -1,17 +1,13 @@
-//! Why a request failed, and how long to wait before the next try.
+//! Why a request failed.
 
-use super::GitHub;
 use crate::util::error::refusal;
 use crate::util::text;
-use crate::util::wait::{self, Stopped};
-use anyhow::{Result, anyhow};
+use crate::util::wait::Stopped;
+use anyhow::anyhow;
 use http::HeaderMap;
 use serde_json::Value;
 use std::time::Duration;
 
-const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
-const MAX_RETRIES: u32 = 6;
-const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 /// What GitHub asks for where a rate limit names no time.
 const UNSTATED_WAIT: Duration = Duration::from_secs(60);
 
@@ -117,44 +113,4 @@ pub fn messages(body: &Value) -> String {
             .or(item["code"].as_str())
     });
     all.collect::<Vec<_>>().join(": ")
-}
-
-/// The tries and the waiting that one job has used.
-#[derive(Default)]
-pub struct Backoff {
-    retries: u32,
-    waited: Duration,
-}
-
-impl Backoff {
-    /// Waits where another try may help, and otherwise hands the failure back.
-    pub fn wait_or_fail(&mut self, failure: Failure, github: &GitHub) -> Result<(), Failure> {
-        let wait = match failure {
-            Failure::Unsure(_) => FIRST_BACK_OFF * 2u32.pow(self.retries),
-            Failure::RateLimited(wait) => wait,
-            Failure::TooQuick(_) => Duration::from_secs(4u64.pow(self.retries)),
-            _ => return Err(failure),
-        };
-        self.waited = self.waited.saturating_add(wait);
-        if self.retries == MAX_RETRIES || self.waited > MAX_WAIT {
-            return Err(failure);
-        }
-        self.retries += 1;
-        Ok(github.wait(wait)?)
-    }
-}
-
-impl GitHub {
-    pub(super) fn wait(&self, length: Duration) -> Result<()> {
-        wait::sleep(length, || self.interrupt.is_set()).map_err(stopped)
-    }
-
-    /// A server's words, fit for a log or a terminal.
-    pub(super) fn quoted(&self, words: &str) -> String {
-        let words = self
-            .token
-            .as_ref()
-            .map_or_else(|| words.to_owned(), |token| token.redact(words));
-        text::printable(&text::shorten(&text::one_line(&words), 500))
-    }
 }

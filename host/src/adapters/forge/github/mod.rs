@@ -1,77 +1,39 @@
 //! GitHub and GitHub Enterprise: reading a pull request, and delivering a pending review.
 
 mod background;
+mod client;
 mod compare;
 mod delivery;
 mod discussion;
 mod etags;
 mod failure;
 mod fetch;
+mod pace;
 mod patches;
 mod placement;
 mod progress;
 mod pull;
 mod reads;
 mod replace;
+mod retry;
 mod reviews;
 mod server;
 mod transport;
 mod writes;
 
+pub use client::GitHub;
 pub use server::Server;
 
-use super::journal::Journal;
 use super::{Delivered, DeliveryOptions, FetchedPull, Forge, Issue, Pull, posted};
 use crate::adapters::git::{Git, GitRemote};
 use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::change::pull_request::{Commit, PullRequest};
 use crate::domain::findings::history::PostedComment;
 use crate::domain::findings::outgoing::OutgoingReview;
-use crate::util::secret::Secret;
-use crate::util::wait::Interrupt;
 use anyhow::Result;
 use serde_json::Value;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::Instant;
-use transport::Transport;
 use url::Url;
-use writes::Pace;
-
-pub struct GitHub {
-    server: Server,
-    token: Option<Secret>,
-    interrupt: Interrupt,
-    transport: Transport,
-    pace: Mutex<Pace>,
-    journal: Journal,
-    /// Where answers are kept with their ETags.
-    answers_folder: PathBuf,
-    /// Until when a rate limit holds.
-    limited_until: Mutex<Option<Instant>>,
-}
-
-impl GitHub {
-    pub fn new(
-        server: Server,
-        token: Option<Secret>,
-        interrupt: Interrupt,
-        state: &Path,
-        cache: &Path,
-    ) -> Result<Self> {
-        Ok(Self {
-            transport: Transport::new(&server, token.as_ref())?,
-            journal: Journal::new(state, server.address(), interrupt.clone()),
-            server,
-            token,
-            interrupt,
-            pace: Mutex::default(),
-            answers_folder: cache.join(super::ANSWERS_CACHE),
-            limited_until: Mutex::default(),
-        })
-    }
-}
 
 /// Each method's work is in the file of its subject.
 impl Forge for GitHub {

@@ -1,6 +1,5 @@
 //! The places that a comment can have, from the best to the last resort.
 
-use super::writes;
 use crate::domain::change::anchor::Anchor;
 use crate::domain::findings::marker::Marker;
 use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
@@ -82,7 +81,7 @@ pub fn as_one_request(outgoing: &OutgoingReview) -> Value {
     let comments: Vec<_> = inline
         .iter()
         .map(|comment| {
-            writes::fields(
+            fields(
                 &Placed::on_lines(outgoing, comment),
                 "start_line",
                 "start_side",
@@ -90,4 +89,16 @@ pub fn as_one_request(outgoing: &OutgoingReview) -> Value {
         })
         .collect();
     json!({"commit_id": outgoing.head, "body": Marker::of_body(&outgoing.run, &outgoing.head, comments.len()).seal(&body, ""), "comments": comments})
+}
+
+/// REST and GraphQL differ only in how they spell the start of a range.
+pub(super) fn fields(comment: &Placed, start_line: &str, start_side: &str) -> Value {
+    let mut fields = json!({"path": comment.anchor.path, "body": comment.body});
+    if let Some((side, lines)) = comment.anchor.lines {
+        (fields["line"], fields["side"]) = (json!(lines.last), json!(side));
+        if lines.first < lines.last {
+            (fields[start_line], fields[start_side]) = (json!(lines.first), json!(side));
+        }
+    }
+    fields
 }

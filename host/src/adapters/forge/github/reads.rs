@@ -2,7 +2,8 @@
 
 use super::GitHub;
 use super::etags::Validator;
-use super::failure::{Backoff, Failure, messages, stopped};
+use super::failure::{Failure, messages, stopped};
+use super::retry::Retries;
 use super::server::under;
 use super::transport::{Answer, ApiRequest, MAX_ANSWER_BYTES};
 use crate::adapters::network;
@@ -135,11 +136,11 @@ impl GitHub {
     }
 
     fn read(&self, url: &Url) -> Result<Answer, Failure> {
-        let mut backoff = Backoff::default();
+        let mut retries = Retries::default();
         loop {
             match self.read_once(url.clone()) {
                 Ok(answer) => return Ok(answer),
-                Err(failure) => backoff.wait_or_fail(failure, self)?,
+                Err(failure) => retries.wait_or_fail(failure, self)?,
             }
         }
     }

@@ -4,40 +4,14 @@
 
 use super::GitHub;
 use super::failure::{Failure, messages};
-use super::placement::Placed;
+use super::placement::{Placed, fields};
 use super::reviews::{Review, ReviewComment};
 use super::transport::{Answer, ApiRequest, ApiWrite, PendingReviewBody};
 use crate::adapters::forge::Pull;
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::sync::PoisonError;
-use std::time::{Duration, Instant};
-
-const BURST: u32 = 10;
-const SPACING: Duration = Duration::from_secs(1);
-/// A pause this long allows a new burst.
-const REST: Duration = Duration::from_secs(60);
-
-#[derive(Default)]
-pub struct Pace {
-    writes: u32,
-    last: Option<Instant>,
-}
-
-impl Pace {
-    /// Counts a write, and says how long it must wait.
-    fn delay(&mut self, now: Instant) -> Duration {
-        let pause = self.last.map_or(REST, |last| now - last);
-        self.writes = if pause < REST { self.writes + 1 } else { 1 };
-        let delay = if self.writes > BURST {
-            SPACING.saturating_sub(pause)
-        } else {
-            Duration::ZERO
-        };
-        self.last = Some(now + delay);
-        delay
-    }
-}
+use std::time::Instant;
 
 /// Permission to write at once. Waiting comes before the last look at GitHub, not between it and the write.
 pub struct WritePermit(());
@@ -167,39 +141,5 @@ impl GitHub {
         let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
         self.wait(pace.delay(Instant::now()))?;
         Ok(WritePermit(()))
-    }
-}
-
-/// REST and GraphQL differ only in how they spell the start of a range.
-pub(super) fn fields(comment: &Placed, start_line: &str, start_side: &str) -> Value {
-    let mut fields = json!({"path": comment.anchor.path, "body": comment.body});
-    if let Some((side, lines)) = comment.anchor.lines {
-        (fields["line"], fields["side"]) = (json!(lines.last), json!(side));
-        if lines.first < lines.last {
-            (fields[start_line], fields[start_side]) = (json!(lines.first), json!(side));
-        }
-    }
-    fields
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ten_writes_go_at_once_and_the_rest_a_second_apart_until_a_minute_passes() {
-        let (mut pace, mut now) = (Pace::default(), Instant::now());
-        let mut delay_after = |milliseconds| {
-            now += Duration::from_millis(milliseconds);
-            let delay = pace.delay(now);
-            now += delay;
-            delay.as_millis()
-        };
-        assert_eq!([0; 10].map(&mut delay_after), [0; 10]);
-        assert_eq!(
-            [0, 300, 59_000, 0].map(&mut delay_after),
-            [1000, 700, 0, 1000]
-        );
-        assert_eq!([60_000, 0, 0].map(&mut delay_after), [0; 3]);
     }
 }

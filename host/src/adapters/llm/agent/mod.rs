@@ -1,42 +1,27 @@
 //! The operator's own Claude Code as the model. It signs in by itself, and gets one tool from the host.
 
+mod claude_code;
 mod mcp;
 mod process;
 
+pub use claude_code::ClaudeCode;
 pub use mcp::{BRIDGE_COMMAND, bridge};
 
 use super::failure::{OVERFLOW_SIGNS, SPEND_CAP_SIGNS};
 use super::unread::{Understood, Unread};
 use super::{Conversation, Ending, Message, Model, ModelError, Turn, Watcher, anthropic, tool};
-use crate::adapters::jail::Tools;
 use crate::config::variables::CLAUDE_CODE_TOKEN;
 use crate::domain::run::usage::Usage;
 use crate::util::error::refusal;
-use crate::util::secret::Secret;
 use crate::util::text;
 use anyhow::anyhow;
 use process::AgentProcess;
 use serde_json::Value;
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 /// The agent may ask its model again by itself, unseen by the budgets.
 const MAX_REQUESTS_A_TURN: usize = 3;
-
-#[derive(Clone)]
-pub struct ClaudeCode {
-    /// The entry under `[providers]`, or `claude-code`.
-    pub provider: String,
-    pub name: String,
-    pub effort: Option<String>,
-    /// Holds its sign-in. The host only passes the name on.
-    pub settings_folder: Option<PathBuf>,
-    /// Signs it in, in place of what that folder holds.
-    pub token: Option<Secret>,
-    pub url: Option<String>,
-    pub tools: Tools,
-}
 
 struct OnePass {
     agent: ClaudeCode,
@@ -52,16 +37,6 @@ impl ClaudeCode {
             process: Mutex::default(),
             sources: Mutex::default(),
         }
-    }
-
-    /// Its own words as one line, without the token.
-    fn quote(&self, said: &str) -> String {
-        text::one_line(
-            &self
-                .token
-                .as_ref()
-                .map_or(said.into(), |token| token.redact(said)),
-        )
     }
 
     /// For a `result` that is an error.

@@ -3,7 +3,7 @@
 mod convert;
 
 use super::host_calls::HostCaller;
-use super::run::State;
+use super::state::State;
 use crate::domain::change::search::SearchRequest;
 use crate::domain::run::functions::{
     FIND_DEFINITION, GET_PR, LookupRequest, READ_FILE, RUN_SITL, ReadRequest, SAVE_DRAFT_REVIEW,

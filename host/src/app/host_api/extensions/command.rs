@@ -5,6 +5,7 @@ use crate::adapters::jail::child::Job;
 use crate::adapters::wasm::wit_type::WitType;
 use crate::adapters::wasm::{Function, values};
 use crate::config::FunctionSettings;
+use crate::domain::change::pull_request::PullRequest;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -47,4 +48,13 @@ fn run(
         &values::from_json(wit_type, &json!({"ok": value}))
             .context("its command's answer has the wrong type")?,
     ))
+}
+
+/// The pull request as an operator's command is told of it.
+pub fn in_brief(pr: &PullRequest) -> Value {
+    json!({
+        "repository": pr.repository, "number": pr.number, "title": pr.title, "author": pr.author,
+        "state": pr.state, "labels": pr.labels, "base-branch": pr.base_branch, "base-sha": pr.base_sha,
+        "head-branch": pr.head_branch, "head-sha": pr.head_sha, "from-fork": pr.from_fork,
+    })
 }

@@ -7,10 +7,11 @@ pub mod search;
 pub use reference::reference;
 
 use crate::adapters::jail::OperatorCommands;
+use crate::adapters::store::gate_journal::GateJournal;
 use crate::adapters::wasm::wit_type::WitType;
 use crate::adapters::wasm::{Function, Interface, WitFile, values};
 use crate::config::{FunctionSettings, MAX_FILE_BYTES, Settings};
-use crate::domain::policy::gate::Policy;
+use crate::domain::policy::gate::{GatedCall, Policy};
 use crate::util::error::refusal;
 use crate::util::text;
 use anyhow::{Context, Result};
@@ -37,6 +38,23 @@ pub struct Extensions {
     /// By id, such as `labels.add-label`.
     pub functions: BTreeMap<String, ExtensionFunction>,
     pub commands: OperatorCommands,
+}
+
+impl Extensions {
+    /// The call in this journal that posted the review, or that may have.
+    pub fn publication(&self, journal: &GateJournal) -> Option<GatedCall> {
+        let calls = journal.calls();
+        let found = calls.iter().find(|call| {
+            let function = self.functions.get(&call.function);
+            let publishes = function.is_some_and(|function| function.settings.publishes);
+            let has_succeeded = call
+                .answer
+                .as_ref()
+                .is_some_and(|answer| answer.get("ok").is_some());
+            publishes && (has_succeeded || call.is_outcome_unknown())
+        });
+        found.cloned()
+    }
 }
 
 /// The interface that programs run against, and what stands behind each function that the settings add to it.

@@ -10,7 +10,7 @@ use crate::adapters::store::record::RecordEntry;
 use crate::adapters::wasm::Program;
 use crate::app::meter::Stop;
 use crate::domain::run::events::Event;
-use crate::util::error::describe;
+use crate::util::error::{Explanation, describe};
 use crate::util::{slots, text};
 use anyhow::Result;
 use std::time::Instant;
@@ -81,8 +81,11 @@ impl Pass<'_> {
                 }
                 Ending::CutOff(_) => Message::User(vec![CUT_OFF.into()]),
                 Ending::Unreadable(part) if self.times_said(UNREADABLE) >= MAX_UNREADABLE_TURNS => {
-                    return Ok(incomplete(format!(
-                        "the model's server keeps sending what Draftbox cannot read: {part}\nhint: check the provider's `protocol`, upgrade Draftbox, or pick another --model"
+                    return Ok(incomplete(Explanation::new(
+                        format!(
+                            "the model's server keeps sending what Draftbox cannot read: {part}"
+                        ),
+                        "check the provider's `protocol`, upgrade Draftbox, or pick another --model",
                     )));
                 }
                 Ending::Unreadable(_) => Message::User(vec![UNREADABLE.into()]),
@@ -99,9 +102,10 @@ impl Pass<'_> {
                     Some(TextCall::Attempt)
                         if self.times_said(CALL_IN_TEXT) >= MAX_CALLS_IN_TEXT =>
                     {
-                        return Ok(incomplete(
-                            "the model saved no draft: it keeps writing its calls as text\nhint: use a model that calls tools; llama-server needs --jinja, and vLLM a tool parser",
-                        ));
+                        return Ok(incomplete(Explanation::new(
+                            "the model saved no draft: it keeps writing its calls as text",
+                            "use a model that calls tools; llama-server needs --jinja, and vLLM a tool parser",
+                        )));
                     }
                     Some(TextCall::Attempt) => Message::User(vec![CALL_IN_TEXT.into()]),
                     None if self.times_said(REMINDER) > 0 => {
@@ -111,7 +115,7 @@ impl Pass<'_> {
                 },
             };
             // The results of programs that were stopped are not kept, so a resumed pass runs them again.
-            if let Some(stop) = self.backends.meter.stop() {
+            if let Some(stop) = self.meter.stop() {
                 return Ok(Some(PassFailure::Stopped(stop)));
             }
             self.add(reply)?;
@@ -125,7 +129,7 @@ impl Pass<'_> {
 
     fn restart(&mut self, cause: &str) -> Result<()> {
         let name = &self.programs.pass;
-        self.backends.observer.warn(&format!(
+        self.observer.warn(&format!(
             "{name} {cause}, and goes on in a fresh conversation"
         ));
         self.earlier
@@ -154,12 +158,10 @@ impl Pass<'_> {
     }
 
     fn ask(&mut self, model: &dyn Model) -> Result<Result<Message, PassFailure>> {
-        let (
-            meter,
-            PassRunner {
-                settings, state, ..
-            },
-        ) = (self.backends.meter, self.runner);
+        let meter = self.meter;
+        let PassRunner {
+            settings, state, ..
+        } = self.runner;
         if self.turns() >= settings.limits.turns.get() {
             return Ok(Err(PassFailure::Incomplete(format!(
                 "the model was not done after {} turns",
@@ -177,7 +179,7 @@ impl Pass<'_> {
             return Ok(Err(PassFailure::Stopped(stop)));
         }
         let started = Instant::now();
-        let watcher = RequestWatcher::new(meter, self.backends.observer, model.allowed_silence());
+        let watcher = RequestWatcher::new(meter, self.observer, model.allowed_silence());
         let turn = match model.respond(&self.conversation, &watcher) {
             Ok(turn) => turn,
             Err(ModelError::Stopped) => {
@@ -201,7 +203,7 @@ impl Pass<'_> {
         let usd = settings
             .price(&model.label())
             .map(|price| price.of(turn.usage));
-        self.backends.observer.notice(Event::Turn {
+        self.observer.notice(Event::Turn {
             usd,
             pass: self.programs.pass.clone(),
             text: text::shorten(turn.text.trim(), 2000),
@@ -217,7 +219,7 @@ impl Pass<'_> {
     fn tell_of_unread_parts(&self, turn: &Turn, model: &str) {
         let warn = |part: &str, sequel: &str| {
             let pass = &self.programs.pass;
-            self.backends.observer.warn(&format!(
+            self.observer.warn(&format!(
                 "{pass}: {model} sent {part}, which Draftbox cannot read; {sequel}"
             ));
         };

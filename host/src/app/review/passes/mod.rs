@@ -1,8 +1,10 @@
 //! Step 3: runs the panel. The finding passes run side by side, then each judging pass in turn.
 
 mod conversation;
+mod failure;
 mod jobs;
 mod labels;
+mod panel;
 mod pass;
 mod programs;
 mod prompt;
@@ -10,71 +12,39 @@ mod proving;
 mod question;
 mod restart;
 mod resume;
+mod runner;
 mod shards;
 mod stored;
 mod tally;
 mod watcher;
+mod writer;
 
-pub use pass::{PassFailure, PassRunner, ProgramWriter};
+pub use failure::PassFailure;
+pub use panel::{FailedPass, Panel, PanelState};
 pub use prompt::{system, untrusted};
+pub use runner::PassRunner;
 pub use shards::Shards;
+pub use writer::ProgramWriter;
 
 use super::fetch::ReviewInput;
 use super::request::ReviewRequest;
 use crate::app::host_api::{PassScope, extensions};
 use crate::domain::change::pull_request::Revision;
-use crate::domain::change::symbol::TouchedDefinition;
-use crate::domain::findings::coverage::ReadParts;
 use crate::domain::findings::draft::Draft;
 use crate::domain::findings::history::History;
 use crate::domain::findings::ledger::{Contributor, Ledger};
 use crate::domain::run::pass::{PassSummary, Role};
+use crate::util::error::Explanation;
 use crate::util::{parallel, text};
 use anyhow::Result;
 use jobs::PassJob;
+use panel::PanelPreview;
 use pass::{PassInput, PassResult};
-use serde_json::Value;
 use std::collections::HashSet;
 
 const MASKS: &str = include_str!("../../../../../prompts/masks.md");
 const MAX_TOUCHED_DEFINITIONS: usize = 60;
 const LOOKED_UP_AHEAD: usize = 20;
-
-/// The review as it would be sent if the panel ended in this state, in the forge's JSON form.
-type PanelPreview<'a> = &'a (dyn Fn(PanelState) -> Value + Sync);
-
-/// The passes of one review, and what they share.
-pub struct Panel<'a> {
-    pub runner: PassRunner<'a>,
-    request: &'a ReviewRequest,
-    notes_on_author: Option<&'a str>,
-    pub shards: Shards<'a>,
-    pub blast_radius: Vec<TouchedDefinition>,
-    /// What each pass that sees everything is told, beside the pull request itself.
-    context: String,
-    /// What every pass is told in place of the lock files' diffs.
-    bumps: String,
-}
-
-/// What the passes so far have come to.
-#[derive(Clone, Default)]
-pub struct PanelState {
-    pub ledger: Ledger,
-    pub summary: String,
-    pub read: ReadParts,
-    pub passes: Vec<PassSummary>,
-    /// The first pass that failed, and that the review needs.
-    pub failed: Option<FailedPass>,
-    /// Why no test could run, where a finding needed one.
-    pub tests_unavailable: Option<String>,
-}
-
-#[derive(Clone)]
-pub struct FailedPass {
-    pub name: String,
-    pub failure: PassFailure,
-    pub left_a_draft: bool,
-}
 
 impl<'a> Panel<'a> {
     pub fn prepare(
@@ -393,12 +363,15 @@ impl<'a> Panel<'a> {
 
     fn settled(&self, mut state: PanelState) -> PanelState {
         if state.failed.is_none() && self.is_left_unread(&state) {
-            let reason = "no changed file was read\nhint: a draft names the files that it covers with .reviewed(path) or \
-.reviewed_all(), and docs/limits.md says how large a diff may be";
+            let reason = Explanation::new(
+                "no changed file was read",
+                "a draft names the files that it covers with .reviewed(path) or \
+.reviewed_all(), and docs/limits.md says how large a diff may be",
+            );
             let name = self.request.passes[0].name.clone();
             state.failed = Some(FailedPass {
                 name,
-                failure: PassFailure::Incomplete(reason.into()),
+                failure: PassFailure::Incomplete(reason.to_string()),
                 left_a_draft: true,
             });
         }

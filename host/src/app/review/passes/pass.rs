@@ -1,75 +1,25 @@
 //! One pass: a model, its fallbacks or the operator's program do the work, and what they leave is a saved draft.
 
+pub use super::failure::PassFailure;
+pub use super::runner::PassRunner;
+
 use super::programs::ProgramRunner;
 use super::proving::Coach;
 use super::resume::resume;
 use super::stored::StoredTurns;
+use super::writer::ProgramWriter;
 use super::{prompt, tally};
-use crate::adapters::llm::{Conversation, Message, Model};
+use crate::adapters::llm::{Conversation, Message};
 use crate::adapters::store::record::{self, RecordEntry, RecordReader, RecordWriter};
-use crate::adapters::store::run_folder::RunFolder;
-use crate::adapters::wasm::{GuestRuntime, Program};
-use crate::app::host_api::{Backends, HostApi, PassScope};
-use crate::app::meter::Stop;
-use crate::config::Settings;
+use crate::adapters::wasm::Program;
+use crate::app::host_api::{HostApi, PassScope};
+use crate::app::meter::Meter;
 use crate::domain::findings::draft::Draft;
-use crate::domain::run::events::Event;
+use crate::domain::run::events::{Event, Observer};
 use crate::domain::run::pass::PassSummary;
 use crate::util::text;
 use anyhow::Result;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
-
-/// Who writes a pass's programs.
-#[derive(Clone)]
-pub enum ProgramWriter {
-    Model(Arc<dyn Model>),
-    /// The turns that this run stored.
-    Stored(RunFolder),
-    /// The operator's own program, in place of a model.
-    Program {
-        name: String,
-        program: Program,
-    },
-}
-
-impl ProgramWriter {
-    pub fn label(&self) -> String {
-        match self {
-            Self::Model(model) => model.label(),
-            Self::Stored(run) => format!("a replay of run {}", run.id),
-            Self::Program { name, .. } => format!("program {name}"),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum PassFailure {
-    Stopped(Stop),
-    /// Another model may serve.
-    Exhausted(String),
-    /// The model declined, and another may not.
-    Refused(String),
-    /// A pass with less to read may fit the model's context.
-    TooLong(String),
-    /// The provider failed; a later run goes on from here.
-    Unanswered(String),
-    Incomplete(String),
-}
-
-impl std::fmt::Display for PassFailure {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Stopped(stop) => stop.fmt(out),
-            Self::Exhausted(reason)
-            | Self::Refused(reason)
-            | Self::TooLong(reason)
-            | Self::Unanswered(reason)
-            | Self::Incomplete(reason) => reason.fmt(out),
-        }
-    }
-}
 
 pub struct PassInput<'a> {
     pub name: String,
@@ -87,20 +37,10 @@ pub struct PassResult {
     pub failure: Option<PassFailure>,
 }
 
-/// Runs single passes of one review.
-#[derive(Clone, Copy)]
-pub struct PassRunner<'a> {
-    pub backends: &'a Backends<'a>,
-    pub runtime: &'a GuestRuntime,
-    pub settings: &'a Settings,
-    /// Holds the slots that limit this machine's requests to models.
-    pub state: &'a Path,
-    pub folder: &'a RunFolder,
-}
-
 pub(super) struct Pass<'a> {
     pub runner: PassRunner<'a>,
-    pub backends: &'a Backends<'a>,
+    pub meter: &'a Meter,
+    pub observer: &'a dyn Observer,
     pub programs: ProgramRunner<'a>,
     pub conversation: Conversation,
     /// The conversations that outgrew the model's context, oldest first.
@@ -110,7 +50,9 @@ pub(super) struct Pass<'a> {
 impl<'a> PassRunner<'a> {
     /// Goes on from the pass's record, where it has one.
     pub fn run(self, input: PassInput<'a>) -> Result<PassResult> {
-        let (name, started, backends) = (input.name, Instant::now(), self.backends);
+        let name = input.name;
+        let started = Instant::now();
+        let backends = self.backends;
         let record_folder = self.folder.pass(&name);
         let record = RecordWriter::open(&record_folder)?;
         let resumed = resume(&RecordReader::entries_in(&record_folder)?);
@@ -131,7 +73,8 @@ impl<'a> PassRunner<'a> {
         };
         let mut pass = Pass {
             runner: self,
-            backends,
+            meter: backends.meter,
+            observer: backends.observer,
             programs,
             conversation,
             earlier: resumed.earlier,
@@ -187,7 +130,8 @@ impl Pass<'_> {
         resumed: Option<String>,
         first_message: &[String],
     ) -> Result<Option<PassFailure>> {
-        let (name, observer) = (self.programs.pass.clone(), self.backends.observer);
+        let name = self.programs.pass.clone();
+        let observer = self.observer;
         let resumed_at = writers
             .iter()
             .position(|writer| Some(writer.label()) == resumed);
@@ -259,7 +203,7 @@ impl Pass<'_> {
     fn run_alone(&mut self, program: &Program) -> Result<Option<PassFailure>> {
         self.programs.api.draft = None;
         let told = self.programs.run(program)?;
-        Ok(match self.backends.meter.stop() {
+        Ok(match self.meter.stop() {
             Some(stop) if told.failed => Some(PassFailure::Stopped(stop)),
             _ if told.failed => incomplete(text::end_of(&told.text, 4000)),
             _ if !self.has_draft() => incomplete(format!(

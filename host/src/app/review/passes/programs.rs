@@ -30,7 +30,12 @@ const SHOWN_PLACES: usize = 30;
 const SHOWN_REMARKS: usize = 10;
 const HOLDS_ADDRESS: &str = "the draft, or a run that it cites, holds the e-mail address of the signed-in account, \
                              which is private; leave it out, also of quotes and suggestions";
-const SAVED: &str = "[The draft is saved";
+
+/// What became of a draft, with the words that tell the model.
+enum DraftNote {
+    Saved(String),
+    Refused(String),
+}
 
 pub struct ProgramRunner<'a> {
     pub pass: String,
@@ -46,7 +51,7 @@ pub struct ProgramRunner<'a> {
     /// The running program's calls, in words.
     calls: Vec<String>,
     /// What became of the running program's last draft.
-    draft_note: Option<String>,
+    draft_note: Option<DraftNote>,
 }
 
 pub struct ProgramReply {
@@ -76,9 +81,12 @@ impl<'a> ProgramRunner<'a> {
     }
 
     pub fn run(&mut self, program: &Program) -> Result<ProgramReply> {
-        let (backends, started) = (self.api.backends, Instant::now());
-        (self.count, self.calls) = (self.count + 1, vec![]);
-        let (number, seed) = (self.count, u64::from(self.count));
+        let backends = self.api.backends;
+        let started = Instant::now();
+        self.count += 1;
+        self.calls.clear();
+        let number = self.count;
+        let seed = u64::from(number);
         self.api.begin_program(&self.pass, number);
         self.has_finished = false;
         let source = match program {
@@ -106,10 +114,7 @@ impl<'a> ProgramRunner<'a> {
                 ..Default::default()
             },
         };
-        let has_saved = self
-            .draft_note
-            .as_ref()
-            .is_some_and(|note| note.starts_with(SAVED));
+        let has_saved = matches!(self.draft_note, Some(DraftNote::Saved(_)));
         let mut told = self.tell(&ran, compiled);
         let advice = self.coach.after_program(&self.api, has_saved)?;
         told.text += &advice.text;
@@ -117,7 +122,8 @@ impl<'a> ProgramRunner<'a> {
             && self.api.draft_remarks.is_empty()
             && ran.failure.is_none()
             && ran.output.trim().is_empty();
-        let (failure, output_bytes) = (ran.failure.clone(), ran.output.len());
+        let failure = ran.failure.clone();
+        let output_bytes = ran.output.len();
         self.record.add(&RecordEntry::Ran {
             compiled,
             ran,
@@ -157,7 +163,7 @@ impl<'a> ProgramRunner<'a> {
             None => {}
         }
         // A program that passed the error up has printed it already.
-        if let Some(note) = self.draft_note.take()
+        if let Some(DraftNote::Saved(note) | DraftNote::Refused(note)) = self.draft_note.take()
             && !ran.output.contains("the draft was not saved")
         {
             parts.push(note);
@@ -255,7 +261,9 @@ impl HostFunctions for ProgramRunner<'_> {
         })?;
         if let Err(problems) = &answer {
             let problems = text::shorten(&json!(problems).to_string(), 4000);
-            self.draft_note = Some(format!("[The draft was refused: {problems}]"));
+            self.draft_note = Some(DraftNote::Refused(format!(
+                "[The draft was refused: {problems}]"
+            )));
         } else if let Some(saved) = &self.api.draft {
             self.record.add(&RecordEntry::Saved {
                 draft: saved.clone(),
@@ -264,7 +272,7 @@ impl HostFunctions for ProgramRunner<'_> {
             for remark in self.api.draft_remarks.iter().take(SHOWN_REMARKS) {
                 note += &format!("\n[But {remark}.]");
             }
-            self.draft_note = Some(note);
+            self.draft_note = Some(DraftNote::Saved(note));
         }
         Ok(answer)
     }
@@ -301,7 +309,7 @@ fn saved_note(draft: &Draft, pr: &PullRequest) -> String {
         .map(|(number, noun)| text::count(*number, noun))
         .collect();
     let mut note = format!(
-        "{SAVED}, with {}.]",
+        "[The draft is saved, with {}.]",
         if held.is_empty() {
             "0 findings".into()
         } else {

@@ -1,7 +1,8 @@
 //! The pass behind `host ask`.
 
-use super::pass::{PassInput, PassRunner, ProgramWriter};
+use super::pass::{PassInput, PassRunner};
 use super::prompt;
+use super::writer::ProgramWriter;
 use crate::adapters::llm::Message;
 use crate::adapters::store::record::{RecordEntry, RecordReader};
 use crate::app::host_api::PassScope;

@@ -5,7 +5,8 @@ use super::unread::BULK_DATA_BYTES;
 use crate::domain::change::path::file_name::{
     self, Format, ending_of, format_of, is_among, is_under,
 };
-use crate::domain::change::path::{folder_of, is_test, name_of};
+use crate::domain::change::path::folder_name::{is_among_fixtures, is_among_tests};
+use crate::domain::change::path::{folder_of, name_of};
 use regex::bytes::Regex;
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -16,8 +17,6 @@ pub const SAMPLE_BYTES: u64 = 128 << 10;
 /// In the name of a file that is no code, or of a folder above it, these mark it as one person's own.
 const PERSONAL_WORDS: &str = "backup backups bak creds diary dump dumps export exports hist history journal local logs \
     note notes override personal private scratch secrets temp tmp todo";
-const FIXTURE_FOLDERS: &str =
-    "__fixtures__ __mocks__ __snapshots__ fixture fixtures golden test-data test_data testdata";
 /// What a running program leaves behind, even among the tests.
 const LEFTOVER_ENDINGS: &str = "db har log orig out pcap rej sqlite sqlite3 swp";
 const CI_FOLDERS: &str =
@@ -135,13 +134,8 @@ fn is_dump(path: &str, sample: &[u8]) -> bool {
         && (DUMP_HEADER.is_match(sample) || !may_hold_rows)
 }
 
-fn is_among_tests(path: &str) -> bool {
-    is_test(folder_of(path)) || is_under(path, "__tests__") || is_under(path, FIXTURE_FOLDERS)
-}
-
 fn is_fixture(path: &str) -> bool {
-    is_under(path, FIXTURE_FOLDERS)
-        || (is_among_tests(path) && is_under(path, "data resources snapshots"))
+    is_among_fixtures(path) || (is_among_tests(path) && is_under(path, "data resources snapshots"))
 }
 
 fn is_personal(path: &str, sample: &[u8]) -> bool {

@@ -1,6 +1,7 @@
 //! Paths in a repository's tree.
 
 pub mod file_name;
+pub mod folder_name;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};

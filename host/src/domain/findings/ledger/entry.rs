@@ -2,7 +2,6 @@
 
 use crate::domain::change::excerpt::Excerpt;
 use crate::domain::change::pull_request::{Comment, ReviewedCode, in_words};
-use crate::domain::findings::dismissal::DismissalNote;
 use crate::domain::findings::draft::{Finding, Judgement, OpenFinding, Ruling};
 use crate::domain::proof::label::{Evidence, FixCheck, ProofState};
 use crate::domain::proof::receipt::Receipt;
@@ -202,4 +201,11 @@ fn file_text(finding: &Finding, code: &dyn ReviewedCode) -> Option<String> {
         Some(file) => code.text(file.path_at(finding.at), finding.at),
         None => code.text(&finding.path, finding.at),
     }
+}
+
+/// What a stored finding keeps of its dismissal, so that it can be undone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DismissalNote {
+    pub reason: String,
+    pub outcome_before: Outcome,
 }

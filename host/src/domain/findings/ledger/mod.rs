@@ -5,7 +5,7 @@ mod rulings;
 #[cfg(test)]
 mod tests;
 
-pub use entry::{LedgerEntry, Outcome, RulingRecord};
+pub use entry::{DismissalNote, LedgerEntry, Outcome, RulingRecord};
 
 use super::draft::{Draft, Finding, Judgement, Ruling, Severity};
 use crate::domain::change::pull_request::ReviewedCode;

@@ -1,0 +1,47 @@
+//! The passes of one review, and what they have come to so far.
+
+use super::failure::PassFailure;
+use super::runner::PassRunner;
+use super::shards::Shards;
+use crate::app::review::request::ReviewRequest;
+use crate::domain::change::symbol::TouchedDefinition;
+use crate::domain::findings::coverage::ReadParts;
+use crate::domain::findings::ledger::Ledger;
+use crate::domain::run::pass::PassSummary;
+use serde_json::Value;
+
+/// The review as it would be sent if the panel ended in this state, in the forge's JSON form.
+pub(super) type PanelPreview<'a> = &'a (dyn Fn(PanelState) -> Value + Sync);
+
+/// The passes of one review, and what they share.
+pub struct Panel<'a> {
+    pub runner: PassRunner<'a>,
+    pub(super) request: &'a ReviewRequest,
+    pub(super) notes_on_author: Option<&'a str>,
+    pub shards: Shards<'a>,
+    pub blast_radius: Vec<TouchedDefinition>,
+    /// What each pass that sees everything is told, beside the pull request itself.
+    pub(super) context: String,
+    /// What every pass is told in place of the lock files' diffs.
+    pub(super) bumps: String,
+}
+
+/// What the passes so far have come to.
+#[derive(Clone, Default)]
+pub struct PanelState {
+    pub ledger: Ledger,
+    pub summary: String,
+    pub read: ReadParts,
+    pub passes: Vec<PassSummary>,
+    /// The first pass that failed, and that the review needs.
+    pub failed: Option<FailedPass>,
+    /// Why no test could run, where a finding needed one.
+    pub tests_unavailable: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct FailedPass {
+    pub name: String,
+    pub failure: PassFailure,
+    pub left_a_draft: bool,
+}
