@@ -34,12 +34,13 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
         &meter,
         &progress,
     );
-    let (pr, only) = (&fetched.subject.pr, |trial| {
+    let pr = &fetched.subject.pr;
+    let only = |trial| {
         Ok(Detected {
             profile: None,
             trials: vec![trial],
         })
-    });
+    };
     let Some(sitl) = &backends.sitl else {
         return only(Err(anyhow!("there is no profile")));
     };

@@ -277,7 +277,9 @@ pub fn locked(manifest: &str, sums: &str) -> Vec<Package> {
         .filter(|line| line.len() <= MAX_LINE_BYTES)
         .filter_map(sum)
         .collect();
-    let (mut block, mut required, mut replaced) = ("", Vec::new(), HashMap::new());
+    let mut block = "";
+    let mut required = Vec::new();
+    let mut replaced = HashMap::new();
     for line in manifest.lines().filter(|line| line.len() <= MAX_LINE_BYTES) {
         let mut words: Vec<_> = line
             .split("//")

@@ -92,8 +92,10 @@ pub fn packages_in(files: Files) -> (Vec<Package>, Vec<String>) {
             folders_above(file).count(),
         )
     });
-    let (mut packages, mut unreadable, mut locked_names, mut bytes) =
-        (Vec::new(), Vec::new(), HashSet::new(), 0);
+    let mut packages = Vec::new();
+    let mut unreadable = Vec::new();
+    let mut locked_names = HashSet::new();
+    let mut bytes = 0;
     for (index, file) in paths.into_iter().enumerate() {
         let text = if index < MAX_FILES && bytes <= MAX_BYTES {
             files.settings("", file)

@@ -134,7 +134,9 @@ impl Rest {
 
     /// All pages. They are arrays with `x-next-page`, or objects with `values` and `next`.
     pub fn list(&self, first: Url) -> Result<Vec<Value>> {
-        let (mut all, mut size, mut url) = (Vec::new(), 0, first.clone());
+        let mut all = Vec::new();
+        let mut size = 0;
+        let mut url = first.clone();
         for _ in 0..MAX_PAGES {
             let (headers, bytes) = self.read(&url)?;
             size += bytes.len();
@@ -213,7 +215,9 @@ impl Rest {
     }
 
     fn read(&self, url: &Url) -> Result<(HeaderMap, Vec<u8>)> {
-        let (mut url, mut tries, mut redirects) = (url.clone(), 0, 0);
+        let mut url = url.clone();
+        let mut tries = 0;
+        let mut redirects = 0;
         loop {
             ensure!(
                 url.origin() == self.base.origin(),
@@ -247,7 +251,8 @@ impl Rest {
         may_redirect: bool,
     ) -> Result<(HeaderMap, Vec<u8>)> {
         let exchange = async {
-            let (mut response, mut bytes) = (request.send().await?, Vec::new());
+            let mut response = request.send().await?;
+            let mut bytes = Vec::new();
             while bytes.len() <= MAX_BYTES
                 && let Some(chunk) = response.chunk().await?
             {

@@ -150,10 +150,8 @@ fn looks_damaged(folder: &Path) -> bool {
 /// A pack ends with its checksum, and its index repeats that before its own.
 fn is_whole_pack(either: &Path) -> bool {
     let id_from_end = |end: &str, ids: u64| {
-        let (file, mut id) = (
-            File::open(either.with_extension(end)).ok()?,
-            [0; ID_BYTES as usize],
-        );
+        let file = File::open(either.with_extension(end)).ok()?;
+        let mut id = [0; ID_BYTES as usize];
         file.read_exact_at(
             &mut id,
             file.metadata().ok()?.len().checked_sub(ids * ID_BYTES)?,

@@ -91,7 +91,8 @@ fn compare(
         None => Some(Vec::new()),
     };
     let old = before.map(|(_, entry)| entry);
-    let (old_side, new_side) = (old.map(read).transpose()?, after.map(read).transpose()?);
+    let old_side = old.map(read).transpose()?;
+    let new_side = after.map(read).transpose()?;
     let mut facts = ChangeFacts::of(old_side.as_ref(), new_side.as_ref());
     let old_text = text_of(before.map_or(path, |(old_path, _)| old_path), old_side);
     let new_text = text_of(path, new_side);

@@ -123,8 +123,9 @@ impl GitObjects {
         let root = CommitRef::from_bytes(&self.read(commit)?, SHA1)
             .map_err(unreadable(commit))?
             .tree();
-        let (mut tree, mut folders, mut visited) =
-            (Tree::default(), vec![(String::new(), root)], 0);
+        let mut tree = Tree::default();
+        let mut folders = vec![(String::new(), root)];
+        let mut visited = 0;
         while let Some((prefix, id)) = folders.pop() {
             for entry in TreeRef::from_bytes(&self.read(id)?, SHA1)
                 .map_err(unreadable(id))?
@@ -136,10 +137,8 @@ impl GitObjects {
                     "commit {commit} is over the limit of {} files and folders, or nests too deep",
                     tree::MAX_ENTRIES
                 );
-                let (path, id) = (
-                    prefix.clone() + &tree::name_as_text(entry.filename),
-                    entry.oid.to_owned(),
-                );
+                let path = prefix.clone() + &tree::name_as_text(entry.filename);
+                let id = entry.oid.to_owned();
                 let mode = match entry.mode.kind() {
                     EntryKind::Tree => {
                         folders.push((path + "/", id));

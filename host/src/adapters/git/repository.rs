@@ -153,10 +153,8 @@ impl Repository {
             "--",
             path,
         ]);
-        let (listed, objects) = (
-            Job::new(&mut git, HISTORY_TIMEOUT).run()?.into_text()?,
-            self.objects()?,
-        );
+        let listed = Job::new(&mut git, HISTORY_TIMEOUT).run()?.into_text()?;
+        let objects = self.objects()?;
         listed
             .lines()
             .map(|id| objects.commit(parse_id(id)?))

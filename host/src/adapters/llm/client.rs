@@ -82,7 +82,8 @@ impl Model for Client {
             watcher,
             writer: cache_writer.map_err(|Stopped| ModelError::Stopped)?.into(),
         };
-        let (mut failures, mut failing_since) = (0, None);
+        let mut failures = 0;
+        let mut failing_since = None;
         let mut is_short_of_room = false;
         loop {
             let parameters = memory.parameters.lock().unwrap().clone();

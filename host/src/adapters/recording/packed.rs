@@ -60,7 +60,8 @@ impl Blobs for Packed {
         if place.size > limit {
             return Ok(None);
         }
-        let (mut deflated, mut bytes) = (vec![0; place.deflated as usize], Vec::new());
+        let mut deflated = vec![0; place.deflated as usize];
+        let mut bytes = Vec::new();
         self.file.read_exact_at(&mut deflated, place.offset)?;
         let inflated = DeflateDecoder::new(&deflated[..])
             .take(place.size)
@@ -77,7 +78,8 @@ impl Blobs for Packed {
 pub fn load(folder: &Dir) -> Result<Snapshot> {
     let index = read(folder, INDEX).and_then(|bytes| parse::<Index>(&text::as_typed(bytes)?));
     let index = index.with_context(|| format!("in {INDEX}"))?;
-    let (mut places, mut offset) = (HashMap::new(), 0);
+    let mut places = HashMap::new();
+    let mut offset = 0;
     for (id, size, deflated) in index.blobs {
         ensure!(
             size <= MAX_BLOB_BYTES && u64::from(deflated) <= 2 * size + 64,
@@ -138,10 +140,12 @@ pub fn save(snapshot: &Snapshot, folder: &Path) -> Result<()> {
         .filter(|entry| entry.mode != FileMode::Submodule)
         .map(|entry| entry.id)
         .collect();
-    let (mut file, mut blobs) = (File::create(folder.join(BLOBS))?, Vec::new());
+    let mut file = File::create(folder.join(BLOBS))?;
+    let mut blobs = Vec::new();
     for batch in Vec::from_iter(ids).chunks(BATCH) {
         let deflate = |id: &ObjectId| -> Result<_> {
-            let (bytes, mut deflated) = (snapshot.blobs.read(*id)?, Vec::new());
+            let bytes = snapshot.blobs.read(*id)?;
+            let mut deflated = Vec::new();
             DeflateEncoder::new(&bytes[..], Compression::default()).read_to_end(&mut deflated)?;
             Ok((id.to_string(), bytes.len() as u64, deflated))
         };

@@ -44,7 +44,8 @@ pub fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
         .filter(|tag| tag.role != Role::Declared)
         .map(|tag| tag.line)
         .collect();
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut counted = 0;
     for name in PLAIN_DEFINITIONS
         .captures_iter(text)
         .filter_map(|found| found.get(1).or(found.get(2)))

@@ -195,10 +195,8 @@ impl<'a> Symbols<'a> {
     }
 
     fn definition(&self, file: &FileHits, tag: &Tag) -> Result<Definition> {
-        let (text, language) = (
-            self.corpus.text(file.id)?.unwrap_or_default(),
-            file.language.unwrap_or(Language::C),
-        );
+        let text = self.corpus.text(file.id)?.unwrap_or_default();
+        let language = file.language.unwrap_or(Language::C);
         Ok(Definition {
             path: file.path.into(),
             line: tag.line,
@@ -216,10 +214,8 @@ impl<'a> Symbols<'a> {
     fn mentions(&self, files: &[(&FileHits, &Uses)], limit: usize) -> Result<Vec<Mention>> {
         let mut mentions = Vec::new();
         for (file, uses) in files.iter().filter(|(_, uses)| uses.total > 0).take(limit) {
-            let (text, room) = (
-                self.corpus.text(file.id)?.unwrap_or_default(),
-                limit - mentions.len(),
-            );
+            let text = self.corpus.text(file.id)?.unwrap_or_default();
+            let room = limit - mentions.len();
             let mention = |hit: &Hit| Mention {
                 path: file.path.into(),
                 line: hit.line,

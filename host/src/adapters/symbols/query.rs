@@ -104,7 +104,9 @@ impl Query {
             edge.zip(beside)
                 .is_some_and(|(a, b)| is_word_byte(*a) && is_word_byte(*b))
         };
-        let (mut hits, mut line, mut counted) = (Vec::<Hit>::new(), 1, 0);
+        let mut hits = Vec::<Hit>::new();
+        let mut line = 1;
+        let mut counted = 0;
         for offset in self.finder.find_iter(text) {
             let after = &text[offset + needle.len()..];
             let is_other_operator = is_operator(&self.name)

@@ -15,7 +15,8 @@ pub fn of_tag(text: &[u8], tag: &Tag, language: Language) -> String {
         .take(tag.last_line as usize)
         .collect();
     let start = (tag.first_line as usize - 1).min(lines.len());
-    let (mut first, mut is_in_block) = (start, false);
+    let mut first = start;
+    let mut is_in_block = false;
     while first > 0 && start - first < MAX_DOC_LINES {
         let line = lines[first - 1].trim_ascii();
         is_in_block |= line.ends_with(b"*/")
@@ -54,10 +55,8 @@ fn leads_in(line: &[u8], language: Language) -> bool {
 
 /// The line around an offset. Of a very long one, only what is near it.
 pub fn line_at(text: &[u8], offset: usize) -> String {
-    let (before, after) = (
-        &text[offset.saturating_sub(160)..offset],
-        &text[offset..text.len().min(offset + 400)],
-    );
+    let before = &text[offset.saturating_sub(160)..offset];
+    let after = &text[offset..text.len().min(offset + 400)];
     let start = offset - before.len() + memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
     shortened(
         text[start..offset + memchr::memchr(b'\n', after).unwrap_or(after.len())].trim_ascii(),

@@ -39,7 +39,8 @@ pub fn parse(language: Language, text: &[u8], with_test_items: bool) -> Option<P
     } else {
         None
     };
-    let (text, started) = (plain.as_deref().unwrap_or(text), Instant::now());
+    let text = plain.as_deref().unwrap_or(text);
+    let started = Instant::now();
     let mut parser = Parser::new();
     parser.set_language(&language.grammar()).ok()?;
     let mut in_time = |_: &ParseState| {
@@ -62,7 +63,8 @@ pub fn parse(language: Language, text: &[u8], with_test_items: bool) -> Option<P
         tags: vec![],
         scope: vec![],
     };
-    let (mut cursor, mut above) = (tree.walk(), Vec::<Level>::new());
+    let mut cursor = tree.walk();
+    let mut above = Vec::<Level>::new();
     let mut syntax_errors = 0;
     loop {
         syntax_errors += usize::from(cursor.node().is_error() || cursor.node().is_missing());
@@ -128,7 +130,8 @@ impl Walk<'_> {
             let mut path: Vec<_> = owner.into_iter().chain([name]).flat_map(parts).collect();
             let Some(last) = path.pop() else { continue };
             if role != Role::Scope {
-                let (start, end) = (node.start_position(), node.end_position());
+                let start = node.start_position();
+                let end = node.end_position();
                 let line = name.end_position().row as u32 + 1;
                 let last_line = (end.row as u32 + u32::from(end.column > 0)).max(line);
                 let scope = [&self.scope[..], &path].concat();

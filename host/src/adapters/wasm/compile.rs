@@ -82,7 +82,8 @@ pub struct GuestRuntime {
 
 impl GuestRuntime {
     pub fn new(interface: Interface, limits: Limits, tools: &Tools, cache: &Path) -> Result<Self> {
-        let (tools, cache) = (tools.clone(), cache.into());
+        let tools = tools.clone();
+        let cache = cache.into();
         Ok(Self {
             interface: interface.into(),
             limits,
@@ -210,7 +211,8 @@ impl GuestRuntime {
                 "the source is over the limit of {MAX_SOURCE_BYTES} bytes"
             )));
         }
-        let (sdk, scratch) = (self.sdk()?, self.scratch()?);
+        let sdk = self.sdk()?;
+        let scratch = self.scratch()?;
         fs::write(scratch.path().join("main.rs"), source).context("cannot write the program")?;
         // Optimising would cost more time than any review program runs for.
         let arguments = [
@@ -259,7 +261,8 @@ impl GuestRuntime {
         {
             return Ok(Ok(native));
         }
-        let (scratch, host) = (self.scratch()?, PathBuf::from("/proc/self/exe"));
+        let scratch = self.scratch()?;
+        let host = PathBuf::from("/proc/self/exe");
         let mut cranelift = compiler::command(
             &host,
             std::slice::from_ref(&host),

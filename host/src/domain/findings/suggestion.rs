@@ -248,10 +248,8 @@ fn keeps_its_blocks(before: &[&str], code: &[&str], replaced: &[&str], after: &[
                 .chain(after.iter().find(is_code)),
         );
         let is_wrong = |pair: &&[&&str]| {
-            let (line, is_deeper) = (
-                pair[0].trim_end(),
-                indent(pair[1]).len() > indent(pair[0]).len(),
-            );
+            let line = pair[0].trim_end();
+            let is_deeper = indent(pair[1]).len() > indent(pair[0]).len();
             if line.ends_with(':') {
                 !is_deeper
             } else {

@@ -37,7 +37,8 @@ impl Question {
 }
 
 fn behind_gutter(line: &str) -> String {
-    let (mut shown, mut used) = (String::from("  | "), 0);
+    let mut shown = String::from("  | ");
+    let mut used = 0;
     for character in line.chars() {
         if used >= COLUMNS {
             shown += "\n  + ";

@@ -23,7 +23,9 @@ pub fn in_lock(text: &str) -> Result<Vec<Package>> {
         .collect();
     let package = |entry: &Value| {
         let text = |key| entry.get(key)?.as_str();
-        let (name, version, source) = (text("name")?, text("version")?, text("source")?);
+        let name = text("name")?;
+        let version = text("version")?;
+        let source = text("source")?;
         let is_registry = source.starts_with("registry+") || source.starts_with("sparse+");
         Some(Package {
             origin: if is_registry {

@@ -22,7 +22,8 @@ pub fn read(files: Files, root: &str) -> Result<Manifests> {
         .filter(|file| path::name_of(file) == MANIFEST)
         .map(path::folder_of)
         .collect();
-    let (mut folders, mut seen) = (vec![root.to_owned()], BTreeSet::new());
+    let mut folders = vec![root.to_owned()];
+    let mut seen = BTreeSet::new();
     while let Some(folder) = folders.pop() {
         let Some(text) = files
             .settings(&folder, MANIFEST)

@@ -186,10 +186,8 @@ impl PackageManager for Node {
             .map(|modules| Path::new("/work").join(modules).join(".bin"));
         access.programs.splice(..0, programs);
         for modules in self.installed_folders(manifests) {
-            let (from, to) = (
-                folders.installed.join(&modules),
-                Path::new("/work").join(&modules),
-            );
+            let from = folders.installed.join(&modules);
+            let to = Path::new("/work").join(&modules);
             if !from.is_dir() {
                 continue;
             }

@@ -24,7 +24,8 @@ pub fn in_lock(text: &str) -> Result<Vec<Package>> {
         .collect();
     let mut seen = HashSet::new();
     let package = |entry: &Value| {
-        let (name, source) = (entry["name"].as_str()?, &entry["source"]);
+        let name = entry["name"].as_str()?;
+        let source = &entry["source"];
         let index = source["registry"].as_str().or(source["url"]
             .as_str()
             .filter(|_| source["type"] == "legacy"));

@@ -102,14 +102,12 @@ impl Pip {
 
     /// `start` is the command that starts pip.
     fn pip(&self, start: [&str; 3], arguments: &[&[String]], shell: &mut Shell) -> Result<Output> {
-        let (path, options) = (
-            format!("PYTHONPATH={PIP}"),
-            [
-                "--disable-pip-version-check",
-                "--no-cache-dir",
-                "--no-input",
-            ],
-        );
+        let path = format!("PYTHONPATH={PIP}");
+        let options = [
+            "--disable-pip-version-check",
+            "--no-cache-dir",
+            "--no-input",
+        ];
         let arguments = arguments.iter().copied().flatten().map(String::as_str);
         shell.run(
             &["env", &path]

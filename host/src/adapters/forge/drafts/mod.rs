@@ -54,10 +54,9 @@ impl<Api: DraftApi> DraftForge<Api> {
             head_sha,
             ..
         } = &pull.pr;
-        let (remote, head, should_stop) =
-            (self.git_remote(repository), parse_id(head_sha)?, &|| {
-                git.interrupt.is_set()
-            });
+        let remote = self.git_remote(repository);
+        let head = parse_id(head_sha)?;
+        let should_stop = &|| git.interrupt.is_set();
         git.with_cached(remote.url.as_str(), should_stop, |cache| {
             let target_tip = if state == "open" {
                 trunk::fetch_tip(cache, &remote, base_branch, should_stop)?
@@ -193,7 +192,8 @@ impl<Api: DraftApi> Forge for DraftForge<Api> {
         login: &str,
         runs: &[RunFolder],
     ) -> Result<Vec<BTreeSet<String>>> {
-        let (published, drafts) = (self.published(pull, login)?, self.api.drafts(pull, login)?);
+        let published = self.published(pull, login)?;
+        let drafts = self.api.drafts(pull, login)?;
         let of_run = |run: &RunFolder| {
             // One comment can be published by itself, while the rest still waits.
             let is_submitted = published.iter().any(|marker| marker.run == run.id)

@@ -259,7 +259,8 @@ impl<'a> DeliveryAttempt<'a> {
 
     fn create(&mut self) -> Result<(), Failure> {
         self.check_head()?;
-        let (outgoing, missing) = (self.outgoing, self.missing());
+        let outgoing = self.outgoing;
+        let missing = self.missing();
         let body =
             Marker::of_body(&outgoing.run, &outgoing.head, missing.len()).seal(&outgoing.body, "");
         let inline: Vec<_> = missing
@@ -341,10 +342,8 @@ impl<'a> DeliveryAttempt<'a> {
         if self.github.is_part_of(&self.pull, &self.outgoing.head)? {
             return Ok(());
         }
-        let (reviewed, head) = (
-            short_sha(&self.outgoing.head),
-            short_sha(&self.pull.pr.head_sha),
-        );
+        let reviewed = short_sha(&self.outgoing.head);
+        let head = short_sha(&self.pull.pr.head_sha);
         Err(refusal(
             format!(
                 "the reviewed commit {reviewed} is no longer in the pull request, whose head is now {head}"

@@ -36,7 +36,8 @@ mod tests {
 
     #[test]
     fn ten_writes_go_at_once_and_the_rest_a_second_apart_until_a_minute_passes() {
-        let (mut pace, mut now) = (Pace::default(), Instant::now());
+        let mut pace = Pace::default();
+        let mut now = Instant::now();
         let mut delay_after = |milliseconds| {
             now += Duration::from_millis(milliseconds);
             let delay = pace.delay(now);

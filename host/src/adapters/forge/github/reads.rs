@@ -52,10 +52,8 @@ impl GitHub {
         let sent = network::block_on(self.transport.send(request), || self.interrupt.is_set())
             .map_err(stopped)?;
         let answer = sent.map_err(|error| {
-            let (server, cause) = (
-                url.origin().ascii_serialization(),
-                self.quoted(&network::root_cause(&error)),
-            );
+            let server = url.origin().ascii_serialization();
+            let cause = self.quoted(&network::root_cause(&error));
             Failure::Unsure(format!("cannot reach {server}: {cause}"))
         })?;
         let is_write = matches!(request, ApiRequest::Write(_));
@@ -170,7 +168,8 @@ impl GitHub {
         list: Url,
         max_bytes: usize,
     ) -> Result<Vec<T>, Failure> {
-        let (mut pages, mut bytes) = (Vec::new(), 0);
+        let mut pages = Vec::new();
+        let mut bytes = 0;
         while pages.len() < MAX_PAGES && bytes <= max_bytes {
             let url = page_of(list.clone(), PAGE_SIZE, pages.len() + 1);
             let answer = self.read(&url)?;

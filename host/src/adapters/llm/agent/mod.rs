@@ -49,7 +49,8 @@ impl ClaudeCode {
             ),
             500,
         );
-        let (label, status) = (self.label(), result["api_error_status"].as_u64());
+        let label = self.label();
+        let status = result["api_error_status"].as_u64();
         let folder = self
             .settings_folder
             .as_ref()
@@ -163,7 +164,8 @@ impl OnePass {
             unread: vec![],
         };
         let mut unread = Unread::default();
-        let (mut usage, mut requests) = (Value::Null, 0);
+        let mut usage = Value::Null;
+        let mut requests = 0;
         loop {
             let event = process.next_event(watcher)?;
             let inner = &event["event"];

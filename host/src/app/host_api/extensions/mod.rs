@@ -83,7 +83,8 @@ pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interfac
             text,
         });
     }
-    let (interface, mut functions) = (Interface::load(files)?, BTreeMap::new());
+    let interface = Interface::load(files)?;
+    let mut functions = BTreeMap::new();
     for (name, extension) in &settings.extensions {
         let own: Vec<_> = interface
             .functions
@@ -151,7 +152,8 @@ pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interfac
 
 impl ExtensionFunction {
     fn validate(&mut self, function: &Function, is_built_in: bool, is_twice: bool) -> Result<()> {
-        let (table, given) = (&self.table, &mut self.settings);
+        let table = &self.table;
+        let given = &mut self.settings;
         if is_twice {
             return Err(refusal(
                 "another function of this extension has its name",

@@ -251,7 +251,8 @@ impl<'a> Panel<'a> {
         if !is_too_long(&result) {
             return Ok(vec![(job, result)]);
         }
-        let (name, smaller_jobs) = (job.name.clone(), self.smaller_jobs(&job, before));
+        let name = job.name.clone();
+        let smaller_jobs = self.smaller_jobs(&job, before);
         let mut results = Vec::new();
         if smaller_jobs.is_empty() {
             results.push((job, result));
