@@ -4,7 +4,6 @@ mod at_76c1ab8;
 mod gitlab_76c1ab8;
 
 use crate::fake::github::FakeGitHub;
-use crate::fake::http::{Response, Server};
 use crate::fake::model::FakeModel;
 use crate::scene::{REPOSITORY, Scene, files_holding, first_asked, saving, script, sixty_lines};
 use crate::support::{Repo, Run, TestEnv};
@@ -12,7 +11,6 @@ use serde_json::{Value, json};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/589f787");
 /// Where the state folder was when the fixtures were made.
@@ -200,13 +198,18 @@ fn its_component_is_refused_and_its_source_gets_the_same_answers_from_its_record
 }
 
 #[test]
-fn its_finished_review_is_reused_unless_a_setting_now_shapes_the_review() {
-    let (scene, [finished, _]) = (same_machine(), run_ids());
-    let reused = same_review(&scene, &scene.pull.url()).exits(0).json();
-    assert_eq!(
-        (&reused["reused_from"], &reused["findings"][0]["title"]),
-        (&json!(finished), &json!("Wraps"))
-    );
+fn its_head_is_reviewed_once_more_and_then_only_when_a_setting_shapes_the_review() {
+    let scene = same_machine();
+    let model = FakeModel::start(script(&[]));
+    let review = || {
+        let mut command = same_review(&scene, &scene.pull.url());
+        command.env("LOCAL_MODEL_URL", model.base_url("local"));
+        command
+    };
+    let fresh = review().exits(0).json();
+    assert!(fresh["reused_from"].is_null());
+    assert_eq!(fresh["generation"], 2);
+    assert_eq!(review().exits(0).json()["reused_from"], fresh["run"]);
 
     for settings in [
         "repos.'*'.sitl = 'it'\nsitl.it.build = ['true']",
@@ -215,43 +218,49 @@ fn its_finished_review_is_reused_unless_a_setting_now_shapes_the_review() {
         "limits.turns = 9",
     ] {
         scene.env.configure(settings);
-        same_review(&scene, &scene.pull.url())
-            .exits(2)
-            .says("cannot reach")
-            .never_says("is reused");
+        review().exits(0).never_says("is reused");
     }
 }
 
-#[test]
-fn its_unfinished_review_resumes_with_its_conversation_and_draft() {
-    let (scene, [_, unfinished]) = (same_machine(), run_ids());
-    let pull = scene.github.open(REPOSITORY, 18, &scene.pull.head());
-    let requests = Arc::new(Mutex::new(Vec::<Value>::new()));
-    let seen = requests.clone();
-    let model = Server::start(move |request| {
-        seen.lock()
-            .unwrap()
-            .push(serde_json::from_slice(&request.body).unwrap());
-        let done = json!({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]});
-        Response::bytes(200, "text/event-stream", format!("data: {done}\n\n"))
-    });
+/// A sweep that delivers. No model answers it.
+fn sweep(scene: &Scene) -> Command {
+    scene.env.configure("repos.'acme/rover'.deliver = true");
+    scene
+        .env
+        .host(&["sweep", &scene.pull.url(), "--model", "local/fake"])
+}
 
+#[test]
+fn a_sweep_delivers_a_review_that_it_only_reported_and_asks_no_model() {
+    let scene = same_machine();
+    let database =
+        rusqlite::Connection::open(scene.env.home(".local/state/draftbox/draftbox.db")).unwrap();
+    let only_reported = "UPDATE runs SET facts = json_set(facts, '$.delivery', 'not_wanted')";
+    database.execute(only_reported, []).unwrap();
+
+    sweep(&scene).exits(0).says("1 taken");
+    assert_eq!(scene.pull.pending().comment("Wraps").line, Some(43));
+    sweep(&scene).exits(0).says("1 unchanged");
+}
+
+#[test]
+fn its_unfinished_review_replays_and_gives_way_to_a_new_one() {
+    let scene = same_machine();
+    let [_, unfinished] = run_ids();
+    scene
+        .env
+        .host(&["replay", &unfinished])
+        .exits(0)
+        .says("byte-identical");
+
+    let pull = scene.github.open(REPOSITORY, 18, &scene.pull.head());
+    let model = FakeModel::start(script(&[]));
     let summary = same_review(&scene, &pull.url())
-        .env("LOCAL_MODEL_URL", &model.url)
+        .env("LOCAL_MODEL_URL", model.base_url("local"))
         .exits(0)
         .json();
-    assert_eq!(summary["run"], unfinished);
-    assert_eq!(pull.pending().comment("Kept").line, Some(43));
-    let [request] = &requests.lock().unwrap()[..] else {
-        panic!("only the last turn was missing")
-    };
-    let roles: Vec<_> = request["messages"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|message| &message["role"])
-        .collect();
-    assert_eq!(roles, ["system", "user", "assistant", "tool"]);
+    assert_ne!(summary["run"], unfinished);
+    assert_eq!(summary["generation"], 1);
 }
 
 #[test]
@@ -271,18 +280,11 @@ fn its_draft_is_delivered_with_the_same_text_and_markers() {
 }
 
 #[test]
-fn its_markers_tell_a_machine_with_no_state_what_was_reviewed() {
+fn its_markers_tell_a_sweep_with_no_state_what_was_reviewed() {
     let scene = same_pull_request();
     restore_pending_review(&scene);
-    assert_eq!(
-        same_review(&scene, &scene.pull.url()).exits(0).json()["reused_from"],
-        run_ids()[0]
-    );
+    sweep(&scene).exits(0).says("1 unchanged");
 
-    scene.env.configure("limits.turns = 9");
-    same_review(&scene, &scene.pull.url())
-        .exits(2)
-        .says("cannot reach");
     scene.review(&saving("Replaced.", &[])).exits(0);
     assert_eq!(
         scene.github.writes(),

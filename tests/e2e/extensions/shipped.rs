@@ -30,6 +30,7 @@ fn search_is_one_line_and_goes_through_the_gate() {
             r#"use draftbox::ext::search::*;
         let found = find_text(r"new\d+;$", r"\.c$", Revision::Head)?;
         println!("{} {} {:?}", found.total, found.lines[1], list_files("^i", Revision::Base)?.paths);
+        assert_eq!(find_text("", "^gps", Revision::Head)?.total, 60);
         println!("{:?}", history("gps.c")?.iter().map(|commit| commit.message.trim()).collect::<Vec<_>>());
         println!("{} {}", history("--all")?.len(), find_text("(", "", Revision::Head).is_err());"#,
         ),

@@ -5,7 +5,6 @@ mod c_family;
 mod callers;
 mod corpus;
 mod definition;
-mod grep;
 mod jailed_parser;
 mod languages;
 mod lookup;

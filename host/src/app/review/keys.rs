@@ -12,7 +12,7 @@ use crate::app::source::{Fetched, Source};
 use crate::config::Settings;
 use crate::domain::change::pull_request::{ChangedFile, ReviewedCode, Revision};
 use crate::domain::findings::ledger::Selection;
-use crate::domain::policy::reuse::{PassRecipe, Recipe, ReviewKeys, patch_key, settings_key};
+use crate::domain::policy::reuse::{PassRecipe, Recipe, ReviewKeys, patch_key};
 use crate::domain::run::run_row::pull_key;
 use crate::util::text;
 use serde::Serialize;
@@ -31,13 +31,12 @@ pub fn of(
         rules: &input.rules,
         language: request.language.as_deref(),
         notes_on_author: input.notes_on_author.as_deref(),
-        // The profile stands for the usual `prove` pass, so that keys from before that pass still hold.
         passes: request
             .passes
             .iter()
-            .filter(|spec| spec.name != "prove" || settings.passes.contains_key("prove"))
             .map(|spec| pass_recipe(spec, settings))
             .collect(),
+        settings: changed_settings(request, settings, interface),
     };
     let version = |tree: &Tree, path: &str| {
         tree.get(path)
@@ -66,9 +65,7 @@ pub fn of(
         former_pull: range_as_typed(request).filter(|former| *former != pull),
         pull,
         recipe: recipe.key(),
-        patch: patch_key(files.clone(), base_text),
-        former_patch: Some(patch_key(files, |_| None)),
-        settings: settings_key(&changed_settings(request, settings, interface)),
+        patch: patch_key(files, base_text),
     }
 }
 

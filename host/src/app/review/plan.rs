@@ -77,13 +77,17 @@ pub fn plan(
                 .is_ok_and(|summary| restated(&summary, &input.fetched).is_some())
     };
     let is_usable = |row: &RunRow| {
-        RunFolder::of_row(row).is_some_and(|folder| {
-            !has_empty_verdict(row, &folder)
-                && !must_try_again(&folder)
-                && still_covers(row, &folder)
-        })
+        RunFolder::of_row(row)
+            .is_some_and(|folder| !must_try_again(&folder) && still_covers(row, &folder))
     };
-    let stored = find_stored_run(keys, head, request.force, runs, is_usable);
+    let mut candidates = runs.to_vec();
+    if request.is_in_a_sweep() {
+        // A sweep comes back to a reviewed head to deliver its draft. An upgrade must not make it pay for each again.
+        for row in &mut candidates {
+            keys.lend_to(row, head);
+        }
+    }
+    let stored = find_stored_run(keys, head, request.force, &candidates, is_usable);
     let start = match stored {
         StoredRun::Finished(row) => {
             let folder = RunFolder::open(&row.folder)?;
@@ -184,14 +188,6 @@ fn reasons(summary: &Summary) -> BTreeMap<&String, &Option<String>> {
         .iter()
         .map(|file| (&file.path, &file.reason))
         .collect()
-}
-
-/// An earlier release gave a verdict even where it had read nothing.
-fn has_empty_verdict(row: &RunRow, folder: &RunFolder) -> bool {
-    row.verdict.is_some()
-        && folder
-            .summary()
-            .is_ok_and(|summary| summary.has_read_nothing())
 }
 
 impl RunPlan {

@@ -56,6 +56,10 @@ impl ReviewRequest {
         }
     }
 
+    pub fn is_in_a_sweep(&self) -> bool {
+        self.within.is_some()
+    }
+
     /// Whether the operator's program stands in for every model.
     pub fn is_by_program(&self) -> bool {
         self.passes.iter().all(|spec| spec.program().is_some())

@@ -12,7 +12,7 @@ use crate::adapters::wasm::GuestRuntime;
 use crate::app::source::Fetched;
 use crate::domain::findings::outgoing::OutgoingReview;
 use crate::domain::findings::verdict::Status;
-use crate::domain::policy::reuse::ReviewKeys;
+use crate::domain::policy::reuse::{KEY_FORMAT, ReviewKeys};
 use crate::domain::run::events::Observer;
 use crate::domain::run::run_row::{Delivery, RunRow};
 use crate::domain::run::summary::Summary;
@@ -177,7 +177,6 @@ impl RunStore<'_> {
             pull,
             recipe,
             patch,
-            settings,
             scope,
             is_partial,
             ..
@@ -187,7 +186,7 @@ impl RunStore<'_> {
             pull,
             recipe,
             patch,
-            settings_key: settings,
+            key_format: KEY_FORMAT,
             delivery,
             scope: Some(scope),
             is_partial,

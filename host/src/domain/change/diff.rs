@@ -1,11 +1,10 @@
 //! Makes and reads unified hunks.
 
+use gix_imara_diff::{Algorithm, Diff, InternedInput};
 use std::fmt::Write;
 use std::ops::Range;
 
 const CONTEXT: u32 = 3;
-/// For both sides together.
-const LARGE_FILE_LINES: usize = 20_000;
 
 #[derive(Debug, Default)]
 pub struct Patch {
@@ -20,27 +19,17 @@ pub struct Edit {
     pub after: Range<u32>,
 }
 
-/// On a large file of repeated lines, imara-diff takes ten times as long as git, and its fork does not. But the fork
-/// cuts about one ordinary diff in forty differently, which would change stored keys and people's `.expected` files.
-pub fn edits_between(before: &[u8], after: &[u8], lines: usize) -> Vec<Edit> {
-    macro_rules! edits_by {
-        ($library:ident) => {{
-            let input = $library::InternedInput::new(before, after);
-            let mut diff = $library::Diff::compute($library::Algorithm::Myers, &input);
-            diff.postprocess_lines(&input);
-            diff.hunks()
-                .map(|hunk| Edit {
-                    before: hunk.before,
-                    after: hunk.after,
-                })
-                .collect()
-        }};
-    }
-    if lines > LARGE_FILE_LINES {
-        edits_by!(gix_imara_diff)
-    } else {
-        edits_by!(imara_diff)
-    }
+/// The edits that turn the lines of `before` into those of `after`, in order.
+pub fn edits_between(before: &[u8], after: &[u8]) -> Vec<Edit> {
+    let input = InternedInput::new(before, after);
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_lines(&input);
+    diff.hunks()
+        .map(|hunk| Edit {
+            before: hunk.before,
+            after: hunk.after,
+        })
+        .collect()
 }
 
 /// Compares bytes, so that a change between two invalid UTF-8 sequences still shows.
@@ -56,7 +45,7 @@ pub fn unified(before: &[u8], after: &[u8]) -> Patch {
             after: 0..new_lines.len() as u32,
         }]
     } else {
-        edits_between(before, after, old_lines.len() + new_lines.len())
+        edits_between(before, after)
     };
     let (mut text, mut heading, mut searched) = (String::new(), String::new(), 0);
     for hunk in edits.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT) {
@@ -175,21 +164,6 @@ mod tests {
         let patch = unified(b"@@ -9 +9 @@\n-- a\nend", b"@@ -9 +9 @@\n++ b\n\\ x\nend\n");
         let expected = "@@ -1,3 +1,4 @@\n1  @@ -9 +9 @@\n2 --- a\n3 -end\n\\ No newline at end of file\n2 +++ b\n3 +\\ x\n4 +end\n";
         assert_eq!(numbered(&patch.text), expected);
-    }
-
-    #[test]
-    fn a_large_file_gets_the_same_hunk_as_a_small_one() {
-        for lines in [10, LARGE_FILE_LINES] {
-            let before: String = (1..=lines).map(|line| format!("{line}\n")).collect();
-            let patch = unified(
-                before.as_bytes(),
-                before.replacen("2\n", "x\n", 1).as_bytes(),
-            );
-            assert_eq!(
-                (patch.text.as_str(), patch.additions),
-                ("@@ -1,5 +1,5 @@\n 1\n-2\n+x\n 3\n 4\n 5\n", 1)
-            );
-        }
     }
 
     #[test]

@@ -26,7 +26,7 @@ impl Role {
 }
 
 /// How much of the pull request a pass can read.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PassView {
     Everything,

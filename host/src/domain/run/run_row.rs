@@ -42,10 +42,11 @@ pub struct RunRow {
     pub title: String,
     pub url: Option<String>,
     pub head: String,
-    /// This and the next two are its [`ReviewKeys`](crate::domain::policy::reuse::ReviewKeys).
+    /// This and the next are its [`ReviewKeys`](crate::domain::policy::reuse::ReviewKeys).
     pub recipe: String,
     pub patch: String,
-    pub settings_key: Option<String>,
+    /// The [`KEY_FORMAT`](crate::domain::policy::reuse::KEY_FORMAT) of those two. 0 in a row from before this key.
+    pub key_format: u32,
     pub status: Status,
     pub verdict: Option<Verdict>,
     pub findings: usize,

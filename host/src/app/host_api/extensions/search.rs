@@ -5,14 +5,15 @@ use crate::adapters::git::submodules::TargetBranch;
 use crate::app::host_api::backends::Backends;
 use crate::domain::change::path::clean_path;
 use crate::domain::change::pull_request::Revision;
+use crate::domain::change::search::regex_of;
+use crate::domain::change::symbol::Mention;
 use crate::util::error::describe;
 use crate::util::text;
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use regex::bytes::{Regex, RegexBuilder};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const MAX_PATTERN_BYTES: usize = 1000;
+const MAX_LINES: usize = 200;
 const MAX_PATHS: usize = 2000;
 const MAX_COMMITS: usize = 30;
 
@@ -28,10 +29,9 @@ fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> 
     if function == "history" {
         return history(backends, text("path"));
     }
-    let (paths, at) = (
-        regex(text("paths"))?,
-        Revision::deserialize(&arguments["at"])?,
-    );
+    let regex = |name: &str| regex_of(text(name)).map_err(|problem| anyhow!(problem));
+    let paths = regex("paths")?;
+    let at = Revision::deserialize(&arguments["at"])?;
     let tree = backends
         .subject
         .snapshot
@@ -45,18 +45,19 @@ fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> 
             .collect();
         return Ok(json!({"paths": found[..found.len().min(MAX_PATHS)], "total": found.len()}));
     }
-    let (lines, total) = backends
-        .symbols
-        .find_text(&regex(text("pattern"))?, &paths, at)?;
+    let (hits, total) =
+        backends
+            .symbols
+            .matching_lines(regex("pattern")?, &paths, at, MAX_LINES)?;
+    let lines: Vec<_> = hits
+        .into_iter()
+        .map(|hit| Mention {
+            path: hit.path,
+            line: hit.line,
+            text: hit.text.trim().into(),
+        })
+        .collect();
     Ok(json!({"lines": lines, "total": total}))
-}
-
-fn regex(pattern: &str) -> Result<Regex> {
-    ensure!(
-        pattern.len() <= MAX_PATTERN_BYTES,
-        "a pattern may have {MAX_PATTERN_BYTES} bytes"
-    );
-    Ok(RegexBuilder::new(pattern).size_limit(2 << 20).build()?)
 }
 
 fn history(backends: &Backends, path: &str) -> Result<Value> {

@@ -1,7 +1,7 @@
 //! What makes two reviews the same, so that the second need not be made.
 //!
-//! The keys are stored in the database and in the markers on a forge. So the text that is hashed is a stored
-//! format, and is spelled out here: renaming a type must not change it.
+//! The keys are stored in the database and in the markers on a forge. A change to what is hashed, such as a field's
+//! name, makes every stored key miss. Raise [`KEY_FORMAT`] with it.
 
 use super::place;
 use crate::domain::change::path::FileMode;
@@ -9,8 +9,12 @@ use crate::domain::change::pull_request::{ChangedFile, FileKind};
 use crate::domain::run::pass::{PassView, Role};
 use crate::domain::run::run_row::RunRow;
 use crate::util::text;
+use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+
+/// The version of the way in which the keys are made.
+pub const KEY_FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default)]
 pub struct ReviewKeys {
@@ -22,10 +26,6 @@ pub struct ReviewKeys {
     pub recipe: String,
     /// From [`patch_key`].
     pub patch: String,
-    /// The same with no hunk's place, as earlier releases stored it. It can only vouch for a run of the same head.
-    pub former_patch: Option<String>,
-    /// From [`settings_key`].
-    pub settings: Option<String>,
     /// The pull request or the local branch, to which dismissals belong.
     pub scope: String,
     /// Whether flags narrow it, so that it does not count as the review of its head.
@@ -38,41 +38,42 @@ pub const PARTIAL_MARK: &str = "-part";
 impl ReviewKeys {
     /// A run's id is `DATE-TIME-RANDOM-` and then this, so that a marker on a forge tells the keys too.
     pub fn run_id_suffix(&self) -> String {
-        match &self.settings {
-            Some(settings) if self.is_partial => {
-                format!("{}-{}{PARTIAL_MARK}", &settings[..6], &self.recipe[..6])
-            }
-            Some(settings) => format!("{}-{}", &settings[..6], &self.recipe[..6]),
-            None => self.recipe[..6].into(),
-        }
+        let mark = if self.is_partial { PARTIAL_MARK } else { "" };
+        format!("{}{mark}", &self.recipe[..6])
     }
 
     pub fn match_run_id(&self, id: &str) -> bool {
         id.splitn(4, '-').nth(3) == Some(&self.run_id_suffix())
     }
 
-    /// Whether that run reviewed the patch which `head` has now.
-    pub fn match_patch(&self, row: &RunRow, head: &str) -> bool {
-        row.patch == self.patch
-            || (row.head == head && self.former_patch.as_ref() == Some(&row.patch))
+    pub fn match_row(&self, row: &RunRow) -> bool {
+        row.recipe == self.recipe && row.patch == self.patch
     }
 
-    pub fn match_row(&self, row: &RunRow, head: &str) -> bool {
-        row.recipe == self.recipe
-            && self.match_patch(row, head)
-            && row.settings_key == self.settings
+    /// Gives these keys to a finished review of the whole of `head`, if its own are of an earlier format.
+    /// Nothing then shows whether it was made in the same way, so this is only for a caller that does not mind.
+    pub fn lend_to(&self, row: &mut RunRow, head: &str) {
+        let is_review_of_head = row.is_finished() && !row.is_partial && row.head == head;
+        if is_review_of_head && row.key_format < KEY_FORMAT {
+            row.recipe.clone_from(&self.recipe);
+            row.patch.clone_from(&self.patch);
+        }
     }
 }
 
-/// The passes, who writes their programs, and what they are told. New inputs go into [`settings_key`].
+/// All that shapes a review, apart from the patch.
+#[derive(Serialize)]
 pub struct Recipe<'a> {
     pub preset: &'a str,
     pub rules: &'a str,
     pub language: Option<&'a str>,
     pub notes_on_author: Option<&'a str>,
     pub passes: Vec<PassRecipe<'a>>,
+    /// The settings that differ from their defaults, by name. A new input goes here, where it changes no stored key.
+    pub settings: BTreeMap<String, Value>,
 }
 
+#[derive(Serialize)]
 pub struct PassRecipe<'a> {
     pub name: &'a str,
     pub role: Role,
@@ -85,41 +86,10 @@ pub struct PassRecipe<'a> {
 
 impl Recipe<'_> {
     pub fn key(&self) -> String {
-        let mut parts = vec![self.preset.to_owned(), self.rules.to_owned()];
-        parts.push(format!(
-            "{} {}",
-            optional(self.language),
-            optional(self.notes_on_author)
-        ));
-        for pass in &self.passes {
-            let role = match pass.role {
-                Role::Find => "Find",
-                Role::Validate => "Validate",
-                Role::Prove => "Prove",
-                Role::Reconcile => "Reconcile",
-                Role::Tailor => "Tailor",
-            };
-            let view = match pass.view {
-                PassView::Everything => "Everything",
-                PassView::Diff => "Diff",
-            };
-            parts.push(format!("{} {role} {view}", pass.name));
-            parts.extend(pass.own_prompt.map(str::to_owned));
-            parts.extend(pass.writer.clone());
-        }
-        text::digest(parts)
+        let mut json = json!(self);
+        json.sort_all_objects();
+        text::digest([json.to_string()])
     }
-}
-
-/// The key for all else that shapes a review. `changed` holds only the settings that differ from their
-/// defaults, by name. With none there is no key, as for a run that was stored without one.
-pub fn settings_key(changed: &BTreeMap<String, Value>) -> Option<String> {
-    if changed.is_empty() {
-        return None;
-    }
-    let mut json = json!(changed);
-    json.sort_all_objects();
-    Some(text::digest([json.to_string()]))
 }
 
 /// A file's mode and blob id, at a revision that has the file.
@@ -133,13 +103,11 @@ pub fn patch_key<'a>(
 ) -> String {
     let mut file_keys = Vec::new();
     for (file, base, head) in files {
-        let about = format!(
-            "({}, {}, [{}, {}])",
-            quoted(&file.path),
-            optional(file.previous_path.as_deref()),
-            version(file, base),
-            version(file, head)
-        );
+        // A binary file has no patch to tell its content.
+        let is_binary = file.kind == FileKind::Binary;
+        let [base, head] = [base, head]
+            .map(|version| version.map(|(mode, blob)| (mode, is_binary.then_some(blob))));
+        let about = json!([file.path, file.previous_path, base, head]).to_string();
         let places = place::of_hunks(&file.patch, &base_text(file).unwrap_or_default());
         let mut places = places.iter();
         let mut parts = vec![about.as_str()];
@@ -157,70 +125,37 @@ pub fn patch_key<'a>(
     text::digest(file_keys)
 }
 
-fn version(file: &ChangedFile, version: FileVersion) -> String {
-    let Some((mode, blob)) = version else {
-        return optional(None);
-    };
-    let mode = match mode {
-        FileMode::File => "File",
-        FileMode::Executable => "Executable",
-        FileMode::Symlink => "Symlink",
-        FileMode::Submodule => "Submodule",
-    };
-    // A binary file has no patch to tell its content.
-    let content = if file.kind == FileKind::Binary {
-        Some(blob.as_str())
-    } else {
-        None
-    };
-    optional(Some(&format!("{mode} {}", optional(content))))
-}
-
-fn optional(text: Option<&str>) -> String {
-    match text {
-        Some(text) => format!("Some({})", quoted(text)),
-        None => "None".into(),
-    }
-}
-
-/// As a Rust string literal.
-fn quoted(text: &str) -> String {
-    format!("{text:?}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::domain::samples::SampleCode;
 
     #[test]
-    fn the_recipe_hashes_the_released_text() {
-        let pass = |name, role, view, own_prompt| PassRecipe {
-            name,
-            role,
-            view,
-            own_prompt,
-            writer: Some("local/m".into()),
-        };
-        let passes = vec![
-            pass("a", Role::Find, PassView::Diff, Some("Look.")),
-            pass("b", Role::Validate, PassView::Everything, None),
-            pass("c", Role::Reconcile, PassView::Everything, None),
-            pass("d", Role::Tailor, PassView::Everything, None),
-        ];
+    fn the_recipe_hashes_the_text_of_this_key_format() {
         let recipe = Recipe {
             preset: "mine",
             rules: "Rules",
             language: None,
-            notes_on_author: Some("It's \"new\"\n"),
-            passes,
+            notes_on_author: Some("New"),
+            passes: vec![PassRecipe {
+                name: "a",
+                role: Role::Find,
+                view: PassView::Diff,
+                own_prompt: Some("Look."),
+                writer: Some("local/m".into()),
+            }],
+            settings: [("limits".into(), json!({"turns": 9, "fuel": 1}))].into(),
         };
-        let released = r#"mine|Rules|None Some("It's \"new\"\n")|a Find Diff|Look.|local/m|b Validate Everything|local/m|c Reconcile Everything|local/m|d Tailor Everything|local/m"#;
-        assert_eq!(recipe.key(), text::digest(released.split('|')));
+        let hashed = concat!(
+            r#"{"language":null,"notes_on_author":"New","#,
+            r#""passes":[{"name":"a","own_prompt":"Look.","role":"find","view":"diff","writer":"local/m"}],"#,
+            r#""preset":"mine","rules":"Rules","settings":{"limits":{"fuel":1,"turns":9}}}"#
+        );
+        assert_eq!((KEY_FORMAT, recipe.key()), (1, text::digest([hashed])));
     }
 
     #[test]
-    fn the_patch_hashes_the_released_text() {
+    fn the_patch_hashes_the_text_of_this_key_format() {
         let text_file = SampleCode::at("head").pr.files.remove(0);
         let binary = ChangedFile {
             kind: FileKind::Binary,
@@ -236,50 +171,77 @@ mod tests {
                 Some((FileMode::File, "33".into())),
             ),
         ];
-        let released = [
+        let hashed = [
             text::digest([
-                r#"("a.c", None, [None, Some("Executable None")])"#,
+                r#"["a.c",null,null,["executable",null]]"#,
                 "@@",
                 "-old",
                 "+new",
                 "",
             ]),
-            text::digest([
-                r#"("a.c", Some("z"), [Some("Symlink Some(\"22\")"), Some("File Some(\"33\")")])"#,
-                "",
-            ]),
+            text::digest([r#"["a.c","z",["symlink","22"],["file","33"]]"#, ""]),
         ];
-        assert_eq!(
-            patch_key(files.into_iter(), |_| Some("old\n".into())),
-            text::digest(released)
-        );
+        let key = patch_key(files.into_iter(), |_| Some("old\n".into()));
+        assert_eq!((KEY_FORMAT, key), (1, text::digest(hashed)));
     }
 
-    #[test]
-    fn the_settings_key_is_absent_by_default_and_blind_to_order() {
-        let key = |limits: Value| settings_key(&BTreeMap::from([("limits".into(), limits)]));
-        assert_eq!(settings_key(&BTreeMap::new()), None);
-        assert_eq!(
-            key(json!({"turns": 9, "fuel": 1})),
-            Some(text::digest([r#"{"limits":{"fuel":1,"turns":9}}"#]))
-        );
-    }
-
-    #[test]
-    fn a_run_id_without_a_settings_key_matches_only_where_there_is_none() {
-        let plain = ReviewKeys {
+    fn keys() -> ReviewKeys {
+        ReviewKeys {
             recipe: "abcdef00".into(),
+            patch: "12345600".into(),
             ..ReviewKeys::default()
+        }
+    }
+
+    #[test]
+    fn a_run_id_tells_the_recipe_and_whether_flags_narrowed_it() {
+        let partial = ReviewKeys {
+            is_partial: true,
+            ..keys()
         };
-        let keyed = ReviewKeys {
-            settings: Some("12345600".into()),
-            ..plain.clone()
+        let ids =
+            ["abcdef", "abcdef-part", "fedcba"].map(|end| format!("20260101-120000-0a0a0a-{end}"));
+        assert_eq!(
+            ids.each_ref().map(|id| keys().match_run_id(id)),
+            [true, false, false]
+        );
+        assert_eq!(
+            ids.each_ref().map(|id| partial.match_run_id(id)),
+            [false, true, false]
+        );
+    }
+
+    #[test]
+    fn keys_are_lent_only_to_a_whole_review_of_this_head_with_keys_of_an_earlier_format() {
+        let matches_then = |mut row: RunRow| {
+            keys().lend_to(&mut row, "head");
+            keys().match_row(&row)
         };
-        let ids = [
-            "20260101-120000-0a0a0a-abcdef",
-            "20260101-120000-0a0a0a-123456-abcdef",
-        ];
-        assert_eq!(ids.map(|id| plain.match_run_id(id)), [true, false]);
-        assert_eq!(ids.map(|id| keyed.match_run_id(id)), [false, true]);
+        let earlier = || RunRow {
+            head: "head".into(),
+            generation: Some(1),
+            ..RunRow::default()
+        };
+        assert!(matches_then(earlier()));
+        for row in [
+            RunRow {
+                key_format: KEY_FORMAT,
+                ..earlier()
+            },
+            RunRow {
+                head: "before".into(),
+                ..earlier()
+            },
+            RunRow {
+                generation: None,
+                ..earlier()
+            },
+            RunRow {
+                is_partial: true,
+                ..earlier()
+            },
+        ] {
+            assert!(!matches_then(row.clone()), "{row:?}");
+        }
     }
 }

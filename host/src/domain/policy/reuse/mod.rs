@@ -3,9 +3,7 @@
 mod keys;
 mod place;
 
-pub use keys::{
-    FileVersion, PARTIAL_MARK, PassRecipe, Recipe, ReviewKeys, patch_key, settings_key,
-};
+pub use keys::{FileVersion, KEY_FORMAT, PARTIAL_MARK, PassRecipe, Recipe, ReviewKeys, patch_key};
 
 use crate::domain::findings::verdict::Status;
 use crate::domain::run::run_row::RunRow;
@@ -29,8 +27,8 @@ pub fn find_stored_run<'a>(
 ) -> StoredRun<'a> {
     // Once another patch has been reviewed, the reviews before it lack what was learned since.
     let newest_first = runs.iter().rev().filter(|row| row.is_finished());
-    let mut of_this_patch = newest_first.take_while(|row| keys.match_patch(row, head));
-    let finished = of_this_patch.find(|row| keys.match_row(row, head) && is_on_disk(row));
+    let mut of_this_patch = newest_first.take_while(|row| row.patch == keys.patch);
+    let finished = of_this_patch.find(|row| keys.match_row(row) && is_on_disk(row));
     if let Some(row) = finished
         && !force
     {
@@ -41,7 +39,7 @@ pub fn find_stored_run<'a>(
         return StoredRun::None;
     };
     let was_cut_short = !last.is_finished() && last.status != Status::Denied;
-    if !was_cut_short || last.head != head || !keys.match_row(last, head) || !is_on_disk(last) {
+    if !was_cut_short || last.head != head || !keys.match_row(last) || !is_on_disk(last) {
         return StoredRun::None;
     }
     // Where only --force gets past a finished review, it is also the way to resume a forced one.
@@ -119,38 +117,6 @@ mod tests {
             ]),
             "fresh"
         );
-    }
-
-    #[test]
-    fn a_key_without_places_counts_only_at_the_same_head() {
-        let keys = ReviewKeys {
-            patch: "placed".into(),
-            former_patch: Some(String::new()),
-            ..ReviewKeys::default()
-        };
-        let elsewhere = RunRow {
-            head: "before".into(),
-            ..finished("a")
-        };
-        assert_eq!(found(&keys, false, &[finished("a")]), "reuse a");
-        assert_eq!(found(&keys, false, &[elsewhere]), "fresh");
-    }
-
-    #[test]
-    fn the_settings_key_must_be_the_same_or_absent_from_both() {
-        let keyed = ReviewKeys {
-            settings: Some("k".into()),
-            ..ReviewKeys::default()
-        };
-        for (row, expected) in [(finished("a"), "reuse a"), (unfinished("a"), "resume a")] {
-            let with_key = [RunRow {
-                settings_key: Some("k".into()),
-                ..row.clone()
-            }];
-            assert_eq!(found(&keyed, false, &with_key), expected);
-            assert_eq!(found(&keyed, false, &[row]), "fresh");
-            assert_eq!(usual(&with_key), "fresh");
-        }
     }
 
     #[test]

@@ -168,11 +168,7 @@ fn edits_between(
         .map(str::trim_end)
         .collect();
     let indexes = |range: Range<u32>| range.start as usize..range.end as usize;
-    let found = diff::edits_between(
-        reviewed.concat().as_bytes(),
-        fixed.concat().as_bytes(),
-        reviewed.len() + fixed.len(),
-    );
+    let found = diff::edits_between(reviewed.concat().as_bytes(), fixed.concat().as_bytes());
     let mut edits = Vec::new();
     for diff::Edit { before, after } in found {
         let mut old = indexes(before);
