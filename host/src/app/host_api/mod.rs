@@ -30,6 +30,7 @@ use crate::domain::run::functions::{
     LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun,
 };
 use call_extension::ExtensionView;
+use extensions::search::SearchView;
 use std::time::Duration;
 
 use crate::domain::change::symbol::Symbol;
@@ -100,10 +101,17 @@ impl HostFunctions for HostApi<'_> {
         }
         let id = self.next_call_id();
         let backends = self.backends;
+        let searched = SearchView {
+            subject: backends.subject,
+            symbols: &backends.symbols,
+            target: backends.target,
+            meter: backends.meter,
+            observer: backends.observer,
+        };
         let view = ExtensionView {
             extensions: backends.extensions,
             gatekeeper: backends.gatekeeper(),
-            search: &|name, arguments| extensions::search::answer(backends, name, arguments),
+            search: &|name, arguments| extensions::search::answer(&searched, name, arguments),
             draft: self.draft.as_ref(),
             preview: self.scope.preview,
         };

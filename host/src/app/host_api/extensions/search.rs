@@ -1,12 +1,14 @@
 //! The built-in `search` extension.
 
-use crate::adapters::git::parse_id;
 use crate::adapters::git::submodules::TargetBranch;
-use crate::app::host_api::backends::Backends;
+use crate::adapters::git::{Subject, parse_id};
+use crate::adapters::symbols::Symbols;
+use crate::app::meter::Meter;
 use crate::domain::change::path::clean_path;
 use crate::domain::change::pull_request::Revision;
 use crate::domain::change::search::regex_of;
 use crate::domain::change::symbol::Mention;
+use crate::domain::run::events::Observer;
 use crate::util::error::describe;
 use crate::util::text;
 use anyhow::{Context, Result, anyhow, bail};
@@ -17,22 +19,32 @@ const MAX_LINES: usize = 200;
 const MAX_PATHS: usize = 2000;
 const MAX_COMMITS: usize = 30;
 
-pub fn answer(backends: &Backends, function: &str, arguments: &Value) -> Value {
-    run(backends, function, arguments).map_or_else(
+/// The code that `search` reads, and what it needs to fetch that code's history.
+pub struct SearchView<'a> {
+    pub subject: &'a Subject,
+    pub symbols: &'a Symbols<'a>,
+    /// None for a recording.
+    pub target: Option<&'a TargetBranch>,
+    pub meter: &'a Meter,
+    pub observer: &'a dyn Observer,
+}
+
+pub fn answer(view: &SearchView, function: &str, arguments: &Value) -> Value {
+    run(view, function, arguments).map_or_else(
         |error| json!({"err": format!("{error:#}")}),
         |value| json!({"ok": value}),
     )
 }
 
-fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> {
+fn run(view: &SearchView, function: &str, arguments: &Value) -> Result<Value> {
     let text = |name: &str| arguments[name].as_str().unwrap_or_default();
     if function == "history" {
-        return history(backends, text("path"));
+        return history(view, text("path"));
     }
     let regex = |name: &str| regex_of(text(name)).map_err(|problem| anyhow!(problem));
     let paths = regex("paths")?;
     let at = Revision::deserialize(&arguments["at"])?;
-    let tree = backends
+    let tree = view
         .subject
         .snapshot
         .tree(at)
@@ -45,10 +57,9 @@ fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> 
             .collect();
         return Ok(json!({"paths": found[..found.len().min(MAX_PATHS)], "total": found.len()}));
     }
-    let (hits, total) =
-        backends
-            .symbols
-            .matching_lines(regex("pattern")?, &paths, at, MAX_LINES)?;
+    let (hits, total) = view
+        .symbols
+        .matching_lines(regex("pattern")?, &paths, at, MAX_LINES)?;
     let lines: Vec<_> = hits
         .into_iter()
         .map(|hit| Mention {
@@ -60,26 +71,25 @@ fn run(backends: &Backends, function: &str, arguments: &Value) -> Result<Value> 
     Ok(json!({"lines": lines, "total": total}))
 }
 
-fn history(backends: &Backends, path: &str) -> Result<Value> {
+fn history(view: &SearchView, path: &str) -> Result<Value> {
     let TargetBranch {
         repository, remote, ..
-    } = backends.target.context("a recording holds no history")?;
+    } = view.target.context("a recording holds no history")?;
     let path =
         Some(clean_path(path).map_err(|problem| anyhow!(problem))?).filter(|path| !path.is_empty());
     let path = path.context("give a file or a folder")?;
     if let Some(remote) = remote {
-        let head = parse_id(&backends.subject.pr.head_sha)?;
-        if let Err(error) =
-            repository.fetch_history(remote, head, &|| backends.meter.stop().is_some())
+        let head = parse_id(&view.subject.pr.head_sha)?;
+        if let Err(error) = repository.fetch_history(remote, head, &|| view.meter.stop().is_some())
         {
-            backends.observer.warn(&describe(&error));
+            view.observer.warn(&describe(&error));
             bail!("the host could not fetch the history, and has told the operator why");
         }
     }
     let listed = repository.query(&[
         "rev-list",
         &format!("--max-count={MAX_COMMITS}"),
-        &backends.subject.pr.head_sha,
+        &view.subject.pr.head_sha,
         "--",
         &path,
     ])?;
