@@ -4,8 +4,8 @@ use crate::measure::{milliseconds, row, side_by_side};
 use crate::support::{Repo, Run, TestEnv};
 
 const RUNS: usize = 4;
-/// The target is 1.3 times the baseline, and this much more.
-const ALLOWANCE_MS: f64 = 500.0;
+/// The target is 1.2 times the baseline, and this much more.
+const ALLOWANCE_MS: f64 = 300.0;
 
 struct Case {
     runner: &'static str,
@@ -113,7 +113,7 @@ fn measure(case: &Case) {
             by_hand(round),
         )
     });
-    let target = ((1.3 + ALLOWANCE_MS / baseline) * 100.0).round() / 100.0;
+    let target = ((1.2 + ALLOWANCE_MS / baseline) * 100.0).round() / 100.0;
     row(
         &format!("{}: a warm run / by hand", case.runner),
         (ours, baseline),

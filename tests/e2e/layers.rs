@@ -157,3 +157,14 @@ fn a_parent_may_export_a_child_that_imports_from_it_but_not_use_it() {
         assert_eq!(with_parent(uses), ["a/child.rs -> a/mod.rs -> a/child.rs"]);
     }
 }
+
+#[test]
+fn no_files_form_a_circle() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("host/src");
+    let circles = Crate::read(&root).circles();
+    assert!(
+        circles.is_empty(),
+        "move what these files share to a file of its own:\n{}",
+        circles.join("\n")
+    );
+}

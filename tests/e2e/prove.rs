@@ -1,8 +1,14 @@
 //! `--prove`, through the real runners and jails.
 
+mod exploring;
+mod fixes;
 mod hostile;
+mod kits;
+mod labels;
+mod own_files;
 mod pass;
 mod private;
+mod reports;
 mod runners;
 mod set_up;
 

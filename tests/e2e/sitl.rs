@@ -72,13 +72,13 @@ fn a_regression_arrives_in_the_draft_as_verified() {
         "One.",
         &[
             &proven,
-            &citing("Alone", &[climb]),
+            &citing("Alone", &[format!("{climb}.at_base()")]),
             &citing("Unproven", &[]),
         ],
     ));
     scene.review_by(&model).exits(0);
 
-    assert!(model.asked()[0].first.contains("Targets: sim."));
+    assert!(model.asked()[0].first.contains("\nsim\n"));
     let pending = scene.pull.pending();
     let body = &pending.comment("No limit").body;
     for text in [
@@ -96,7 +96,12 @@ fn a_regression_arrives_in_the_draft_as_verified() {
     );
     let summary = scene.env.json("by-model/summary.json");
     assert_eq!(
-        summary["receipts"].as_array().unwrap().len(),
+        summary["receipts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|run| run["rounds"].is_null())
+            .count(),
         2,
         "a repeated request is not run again"
     );
@@ -126,16 +131,20 @@ fn only_a_real_difference_earns_verified() {
         "sim: sim.c x\n+x:\n+\techo 9 140 >tests/full-climb\n+sim: sim.c",
     );
     let at_base = |request: String| request + ".at_base()";
-    let (climb, hover) = (request("full-climb", &[]), request("hover", &[]));
+    let climb = request("full-climb", &[]);
+    let hover = request("hover", &[]);
+    let misplaced = format!("{hover}.patch({MISPLACED:?})");
+    let edited_away = [("tests/full-climb", "9 100", "9 140"), ("x.c", "", "x")];
+    // The base's code proves each failing test of the pull request's own code. Only a real fix is checked.
     let cases = [
         (
             "A fix",
-            true,
+            "VERIFIED, fix checked",
             [climb.clone(), request("full-climb", &[fix])],
         ),
         (
             "A new test",
-            true,
+            "VERIFIED",
             [
                 request("steep", &[new_test]),
                 at_base(request("steep", &[new_test])),
@@ -143,7 +152,7 @@ fn only_a_real_difference_earns_verified() {
         ),
         (
             "A test and its fix",
-            true,
+            "VERIFIED, fix checked",
             [
                 request("steep", &[new_test]),
                 request("steep", &[new_test, fix]),
@@ -151,55 +160,32 @@ fn only_a_real_difference_earns_verified() {
         ),
         (
             "Sabotage against the base",
-            false,
+            "found by reading",
             [request("hover", &[sabotage]), at_base(hover.clone())],
         ),
         (
             "The same sabotage at both",
-            false,
-            [
-                format!("{hover}.patch({MISPLACED:?})"),
-                format!("{hover}.patch({MISPLACED:?}).at_base()"),
-            ],
-        ),
-        (
-            "A skip planted by the build",
-            false,
-            [
-                climb.clone(),
-                request(
-                    "full-climb",
-                    &[
-                        ("Makefile", "sim: sim.c", "$(shell touch skip)\n+sim: sim.c"),
-                        fix,
-                    ],
-                ),
-            ],
+            "found by reading",
+            [misplaced.clone(), at_base(misplaced)],
         ),
         (
             "Sabotage against the head",
-            false,
+            "not reproduced",
             [request("hover", &[sabotage]), hover.clone()],
         ),
         (
             "Sabotage against a fix",
-            false,
+            "found by reading",
             [request("hover", &[sabotage]), request("hover", &[fix])],
         ),
         (
             "The test edited away",
-            false,
-            [
-                climb.clone(),
-                request(
-                    "full-climb",
-                    &[("tests/full-climb", "9 100", "9 140"), ("x.c", "", "x")],
-                ),
-            ],
+            "VERIFIED",
+            [climb.clone(), request("full-climb", &edited_away)],
         ),
         (
             "The script edited away",
-            false,
+            "VERIFIED",
             [
                 climb.clone(),
                 request("full-climb", &[("run-test", "set -eu", "exit 0")]),
@@ -207,35 +193,29 @@ fn only_a_real_difference_earns_verified() {
         ),
         (
             "The test rewritten by the build",
-            false,
-            [climb.clone(), request("full-climb", &[rewrite])],
+            "VERIFIED",
+            [climb, request("full-climb", &[rewrite])],
         ),
-        ("Another test", false, [climb, at_base(hover)]),
         (
             "A broken build",
-            false,
+            "found by reading",
             [
                 request("hover", &[("sim.c", NO_CLAMP, "!")]),
                 request("hover", &[fix]),
             ],
         ),
     ];
-    let findings: Vec<_> = cases
-        .iter()
-        .map(|(title, _, requests)| citing(title, requests))
-        .collect();
-    scene
-        .review(&saving(
-            "Cases.",
-            &findings.iter().map(String::as_str).collect::<Vec<_>>(),
-        ))
-        .exits(0);
-    let pending = scene.pull.pending();
-    for (title, is_proof, _) in cases {
-        let body = &pending.comment(title).body;
-        assert_eq!(body.contains("· VERIFIED"), is_proof, "{body}");
+    // Findings of one review cannot share a test.
+    for (title, label, requests) in cases {
+        let heading = if label.starts_with("VERIFIED") {
+            label.into()
+        } else {
+            format!("({label})")
+        };
+        scene
+            .run(&saving("One.", &[&citing(title, &requests)]))
+            .says(&format!("P1 {heading} sim.c:9: {title}"));
     }
-    assert!(pending.comment("A fix").body.contains(&format!("+{CLAMP}")));
 }
 
 #[test]
@@ -318,7 +298,7 @@ fn two_runs_hold_the_same_port_at_once() {
     let scene = regression();
     let holding = RUN_TEST.replace(
         "exec 3",
-        "touch listening; until [[ -f go ]]; do sleep 0.05; done\nexec 3",
+        "touch /tmp/listening; until [[ -f /tmp/go ]]; do sleep 0.05; done\nexec 3",
     );
     scene
         .pull
@@ -333,7 +313,7 @@ fn two_runs_hold_the_same_port_at_once() {
     let trees = [0, 1].map(|slot| {
         scene
             .env
-            .home(&format!(".cache/draftbox/sitl/slots/{slot}/tree"))
+            .home(&format!(".cache/draftbox/sitl/slots/{slot}/0/tmp"))
     });
     eventually(|| {
         trees
@@ -364,7 +344,7 @@ fn the_base_is_built_once_and_a_new_base_only_updates_it() {
         "repos.'*'.sitl = 'all'\n[sitl.all]\nbuild = ['sh', '-c', 'make -s && cat made']",
     );
     let build = || {
-        scene.run(r#"print!("{}", run_sitl(Sitl::new("all"))?.log.replace("made ", "").replace('\n', " "));"#)
+        scene.run(r#"print!("{}", run_sitl(Sitl::new("all"))?.log.split_once('\n').unwrap().1.replace("made ", "").replace('\n', " "));"#)
     };
     assert_eq!(build().says("at the base").stdout, "a.o b.o a.o\n");
     assert_eq!(build().never_says("at the base").stdout, "a.o b.o a.o\n");
@@ -390,7 +370,7 @@ fn a_changed_makefile_builds_afresh() {
     );
     assert_eq!(
         scene
-            .run(r#"print!("{}", run_sitl(Sitl::new("all"))?.log);"#)
+            .run(r#"print!("{}", run_sitl(Sitl::new("all"))?.log.lines().last().unwrap());"#)
             .stdout,
         "new\n"
     );

@@ -28,6 +28,7 @@ const CACHES: [&str; 11] = [
     "programs",
     "sdk",
     "symbols",
+    // Earlier releases kept the builds of profiles here.
     "sitl/bases",
     "sitl/slots",
 ];

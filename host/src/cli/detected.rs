@@ -4,6 +4,7 @@ use super::Session;
 use super::progress::Progress;
 use anyhow::{Result, anyhow};
 use host::adapters::store::gate_journal::GateJournal;
+use host::app::host_api::Gating;
 use host::app::meter::Meter;
 use host::config::{Harness, Profile};
 use host::domain::change::pull_request::PullRequest;
@@ -28,9 +29,11 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
     let backends = session.backends().open(
         &fetched,
         &policy,
-        "",
-        GateJournal::default(),
-        true,
+        Gating {
+            run: "",
+            journal: GateJournal::default(),
+            dry_run: true,
+        },
         &meter,
         &progress,
     );
@@ -60,7 +63,7 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
         vec![Err(anyhow!("`gate` under [sitl.{name}] lets no code run"))]
     } else {
         let tried = meter
-            .while_waiting(|| sitl.try_bases(&backends))
+            .while_waiting(|| sitl.try_bases(&backends.testing()))
             .into_iter();
         tried
             .map(|(target, trial)| {

@@ -123,6 +123,14 @@ enum Command {
 }
 
 impl Command {
+    fn retries_set_up(&self) -> bool {
+        match self {
+            Self::Review(arguments) => arguments.force,
+            Self::Doctor(_) => true,
+            _ => false,
+        }
+    }
+
     fn prove(&self) -> Prove {
         match self {
             Self::Review(arguments) if arguments.options.prove => Prove::OnePull,
@@ -172,6 +180,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         _ => Verbosity::Verbose,
     };
     session.settings.prove = arguments.command.prove();
+    session.settings.retries_set_up = arguments.command.retries_set_up();
     // A sweep must do at a terminal what it does without one.
     let is_attended = !matches!(arguments.command, Command::Sweep(_));
     session.approver = approver::choose(arguments.approval_wait, is_attended, &session.state);

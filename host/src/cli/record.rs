@@ -6,6 +6,7 @@ use anyhow::Result;
 use host::adapters::recording;
 use host::adapters::store::gate_journal::GateJournal;
 use host::adapters::store::recordings;
+use host::app::host_api::Gating;
 use host::app::meter::Meter;
 use host::domain::change::dependency::ROOT;
 use host::domain::change::pull_request::Revision;
@@ -44,9 +45,11 @@ pub fn run(
     let backends = session.backends().open(
         &fetched,
         &policy,
-        "",
-        GateJournal::default(),
-        true,
+        Gating {
+            run: "",
+            journal: GateJournal::default(),
+            dry_run: true,
+        },
         &meter,
         &progress,
     );

@@ -51,7 +51,7 @@ pub struct Arguments {
     start_review: bool,
     /// Review again though this head was reviewed; resumes only a forced run that was cut short
     #[arg(long)]
-    force: bool,
+    pub force: bool,
     /// Review a pull request that is closed or merged
     #[arg(long)]
     include_closed: bool,

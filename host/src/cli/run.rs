@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use host::adapters::store::gate_journal::GateJournal;
 use host::adapters::store::run_folder::RunFolder;
 use host::adapters::wasm::Program;
+use host::app::host_api::Gating;
 use host::app::host_api::{HostApi, PassScope};
 use host::app::meter::Meter;
 use host::report;
@@ -45,22 +46,25 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let backends = session.backends().open(
         &fetched,
         &policy,
-        &id,
-        journal,
-        arguments.dry_run,
+        Gating {
+            run: &id,
+            journal,
+            dry_run: arguments.dry_run,
+        },
         &meter,
         &progress,
     );
     let mut api = HostApi::new(&backends, PassScope::default());
-    let (ran, checks) = backends.while_setting_up(|| -> Result<_> {
+    let (ran, reports) = backends.while_setting_up(|| -> Result<_> {
         let ran = session.runtime.run(&compiled, 1, &mut api)?;
-        let mut checks = Vec::new();
-        for finding in api.draft.iter_mut().flat_map(|draft| &mut draft.findings) {
-            let trial = backends.try_fix(finding)?;
-            trial.apply_to(finding);
-            checks.push(trial.check);
+        let findings = api.draft.iter_mut().flat_map(|draft| &mut draft.findings);
+        let findings: Vec<_> = findings.collect();
+        let tried: Vec<_> = findings.iter().map(|finding| &**finding).collect();
+        let reports = host::app::host_api::try_findings(&backends, &tried, &[])?;
+        for (finding, report) in findings.into_iter().zip(&reports) {
+            finding.suggestion.take_if(|_| !report.keeps_suggestion());
         }
-        Ok((ran, checks))
+        Ok((ran, reports))
     })?;
 
     progress.finish();
@@ -74,8 +78,10 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
             backends.gates.journal.folder.display()
         ));
     }
+    let checks: Vec<_> = reports.iter().map(|report| &report.fix_check).collect();
+    let trials: Vec<_> = reports.iter().map(|report| &report.trial).collect();
     session.show(
-        &json!({"output": ran.output, "failure": ran.failure, "draft": draft, "receipts": receipts, "fix_checks": checks}),
+        &json!({"output": ran.output, "failure": ran.failure, "draft": draft, "receipts": receipts, "fix_checks": checks, "trials": trials}),
         || {
             let output = Some(ran.output.strip_suffix('\n').unwrap_or(&ran.output).to_owned())
                 .filter(|output| !output.is_empty());
@@ -84,7 +90,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
                 .chain(
                     draft
                         .as_ref()
-                        .map(|draft| report::draft_text(draft, &checks, &receipts, &fetched.subject.pr.head_sha)),
+                        .map(|draft| report::draft_text(draft, &reports, &receipts, &fetched.subject.pr.head_sha)),
                 )
                 .collect::<Vec<_>>()
                 .join("\n\n")

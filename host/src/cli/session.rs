@@ -17,7 +17,7 @@ use host::app::host_api::BackendFactory;
 use host::app::host_api::extensions::{self, Extensions};
 use host::app::review::Reviewer;
 use host::app::source::{LocalBranch, Source};
-use host::app::testing::SitlHost;
+use host::app::testing::JailHost;
 use host::config::{RepoPolicy, Settings};
 use host::domain::findings::verdict::Status;
 use host::domain::policy::approver::Approver;
@@ -156,7 +156,7 @@ impl Session {
         }
     }
 
-    pub fn sitl_host(&self) -> SitlHost<'_> {
+    pub fn sitl_host(&self) -> JailHost<'_> {
         let Self {
             tools,
             operator,
@@ -165,7 +165,7 @@ impl Session {
             secret_files,
             ..
         } = self;
-        SitlHost {
+        JailHost {
             tools,
             operator,
             machine: &self.settings.machine,

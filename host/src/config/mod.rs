@@ -39,6 +39,9 @@ pub struct Settings {
     pub file: PathBuf,
     #[serde(skip)]
     pub prove: Prove,
+    /// Whether a set-up of tests that is remembered to fail is tried again, as `--force` and `host doctor` ask.
+    #[serde(skip)]
+    pub retries_set_up: bool,
     /// The servers that the operator's variables name as their forges.
     #[serde(skip)]
     pub named_forges: Vec<String>,

@@ -5,6 +5,7 @@ use crate::domain::change::pull_request::{
 };
 use crate::domain::findings::draft::{Finding, Severity};
 use crate::domain::proof::receipt::{Receipt, SitlOutcome};
+use crate::domain::proof::trial::{Difference, Remedy};
 use std::collections::BTreeMap;
 
 /// A pull request that changes a.c and b.c. Each has this text at every revision.
@@ -76,6 +77,13 @@ pub fn passing_at_base() -> Receipt {
         has_test_paths: true,
         edits_build: false,
         pr_changes_harness: false,
+        changed_harness: vec![],
+        crashed_tests: vec![],
+        hung_tests: vec![],
+        skipped_tests: vec![],
+        script: None,
+        rounds: None,
+        puts_back_base: false,
         is_by_exit_status: false,
         commands: vec![],
         outcome: SitlOutcome::Passed,
@@ -101,5 +109,18 @@ pub fn failing_at_head() -> Receipt {
         passed_tests: vec![],
         failed_tests: vec!["wraps".into()],
         ..passing_at_base()
+    }
+}
+
+pub fn difference() -> Difference {
+    Difference {
+        test: Some("wraps".into()),
+        key: "wraps".into(),
+        fails_in: failing_at_head().id,
+        passes_in: passing_at_base().id,
+        fixed_in: None,
+        remedy: Remedy::BaseCode,
+        distance: 0,
+        contradicted_by: vec![],
     }
 }

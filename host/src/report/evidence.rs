@@ -4,9 +4,10 @@ use crate::domain::change::diff;
 use crate::domain::change::pull_request::Revision;
 use crate::domain::findings::inert;
 use crate::domain::findings::repair;
-use crate::domain::proof::label::{Evidence, Proof, ProofState};
+use crate::domain::proof::label::{Evidence, ProofState};
 use crate::domain::proof::log_excerpt;
 use crate::domain::proof::receipt::{Receipt, SitlOutcome};
+use crate::domain::proof::trial::{Difference, Remedy};
 use crate::util::text;
 use serde::Serialize;
 
@@ -50,7 +51,8 @@ impl Exhibit {
 impl<'a> Evidence<'a> {
     /// Proof from before a rebase names the commit on which it ran.
     pub fn label(&self, head: &str) -> String {
-        match (self.state(), self.proven_at()) {
+        match (self.state, self.proven_at()) {
+            (ProofState::Changed, _) => "behaviour changed".into(),
             (_, Some(commit)) if commit != head => {
                 format!("VERIFIED at {}", text::short_sha(commit))
             }
@@ -61,35 +63,62 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    fn difference_in_words(&self, difference: &Difference, code: Code) -> String {
+        let mut sentences = match &difference.test {
+            None if difference.remedy == Remedy::Base => {
+                "Draftbox built it: the head does not compile, and the base does.".into()
+            }
+            None => "Draftbox built it: the head does not compile.".into(),
+            Some(test) => {
+                let failing = self.receipts[0];
+                let verb = if failing.hung_tests.contains(test) {
+                    "hangs"
+                } else if failing.crashed_tests.contains(test) {
+                    "crashes"
+                } else {
+                    "fails"
+                };
+                let mut at_base = self.receipts.iter().filter(|run| run.at == Revision::Base);
+                let base = match at_base.find(|run| run.tests().contains(test.as_str())) {
+                    Some(run) if run.has_failed(test) => " and at the base",
+                    Some(run) if run.passed_tests.contains(test) => ", and passes at the base",
+                    _ => "",
+                };
+                format!("Draftbox ran {}: it {verb} at the head{base}.", code(test))
+            }
+        };
+        let passes = if difference.test.is_some() {
+            "passes"
+        } else {
+            "compiles"
+        };
+        sentences += &match difference.remedy {
+            Remedy::Fix => format!(" It {passes} with the fix below."),
+            Remedy::BaseCode => format!(" It {passes} with the base's code put back here."),
+            Remedy::Base => String::new(),
+        };
+        if !difference.contradicted_by.is_empty() {
+            let own = named(&difference.contradicted_by, code);
+            sentences += &format!(
+                " That breaks the pull request's own {own}. Is this change of behaviour intended?"
+            );
+        }
+        sentences
+    }
+
     /// What the runs showed, with the failing assertion. None where nothing is cited.
     pub fn outcome(&self, head: &str, code: Code) -> Option<Exhibit> {
         let first = *self.receipts.first()?;
-        let mut caption = match &self.proof {
-            Some(Proof { test: None, .. }) => {
-                "Draftbox built it: the head does not compile, and the base does.".into()
-            }
-            Some(Proof {
-                test: Some(test),
-                by_fix,
-                ..
-            }) => {
-                let at_base = self
-                    .receipts
-                    .iter()
-                    .any(|run| run.at == Revision::Base && run.failed_tests.contains(test));
-                let rest = match (by_fix, at_base) {
-                    (false, _) => ", and passes at the base",
-                    (true, false) => ", and passes with the fix below",
-                    (true, true) => " and at the base, and passes with the fix below",
-                };
-                format!("Draftbox ran {}: it fails at the head{rest}.", code(test))
-            }
-            None if self.state() == ProofState::NotReproduced => {
-                "Draftbox ran a test for it, and that test passes at the head.".into()
-            }
-            None => format!(
+        let mut caption = match (self.difference, &self.passing_test) {
+            (Some(difference), _) => self.difference_in_words(difference, code),
+            (None, Some(test)) => format!(
+                "Draftbox ran {} for it, and that test passes at the head.",
+                code(test)
+            ),
+            // A flaw can quote the names of tests, which are the pull request's own words.
+            (None, None) => format!(
                 "Draftbox made runs that prove nothing: {}.",
-                self.flaw().unwrap_or_default()
+                code(self.flaw.as_deref().unwrap_or_default())
             ),
         };
         if let Some(commit) = self.proven_at().filter(|commit| *commit != head) {
@@ -101,9 +130,18 @@ impl<'a> Evidence<'a> {
         }
         if first.pr_changes_harness {
             caption +=
-                " The pull request changes the test harness, so the results rest on its scripts.";
+                " The pull request changes the test harness, so the results rest on its scripts";
+            caption += &match &first.changed_harness[..] {
+                [] => ".".into(),
+                files => format!(": {}.", named(files, code)),
+            };
         }
-        let test = self.proof.as_ref().and_then(|proof| proof.test.as_ref());
+        if self.state == ProofState::NotReproduced {
+            return Some(Exhibit::new(caption, "", ""));
+        }
+        let test = self
+            .difference
+            .and_then(|difference| difference.test.as_ref());
         let said = match self
             .receipts
             .iter()
@@ -138,8 +176,8 @@ impl<'a> Evidence<'a> {
     pub fn fix(&self, code: Code) -> Vec<Exhibit> {
         let is_the_suggestion = self
             .fix_check
-            .is_some_and(|(check, _)| check.suggestion.is_some());
-        match self.fixed() {
+            .is_some_and(|check| check.suggestion.is_some());
+        match self.fixed {
             Some(_) if is_the_suggestion => vec![],
             Some(run) if run.code_diffs.is_empty() => given_patches(&[run], code),
             Some(run) => {
@@ -157,44 +195,40 @@ impl<'a> Evidence<'a> {
 
     /// What the host saw when it tried that fix.
     pub fn fix_result(&self, code: Code) -> Option<String> {
-        let (check, _) = self.fix_check?;
+        let check = self.fix_check?;
         let fix = if check.suggestion.is_some() {
             "this suggestion"
         } else {
             "this fix"
         };
-        let effect = if self.proof.as_ref()?.test.is_some() {
+        let effect = if self.difference?.test.is_some() {
             "the test passes"
         } else {
             "it compiles"
         };
-        let named = |names: &[String]| {
-            let shown: Vec<_> = names
-                .iter()
-                .take(NAMED_TESTS)
-                .map(|name| code(&text::shorten(name, 200)))
-                .collect();
-            shown.join(", ")
-                + if names.len() > shown.len() {
-                    " and more"
-                } else {
-                    ""
-                }
-        };
-        Some(if !check.broken.is_empty() {
-            format!(
+        if !check.broken.is_empty() {
+            return Some(format!(
                 "With {fix} {effect}, but these no longer pass: {}.",
-                named(&check.broken)
-            )
-        } else if check.neighbours.is_empty() {
-            format!("With {fix} {effect}. No test nearby passed before, so none could break.")
-        } else {
-            format!(
-                "With {fix} {effect}, and it breaks none of the {} in {}.",
-                text::count(check.passing, "passing test"),
-                named(&check.neighbours)
-            )
-        })
+                named(&check.broken, code)
+            ));
+        }
+        if check.passing == 0 {
+            return Some(format!(
+                "With {fix} {effect}. No other test ran and passed, so the fix is not checked."
+            ));
+        }
+        let passing = text::count(check.passing, "passing test");
+        let mut result = format!(
+            "With {fix} {effect}, and it breaks none of the {passing} in {}.",
+            named(&check.neighbours, code)
+        );
+        if check.not_run > 0 {
+            result += &format!(
+                " Time did not allow for {} more, which lie further from it.",
+                check.not_run
+            );
+        }
+        Some(result)
     }
 
     /// All that follows a finding's text. `suggestion` is the finding's own, in Markdown.
@@ -216,6 +250,18 @@ impl<'a> Evidence<'a> {
         } else {
             shown + "\n"
         }
+    }
+}
+
+fn named(names: &[String], code: Code) -> String {
+    let shown: Vec<_> = names
+        .iter()
+        .take(NAMED_TESTS)
+        .map(|name| code(&text::shorten(name, 200)))
+        .collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 

@@ -7,8 +7,9 @@ use crate::domain::findings::coverage::FileCoverage;
 use crate::domain::findings::draft::{Draft, Finding};
 use crate::domain::findings::ledger::{LedgerEntry, Outcome};
 use crate::domain::findings::repair;
-use crate::domain::proof::label::{Evidence, FixCheck};
+use crate::domain::proof::label::Evidence;
 use crate::domain::proof::receipt::Receipt;
+use crate::domain::proof::trial::TrialReport;
 use crate::domain::run::estimate::Estimate;
 use crate::domain::run::summary::Summary;
 use crate::util::text;
@@ -192,18 +193,23 @@ pub fn findings_lines(summary: &Summary) -> Lines {
     lines
 }
 
-/// `checks` has one for each finding.
+/// `reports` has one for each finding.
 pub fn draft_text(
     draft: &Draft,
-    checks: &[Option<FixCheck>],
+    reports: &[TrialReport],
     receipts: &[Receipt],
     head: &str,
 ) -> String {
     let mut lines = Lines::default();
     lines.add(Style::Plain, "Draft:");
     lines.add_indented(Style::Plain, &draft.summary);
-    for (finding, check) in draft.findings.iter().zip(checks) {
-        let evidence = Evidence::with_check(finding, check.as_ref(), receipts);
+    for (finding, report) in draft.findings.iter().zip(reports) {
+        let evidence = Evidence::of(
+            finding,
+            report.trial.as_ref(),
+            report.fix_check.as_ref(),
+            receipts,
+        );
         lines.add_gap();
         add_heading(&mut lines, finding, &evidence, head);
         add_finding(&mut lines, finding, &evidence, head, usize::MAX);
@@ -248,7 +254,7 @@ pub fn estimate_text(estimate: &Estimate) -> String {
 }
 
 fn add_heading(lines: &mut Lines, finding: &Finding, evidence: &Evidence, head: &str) {
-    let label = if evidence.proof.is_some() {
+    let label = if evidence.state.is_verified() {
         evidence.label(head)
     } else {
         format!("({})", evidence.label(head))

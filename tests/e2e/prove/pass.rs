@@ -49,8 +49,12 @@ fn each_finding_ends_proven_ruled_on_again_or_with_a_reason() {
         ["verified_with_fix", "not_tried"]
     );
     assert_eq!(summary["dropped"][0]["outcome"], "refuted");
-    assert!(model.asked().iter().any(|asked| pass_of(asked) == "prove"
-        && asked.first.contains("`tests::small` passes at the base")));
+    assert!(
+        model
+            .asked()
+            .iter()
+            .any(|asked| pass_of(asked) == "primary" && asked.first.contains("cargo (toolchain: "))
+    );
 
     let pending = scene.pull.pending();
     assert!(

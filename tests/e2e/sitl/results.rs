@@ -59,11 +59,7 @@ fn a_pull_request_that_only_renames_a_test_proves_nothing() {
     };
     let (scene, model) = (renaming(""), model_running(&comparing("test_cap")));
     scene.review_by(&model).exits(0).never_says("VERIFIED");
-    assert!(
-        model.asked()[1]
-            .last
-            .contains("cannot tell a failing test from a missing one")
-    );
+    assert!(model.asked()[1].last.contains("the finding is in a test"));
     renaming(BY_JUNIT)
         .run(r#"show(run_sitl(Sitl::new("py").test("tests/test_speed.py::test_cap")));"#)
         .says("there is no test");
@@ -101,12 +97,12 @@ fn an_error_a_skip_and_a_test_that_wavers_prove_nothing() {
     broken
         .run(&comparing("test_cap"))
         .says("ended in an error")
-        .says("no test ran and failed")
+        .says("prove nothing")
         .never_says("VERIFIED");
     let scene = regression(BY_JUNIT);
     scene
         .run(&comparing("test_wavers"))
-        .says("only one of two runs")
+        .says("its test is flaky")
         .never_says("VERIFIED");
     scene
         .run(r#"show(run_sitl(Sitl::new("py").test("tests/test_speed.py::test_later")));"#)
@@ -167,5 +163,6 @@ fn the_operator_is_told_what_the_jail_or_the_settings_lack() {
     scene.env.configure("");
     scene
         .run(asks)
-        .says(r#"no `sitl` under [repos."acme/rover"]"#);
+        .says("no `sitl` under [repos.")
+        .says(r#"/acme/rover"]"#);
 }

@@ -84,9 +84,20 @@ pub trait PackageManager: Send + Sync {
         access: &mut Access,
     ) -> Result<()>;
 
-    /// Runs in the repository's work tree, with no network.
-    fn install(&self, _manifests: &Manifests, _packages: &Path, _shell: &mut Shell) -> Result<()> {
-        Ok(())
+    /// Whether installing runs the project's own code, which may write among the installed packages.
+    fn installs_own_code(&self, _manifests: &Manifests, _files: Files) -> bool {
+        false
+    }
+
+    /// Runs in the repository's work tree, with no network. Returns warnings for the operator.
+    fn install(
+        &self,
+        _manifests: &Manifests,
+        _packages: &Path,
+        _files: Files,
+        _shell: &mut Shell,
+    ) -> Result<Vec<String>> {
+        Ok(vec![])
     }
 
     /// A file that the download may have made or mended, and that the build needs in its work tree.

@@ -5,7 +5,6 @@
 
 pub mod archive;
 mod cargo;
-mod cmake;
 mod credentials;
 mod go;
 mod grant;
@@ -14,6 +13,7 @@ pub mod locked;
 mod manager;
 mod node;
 mod operator;
+mod own_tools;
 mod python;
 
 pub use credentials::without_credentials;
@@ -22,31 +22,42 @@ pub use manager::{Manifests, PACKAGES, PackageFolders, PackageManager, Toolchain
 pub use operator::{OperatorSetup, hide_system_settings};
 
 use super::git::Files;
-use super::runners::{Project, Runner};
 use crate::config::RunnerOptions;
 use anyhow::Result;
 
+/// The toolchain and package manager that a runner needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Tooling {
+    Python,
+    Cargo,
+    Go,
+    Node,
+    Cmake,
+    /// Whatever the operator's profile shows in the jail.
+    Operators,
+}
+
 /// `target` holds the target branch's files. An error says which toolchain is missing.
 pub fn manager_for(
-    project: &Project,
+    tooling: Tooling,
+    folder: &str,
     target: Files,
     options: &RunnerOptions,
     operator: &OperatorSetup,
     grant: Grant,
 ) -> Result<Box<dyn PackageManager>> {
-    Ok(match project.runner {
-        Runner::Pytest => Box::new(python::Pip::new(
-            &project.folder,
+    Ok(match tooling {
+        Tooling::Python => Box::new(python::Pip::new(
+            folder,
             target,
             &options.packages,
             operator,
             grant,
         )?),
-        Runner::Cargo => Box::new(cargo::Cargo::new(&project.folder, target, operator, grant)?),
-        Runner::Go => Box::new(go::Go::new(&project.folder, operator, grant)?),
-        Runner::Vitest | Runner::Jest => {
-            Box::new(node::Node::new(&project.folder, target, operator, grant)?)
-        }
-        Runner::Ctest => Box::new(cmake::Cmake::new(operator)?),
+        Tooling::Cargo => Box::new(cargo::Cargo::new(folder, target, operator, grant)?),
+        Tooling::Go => Box::new(go::Go::new(folder, operator, grant)?),
+        Tooling::Node => Box::new(node::Node::new(folder, target, operator, grant)?),
+        Tooling::Cmake => Box::new(own_tools::OwnTools::cmake(operator)?),
+        Tooling::Operators => Box::new(own_tools::OwnTools::of_a_profile()),
     })
 }

@@ -376,9 +376,7 @@ impl<'a> WorkTree<'a> {
         let times = self
             .recorded_times
             .get_or_init(|| self.checkout.recorded_times().unwrap_or_default());
-        if times.get(file.path) == Some(&on_disk.time())
-            || on_disk.blob_id()? == staged.id.to_string()
-        {
+        if times.get(file.path) == Some(&on_disk.time()) || on_disk.blob_id()? == staged.id {
             return Ok(true);
         }
         if file.filter != b"lfs" {

@@ -15,6 +15,8 @@ pub struct Access {
     /// Folders that go first on `PATH`.
     pub programs: Vec<PathBuf>,
     pub env: Vec<(String, String)>,
+    /// Folders of earlier jails, the lowest first. Their work trees and builds show through this jail's own, as overlays.
+    pub layers: Vec<PathBuf>,
     /// The working folder, within the work tree.
     pub folder: String,
     pub has_network: bool,

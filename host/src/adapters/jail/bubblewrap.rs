@@ -4,7 +4,7 @@ use super::access::Access;
 use super::cgroup::Cgroups;
 use super::child::{self, Job, Killed};
 use super::tools::Tools;
-use super::watchdog::{self, Watchdog};
+use super::watchdog::{self, OVERLAY_WORK, Watchdog};
 use crate::config::Profile;
 use crate::util::error::{Hint, refusal};
 use crate::util::files;
@@ -20,6 +20,10 @@ use std::time::Duration;
 
 /// The work tree, under a jail's folder. Inside it is always at /work, since build tools keep whole paths.
 pub const TREE: &str = "tree";
+/// Where a build writes, inside the jail.
+pub const BUILD: &str = "/build";
+/// The host's side of [`BUILD`], under a jail's folder.
+pub const OUTPUT: &str = "build";
 #[rustfmt::skip]
 const SYSTEM: [&str; 11] = [
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store",
@@ -104,7 +108,8 @@ impl Jail<'_> {
             .hint("docs/sitl.md says how to delegate a cgroup")?;
         let mut command = self.command(arguments)?;
         cgroups.hold(&mut command)?;
-        let (mut watchdog, mut is_stopped) = (Watchdog::new(self), false);
+        let mut watchdog = Watchdog::new(self.tools, self.profile, self.folder);
+        let mut is_stopped = false;
         let job = Job {
             max_output: (self.profile.log_megabytes as usize) << 20,
             ..Job::new(&mut command, timeout)
@@ -157,8 +162,14 @@ impl Jail<'_> {
             return Ok(());
         };
         for place in relative.ancestors() {
+            let mut folders = self
+                .access
+                .layers
+                .iter()
+                .map(PathBuf::as_path)
+                .chain([self.folder]);
             anyhow::ensure!(
-                !self.folder.join(TREE).join(place).is_symlink(),
+                !folders.any(|folder| folder.join(TREE).join(place).is_symlink()),
                 "{} is a link, where packages belong",
                 place.display()
             );
@@ -178,7 +189,24 @@ impl Jail<'_> {
         bwrap
             .args("--proc /proc --dev /dev --chdir".split(' '))
             .arg(Path::new("/work").join(&access.folder));
-        for (name, inside) in [(TREE, "/work"), ("tmp", "/tmp"), ("shm", "/dev/shm")] {
+        for (name, inside) in [(TREE, "/work"), (OUTPUT, BUILD)] {
+            let own = self.folder.join(name);
+            files::make_folder(&own)?;
+            if access.layers.is_empty() {
+                bwrap.arg("--bind").arg(own).arg(inside);
+                continue;
+            }
+            for layer in &access.layers {
+                bwrap.arg("--overlay-src").arg(layer.join(name));
+            }
+            let work = self.folder.join(OVERLAY_WORK).join(name);
+            bwrap
+                .arg("--overlay")
+                .arg(own)
+                .arg(files::make_folder(&work)?)
+                .arg(inside);
+        }
+        for (name, inside) in [("tmp", "/tmp"), ("shm", "/dev/shm")] {
             bwrap
                 .arg("--bind")
                 .arg(files::make_folder(&self.folder.join(name))?)

@@ -11,6 +11,7 @@ mod tools;
 mod watchdog;
 
 pub use access::{Access, Mount};
+pub use bubblewrap::BUILD;
 pub use operator::OperatorCommands;
 pub use shell::{CutShort, Output, Shell};
 pub use tools::Tools;

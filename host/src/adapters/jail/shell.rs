@@ -1,19 +1,23 @@
 //! Runs one command after another in a jail, and keeps their log.
 
-use super::bubblewrap::{End, Jail};
+use super::bubblewrap::{End, Jail, TREE};
 use crate::domain::proof::log_excerpt;
 use crate::util::{files, text};
 use anyhow::Result;
 use cap_std::fs::Dir;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
+
+/// It sees how long a command has run, and its output so far. It says whether the command is overdue.
+pub type Watch<'a> = Box<dyn FnMut(Duration, &[u8]) -> bool + 'a>;
 
 pub struct Shell<'a> {
     pub jail: Jail<'a>,
     /// For each command.
     pub timeout: Duration,
     pub should_stop: &'a (dyn Fn() -> bool + Sync),
+    pub watch: Watch<'a>,
     pub commands: Vec<Vec<String>>,
     pub log: String,
 }
@@ -50,6 +54,7 @@ impl<'a> Shell<'a> {
             jail,
             timeout,
             should_stop,
+            watch: Box::new(|_, _| false),
             commands: vec![],
             log: String::new(),
         }
@@ -72,17 +77,35 @@ impl<'a> Shell<'a> {
     /// For a question to a tool, which no reader needs to see.
     pub fn ask(&mut self, command: &[impl AsRef<str>]) -> Result<Output> {
         let words: Vec<String> = command.iter().map(|word| word.as_ref().into()).collect();
-        let ended = self
-            .jail
-            .run(&words, self.timeout, &mut |_| !(self.should_stop)())?;
+        let started = Instant::now();
+        let mut is_overdue = false;
+        let mut ended = self.jail.run(&words, self.timeout, &mut |output| {
+            is_overdue = (self.watch)(started.elapsed(), output);
+            !is_overdue && !(self.should_stop)()
+        })?;
+        if is_overdue {
+            ended.end = End::TimedOut;
+        }
         let text = log_excerpt::without_colours(&ended.log);
         tracing::trace!(command = ?words, end = ?ended.end, "{text}");
         let End::Exited(status) = ended.end else {
             let cut_short = CutShort(ended.end);
-            self.log += &format!("{text}\n[ended: {cut_short}]\n");
+            self.log += &format!(
+                "{text}\n[ended after {} s: {cut_short}]\n",
+                started.elapsed().as_secs()
+            );
             return Err(cut_short.into());
         };
         Ok(Output { status, text })
+    }
+
+    /// The work tree. Over [layers](super::Access::layers), it holds only what was written in this jail's folder.
+    pub fn written_tree(&self) -> Result<Dir> {
+        let folder = self.jail.folder.join(TREE);
+        Ok(Dir::open_ambient_dir(
+            files::make_folder(&folder)?,
+            cap_std::ambient_authority(),
+        )?)
     }
 
     /// Reads and removes a file in the jail's /tmp. None where it is not there, or is over the limit.

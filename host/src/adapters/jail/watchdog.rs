@@ -1,19 +1,26 @@
 //! Adds up what a jail's processes use, since an rlimit binds each alone, and root hardly at all.
 
-use super::bubblewrap::Jail;
 use super::child::Job;
+use super::tools::Tools;
+use crate::config::Profile;
 use procfs::process::{Process, Stat, all_processes};
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// The folder is measured at least this often, and at once when the file system fills.
 const MEASURE_EVERY: Duration = Duration::from_secs(20);
 
+/// Under a jail's folder, for the kernel's own use. Nobody else may read it.
+pub const OVERLAY_WORK: &str = "overlay";
+
 pub struct Watchdog<'a> {
-    jail: &'a Jail<'a>,
+    tools: &'a Tools,
+    profile: &'a Profile,
+    /// Holds all that the jail can write.
+    folder: &'a Path,
     free_bytes: u64,
     /// What the folder held when it was measured, and all that the file system took since.
     disk_at_most: u64,
@@ -21,10 +28,12 @@ pub struct Watchdog<'a> {
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(jail: &'a Jail<'a>) -> Self {
+    pub fn new(tools: &'a Tools, profile: &'a Profile, folder: &'a Path) -> Self {
         Self {
-            jail,
-            free_bytes: free_bytes(jail),
+            tools,
+            profile,
+            folder,
+            free_bytes: free_bytes(folder),
             disk_at_most: 0,
             measured: Instant::now(),
         }
@@ -32,7 +41,8 @@ impl<'a> Watchdog<'a> {
 
     /// The limit that the processes below `root` are over, if any.
     pub fn breach(&mut self, root: u32) -> Option<String> {
-        let (profile, family) = (self.jail.profile, descendants(root as i32));
+        let profile = self.profile;
+        let family = descendants(root as i32);
         if family
             .iter()
             .map(|process| process.num_threads.unsigned_abs())
@@ -54,7 +64,7 @@ impl<'a> Watchdog<'a> {
         {
             return Some(format!("{} MB of memory", profile.memory_megabytes));
         }
-        let free = free_bytes(self.jail);
+        let free = free_bytes(self.folder);
         self.disk_at_most += std::mem::replace(&mut self.free_bytes, free).saturating_sub(free);
         if self.over_disk(nameless_on_disk).is_some() || self.measured.elapsed() > MEASURE_EVERY {
             return self
@@ -65,9 +75,11 @@ impl<'a> Watchdog<'a> {
     }
 
     pub fn measure_disk(&mut self) -> Option<String> {
-        let mut du = self.jail.tools.command("du");
+        let mut du = self.tools.command("du");
+        let mut written = crate::util::files::entries(self.folder);
+        written.retain(|entry| !entry.ends_with(OVERLAY_WORK));
         let exit = Job::new(
-            du.arg("-sk").arg(self.jail.folder).env("LC_ALL", "C"),
+            du.arg("-skc").args(written).env("LC_ALL", "C"),
             Duration::from_secs(120),
         )
         .run()
@@ -77,6 +89,8 @@ impl<'a> Watchdog<'a> {
             .filter(|exit| !String::from_utf8_lossy(&exit.stderr).contains("Permission denied"));
         let kilobytes = readable.and_then(|exit| {
             String::from_utf8_lossy(&exit.stdout)
+                .lines()
+                .last()?
                 .split('\t')
                 .next()?
                 .parse::<u64>()
@@ -87,7 +101,7 @@ impl<'a> Watchdog<'a> {
     }
 
     fn over_disk(&self, more: u64) -> Option<String> {
-        let limit = self.jail.profile.disk_megabytes;
+        let limit = self.profile.disk_megabytes;
         if self.disk_at_most + more > u64::from(limit) << 20 {
             Some(format!("{limit} MB of disk"))
         } else {
@@ -109,16 +123,8 @@ fn own_share(pid: i32) -> Option<u64> {
         .copied()
 }
 
-fn free_bytes(jail: &Jail) -> u64 {
-    let path =
-        std::ffi::CString::new(jail.folder.as_os_str().to_owned().into_vec()).unwrap_or_default();
-    // SAFETY: the path ends in NUL, and zeroes are a valid value of the structure.
-    let found = unsafe {
-        let mut found: libc::statvfs = std::mem::zeroed();
-        libc::statvfs(path.as_ptr(), &mut found);
-        found
-    };
-    found.f_bfree * found.f_frsize
+fn free_bytes(folder: &Path) -> u64 {
+    crate::util::files::free_bytes(folder).unwrap_or_default()
 }
 
 /// Open files that no folder lists: those in memory, and deleted ones.

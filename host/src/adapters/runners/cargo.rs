@@ -1,13 +1,116 @@
 //! `cargo test`. A test's name does not say which binary holds it, so its source file does.
 
-use super::{Built, Case, CaseResult, TestRun, Tested, missing};
-use crate::adapters::jail::Shell;
+use super::patterns::{Names, Patterns};
+use super::results::{Tested, agreeing};
+use super::runner::{BuiltIn, Runner, SCRIPT, Script, TestRun};
+use crate::adapters::ecosystems::Tooling;
+use crate::adapters::git::Files;
+use crate::adapters::jail::{Output, Shell};
 use crate::domain::change::path;
+use crate::domain::proof::observation::{Case, Ending, TestResult};
 use anyhow::Result;
 use regex::Regex;
 use serde::Deserialize;
 use std::collections::{BTreeMap, HashSet};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
+
+const MANIFEST: &str = "Cargo.toml";
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
+    sources: Names::of("*.rs"),
+    manifests: Names::of(MANIFEST),
+    test_marks: &["#[test]", "::test]", "#[rstest]"],
+    build_files: Names::of("build.rs Cargo.lock config.toml rust-toolchain*"),
+    ..Patterns::default()
+});
+
+struct Cargo;
+
+inventory::submit!(BuiltIn {
+    rank: 2,
+    open: || Arc::new(Cargo)
+});
+
+impl Runner for Cargo {
+    fn name(&self) -> &str {
+        "cargo"
+    }
+
+    fn guide(&self) -> String {
+        "A test is `tests::zero` as libtest lists it (in `tests/a.rs`, just `zero`), or a file. Add a file to a crate's `tests/`, \
+         or append a `#[cfg(test)] mod` to reach what is private. Doctests do not run, and only default features are built. \
+         A script is the body of `main` in an example of the changed crate.".into()
+    }
+
+    fn tooling(&self) -> Tooling {
+        Tooling::Cargo
+    }
+
+    fn patterns(&self) -> &Patterns {
+        &PATTERNS
+    }
+
+    fn compiles(&self) -> bool {
+        true
+    }
+
+    fn build(&self, run: &TestRun, shell: &mut Shell) -> Result<Ending> {
+        build(run, shell)
+    }
+
+    /// A path dependency of a plain package is no member of a workspace, and has its own tests.
+    fn is_project(&self, files: Files, folder: &str) -> bool {
+        let is_workspace = |folder| {
+            files
+                .settings(folder, MANIFEST)
+                .is_some_and(|text| text.contains("[workspace"))
+        };
+        is_workspace(folder) || !path::folders_above(folder).any(is_workspace)
+    }
+
+    fn is_test_only(&self, _: &str, files: Files, file: &str) -> bool {
+        let is_in_a_crate = |folder| files.has(&path::join(path::folder_of(folder), MANIFEST));
+        let is_for_tests = |folder| {
+            path::file_name::is_among(
+                path::name_of(folder),
+                "tests test testdata test-data test_data",
+            )
+        };
+        let is_snapshot = file.ends_with(".snap");
+        is_snapshot
+            || path::folders_above(file).any(|folder| is_for_tests(folder) && is_in_a_crate(folder))
+    }
+
+    fn holds_tests(&self, _: &str, files: Files, file: &str) -> bool {
+        PATTERNS.sources.fit(file) && PATTERNS.has_test_mark(files, file)
+    }
+
+    fn files_of(&self, run: &TestRun, test: &str) -> Vec<String> {
+        files_of(run, test)
+    }
+
+    fn script(&self, run: &TestRun, changed: &[&str], text: &str) -> Script {
+        let sources = changed.iter().filter(|file| PATTERNS.sources.fit(file));
+        let mut folders = sources.flat_map(|file| path::folders_above(file));
+        let package = folders
+            .find(|folder| run.files.has(&path::join(folder, MANIFEST)))
+            .unwrap_or(run.folder);
+        let manifest = format!("--manifest-path=/work/{}", path::join(package, MANIFEST));
+        Script {
+            path: path::join(package, &format!("examples/{SCRIPT}.rs")),
+            text: if text.contains("fn main(") {
+                text.into()
+            } else {
+                format!("fn main() {{\n{text}\n}}\n")
+            },
+            command: run.command(&["cargo", "run", "--quiet", "--example", SCRIPT, &manifest]),
+        }
+    }
+
+    fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+        test(run, shell)
+    }
+}
 
 /// A name that is a common word would otherwise build every crate.
 const MAX_FILES_A_NAME: usize = 8;
@@ -52,16 +155,16 @@ fn split(test: &str) -> (Option<&str>, Option<&str>) {
     }
 }
 
-pub fn files_of(run: &TestRun, test: &str) -> Vec<String> {
+fn files_of(run: &TestRun, test: &str) -> Vec<String> {
     if let (Some(file), _) = split(test) {
-        return Some(run.project.path(file))
+        return Some(run.path(file))
             .into_iter()
             .filter(|file| run.files.has(file))
             .collect();
     }
     let sources = run
         .files
-        .under(&run.project.folder)
+        .under(run.folder)
         .into_iter()
         .filter(|file| file.ends_with(".rs"));
     let texts: Vec<_> = sources
@@ -191,10 +294,10 @@ fn choosing(package: &Package, target: &Target) -> Vec<String> {
         .collect()
 }
 
-pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
+fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
     let mut choices: Vec<_> = select(run, shell)?.into_keys().collect();
-    if choices.is_empty() {
-        choices.push(vec![]);
+    if run.tests.is_empty() {
+        choices.push(vec!["--workspace".into()]);
     }
     for choice in choices {
         let output = shell.run(
@@ -215,16 +318,16 @@ pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
             .any(|sign| output.text.contains(sign));
             let is_rejected = output.text.contains("error: could not compile") && !is_elsewhere;
             return Ok(if is_rejected {
-                Built::CompileError
+                Ending::CompileError
             } else {
-                Built::Failed
+                Ending::BuildFailed
             });
         }
     }
-    Ok(Built::Done)
+    Ok(Ending::Finished)
 }
 
-pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
     let (selections, mut cases) = (select(run, shell)?, Vec::new());
     let cargo_test =
         |choice: &[String]| [&run.command(&["cargo", "test"]), choice, &["--".into()]].concat();
@@ -250,7 +353,10 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
             command.push("--".into());
             command.extend(names.iter().chain(modules).cloned());
         }
-        let output = shell.run_for_data(&command)?.text;
+        let Output {
+            status,
+            text: output,
+        } = shell.run_for_data(&command)?;
         let Some(start) = output.find("\nrunning ") else {
             shell.log += &output;
             return Ok(Tested::Broken);
@@ -261,7 +367,7 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
             names.contains(&case.name) || modules.iter().any(|module| case.name.starts_with(module))
         };
         cases.extend(
-            read_cases(&output[start..])
+            agreeing(read_cases(&output[start..]), status)
                 .into_iter()
                 .filter(is_asked)
                 .map(|case| Case {
@@ -275,14 +381,16 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
             (_, Some(name)) => cases.iter().any(|case| case.name == name),
             _ => !files_of(run, test).is_empty(),
         };
-        if !is_there {
+        // A test that dies takes the later ones with it.
+        let has_died = cases.iter().any(|case| case.result == TestResult::Crashed);
+        if !is_there && !has_died {
             let mut listed = String::new();
             for choice in selections.keys() {
                 listed += &shell
                     .ask(&[cargo_test(choice), vec!["--list".into()]].concat())?
                     .text;
             }
-            return Ok(missing(
+            return Ok(Tested::missing(
                 test,
                 listed
                     .lines()
@@ -325,14 +433,15 @@ fn read_cases(output: &str) -> Vec<Case> {
         let said = lines[start.get_match().end()..end].trim();
         let (result, text) = match &failed {
             Some(failed) if failed.contains(&start[1]) => (
-                CaseResult::Failed,
+                TestResult::Failed,
                 *sections.get(&start[1]).unwrap_or(&said),
             ),
-            _ if said.starts_with("ignored") => (CaseResult::Skipped, ""),
-            Some(_) => (CaseResult::Passed, ""),
-            None if said.starts_with("ok") => (CaseResult::Passed, ""),
-            None if index + 1 == starts.len() => (CaseResult::Failed, said),
-            None => (CaseResult::Error, said),
+            _ if said.starts_with("ignored") => (TestResult::Skipped, ""),
+            Some(_) => (TestResult::Passed, ""),
+            // The process died in the last test that began, whatever that test printed.
+            None if index + 1 == starts.len() => (TestResult::Crashed, said),
+            None if said.starts_with("ok") => (TestResult::Passed, ""),
+            None => (TestResult::Error, said),
         };
         let from_panic = &text[text.find("thread '").unwrap_or(0)..];
         let is_message = |line: &&str| !line.starts_with("note: run with") && *line != "failures:";
@@ -365,11 +474,13 @@ mod tests {
         assert_eq!(
             results(finished),
             [
-                ("a::b".into(), CaseResult::Passed),
-                ("c".into(), CaseResult::Skipped)
+                ("a::b".into(), TestResult::Passed),
+                ("c".into(), TestResult::Skipped)
             ]
         );
         let crashed = "\nrunning 1 test\ntest deep ... \nthread 'deep' has overflowed its stack\n";
-        assert_eq!(results(crashed), [("deep".into(), CaseResult::Failed)]);
+        assert_eq!(results(crashed), [("deep".into(), TestResult::Crashed)]);
+        let exited = "\nrunning 1 test\ntest quits ... ok\n";
+        assert_eq!(results(exited), [("quits".into(), TestResult::Crashed)]);
     }
 }

@@ -1,15 +1,99 @@
 //! CMake's ctest, read through its JUnit file.
 
-use super::{BUILD, Built, Case, CaseResult, TestRun, Tested, junit, missing};
-use crate::adapters::jail::Shell;
+use super::junit;
+use super::patterns::{Names, Patterns};
+use super::results::{Tested, agreeing};
+use super::runner::{BuiltIn, Runner, TestRun};
+use crate::adapters::ecosystems::Tooling;
+use crate::adapters::git::Files;
+use crate::adapters::jail::{BUILD, Shell};
 use crate::domain::change::path;
+use crate::domain::proof::observation::{Case, Ending, TestResult};
 use crate::util::{parallel, text};
 use anyhow::Result;
 use regex::Regex;
 use serde_json::Value;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-pub const LISTS: &str = "CMakeLists.txt";
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
+    sources: Names::of("*.{c,cc,cpp,cxx,h,hh,hpp}"),
+    manifests: Names::of(LISTS),
+    tests: Names::of(
+        "{test,tests,spec}{.,_,-}* *{.,_,-}{test,tests,spec}{.,_,-}* *Test.* *Tests.*",
+    ),
+    test_marks: &[
+        "add_test",
+        "ADD_TEST",
+        "discover_tests",
+        "enable_testing",
+        "include(CTest)",
+    ],
+    build_files: Names::of("*.cmake"),
+    ..Patterns::default()
+});
+
+struct Ctest;
+
+inventory::submit!(BuiltIn {
+    rank: 6,
+    open: || Arc::new(Ctest)
+});
+
+impl Runner for Ctest {
+    fn name(&self) -> &str {
+        "ctest"
+    }
+
+    fn guide(&self) -> String {
+        "A test goes by its name in `add_test`; a `CMakeLists.txt` means all tests of its folder. Add a source file among the \
+         tests, and append `add_executable`, `target_link_libraries` and `add_test` for it. A script is for `sh`, and the \
+         build is in /build.".into()
+    }
+
+    fn tooling(&self) -> Tooling {
+        Tooling::Cmake
+    }
+
+    fn patterns(&self) -> &Patterns {
+        &PATTERNS
+    }
+
+    fn compiles(&self) -> bool {
+        true
+    }
+
+    fn build(&self, run: &TestRun, shell: &mut Shell) -> Result<Ending> {
+        build(run, shell)
+    }
+
+    fn is_project(&self, files: Files, folder: &str) -> bool {
+        let is_topmost =
+            !path::folders_above(folder).any(|above| files.has(&path::join(above, LISTS)));
+        is_topmost
+            && files
+                .under(folder)
+                .iter()
+                .any(|file| self.holds_tests(folder, files, file))
+    }
+
+    fn holds_tests(&self, _: &str, files: Files, file: &str) -> bool {
+        path::name_of(file) == LISTS && PATTERNS.has_test_mark(files, file)
+    }
+
+    fn files_of(&self, run: &TestRun, test: &str) -> Vec<String> {
+        files_of(run, test)
+    }
+
+    fn list(&self, _: &TestRun, shell: &mut Shell) -> Result<Option<Vec<String>>> {
+        names(shell, "").map(Some)
+    }
+
+    fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+        test(run, shell)
+    }
+}
+
+const LISTS: &str = "CMakeLists.txt";
 const REPORT: &str = "ctest.xml";
 
 /// An option such as `ENABLE_TESTS` or `FOO_BUILD_TESTING`.
@@ -18,19 +102,16 @@ static TEST_OPTION: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-pub fn files_of(run: &TestRun, test: &str) -> Vec<String> {
-    let files = run.files.under(&run.project.folder).into_iter();
+fn files_of(run: &TestRun, test: &str) -> Vec<String> {
+    let files = run.files.under(run.folder).into_iter();
     files
         .filter(|file| path::name_of(file).split('.').next() == Some(test))
         .map(Into::into)
         .collect()
 }
 
-pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
-    let lists = run
-        .files
-        .settings(&run.project.folder, LISTS)
-        .unwrap_or_default();
+fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
+    let lists = run.files.settings(run.folder, LISTS).unwrap_or_default();
     let mut configure: Vec<String> = ["cmake", "-S", ".", "-B", BUILD, "-DBUILD_TESTING=ON"]
         .map(Into::into)
         .into();
@@ -49,7 +130,7 @@ pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
     );
     configure.extend(run.arguments.iter().cloned());
     if shell.run(&configure)?.status != 0 {
-        return Ok(Built::Failed);
+        return Ok(Ending::BuildFailed);
     }
     let output = shell.run(&[
         "cmake",
@@ -64,9 +145,9 @@ pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
         .iter()
         .any(|sign| output.text.contains(sign));
     Ok(match output.status {
-        0 => Built::Done,
-        _ if is_rejected && !lacks_something => Built::CompileError,
-        _ => Built::Failed,
+        0 => Ending::Finished,
+        _ if is_rejected && !lacks_something => Ending::CompileError,
+        _ => Ending::BuildFailed,
     })
 }
 
@@ -89,18 +170,14 @@ fn names(shell: &mut Shell, folder: &str) -> Result<Vec<String>> {
         .collect())
 }
 
-pub fn first_names(shell: &mut Shell) -> Result<Vec<String>> {
-    Ok(names(shell, "")?.into_iter().take(6).collect())
-}
-
-pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
     let (known, mut cases) = (names(shell, "")?, Vec::new());
     for test in run.tests {
         let mut command: Vec<String> = ["ctest", "--verbose", "--output-junit"]
             .map(Into::into)
             .into();
         command.extend([format!("/tmp/{REPORT}"), "--test-dir".into()]);
-        if path::name_of(test) == LISTS && run.files.has(&run.project.path(test)) {
+        if path::name_of(test) == LISTS && run.files.has(&run.path(test)) {
             command.push(path::join(BUILD, path::folder_of(test)));
         } else if known.contains(test) {
             command.extend([
@@ -109,25 +186,24 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
                 format!("^{}$", regex::escape(test)),
             ]);
         } else {
-            return Ok(missing(test, known.iter().map(String::as_str)));
+            return Ok(Tested::missing(test, known.iter().map(String::as_str)));
         }
         shell.take_report(REPORT);
         let output = shell.run(&command)?;
         let Some(found) = shell.take_report(REPORT).and_then(|xml| junit::parse(&xml)) else {
             return Ok(Tested::Broken);
         };
-        cases.extend(
-            found
-                .into_iter()
-                .map(|case| with_output(case, &output.text)),
-        );
+        let found = found
+            .into_iter()
+            .map(|case| with_output(case, &output.text));
+        cases.extend(agreeing(found.collect(), output.status));
     }
     Ok(Tested::Cases(cases))
 }
 
 /// `--verbose` prints `N: text` for a test's output, and then `1/1 Test #N: NAME ...`.
 fn with_output(case: Case, log: &str) -> Case {
-    if case.result == CaseResult::Passed {
+    if case.result == TestResult::Passed {
         return Case::new(case.name, case.result);
     }
     let ending = log
@@ -144,17 +220,18 @@ fn with_output(case: Case, log: &str) -> Case {
         .position(|line| line.starts_with("Test timeout computed"))
         .map_or(0, |index| index + 1);
     let message = text::end_of(&printed[start..].join("\n"), 1000).into();
-    let is_error = ending.contains("***Not Run") && !ending.contains("Disabled")
-        || ending.contains("***Timeout");
+    // A C test fails by `abort`, so that is no crash.
+    let result = if ending.contains("***Timeout") {
+        TestResult::Hung
+    } else if ending.contains("***Exception: SegFault") {
+        TestResult::Crashed
+    } else if ending.contains("***Not Run") && !ending.contains("Disabled") {
+        TestResult::Error
+    } else {
+        case.result
+    };
     Case {
         message,
-        ..Case::new(
-            case.name,
-            if is_error {
-                CaseResult::Error
-            } else {
-                case.result
-            },
-        )
+        ..Case::new(case.name, result)
     }
 }

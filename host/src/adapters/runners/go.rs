@@ -1,13 +1,91 @@
 //! `go test -json`.
 
-use super::{Built, Case, CaseResult, TestRun, Tested, missing};
+use super::patterns::{Names, Patterns};
+use super::results::{Tested, agreeing};
+use super::runner::{BuiltIn, Runner, SCRIPT, Script, TestRun};
+use crate::adapters::ecosystems::Tooling;
+use crate::adapters::git::Files;
 use crate::adapters::jail::Shell;
 use crate::domain::change::path;
+use crate::domain::proof::observation::{Case, Ending, TestResult};
 use anyhow::Result;
 use regex::Regex;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
+
+const MANIFEST: &str = "go.mod";
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
+    sources: Names::of("*.go"),
+    manifests: Names::of(MANIFEST),
+    tests: Names::of("*_test.go"),
+    test_marks: &["func Test", "func Example", "func Fuzz"],
+    build_files: Names::of("go.work go.sum"),
+    ..Patterns::default()
+});
+
+struct Go;
+
+inventory::submit!(BuiltIn {
+    rank: 3,
+    open: || Arc::new(Go)
+});
+
+impl Runner for Go {
+    fn name(&self) -> &str {
+        "go"
+    }
+
+    fn guide(&self) -> String {
+        "A test is `TestZero`, `TestZero/sub_case`, or a `_test.go` file. A script is a whole `package main`.".into()
+    }
+
+    fn tooling(&self) -> Tooling {
+        Tooling::Go
+    }
+
+    fn patterns(&self) -> &Patterns {
+        &PATTERNS
+    }
+
+    fn compiles(&self) -> bool {
+        true
+    }
+
+    fn build(&self, run: &TestRun, shell: &mut Shell) -> Result<Ending> {
+        build(run, shell)
+    }
+
+    /// A `_test.go` file is compiled into its package, so it can change what the code does.
+    fn is_test_only(&self, _: &str, _: Files, file: &str) -> bool {
+        path::file_name::is_under(file, "testdata")
+    }
+
+    fn holds_tests(&self, folder: &str, files: Files, file: &str) -> bool {
+        let module =
+            || path::folders_above(file).find(|above| files.has(&path::join(above, MANIFEST)));
+        PATTERNS.is_named_as_test(file)
+            && module() == Some(folder)
+            && PATTERNS.has_test_mark(files, file)
+    }
+
+    fn files_of(&self, run: &TestRun, test: &str) -> Vec<String> {
+        files_of(run, test)
+    }
+
+    fn script(&self, run: &TestRun, _: &[&str], text: &str) -> Script {
+        Script {
+            path: run.path(&format!("{SCRIPT}/main.go")),
+            text: text.into(),
+            command: vec!["go".into(), "run".into(), format!("./{SCRIPT}")],
+        }
+    }
+
+    fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+        test(run, shell)
+    }
+}
 
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").expect("the pattern is valid")
@@ -29,10 +107,8 @@ fn tests_in(run: &TestRun, file: &str) -> Vec<String> {
         .collect()
 }
 
-pub fn files_of(run: &TestRun, test: &str) -> Vec<String> {
-    let file = run
-        .project
-        .path(test.split("::").next().unwrap_or_default());
+fn files_of(run: &TestRun, test: &str) -> Vec<String> {
+    let file = run.path(test.split("::").next().unwrap_or_default());
     if file.ends_with("_test.go") {
         return if run.files.has(&file) {
             vec![file]
@@ -41,11 +117,7 @@ pub fn files_of(run: &TestRun, test: &str) -> Vec<String> {
         };
     }
     let function = test.split('/').next().unwrap_or_default();
-    let files = run
-        .project
-        .test_files(run.files)
-        .into_iter()
-        .map(|file| run.project.path(&file));
+    let files = run.test_files(&Go).into_iter().map(|file| run.path(&file));
     files
         .filter(|file| tests_in(run, file).iter().any(|name| name == function))
         .collect()
@@ -65,8 +137,7 @@ fn by_package<'a>(run: &TestRun<'a>) -> Result<BTreeMap<String, BTreeSet<String>
                 None if test.ends_with("_test.go") => tests_in(run, &file),
                 None => vec![test.clone()],
             };
-            let folder =
-                path::within(&run.project.folder, path::folder_of(&file)).unwrap_or_default();
+            let folder = path::within(run.folder, path::folder_of(&file)).unwrap_or_default();
             packages
                 .entry(format!("./{folder}"))
                 .or_default()
@@ -76,13 +147,15 @@ fn by_package<'a>(run: &TestRun<'a>) -> Result<BTreeMap<String, BTreeSet<String>
     Ok(packages)
 }
 
-pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
+fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
     let mut packages: Vec<_> = by_package(run).unwrap_or_default().into_keys().collect();
     if run.tests.is_empty() {
         packages.push("./...".into());
-    }
-    if packages.is_empty() {
-        return Ok(Built::Done);
+    } else if packages.is_empty() {
+        return Ok(Ending::Finished);
+    } else {
+        // The time to compile a test must not count as the test's own.
+        packages.insert(0, "-test".into());
     }
     // Unlike `go build`, it takes a package that has only tests, and writes no program.
     let output = shell.run(
@@ -102,22 +175,22 @@ pub fn build(run: &TestRun, shell: &mut Shell) -> Result<Built> {
     .iter()
     .any(|sign| output.text.contains(sign));
     Ok(match output.status {
-        0 => Built::Done,
-        _ if names_a_package && !lacks_something => Built::CompileError,
-        _ => Built::Failed,
+        0 => Ending::Finished,
+        _ if names_a_package && !lacks_something => Ending::CompileError,
+        _ => Ending::BuildFailed,
     })
 }
 
-pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
     let packages = match by_package(run) {
         Ok(packages) => packages,
         Err(test) => {
-            let files = run.project.test_files(run.files);
+            let files = run.test_files(&Go);
             let names: Vec<_> = files
                 .iter()
-                .flat_map(|file| tests_in(run, &run.project.path(file)))
+                .flat_map(|file| tests_in(run, &run.path(file)))
                 .collect();
-            return Ok(missing(
+            return Ok(Tested::missing(
                 test,
                 names.iter().chain(&files).map(String::as_str),
             ));
@@ -141,17 +214,23 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
                 .iter()
                 .any(|name| path::within(name, &case.name).is_some())
         };
-        cases.extend(found.into_iter().filter(asked).map(|case| Case {
-            suite: package.clone(),
-            ..case
-        }));
+        cases.extend(
+            agreeing(found, output.status)
+                .into_iter()
+                .filter(asked)
+                .map(|case| Case {
+                    suite: package.clone(),
+                    ..case
+                }),
+        );
     }
     for test in run.tests.iter().filter(|test| !test.ends_with("_test.go")) {
         let name = test
             .split_once("_test.go::")
             .map_or(test.as_str(), |(_, name)| name);
-        if !cases.iter().any(|case| case.name == name) {
-            return Ok(missing(test, []));
+        let has_died = cases.iter().any(|case| case.result == TestResult::Crashed);
+        if !has_died && !cases.iter().any(|case| case.name == name) {
+            return Ok(Tested::missing(test, []));
         }
     }
     Ok(Tested::Cases(cases))
@@ -170,7 +249,9 @@ fn pattern(names: &BTreeSet<String>) -> String {
 
 /// The cases, and the text that `go test -v` would have printed.
 fn read_events(output: &str) -> (Vec<Case>, String) {
-    let (mut cases, mut log) = (BTreeMap::<String, Case>::new(), String::new());
+    let mut cases = BTreeMap::<String, Case>::new();
+    let mut log = String::new();
+    let mut reported_failures = BTreeSet::new();
     for line in output.lines() {
         let Ok(event) = serde_json::from_str::<TestEvent>(line) else {
             log += &format!("{line}\n");
@@ -182,14 +263,19 @@ fn read_events(output: &str) -> (Vec<Case>, String) {
         if event.test.is_empty() {
             continue;
         }
-        // One that starts and never ends was running when the process died, perhaps by another's fault.
+        if event.output.trim_start().starts_with("--- FAIL") {
+            reported_failures.insert(event.test.clone());
+        }
+        // One that starts and never ends was running when the process died.
         let case = cases
             .entry(event.test.clone())
-            .or_insert(Case::new(event.test, CaseResult::Error));
+            .or_insert(Case::new(event.test, TestResult::Crashed));
         match event.action.as_str() {
-            "pass" => case.result = CaseResult::Passed,
-            "fail" => case.result = CaseResult::Failed,
-            "skip" => case.result = CaseResult::Skipped,
+            "pass" => case.result = TestResult::Passed,
+            // Go also says so of the test that was running when the process died.
+            "fail" if !reported_failures.contains(&case.name) => {}
+            "fail" => case.result = TestResult::Failed,
+            "skip" => case.result = TestResult::Skipped,
             _ if ["=== ", "--- "]
                 .iter()
                 .any(|mark| event.output.trim_start().starts_with(mark)) => {}

@@ -1,11 +1,126 @@
 //! vitest and jest, which write the same JSON report.
 
-use super::{BUILD, Case, CaseResult, Runner, TestRun, Tested, missing};
-use crate::adapters::jail::Shell;
+use super::patterns::{Names, Patterns};
+use super::results::{Tested, agreeing, is_by_signal};
+use super::runner::{BuiltIn, Runner, Script, TestRun};
+use crate::adapters::ecosystems::Tooling;
+use crate::adapters::git::Files;
+use crate::adapters::jail::{BUILD, Shell};
 use crate::domain::change::path;
 use crate::domain::proof::log_excerpt;
+use crate::domain::proof::observation::{Case, TestResult};
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::Value;
+use std::sync::{Arc, LazyLock};
+
+const MANIFEST: &str = "package.json";
+/// What the two print when the process that ran a test is gone.
+const DEATHS: [&str; 3] = [
+    "Worker exited unexpectedly",
+    "A jest worker process (pid=",
+    "process.exit called with",
+];
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
+    sources: Names::of("*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}"),
+    manifests: Names::of(MANIFEST),
+    tests: Names::of("*.test.* *.spec.*"),
+    test_marks: &[
+        "it(", "it.", "test(", "test.", "describe", "suite", "Suite", "run(",
+    ],
+    settings: Names::of("vitest.* vite.config.* jest.* babel.config.* .babelrc* setupTests.*"),
+    settings_sections: &[(MANIFEST, "\"jest\": {")],
+    ..Patterns::default()
+});
+
+#[derive(PartialEq)]
+enum JavaScript {
+    Vitest,
+    Jest,
+}
+
+inventory::submit!(BuiltIn {
+    rank: 4,
+    open: || Arc::new(JavaScript::Vitest)
+});
+inventory::submit!(BuiltIn {
+    rank: 5,
+    open: || Arc::new(JavaScript::Jest)
+});
+
+impl Runner for JavaScript {
+    fn name(&self) -> &str {
+        match self {
+            Self::Vitest => "vitest",
+            Self::Jest => "jest",
+        }
+    }
+
+    fn guide(&self) -> String {
+        "A test is `test/a.test.js > suite > keeps zero`, or a file. A script is plain JavaScript that Node runs in the \
+         project's folder. To try TypeScript, print from a test.".into()
+    }
+
+    fn tooling(&self) -> Tooling {
+        Tooling::Node
+    }
+
+    fn patterns(&self) -> &Patterns {
+        &PATTERNS
+    }
+
+    fn is_project(&self, files: Files, folder: &str) -> bool {
+        let name = self.name();
+        let text = files.settings(folder, MANIFEST).unwrap_or_default();
+        let manifest: Value = serde_json::from_str(&text).unwrap_or_default();
+        let is_a_dependency = ["devDependencies", "dependencies"]
+            .iter()
+            .any(|list| manifest[list][name].is_string());
+        let scripts = manifest["scripts"].as_object().into_iter().flatten();
+        let mut words = scripts
+            .filter_map(|(_, script)| script.as_str())
+            .flat_map(|script| script.split([' ', '/']));
+        let is_in_a_script = words.any(|word| word.trim_end_matches(".js") == name);
+        let settings = format!("{name}.config.");
+        let has_settings = files
+            .tree
+            .entries_of(folder, 1000)
+            .iter()
+            .any(|entry| entry.starts_with(&settings));
+        is_a_dependency || is_in_a_script || has_settings
+    }
+
+    fn holds_tests(&self, _: &str, files: Files, file: &str) -> bool {
+        if PATTERNS.is_named_as_test(file) {
+            return PATTERNS.has_test_mark(files, file);
+        }
+        let is_among_tests = path::file_name::is_under(file, "__tests__ test tests");
+        if !is_among_tests || !PATTERNS.sources.fit(file) || file.contains("-d.ts") {
+            return false;
+        }
+        let text = files.text(file).unwrap_or_default();
+        let asserts = text.contains("expect(") && (text.contains("it(") || text.contains("test("));
+        asserts || path::name_of(file).starts_with("test.")
+    }
+
+    fn files_of(&self, run: &TestRun, test: &str) -> Vec<String> {
+        vec![run.path(file_of(test))]
+    }
+
+    fn script(&self, run: &TestRun, _: &[&str], text: &str) -> Script {
+        let ending = if text.contains("require(") {
+            "cjs"
+        } else {
+            "mjs"
+        };
+        run.script(ending, text, &["node"])
+    }
+
+    fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+        test(self, run, shell)
+    }
+}
 
 const REPORT: &str = "results.json";
 const SEPARATOR: &str = " > ";
@@ -34,40 +149,39 @@ struct Assertion {
     failure_messages: Option<Vec<String>>,
 }
 
-pub fn file_of(test: &str) -> &str {
+fn file_of(test: &str) -> &str {
     test.split(SEPARATOR).next().unwrap_or_default()
 }
 
-pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+fn test(runner: &JavaScript, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
     let mut files: Vec<_> = run.tests.iter().map(|test| file_of(test)).collect();
     files.dedup();
-    if let Some(file) = files
-        .iter()
-        .find(|file| !run.files.has(&run.project.path(file)))
-    {
-        return Ok(missing(
-            file,
-            run.project.test_files(run.files).iter().map(String::as_str),
-        ));
+    if let Some(missing) = run.missing_file(runner, &files) {
+        return Ok(missing);
     }
     shell.take_report(REPORT);
-    let output = shell.run(&command(run, &files))?;
+    let output = shell.run(&command(runner, run, &files))?;
     let report = shell
         .take_report(REPORT)
         .and_then(|json| serde_json::from_str::<Report>(&json).ok());
     let is_left_out = ["No test files found", "No tests found"]
         .iter()
         .any(|sign| output.text.contains(sign));
+    let has_lost_a_worker = DEATHS.iter().any(|sign| output.text.contains(sign));
+    if output.status != 0 && (has_lost_a_worker || is_by_signal(output.status)) {
+        return Ok(Tested::Died);
+    }
     let reports = match report {
         Some(report) => report.test_results,
         None if is_left_out => vec![],
         None => return Ok(Tested::Broken),
     };
-    let folder = path::join("/work", &run.project.folder);
+    let folder = path::join("/work", run.folder);
     let all: Vec<_> = reports
         .iter()
         .flat_map(|file| cases_in(file, &folder))
         .collect();
+    let all = agreeing(all, output.status);
     let is_asked_by = |test: &str, case: &Case| {
         let is_below = |whole: &str, start: &str| {
             whole
@@ -77,7 +191,7 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         // A file that does not load stands for each of its tests.
         case.name == test
             || is_below(&case.name, test)
-            || (case.result == CaseResult::Error && is_below(test, &case.name))
+            || (case.result == TestResult::Error && is_below(test, &case.name))
     };
     if let Some(test) = run
         .tests
@@ -90,7 +204,10 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
                 file_of(test)
             )));
         }
-        return Ok(missing(test, all.iter().map(|case| case.name.as_str())));
+        return Ok(Tested::missing(
+            test,
+            all.iter().map(|case| case.name.as_str()),
+        ));
     }
     Ok(Tested::Cases(
         all.into_iter()
@@ -99,8 +216,8 @@ pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
     ))
 }
 
-fn command(run: &TestRun, files: &[&str]) -> Vec<String> {
-    let mut command = if run.project.runner == Runner::Vitest {
+fn command(runner: &JavaScript, run: &TestRun, files: &[&str]) -> Vec<String> {
+    let mut command = if *runner == JavaScript::Vitest {
         let report = format!("--outputFile.json=/tmp/{REPORT}");
         run.command(&[
             "vitest",
@@ -150,7 +267,7 @@ fn command(run: &TestRun, files: &[&str]) -> Vec<String> {
     command.extend(
         files
             .iter()
-            .map(|file| path::join("/work", &run.project.path(file))),
+            .map(|file| path::join("/work", &run.path(file))),
     );
     command
 }
@@ -171,9 +288,15 @@ fn cases_in(report: &FileReport, folder: &str) -> Vec<Case> {
     if report.assertion_results.is_empty() && report.status == "failed" {
         return vec![Case {
             message: without_stack(&report.message),
-            ..Case::new(file, CaseResult::Error)
+            ..Case::new(file, TestResult::Error)
         }];
     }
+    // As when `afterAll` throws.
+    let has_a_failure = report
+        .assertion_results
+        .iter()
+        .any(|assertion| assertion.status == "failed");
+    let fails_as_a_file = report.status == "failed" && !has_a_failure;
     let case = |assertion: &Assertion| {
         let titles = assertion
             .ancestor_titles
@@ -196,10 +319,11 @@ fn cases_in(report: &FileReport, folder: &str) -> Vec<Case> {
         .iter()
         .any(|sign| message.contains(sign));
         let result = match assertion.status.as_str() {
-            "passed" => CaseResult::Passed,
-            "failed" if is_an_import => CaseResult::Error,
-            "failed" => CaseResult::Failed,
-            _ => CaseResult::Skipped,
+            "passed" if fails_as_a_file => TestResult::Error,
+            "passed" => TestResult::Passed,
+            "failed" if is_an_import => TestResult::Error,
+            "failed" => TestResult::Failed,
+            _ => TestResult::Skipped,
         };
         Case {
             message,

@@ -1,10 +1,11 @@
 //! Reads a JUnit file that the pull request's own code may have written.
 
-use super::{Case, CaseResult, MAX_CASES};
+use crate::domain::proof::observation::{Case, TestResult};
 use crate::util::{files, text};
 use cap_std::fs::Dir;
 use quick_xml::events::{BytesStart, Event};
 
+const MAX_CASES: usize = 20_000;
 const MAX_BYTES: u64 = 16 << 20;
 
 /// None where the file is not there, is not XML, or is over the limits.
@@ -27,15 +28,23 @@ pub fn parse(xml: &str) -> Option<Vec<Case>> {
                     "testcase" => {
                         let name = text::shorten(&attribute(&tag, "name"), 500);
                         let suite = text::shorten(&attribute(&tag, "classname"), 500);
+                        // ctest marks a test that did not run only so.
+                        let has_not_run =
+                            ["disabled", "notrun"].contains(&attribute(&tag, "status").as_str());
+                        let result = if has_not_run {
+                            TestResult::Skipped
+                        } else {
+                            TestResult::Passed
+                        };
                         open = Some(Case {
                             suite,
-                            ..Case::new(name, CaseResult::Passed)
+                            ..Case::new(name, result)
                         });
                         continue;
                     }
-                    "failure" => CaseResult::Failed,
-                    "error" => CaseResult::Error,
-                    "skipped" => CaseResult::Skipped,
+                    "failure" => TestResult::Failed,
+                    "error" => TestResult::Error,
+                    "skipped" => TestResult::Skipped,
                     _ => continue,
                 };
                 if let Some(case) = open.as_mut().filter(|case| result > case.result) {
@@ -79,7 +88,7 @@ mod tests {
         let cases = parse(xml).unwrap();
         assert_eq!(
             (cases[0].result, cases[1].result),
-            (CaseResult::Passed, CaseResult::Failed)
+            (TestResult::Passed, TestResult::Failed)
         );
         assert_eq!(
             (cases[1].name.as_str(), cases[1].message.as_str()),

@@ -1,74 +1,193 @@
 //! pytest, read through its JUnit file.
 
-use super::{Case, CaseResult, TestRun, Tested, junit, missing};
+use super::junit;
+use super::patterns::{self, Names, Patterns};
+use super::results::{Tested, agreeing};
+use super::runner::{BuiltIn, Runner, Script, TestRun};
+use crate::adapters::ecosystems::Tooling;
+use crate::adapters::git::Files;
 use crate::adapters::jail::Shell;
+use crate::domain::change::path;
+use crate::domain::proof::observation::{Case, TestResult};
 use anyhow::Result;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 const REPORT: &str = "pytest.xml";
 /// pytest's exit statuses for a name that it does not find, and for a file without tests.
 const NOT_FOUND: [i32; 2] = [4, 5];
+/// Those with which it gives up by itself: interrupted, an internal error, and wrong usage.
+const GAVE_UP: [i32; 3] = [2, 3, 4];
 
-pub fn file_of(test: &str) -> &str {
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
+    sources: Names::of("*.py *.pyi *.pyx"),
+    manifests: Names::of("pyproject.toml setup.py setup.cfg pytest.ini requirements.txt"),
+    tests: Names::of("test_*.py *_test.py tests.py"),
+    test_marks: &["def test", "class Test", "TestCase", "Suite)"],
+    settings: Names::of("conftest.py pytest.ini .pytest.ini pytest.toml sitecustomize.py"),
+    settings_sections: &[
+        ("pyproject.toml", "[tool.pytest"),
+        ("setup.cfg", "[tool:pytest"),
+        ("tox.ini", "[pytest"),
+    ],
+    build_files: Names::of("tox.ini Cargo.toml build.rs CMakeLists.txt *.cmake meson.build"),
+});
+
+struct Pytest;
+
+inventory::submit!(BuiltIn {
+    rank: 1,
+    open: || Arc::new(Pytest)
+});
+
+impl Runner for Pytest {
+    fn name(&self) -> &str {
+        "pytest"
+    }
+
+    fn guide(&self) -> String {
+        "A test is `tests/test_a.py::test_b`, `tests/test_a.py::TestC::test_d[e f]`, or a file. A script is Python.".into()
+    }
+
+    fn tooling(&self) -> Tooling {
+        Tooling::Python
+    }
+
+    fn patterns(&self) -> &Patterns {
+        &PATTERNS
+    }
+
+    fn needs_no_manifest(&self) -> bool {
+        true
+    }
+
+    fn is_test_only(&self, folder: &str, files: Files, file: &str) -> bool {
+        path::name_of(file) == "conftest.py"
+            || PATTERNS.is_named_as_test(file)
+            || patterns::is_in_a_test_folder(folder, files, file)
+            || is_a_run_on_test_name(file)
+    }
+
+    fn holds_tests(&self, _: &str, files: Files, file: &str) -> bool {
+        (PATTERNS.is_named_as_test(file) || is_a_run_on_test_name(file))
+            && PATTERNS.has_test_mark(files, file)
+    }
+
+    fn files_of(&self, run: &TestRun, test: &str) -> Vec<String> {
+        vec![run.path(file_of(test))]
+    }
+
+    fn script(&self, run: &TestRun, _: &[&str], text: &str) -> Script {
+        run.script("py", text, &["python"])
+    }
+
+    fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+        let files: Vec<_> = run.tests.iter().map(|test| file_of(test)).collect();
+        if let Some(missing) = run.missing_file(self, &files) {
+            return Ok(missing);
+        }
+        let mut command = run.command(&[
+            "python",
+            "-m",
+            "pytest",
+            "--rootdir=.",
+            &format!("--junitxml=/tmp/{REPORT}"),
+            "--tb=short",
+            "--continue-on-collection-errors",
+            // These undo what a project may set: colours, `-x`, and silence on what passes.
+            "--color=no",
+            "--maxfail=100000",
+            "-rP",
+            "-q",
+        ]);
+        command.extend_from_slice(run.tests);
+        shell.take_report(REPORT);
+        let output = shell.run(&command)?;
+        let Some(cases) = shell.take_report(REPORT).and_then(|xml| junit::parse(&xml)) else {
+            let never_started =
+                output.status == 1 && output.text.contains("Traceback (most recent call last)");
+            let has_died = !never_started && !GAVE_UP.contains(&output.status);
+            return Ok(if has_died {
+                Tested::Died
+            } else {
+                Tested::Broken
+            });
+        };
+        if cases.is_empty() && NOT_FOUND.contains(&output.status) {
+            return not_found(run, &files, shell);
+        }
+        let cases = one_for_each_test(cases.into_iter().map(|case| by_node_id(case, &files)));
+        // A few tests never reach the coverage that a project asks of them all.
+        let lacks_only_coverage =
+            output.status == 1 && output.text.contains("FAIL Required test coverage");
+        Ok(Tested::Cases(if lacks_only_coverage {
+            cases
+        } else {
+            agreeing(cases, output.status)
+        }))
+    }
+}
+
+fn file_of(test: &str) -> &str {
     test.split("::").next().unwrap_or_default()
 }
 
-pub fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
-    let files: Vec<_> = run.tests.iter().map(|test| file_of(test)).collect();
-    if let Some(file) = files
-        .iter()
-        .find(|file| !run.files.has(&run.project.path(file)))
-    {
-        let known = run.project.test_files(run.files);
-        return Ok(missing(file, known.iter().map(String::as_str)));
-    }
-    let report = format!("--junitxml=/tmp/{REPORT}");
-    // The last three undo what a project may set: colours, `-x`, and silence on what passes.
-    let options = [
+/// As mypy/test/testcheck.py. Where `test` is a part of the product, as in django/test, such a name is rare.
+fn is_a_run_on_test_name(file: &str) -> bool {
+    let name = path::name_of(file);
+    let is_among_tests = path::file_name::is_under(file, "test tests");
+    is_among_tests && name.starts_with("test") && name.ends_with(".py") && name != "testcases.py"
+}
+
+fn not_found(run: &TestRun, files: &[&str], shell: &mut Shell) -> Result<Tested> {
+    let mut listing = run.command(&[
+        "python",
+        "-m",
+        "pytest",
         "--rootdir=.",
-        &report,
-        "--tb=short",
-        "--color=no",
-        "--maxfail=100000",
-        "-rP",
-        "-q",
-    ];
-    let command = [
-        run.command(&[&["python", "-m", "pytest"], &options[..]].concat()),
-        run.tests.into(),
-    ]
-    .concat();
-    shell.take_report(REPORT);
-    let output = shell.run(&command)?;
-    let Some(cases) = shell.take_report(REPORT).and_then(|xml| junit::parse(&xml)) else {
-        return Ok(Tested::Broken);
-    };
-    if cases.is_empty() && NOT_FOUND.contains(&output.status) {
-        let listing = [
-            run.command(&[
-                "python",
-                "-m",
-                "pytest",
-                "--rootdir=.",
-                "--collect-only",
-                "--verbosity=-1",
-            ]),
-            files.iter().map(|file| file.to_string()).collect(),
-        ];
-        let listed = shell.ask(&listing.concat())?.text;
-        let names: Vec<_> = listed.lines().filter(|line| line.contains("::")).collect();
-        let unknown = run
-            .tests
-            .iter()
-            .find(|test| !names.contains(&test.as_str()))
-            .unwrap_or(&run.tests[0]);
-        return Ok(missing(unknown, names));
+        "--collect-only",
+        "--verbosity=-1",
+    ]);
+    listing.extend(files.iter().map(|file| file.to_string()));
+    let listed = shell.ask(&listing)?.text;
+    let names: Vec<_> = listed.lines().filter(|line| line.contains("::")).collect();
+    let unknown = run
+        .tests
+        .iter()
+        .find(|test| !names.contains(&test.as_str()));
+    Ok(Tested::missing(unknown.unwrap_or(&run.tests[0]), names))
+}
+
+/// With `--reruns`, each try but the last is written as if it had passed. So the worst entry is that of the last try.
+fn one_for_each_test(cases: impl Iterator<Item = Case>) -> Vec<Case> {
+    let mut kept = Vec::<Case>::new();
+    let mut places = HashMap::new();
+    for case in cases {
+        let place = *places.entry(case.name.clone()).or_insert(kept.len());
+        match kept.get_mut(place) {
+            None => kept.push(case),
+            Some(earlier) if case.result > earlier.result => *earlier = case,
+            Some(_) => {}
+        }
     }
-    Ok(Tested::Cases(
-        cases
-            .into_iter()
-            .map(|case| by_node_id(case, &files))
-            .collect(),
-    ))
+    kept
+}
+
+/// Turns `.TestA.TestB` into `::TestA::TestB`. A file of test data, such as `check-basic.test`, keeps its dot.
+fn as_node_path(classes: &str) -> String {
+    let mut node_path = String::new();
+    let mut follows_a_file_stem = false;
+    for part in classes.split('.').skip(1) {
+        let is_no_class = part.starts_with(char::is_lowercase);
+        node_path += if follows_a_file_stem && is_no_class {
+            "."
+        } else {
+            "::"
+        };
+        node_path += part;
+        follows_a_file_stem = is_no_class;
+    }
+    node_path
 }
 
 /// JUnit spells `tests/test_a.py::TestB::test_c` as the class `tests.test_a.TestB` and the name `test_c`.
@@ -84,7 +203,7 @@ fn by_node_id(case: Case, files: &[&str]) -> Case {
             return Some(file.to_string());
         }
         let is_whole = classes.is_empty() || classes.starts_with('.');
-        is_whole.then(|| format!("{file}{}::{}", classes.replace('.', "::"), case.name))
+        is_whole.then(|| format!("{file}{}::{}", as_node_path(classes), case.name))
     };
     let name = files
         .iter()
@@ -94,8 +213,8 @@ fn by_node_id(case: Case, files: &[&str]) -> Case {
     let is_an_import = ["ModuleNotFoundError", "ImportError"]
         .iter()
         .any(|kind| case.message.starts_with(kind));
-    let result = if is_an_import && case.result == CaseResult::Failed {
-        CaseResult::Error
+    let result = if is_an_import && case.result == TestResult::Failed {
+        TestResult::Error
     } else {
         case.result
     };
@@ -116,7 +235,7 @@ mod tests {
         let name = |suite: &str, name: &str| {
             let case = Case {
                 suite: suite.into(),
-                ..Case::new(name, CaseResult::Passed)
+                ..Case::new(name, TestResult::Passed)
             };
             by_node_id(case, &["t/test_a.py", "t/test_ab.py"]).name
         };
@@ -125,6 +244,10 @@ mod tests {
             "t/test_ab.py::TestB::test_c[1.5 x]"
         );
         assert_eq!(name("t.test_a", "test_c"), "t/test_a.py::test_c");
+        assert_eq!(
+            name("t.test_a.Suite.check-x.test", "testY"),
+            "t/test_a.py::Suite::check-x.test::testY"
+        );
         assert_eq!(name("", "t.test_a"), "t/test_a.py");
     }
 }

@@ -58,10 +58,33 @@ impl GateJournal {
         self.calls.lock().unwrap()
     }
 
-    pub fn receipts(&self) -> Vec<Receipt> {
-        self.calls()
+    pub fn keep_log(&self, receipt: &Receipt, log: &str) -> Result<()> {
+        files::write(&self.log_path(receipt), log)
+    }
+
+    /// None unless a program's run has this id. The id is the program's own text, so it never becomes a path.
+    pub fn log_of(&self, id: &str) -> Option<String> {
+        let calls = self.calls();
+        let receipt = calls
             .iter()
-            .filter_map(|call| call.receipt.clone())
+            .filter_map(|call| call.receipt.as_ref())
+            .find(|receipt| receipt.id == id)?;
+        std::fs::read_to_string(self.log_path(receipt)).ok()
+    }
+
+    fn log_path(&self, receipt: &Receipt) -> PathBuf {
+        self.folder.join(format!("{}.log", receipt.id))
+    }
+
+    pub fn receipts(&self) -> Vec<Receipt> {
+        let calls = self.calls();
+        let all = calls
+            .iter()
+            .flat_map(|call| call.receipt.iter().chain(&call.trial_receipts));
+        // Two trials may have made the same run.
+        let mut seen = std::collections::HashSet::new();
+        all.filter(|receipt| seen.insert(&receipt.id))
+            .cloned()
             .collect()
     }
 }

@@ -78,6 +78,9 @@ impl RunFolder {
     pub fn summary(&self) -> Result<Summary> {
         let mut summary: Summary =
             files::read_json(&self.path.join(SUMMARY_FILE), Summary::FORMAT)?;
+        for entry in summary.findings.iter_mut().chain(&mut summary.dropped) {
+            entry.migrate(&summary.receipts);
+        }
         // A summary from before the key `model` has it only in `written_by`.
         if summary.model.is_none()
             && let Some(models) = summary.written_by.strip_prefix("a model (")

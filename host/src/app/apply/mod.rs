@@ -54,7 +54,7 @@ pub fn fixable_findings(checkout: &Checkout, state: &Path) -> Result<Vec<StoredF
     let is_checked_out = |pull: &RunRow| {
         let Some(tip) = tip else { return false };
         let is_below_the_tip = |head| clone.merge_base(head, tip).is_ok_and(|base| base == head);
-        pull.head == tip.to_string()
+        pull.head == tip
             || (pull.branch == branch.name && clone.resolve(&pull.head).is_ok_and(is_below_the_tip))
     };
     let is_of_this_code =

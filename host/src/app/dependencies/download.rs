@@ -1,10 +1,10 @@
 //! Gets one package onto the disk: from the host's cache, the operator's, or a registry.
 
+use crate::adapters::ecosystems::Tooling;
 use crate::adapters::ecosystems::{self, Grant, PackageManager, archive};
 use crate::adapters::git::{Files, Subject};
-use crate::adapters::runners::{Project, Runner};
 use crate::app::meter::Meter;
-use crate::app::testing::{self, DownloadJail, PACKAGES_FOLDER, SitlHost};
+use crate::app::testing::{self, DownloadJail, JailHost, PACKAGES_FOLDER};
 use crate::config::{Profile, RunnerOptions};
 use crate::domain::change::dependency::{Ecosystem, Origin, Package};
 use crate::domain::run::events::Observer;
@@ -39,10 +39,10 @@ pub enum LockedBy<'a> {
     PullRequest(&'a BTreeSet<&'a Origin>),
 }
 
-type Managers = HashMap<(Project, Grant), Arc<dyn PackageManager>>;
+type Managers = HashMap<(Tooling, String, Grant), Arc<dyn PackageManager>>;
 
 pub struct Downloader<'a> {
-    host: SitlHost<'a>,
+    host: JailHost<'a>,
     subject: &'a Subject,
     /// Where the code comes from.
     repository: String,
@@ -56,7 +56,7 @@ pub struct Downloader<'a> {
 
 impl<'a> Downloader<'a> {
     pub fn new(
-        host: SitlHost<'a>,
+        host: JailHost<'a>,
         subject: &'a Subject,
         repository: String,
         grant: Grant,
@@ -207,33 +207,28 @@ impl<'a> Downloader<'a> {
     }
 
     fn manager_of(&self, package: &Package, grant: Grant) -> Result<Arc<dyn PackageManager>> {
-        let runner = match package.ecosystem {
-            Ecosystem::Cargo => Runner::Cargo,
-            Ecosystem::Npm => Runner::Vitest,
-            Ecosystem::Python => Runner::Pytest,
-            Ecosystem::Go => Runner::Go,
+        let tooling = match package.ecosystem {
+            Ecosystem::Cargo => Tooling::Cargo,
+            Ecosystem::Npm => Tooling::Node,
+            Ecosystem::Python => Tooling::Python,
+            Ecosystem::Go => Tooling::Go,
         };
-        let project = Project {
-            runner,
-            folder: package.folder.clone(),
-        };
+        let key = (tooling, package.folder.clone(), grant);
         let mut managers = self.managers.lock().unwrap();
-        if let Some(known) = managers.get(&(project.clone(), grant)) {
+        if let Some(known) = managers.get(&key) {
             return Ok(known.clone());
         }
         let snapshot = &self.subject.snapshot;
         let target = Files::new(snapshot.trusted(), &*snapshot.blobs);
         let manager = ecosystems::manager_for(
-            &project,
+            tooling,
+            &package.folder,
             target,
             &RunnerOptions::default(),
             self.host.operator,
             grant,
         )?;
-        Ok(managers
-            .entry((project, grant))
-            .or_insert(manager.into())
-            .clone())
+        Ok(managers.entry(key).or_insert(manager.into()).clone())
     }
 }
 

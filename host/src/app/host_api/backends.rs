@@ -4,7 +4,7 @@ use super::download_gate::{DownloadGate, grant_for};
 use super::extensions::Extensions;
 use super::gatekeeper::Gatekeeper;
 use super::gates::{Admission, Gates};
-use super::sitl_backend::SitlBackend;
+use super::sitl_backend::{SitlBackend, TestingView};
 use crate::adapters::git::submodules::TargetBranch;
 use crate::adapters::git::{Git, Subject};
 use crate::adapters::store::gate_journal::GateJournal;
@@ -13,7 +13,7 @@ use crate::adapters::symbols::Symbols;
 use crate::app::dependencies::{Dependencies, Downloader};
 use crate::app::meter::Meter;
 use crate::app::source::Fetched;
-use crate::app::testing::SitlHost;
+use crate::app::testing::JailHost;
 use crate::config::{Profile, RepoPolicy, Settings};
 use crate::domain::change::pull_request::Revision;
 use crate::domain::policy::approver::Approver;
@@ -49,21 +49,26 @@ pub struct Backends<'a> {
 pub struct BackendFactory<'a> {
     pub settings: &'a Settings,
     pub git: &'a Git,
-    pub sitl: SitlHost<'a>,
+    pub sitl: JailHost<'a>,
     pub extensions: &'a Extensions,
     /// Who answers at a gate. Without one, `ask` denies.
     pub approver: Option<&'a dyn Approver>,
 }
 
+/// Whose gated calls these are, and where they are kept.
+pub struct Gating<'a> {
+    /// The run's id.
+    pub run: &'a str,
+    pub journal: GateJournal,
+    pub dry_run: bool,
+}
+
 impl<'a> BackendFactory<'a> {
-    /// `journal` takes the gated calls of the run with the id `run`.
     pub fn open(
         &self,
         fetched: &'a Fetched,
         policy: &'a RepoPolicy,
-        run: &str,
-        journal: GateJournal,
-        dry_run: bool,
+        gating: Gating,
         meter: &'a Meter,
         observer: &'a dyn Observer,
     ) -> Backends<'a> {
@@ -74,7 +79,7 @@ impl<'a> BackendFactory<'a> {
             masked: &fetched.masked,
             symbols: Symbols::new(&fetched.subject, &self.git.cache),
             dependencies: self.dependencies(fetched, policy, meter, observer),
-            gates: Gates::new(run, journal, self.approver, dry_run),
+            gates: Gates::new(gating.run, gating.journal, self.approver, gating.dry_run),
             download_gate: DownloadGate::new(
                 profile
                     .cloned()
@@ -85,7 +90,7 @@ impl<'a> BackendFactory<'a> {
             target: fetched.target.as_ref(),
             extensions: self.extensions,
             sitl: profile.map(|profile| {
-                SitlBackend::new(self.sitl, profile, self.git, self.settings.prove, fetched)
+                SitlBackend::new(self.sitl, profile, self.git, self.settings, fetched)
             }),
         }
     }
@@ -156,7 +161,7 @@ impl<'a> Backends<'a> {
     pub fn while_setting_up<T>(&self, work: impl FnOnce() -> T) -> T {
         self.fetch_added_packages();
         match &self.sitl {
-            Some(sitl) => sitl.alongside(self, work),
+            Some(sitl) => sitl.alongside(&self.testing(), work),
             None => work(),
         }
     }
@@ -184,6 +189,18 @@ impl<'a> Backends<'a> {
             .pass(&self.gatekeeper(), &self.dependencies, false)
     }
 
+    pub fn testing(&self) -> TestingView<'_> {
+        TestingView {
+            subject: self.subject,
+            symbols: &self.symbols,
+            keeper: self.gatekeeper(),
+            grant: grant_for(self.policy),
+            target: self.target,
+            download_gate: &self.download_gate,
+            dependencies: &self.dependencies,
+        }
+    }
+
     pub(super) fn gatekeeper(&self) -> Gatekeeper<'_> {
         Gatekeeper {
             gates: &self.gates,
@@ -201,10 +218,6 @@ impl<'a> Backends<'a> {
         details: Vec<(String, String)>,
     ) -> Question {
         self.gatekeeper().question(function, arguments, details)
-    }
-
-    pub(super) fn pass_gate(&self, request: &GateRequest) -> Result<()> {
-        self.gatekeeper().pass(request)
     }
 
     pub(super) fn enter_gate(&self, request: &GateRequest) -> Result<Admission> {

@@ -6,7 +6,6 @@ mod call_extension;
 mod download_gate;
 pub mod extensions;
 mod find_definition;
-mod fix_check;
 mod gatekeeper;
 mod gates;
 mod get_pr;
@@ -17,15 +16,18 @@ mod run_sitl;
 mod save_draft_review;
 mod scope;
 mod sitl_backend;
+mod try_finding;
 
-pub use backends::{BackendFactory, Backends};
+pub use backends::{BackendFactory, Backends, Gating};
 pub use pass_state::HostApi;
 pub use scope::{PassScope, Preview};
+pub use try_finding::try_findings;
 
 use crate::adapters::wasm::{Function, HostFunctions};
 use crate::domain::change::pull_request::PullRequest;
 use crate::domain::change::search::{Hits, SearchRequest};
 use crate::domain::findings::draft::Draft;
+use crate::domain::run::functions::LOGS;
 use crate::domain::run::functions::{
     LookupRequest, ReadError, ReadRequest, SitlError, SitlRequest, SitlRun,
 };
@@ -49,6 +51,13 @@ impl HostFunctions for HostApi<'_> {
     fn read_file(&mut self, request: ReadRequest) -> Result<Result<String, ReadError>> {
         if self.scope.diff_only {
             return Ok(Err(ReadError::Refused(WITHHELD.into())));
+        }
+        if let Some(receipt) = request.path.strip_prefix(LOGS) {
+            return Ok(read_file::of_log(
+                &self.backends.gates.journal,
+                receipt,
+                request.lines,
+            ));
         }
         read_file::answer(
             &self.backends.subject.snapshot,
@@ -80,7 +89,7 @@ impl HostFunctions for HostApi<'_> {
                 "this pass only words findings".into(),
             )));
         }
-        run_sitl::answer(self, request)
+        run_sitl::answer(self.backends, self.next_call_id(), request)
     }
 
     fn save_draft_review(&mut self, draft: Draft) -> Result<Result<(), Vec<String>>> {

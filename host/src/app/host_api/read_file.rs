@@ -1,7 +1,9 @@
 //! `read-file`.
 
 use crate::adapters::git::{Snapshot, lines_of};
+use crate::adapters::store::gate_journal::GateJournal;
 use crate::app::dependencies::Dependencies;
+use crate::domain::change::pull_request::LineRange;
 use crate::domain::run::functions::{ReadError, ReadRequest};
 use anyhow::Result;
 
@@ -15,16 +17,29 @@ pub fn answer(
     } else {
         snapshot.read(&request.path, request.at)?
     };
-    let (Ok(text), Some(lines)) = (&read, request.lines) else {
-        return Ok(read);
+    Ok(read.and_then(|text| some_lines(text, request.lines)))
+}
+
+/// The whole log of a program's run in this review.
+pub fn of_log(
+    journal: &GateJournal,
+    receipt: &str,
+    lines: Option<LineRange>,
+) -> Result<String, ReadError> {
+    let log = journal.log_of(receipt).ok_or(ReadError::NotFound(vec![]))?;
+    some_lines(log, lines)
+}
+
+fn some_lines(text: String, lines: Option<LineRange>) -> Result<String, ReadError> {
+    let Some(lines) = lines else {
+        return Ok(text);
     };
-    let wanted = lines_of(text, lines);
+    let wanted = lines_of(&text, lines);
     if wanted.is_empty() && !text.is_empty() {
-        let reason = format!(
+        return Err(ReadError::Refused(format!(
             "it has lines 1-{}, so {lines} holds none",
             text.lines().count()
-        );
-        return Ok(Err(ReadError::Refused(reason)));
+        )));
     }
-    Ok(Ok(wanted))
+    Ok(wanted)
 }

@@ -8,7 +8,8 @@ use crate::domain::findings::draft::{Draft, Finding, Judgement, Ruling};
 use crate::domain::findings::inert;
 use crate::domain::findings::suggestion::Suggestion;
 use crate::domain::policy::secrets::masks;
-use crate::domain::proof::label::{self, Evidence, MAX_RECEIPTS};
+use crate::domain::proof::claim::{self, NoClaim};
+use crate::domain::proof::label::MAX_RECEIPTS;
 use crate::util::text;
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -18,7 +19,7 @@ const MAX_DRAFT_BYTES: usize = 4 << 20;
 const MAX_TITLE_CHARACTERS: usize = 300;
 /// A suggestion is never cut, so it must fit a comment with room to spare.
 const MAX_SUGGESTION_CHARACTERS: usize = 20_000;
-const MAX_PATCHES: usize = 2;
+const MAX_PATCHES: usize = 3;
 
 impl HostApi<'_> {
     pub(super) fn check_and_save(&mut self, mut draft: Draft) -> Result<Result<(), Vec<String>>> {
@@ -64,14 +65,6 @@ impl HostApi<'_> {
         problems.extend(self.check_judgements(&mut draft.judgements, &mut remarks)?);
         if !problems.is_empty() {
             return Ok(Err(problems));
-        }
-        if label::keep_one_broken_build(
-            draft.findings.iter_mut(),
-            &self.backends.gates.journal.receipts(),
-        ) {
-            remarks.push(
-                "a build that fails proves one finding, so only one keeps that receipt".into(),
-            );
         }
         let changed = |path: &String| {
             Some(
@@ -241,11 +234,17 @@ impl HostApi<'_> {
         }
     }
 
-    fn flaw_of(&self, finding: &Finding) -> Option<&'static str> {
+    fn flaw_of(&self, finding: &Finding) -> Option<String> {
         if finding.evidence.is_empty() {
             return None;
         }
-        Evidence::of(finding, &self.backends.gates.journal.receipts()).flaw()
+        match claim::of(finding, &self.backends.gates.journal.receipts()) {
+            Err(NoClaim::Flawed(flaw)) => Some(format!(
+                "{}. Cite a run at the head in which the finding's test fails, and name it with .test(name)",
+                text::printable(&flaw)
+            )),
+            _ => None,
+        }
     }
 
     fn check_evidence(&self, cited: &[String]) -> Vec<String> {
@@ -328,7 +327,11 @@ impl HostApi<'_> {
             if let Some(judged) = judged
                 && !judgement.evidence.is_empty()
                 && judgement.ruling.keeps_alive()
-                && let Some(flaw) = self.flaw_of(&judgement.applied_to(&judged.finding))
+                && let Some(flaw) = self.flaw_of(&claim::as_judged(
+                    judgement,
+                    &judged.finding,
+                    &self.backends.gates.journal.receipts(),
+                ))
             {
                 remarks.push(format!(
                     "the receipts for {} prove nothing: {flaw}",

@@ -8,6 +8,7 @@ use crate::adapters::store::record::RecordEntry;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::app::dependencies::Dependencies;
 use crate::app::host_api::BackendFactory;
+use crate::app::host_api::Gating;
 use crate::app::meter::Meter;
 use crate::app::past_run;
 use crate::domain::change::pull_request::Revision;
@@ -36,9 +37,11 @@ pub fn export(run: &RunFolder, to: &Path, backends: BackendFactory) -> Result<()
     let backends = backends.open(
         &fetched,
         &policy,
-        &run.id,
-        GateJournal::default(),
-        true,
+        Gating {
+            run: &run.id,
+            journal: GateJournal::default(),
+            dry_run: true,
+        },
         &meter,
         &Unobserved,
     );

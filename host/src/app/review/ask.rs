@@ -5,6 +5,7 @@ use super::passes::{PassRunner, ProgramWriter};
 use crate::adapters::store::gate_journal::GateJournal;
 use crate::adapters::store::run_lock::lock_pull;
 use crate::app::findings::StoredFinding;
+use crate::app::host_api::Gating;
 use crate::app::meter::Meter;
 use crate::app::past_run;
 use crate::config::RepoPolicy;
@@ -43,9 +44,11 @@ impl Reviewer<'_> {
         let backends = self.backends.open(
             &fetched,
             policy,
-            &run.id,
-            GateJournal::default(),
-            true,
+            Gating {
+                run: &run.id,
+                journal: GateJournal::default(),
+                dry_run: true,
+            },
             &meter,
             observer,
         );

@@ -29,6 +29,7 @@ use crate::adapters::store::gate_journal::GateJournal;
 use crate::adapters::store::run_folder::{RECORD, RunFolder};
 use crate::adapters::store::run_lock::{RunLock, lock_pull};
 use crate::adapters::wasm::GuestRuntime;
+use crate::app::host_api::Gating;
 use crate::config::Settings;
 use crate::domain::change::pull_request::wit_name;
 use crate::domain::findings::verdict::Status;
@@ -188,9 +189,11 @@ impl Reviewer<'_> {
         let backends = self.backends.open(
             &input.fetched,
             &request.policy,
-            &folder.id,
-            journal,
-            request.dry_run,
+            Gating {
+                run: &folder.id,
+                journal,
+                dry_run: request.dry_run,
+            },
             &meter,
             observer,
         );

@@ -1,6 +1,7 @@
 //! The one jail that has a network. It holds a package manager and its registry settings, and runs no package's code.
 
-use super::{SitlHost, worktree};
+use super::host::JailHost;
+use super::worktree;
 use crate::adapters::ecosystems::{
     Grant, PACKAGES, PackageManager, hide_system_settings, without_credentials,
 };
@@ -16,7 +17,7 @@ use std::path::Path;
 pub const PACKAGES_FOLDER: &str = "packages";
 
 pub struct DownloadJail<'a> {
-    pub host: SitlHost<'a>,
+    pub host: JailHost<'a>,
     /// It was made for `grant`.
     pub manager: &'a dyn PackageManager,
     /// Its variables and folders are for tests, and stay out.

@@ -74,6 +74,11 @@ pub fn sort(
     Ok(sorted)
 }
 
+/// Whether a file can hold tests beside code.
+pub fn may_hold_both(file: &str) -> bool {
+    file.ends_with(".rs") || file.ends_with("_test.go")
+}
+
 /// None for a file that can hold no such tests, or that does not parse.
 pub fn beside_the_code(
     file: &str,
@@ -82,7 +87,7 @@ pub fn beside_the_code(
     files: Files,
     symbols: &Symbols,
 ) -> Result<Option<FileEdit>> {
-    if !file.ends_with(".rs") && !file.ends_with("_test.go") {
+    if !may_hold_both(file) {
         return Ok(None);
     }
     let is_all_tests = is_rust_test_module(file, files);
@@ -116,7 +121,7 @@ pub fn beside_the_code(
 }
 
 /// Whether its parent declares it as `#[cfg(test)] mod NAME;`, or so declares a module above it.
-fn is_rust_test_module(file: &str, files: Files) -> bool {
+pub fn is_rust_test_module(file: &str, files: Files) -> bool {
     let Some(module) = file
         .strip_suffix(".rs")
         .map(|module| module.trim_end_matches("/mod"))

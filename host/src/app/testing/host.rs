@@ -1,18 +1,22 @@
 //! What this machine gives to a jail, and what it keeps from one.
 
-use super::runner::STOPPED;
-use super::worktree;
+use super::worktree::{self, WorkTree};
 use crate::adapters::ecosystems::OperatorSetup;
-use crate::adapters::jail::bubblewrap::Jail;
+use crate::adapters::jail::bubblewrap::{End, Jail, OUTPUT, TREE};
 use crate::adapters::jail::{Access, Tools};
 use crate::config::{Machine, Profile};
+use crate::domain::change::path::FileMode;
 use crate::util::files;
 use crate::util::slots::{self, Slot};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+pub(super) const STOPPED: &str = "the review was stopped";
 
 #[derive(Clone, Copy)]
-pub struct SitlHost<'a> {
+pub struct JailHost<'a> {
     pub tools: &'a Tools,
     pub operator: &'a OperatorSetup,
     pub machine: &'a Machine,
@@ -23,7 +27,7 @@ pub struct SitlHost<'a> {
     pub secret_files: &'a [PathBuf],
 }
 
-impl<'a> SitlHost<'a> {
+impl<'a> JailHost<'a> {
     /// A jail that can write only in `folder`.
     pub(super) fn jail(&self, profile: &'a Profile, folder: &'a Path) -> Jail<'a> {
         Jail {
@@ -63,5 +67,44 @@ impl<'a> SitlHost<'a> {
             ..self.jail(profile, folder.path())
         }
         .check(&[self.cache, self.state])
+    }
+
+    /// Whether a jail can lay its own files over an earlier jail's. That needs bubblewrap 0.11, and a fitting file system.
+    pub(super) fn has_overlays(&self) -> bool {
+        static HAS_THEM: OnceLock<bool> = OnceLock::new();
+        *HAS_THEM.get_or_init(|| {
+            let tried = self.try_overlay();
+            tracing::debug!(?tried, "overlays");
+            tried.is_ok_and(|end| end == End::Exited(0))
+        })
+    }
+
+    fn try_overlay(&self) -> Result<End> {
+        let name = format!("{}{:x}", files::UNFINISHED_PREFIX, fastrand::u64(..));
+        let folder = worktree::Scratch::new(self.tools, self.cache.join("sitl/heads").join(name));
+        let layers = vec![folder.path.join("lower")];
+        let upper = folder.path.join("upper");
+        files::write(&layers[0].join(TREE).join("hidden/old"), "")?;
+        files::make_folder(&layers[0].join(OUTPUT))?;
+        let tree = WorkTree::over(&upper, &layers)?;
+        tree.remove("hidden")?;
+        tree.put("hidden/new", FileMode::File, b"")?;
+        let profile = Profile::auto();
+        let jail = Jail {
+            access: Access {
+                layers,
+                ..Access::default()
+            },
+            ..self.jail(&profile, &upper)
+        };
+        let check = [
+            "sh",
+            "-c",
+            "test -e hidden/new && ! test -e hidden/old && : >written",
+        ]
+        .map(String::from);
+        Ok(jail
+            .run(&check, Duration::from_secs(30), &mut |_| true)?
+            .end)
     }
 }

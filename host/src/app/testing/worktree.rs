@@ -2,17 +2,19 @@
 
 use crate::adapters::git::{Blobs, Edits, Tree};
 use crate::adapters::jail::Tools;
+use crate::adapters::jail::bubblewrap::TREE;
 use crate::adapters::jail::child::Job;
 use crate::domain::change::path::{self, FileMode};
 use crate::domain::findings::repair;
 use crate::util::files;
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use rustix::fs::{FileType, Mode, OFlags, XattrFlags};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const TOOL_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -33,24 +35,52 @@ pub fn is_gits(path: &str) -> bool {
 
 pub struct WorkTree {
     pub root: Dir,
+    /// The trees that show through it in a jail, the lowest first. It then holds only what differs from them.
+    below: Vec<Dir>,
 }
 
 impl WorkTree {
     pub fn open(folder: &Path) -> Result<Self> {
         Ok(Self {
-            root: Dir::open_ambient_dir(files::make_folder(folder)?, cap_std::ambient_authority())?,
+            root: open_folder(folder)?,
+            below: vec![],
         })
     }
 
-    /// Writes only what differs from `held`, so that the rest keeps its times. Says whether anything did.
+    /// The tree of the jail in `folder`, over those of the jails in `layers`.
+    pub fn over(folder: &Path, layers: &[PathBuf]) -> Result<Self> {
+        let below: Result<_> = layers
+            .iter()
+            .map(|layer| open_folder(&layer.join(TREE)))
+            .collect();
+        Ok(Self {
+            root: open_folder(&folder.join(TREE))?,
+            below: below?,
+        })
+    }
+
+    /// Whether something may have written this path since the layers below were made.
+    pub fn may_have_written(&self, path: &str) -> bool {
+        self.below.is_empty() || self.root.symlink_metadata(path).is_ok()
+    }
+
+    /// Opens a plain file, in the highest layer that has its path.
+    pub fn open_file(&self, path: &str) -> Result<std::fs::File> {
+        let mut layers = [&self.root].into_iter().chain(self.below.iter().rev());
+        let holder = layers.find(|layer| layer.symlink_metadata(path).is_ok());
+        files::open_within(holder.unwrap_or(&self.root), path)
+    }
+
+    /// Writes only what differs from `held`, so that the rest keeps its times.
     pub fn check_out(
         &self,
         held: &Manifest,
         tree: &Tree,
         blobs: &dyn Blobs,
         max_bytes: u64,
-    ) -> Result<bool> {
-        let (wanted, mut bytes) = (manifest(tree), 0);
+    ) -> Result<()> {
+        let wanted = manifest(tree);
+        let mut bytes = 0;
         held.keys()
             .filter(|path| !wanted.contains_key(*path))
             .try_for_each(|path| self.remove(path))?;
@@ -71,7 +101,7 @@ impl WorkTree {
             );
             self.put(path, entry.mode, &content)?;
         }
-        Ok(wanted != *held)
+        Ok(())
     }
 
     pub fn edit(&self, edits: &Edits, tree: &Tree) -> Result<()> {
@@ -108,21 +138,9 @@ impl WorkTree {
 
     pub fn put(&self, path: &str, mode: FileMode, content: &[u8]) -> Result<()> {
         let write = || -> Result<()> {
-            for folder in path.match_indices('/').map(|(end, _)| &path[..end]) {
-                if !self
-                    .root
-                    .symlink_metadata(folder)
-                    .is_ok_and(|found| found.is_dir())
-                {
-                    self.remove(folder)?;
-                    self.root.create_dir(folder)?;
-                }
-            }
-            self.remove(path)?;
-            if path.ends_with(".py") {
-                // Python takes a file of the same size and second for the one that it compiled.
-                self.remove(&path::join(path::folder_of(path), "__pycache__"))?;
-            }
+            self.make_folders_above(path)?;
+            self.remove_own(path)?;
+            self.remove_bytecode_of(path)?;
             let permissions = if mode == FileMode::Executable {
                 0o755
             } else {
@@ -146,24 +164,114 @@ impl WorkTree {
         write().with_context(|| format!("cannot write {path} in the work tree"))
     }
 
-    pub fn empty(&self) -> Result<()> {
-        for entry in self.root.entries()? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() {
-                self.root.remove_dir_all(entry.file_name())?
-            } else {
-                entry.remove_file()?
-            }
+    pub fn remove(&self, path: &str) -> Result<()> {
+        if !self
+            .below
+            .iter()
+            .any(|layer| layer.symlink_metadata(path).is_ok())
+        {
+            return self.remove_own(path);
         }
-        Ok(())
+        self.make_folders_above(path)?;
+        self.remove_own(path)?;
+        // To an overlay, a device with the number 0 says that the layers below have no such path.
+        let folder = self.folder(path::folder_of(path))?;
+        Ok(rustix::fs::mknodat(
+            folder,
+            path::name_of(path),
+            FileType::CharacterDevice,
+            Mode::empty(),
+            0,
+        )?)
     }
 
-    pub fn remove(&self, path: &str) -> Result<()> {
+    fn remove_own(&self, path: &str) -> Result<()> {
         Ok(match self.root.symlink_metadata(path) {
             Ok(found) if found.is_dir() => self.root.remove_dir_all(path),
             Ok(_) => self.root.remove_file(path),
             Err(_) => Ok(()),
         }?)
+    }
+
+    fn make_folders_above(&self, path: &str) -> Result<()> {
+        for folder in path.match_indices('/').map(|(end, _)| &path[..end]) {
+            let found = self.root.symlink_metadata(folder);
+            if found.as_ref().is_ok_and(|found| found.is_dir()) {
+                continue;
+            }
+            self.remove_own(folder)?;
+            self.root.create_dir(folder)?;
+            // What stood here hid the layers below, and so must the folder.
+            if found.is_ok() && !self.below.is_empty() {
+                rustix::fs::fsetxattr(
+                    self.folder(folder)?,
+                    "user.overlay.opaque",
+                    b"y",
+                    XattrFlags::empty(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn folder(&self, path: &str) -> Result<std::os::fd::OwnedFd> {
+        let folder = self.root.open_dir(Path::new(".").join(path))?;
+        Ok(rustix::fs::openat(
+            folder,
+            ".",
+            OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?)
+    }
+
+    /// Python takes a file of the same size and second for the one that it compiled.
+    fn remove_bytecode_of(&self, path: &str) -> Result<()> {
+        let Some(module) = path::name_of(path)
+            .strip_suffix("py")
+            .filter(|stem| stem.ends_with('.'))
+        else {
+            return Ok(());
+        };
+        let cache = path::join(path::folder_of(path), "__pycache__");
+        let layers = self.below.iter().chain([&self.root]);
+        let entries = layers
+            .flat_map(|layer| layer.read_dir(&cache))
+            .flatten()
+            .flatten();
+        let names: Vec<_> = entries
+            .flat_map(|entry| entry.file_name().into_string())
+            .collect();
+        let mut own = names.iter().filter(|name| name.starts_with(module));
+        own.try_for_each(|name| self.remove(&path::join(&cache, name)))
+    }
+}
+
+fn open_folder(folder: &Path) -> Result<Dir> {
+    Ok(Dir::open_ambient_dir(
+        files::make_folder(folder)?,
+        cap_std::ambient_authority(),
+    )?)
+}
+
+/// A folder that is removed with this value.
+pub struct Scratch {
+    tools: Tools,
+    pub path: PathBuf,
+}
+
+impl Scratch {
+    pub fn new(tools: &Tools, path: PathBuf) -> Self {
+        Self {
+            tools: tools.clone(),
+            path,
+        }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // What stays is removed by the next holder of its slot, or by `host gc`.
+        let _ = remove(&self.tools, &self.path);
     }
 }
 

@@ -118,9 +118,9 @@ impl Judgement {
     /// The finding as this would leave it, with all the receipts that it then has.
     pub fn applied_to(&self, judged: &Finding) -> Finding {
         let mut finding = self.replacement.clone().unwrap_or_else(|| judged.clone());
-        finding
-            .evidence
-            .extend(judged.evidence.iter().chain(&self.evidence).cloned());
+        // The order is that of the ledger, where the newest citation counts most.
+        finding.evidence = [&judged.evidence[..], &self.evidence, &finding.evidence].concat();
+        finding.test = self.test.clone().or(finding.test).or(judged.test.clone());
         finding
     }
 }

@@ -210,6 +210,8 @@ impl History {
         entry.sources = vec!["earlier".into()];
         // Its receipts are of another run.
         entry.finding.evidence.clear();
+        entry.finding.test = None;
+        entry.trial = None;
 
         entry.replies.clear();
         if let Some(thread) = comments

@@ -101,6 +101,9 @@ pub struct GatedCall {
     pub reason: Option<String>,
     pub answer: Option<Value>,
     pub receipt: Option<Receipt>,
+    /// The runs of the host's own trial of a finding.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trial_receipts: Vec<Receipt>,
     /// It was let through, and the process that made it is gone.
     #[serde(skip)]
     pub was_cut_short: bool,
@@ -120,6 +123,7 @@ impl GatedCall {
             reason: None,
             answer: None,
             receipt: None,
+            trial_receipts: vec![],
             was_cut_short: false,
         }
     }

@@ -15,6 +15,8 @@ pub const READ_FILE: &str = "read-file";
 pub const FIND_DEFINITION: &str = "find-definition";
 pub const RUN_SITL: &str = "run-sitl";
 pub const SAVE_DRAFT_REVIEW: &str = "save-draft-review";
+/// `read-file` finds the whole log of a run here, under its receipt.
+pub const LOGS: &str = "/logs/";
 
 /// Whether a call passes a gate. An extension's function is named `INTERFACE.FUNCTION`.
 pub fn is_gated(function: &str) -> bool {
@@ -76,16 +78,16 @@ pub struct SitlRun {
 
 impl From<&Receipt> for SitlRun {
     fn from(receipt: &Receipt) -> Self {
+        let notes: String = receipt
+            .notes()
+            .iter()
+            .map(|note| format!("[{note}]\n"))
+            .collect();
         Self {
             receipt: receipt.id.clone(),
             outcome: receipt.outcome,
             failed_tests: receipt.failed_tests.clone(),
-            // The interface has no field for these, and a program must not take them for failures.
-            log: if receipt.tests_in_error.is_empty() && receipt.wavering_tests.is_empty() {
-                receipt.log.clone()
-            } else {
-                format!("[{}]\n{}", receipt.statement(str::to_owned), receipt.log)
-            },
+            log: notes + &receipt.log,
         }
     }
 }

@@ -214,9 +214,25 @@ impl PackageManager for Node {
         Ok(())
     }
 
-    fn install(&self, _: &Manifests, _: &Path, shell: &mut Shell) -> Result<()> {
+    /// It may name other scripts.
+    fn outdates_install(&self, file: &str) -> bool {
+        path::name_of(file) == manifests::MANIFEST
+    }
+
+    /// As `prisma generate` does. A `prepare` script writes into the work tree, where the engine sees it.
+    fn installs_own_code(&self, manifests: &Manifests, files: Files) -> bool {
+        let own = manifests
+            .files
+            .keys()
+            .filter(|file| path::name_of(file) == manifests::MANIFEST);
+        let mut texts = own.filter_map(|file| files.text(file));
+        texts.any(|text| text.contains("\"postinstall\"") || text.contains("\"install\""))
+    }
+
+    fn install(&self, _: &Manifests, _: &Path, _: Files, shell: &mut Shell) -> Result<Vec<String>> {
         shell.jail.access.folder = self.root.clone();
         // A script that wants the network fails, as one for a browser does. The trial shows whether that matters.
-        shell.run(&self.client.rebuild()).map(drop)
+        shell.run(&self.client.rebuild())?;
+        Ok(vec![])
     }
 }

@@ -339,7 +339,13 @@ impl PackageManager for Pip {
         Ok(())
     }
 
-    fn install(&self, manifests: &Manifests, packages: &Path, shell: &mut Shell) -> Result<()> {
+    fn install(
+        &self,
+        manifests: &Manifests,
+        packages: &Path,
+        files: Files,
+        shell: &mut Shell,
+    ) -> Result<Vec<String>> {
         let wanted: Requirements = serde_json::from_str(&manifests.files[WANTED])?;
         shell
             .run(&[&self.python, "-m", "venv", "--without-pip", VENV])?
@@ -358,6 +364,7 @@ impl PackageManager for Pip {
             self.pip([&python, "-m", "pip"], &[&install, batch], shell)?
                 .check("pip install")?;
         }
+        let mut warnings = Vec::new();
         for folder in &wanted.projects {
             let editable = [
                 "--no-deps",
@@ -366,9 +373,22 @@ impl PackageManager for Pip {
                 &path::join("/work", folder),
             ]
             .map(String::from);
+            let output = self.pip([&python, "-m", "pip"], &[&install, &editable], shell)?;
             // An application often has a manifest and cannot be installed. The trial shows whether that matters.
-            self.pip([&python, "-m", "pip"], &[&install, &editable], shell)?;
+            let Some(name) = requirements::name_of(files, folder).filter(|_| output.status != 0)
+            else {
+                continue;
+            };
+            // A dependency may have brought the registry's copy, which the tests would import in the project's place.
+            let uninstall = ["uninstall", "--yes", &name].map(String::from);
+            let removal = self.pip([&python, "-m", "pip"], &[&uninstall], shell)?;
+            if removal.text.contains("Successfully uninstalled") {
+                warnings.push(format!(
+                    "pip cannot install {name} from the work tree. The registry's copy is removed, so that no test runs on it. pip said:\n{}",
+                    crate::util::text::end_of(output.text.trim(), 600)
+                ));
+            }
         }
-        Ok(())
+        Ok(warnings)
     }
 }

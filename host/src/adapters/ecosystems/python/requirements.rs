@@ -39,6 +39,27 @@ struct Manifest {
     toml: Value,
 }
 
+/// The name under which the project in this folder is published.
+pub fn name_of(files: Files, folder: &str) -> Option<String> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\bname\s*=\s*['"]?([A-Za-z0-9][\w.-]*)"#).expect("the pattern is valid")
+    });
+    let text = files.settings(folder, "pyproject.toml").unwrap_or_default();
+    let toml: Value = toml::from_str(&text).unwrap_or_default();
+    let declared = toml["project"]["name"]
+        .as_str()
+        .or(toml["tool"]["poetry"]["name"].as_str());
+    let mut texts = Vec::from_iter(declared.map(|name| format!("name={name}")));
+    texts.extend(
+        ["setup.cfg", "setup.py"]
+            .iter()
+            .filter_map(|file| files.settings(folder, file)),
+    );
+    texts
+        .iter()
+        .find_map(|text| Some(NAME.captures(text)?[1].to_owned()))
+}
+
 pub fn read(files: Files, folder: &str) -> Result<Requirements> {
     let mut reader = Reader {
         files,

@@ -23,6 +23,8 @@ pub struct PassJob<'a> {
     pub room: usize,
     /// The findings that it must judge.
     pub open: Vec<LedgerEntry>,
+    /// What it is told beside its pass's task.
+    pub extra_task: &'static str,
 }
 
 impl PassJob<'_> {
@@ -131,6 +133,7 @@ impl<'a> Panel<'a> {
         room: usize,
     ) -> Vec<PassJob<'a>> {
         let job = |group: &[LedgerEntry]| PassJob {
+            extra_task: "",
             name: String::new(),
             spec,
             parts: self.diffs_for(group, room),
@@ -162,7 +165,7 @@ impl<'a> Panel<'a> {
         let pr = &self.runner.backends.subject.pr;
         let not_shown = prompt::not_shown(pr, &job.parts, &self.shards.held_back, job.room);
         let mut parts = vec![prompt::diff(&job.parts) + &not_shown + &self.bumps];
-        let mut task = job.spec.prompt.clone() + self.task_after_proving(job);
+        let mut task = job.spec.prompt.clone() + job.extra_task;
         if job.spec.role == Role::Find
             && (self.shards.groups.len() > 1 || job.room < self.full_room())
         {
@@ -213,6 +216,7 @@ fn jobs_over<'a>(
         };
         let open = open.extract_if(.., is_here).collect();
         jobs.push(PassJob {
+            extra_task: "",
             name: String::new(),
             spec,
             parts: parts.clone(),

@@ -1,5 +1,6 @@
 //! Step 3: runs the panel. The finding passes run side by side, then each judging pass in turn.
 
+mod coach;
 mod conversation;
 mod failure;
 mod jobs;
@@ -33,6 +34,7 @@ use crate::domain::change::pull_request::Revision;
 use crate::domain::findings::draft::Draft;
 use crate::domain::findings::history::History;
 use crate::domain::findings::ledger::{Contributor, Ledger};
+use crate::domain::proof::claim::with_tests_named;
 use crate::domain::run::pass::{PassSummary, Role};
 use crate::util::error::Explanation;
 use crate::util::{parallel, text};
@@ -82,7 +84,7 @@ impl<'a> Panel<'a> {
             } else {
                 format!("\n{MASKS}")
             },
-            prompt::sitl(pr, request.policy.profile.as_ref()),
+            prompt::running_tests(backends),
             extensions::reference(&runtime.interface)?,
         ];
 
@@ -317,17 +319,12 @@ impl<'a> Panel<'a> {
             },
             ..job.scope(&before.ledger)
         };
-        let knows_of_tests = self.tells_of_tests(job);
-        let mut first_message = self.first_message(job, before);
-        if knows_of_tests && let Some(task) = first_message.last_mut() {
-            *task += &prompt::built_in_runners(self.runner.backends);
-        }
+        let first_message = self.first_message(job, before);
         self.runner.run(PassInput {
             name: job.name.clone(),
             writers: &job.spec.writers,
             scope,
             first_message,
-            knows_of_tests,
         })
     }
 
@@ -338,9 +335,9 @@ impl<'a> Panel<'a> {
             role: spec.role,
             program: spec.program(),
         };
-        state
-            .ledger
-            .enter(&contributor, draft, self.runner.backends.subject);
+        let backends = self.runner.backends;
+        let named = with_tests_named(draft, &backends.gates.journal.receipts());
+        state.ledger.enter(&contributor, &named, backends.subject);
         if spec.role == Role::Find {
             let flagged = draft.findings.iter().map(|finding| &finding.path);
             let named: HashSet<_> = draft.reviewed.iter().chain(flagged).collect();

@@ -3,8 +3,8 @@
 pub use super::failure::PassFailure;
 pub use super::runner::PassRunner;
 
+use super::coach::Coach;
 use super::programs::ProgramRunner;
-use super::proving::Coach;
 use super::resume::resume;
 use super::stored::StoredTurns;
 use super::writer::ProgramWriter;
@@ -26,8 +26,6 @@ pub struct PassInput<'a> {
     pub writers: &'a [ProgramWriter],
     pub scope: PassScope<'a>,
     pub first_message: Vec<String>,
-    /// Whether that message says how to use the built-in runners.
-    pub knows_of_tests: bool,
 }
 
 pub struct PassResult {
@@ -63,7 +61,6 @@ impl<'a> PassRunner<'a> {
             record,
         );
         programs.count = resumed.programs;
-        programs.coach = Coach::new(input.knows_of_tests);
         programs.api.draft = resumed.draft;
         let has_long_pauses = !backends.subject.pr.sitl_targets.is_empty();
         let conversation = Conversation {
@@ -191,7 +188,7 @@ impl Pass<'_> {
         self.conversation.system = system.clone();
         self.conversation.messages.clear();
         self.earlier.clear();
-        self.programs.coach.start_afresh();
+        self.programs.coach = Coach::default();
         self.programs.api.draft = None;
         self.programs.record.add(&RecordEntry::Start {
             format: record::FORMAT,

@@ -1,7 +1,7 @@
 //! Runs a pass's programs, and puts each, with its calls, on the record.
 
+use super::coach::Coach;
 use super::labels;
-use super::proving::Coach;
 use crate::adapters::store::record::{RecordEntry, RecordWriter};
 use crate::adapters::wasm::{Function, GuestRuntime, HostFunctions, Program, ProgramOutcome};
 use crate::app::host_api::HostApi;
@@ -73,7 +73,7 @@ impl<'a> ProgramRunner<'a> {
             record,
             count: 0,
             calls: vec![],
-            coach: Coach::new(false),
+            coach: Coach::default(),
             draft_note: None,
             has_finished: false,
             account_address: None,

@@ -1,8 +1,8 @@
 //! What a model is told before its first turn.
 
 use crate::app::host_api::Backends;
-use crate::config::{Harness, Profile};
 
+use crate::app::testing;
 use crate::domain::change::held_back::HeldBack;
 use crate::domain::change::pull_request::{ChangedFile, PullRequest, wit_name};
 use crate::domain::change::shown_diff::DiffPart;
@@ -10,6 +10,7 @@ use crate::domain::change::symbol::{Callers, Mention};
 use crate::domain::findings::draft::Finding;
 use crate::domain::findings::ledger::{LedgerEntry, Outcome};
 use crate::util::text;
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::fmt::Write;
 
@@ -227,47 +228,44 @@ pub fn bumps(bumps: &[String]) -> String {
     )
 }
 
-pub fn sitl(pr: &PullRequest, profile: Option<&Profile>) -> String {
-    let Some(profile) = profile else {
-        return String::new();
-    };
-    let tests = match profile.harness {
-        Harness::Ardupilot => "A test is a method of the vehicle's class in Tools/autotest, and a new one must join its list of tests.".into(),
-        // A pass is told of these only once the base has been tried.
-Harness::BuiltIn => return String::new(),
-Harness::Command => format!("A test runs as {:?}. The test harness is {:?}.", profile.test, profile.test_paths),
-    };
-    format!(
-        "\n{}Targets: {}. {tests}\n",
-        include_str!("../../../../../prompts/sitl.md"),
-        pr.sitl_targets.join(", ")
-    )
-}
-
-/// Empty until a built-in runner has run at the base.
-pub fn built_in_runners(backends: &Backends) -> String {
-    let ready = backends
+/// How to run tests. It is empty where none can run, and does not wait for their set-up.
+pub fn running_tests(backends: &Backends) -> String {
+    let projects = backends
         .sitl
         .as_ref()
-        .and_then(|sitl| sitl.readiness()?.as_ref().ok());
-    let Some(ready) = ready.filter(|ready| !ready.is_empty()) else {
+        .map(|sitl| sitl.usable_projects(&backends.testing()))
+        .unwrap_or_default();
+    if projects.is_empty() {
         return String::new();
-    };
-    let mut runners: Vec<_> = ready.iter().map(|(project, _)| project.runner).collect();
-    runners.dedup();
-    let guides: String = runners
-        .iter()
-        .map(|runner| format!("With {}, {}\n", wit_name(runner), runner.guide()))
-        .collect();
-    let tried: String = ready
-        .iter()
-        .map(|(project, trial)| format!("{}: {trial}\n", text::one_line(&project.target())))
-        .collect();
-    format!(
-        "\n{}{guides}In a target `RUNNER:FOLDER`, a test's path starts from that folder, and a patch's from the root. The targets:\n{}",
+    }
+    let mut guides = Vec::new();
+    let mut targets = String::new();
+    let mut settings = BTreeSet::new();
+    for (project, version) in &projects {
+        let guide = project.runner.guide();
+        if !guides.contains(&guide) {
+            guides.push(guide);
+        }
+        let toolchain = if version.is_empty() {
+            String::new()
+        } else {
+            format!(" (toolchain: {version})")
+        };
+        let _ = writeln!(targets, "{}{toolchain}", text::one_line(&project.target()));
+        settings.extend(testing::changed_settings(project, backends.subject));
+    }
+    let mut section = format!(
+        "\n{}{}\nIn a target `RUNNER:FOLDER`, a test's path starts from that folder, and a patch's from the root. The targets:\n{}",
         include_str!("../../../../../prompts/sitl.md"),
-        untrusted(&tried)
-    )
+        guides.join("\n"),
+        untrusted(&targets)
+    );
+    if !settings.is_empty() {
+        let files = text::shorten(&Vec::from_iter(settings).join("\n"), 2000);
+        section += "The pull request changes these settings of the test runner. They can stub the code or change any result, so read them first:\n";
+        section += &untrusted(&files);
+    }
+    section
 }
 
 fn description(pr: &PullRequest, room: usize) -> String {

@@ -55,7 +55,6 @@ impl<'a> PassRunner<'a> {
                 writers,
                 scope,
                 first_message,
-                knows_of_tests: true,
             })?
             .failure
         {

@@ -3,8 +3,10 @@
 use crate::domain::change::excerpt::Excerpt;
 use crate::domain::change::pull_request::{Comment, ReviewedCode, in_words};
 use crate::domain::findings::draft::{Finding, Judgement, OpenFinding, Ruling};
-use crate::domain::proof::label::{Evidence, FixCheck, ProofState};
+use crate::domain::proof::claim;
+use crate::domain::proof::label::{Evidence, ProofState};
 use crate::domain::proof::receipt::Receipt;
+use crate::domain::proof::trial::{Difference, FixCheck, Trial, TrialReport};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,12 +55,14 @@ pub struct LedgerEntry {
     /// The operator's program that raised it, where no model did.
     pub program: Option<String>,
     pub code: Option<Excerpt>,
-    /// Whether its receipts show a difference.
     pub verified: bool,
     /// None in a summary from before this key.
     pub proof: Option<ProofState>,
     /// Why no test shows it, where tests were to be run.
     pub not_tried_because: Option<String>,
+    /// What the host saw when it tried the finding for itself.
+    #[serde(default)]
+    pub trial: Option<Trial>,
     pub fix_check: Option<FixCheck>,
     /// Whether this run's draft holds it.
     pub in_draft: bool,
@@ -98,6 +102,7 @@ impl LedgerEntry {
             verified: false,
             proof: None,
             not_tried_because: None,
+            trial: None,
             fix_check: None,
             in_draft: false,
             earlier: false,
@@ -108,7 +113,32 @@ impl LedgerEntry {
     }
 
     pub fn evidence<'a>(&'a self, receipts: &'a [Receipt]) -> Evidence<'a> {
-        Evidence::with_check(&self.finding, self.fix_check.as_ref(), receipts)
+        Evidence::of(
+            &self.finding,
+            self.trial.as_ref(),
+            self.fix_check.as_ref(),
+            receipts,
+        )
+    }
+
+    pub fn take_report(&mut self, report: TrialReport) {
+        if !report.keeps_suggestion() {
+            self.finding.suggestion = None;
+        }
+        self.trial = report.trial;
+        // The ledger drops an earlier review's check, unless that still matters.
+        if report.fix_check.is_some() || !self.earlier {
+            self.fix_check = report.fix_check;
+        }
+    }
+
+    /// Gives a trial to an entry that was stored as VERIFIED before entries had one.
+    pub fn migrate(&mut self, receipts: &[Receipt]) {
+        if self.verified && self.trial.is_none() {
+            let cited = claim::cited(&self.finding.evidence, receipts);
+            self.trial =
+                Difference::from_stored(&cited, self.fix_check.as_ref()).map(Trial::Difference);
+        }
     }
 
     /// The tests that passed before the fix which it offers, and did not pass with it.

@@ -6,12 +6,12 @@ mod rulings;
 mod tests;
 
 pub use entry::{DismissalNote, LedgerEntry, Outcome, RulingRecord};
+pub use rulings::Contributor;
 
 use super::draft::{Draft, Finding, Judgement, Ruling, Severity};
 use crate::domain::change::pull_request::ReviewedCode;
-use crate::domain::proof::label::{self, MAX_RECEIPTS, ProofState};
+use crate::domain::proof::label::{self, Evidence, ProofState};
 use crate::domain::proof::receipt::Receipt;
-use crate::domain::run::pass::Role;
 use crate::util::text;
 use rulings::{apply_judgement, keep_in_sight, merge_duplicate};
 use serde::{Deserialize, Serialize};
@@ -27,14 +27,6 @@ pub enum Selection {
     #[default]
     Usual,
     Full,
-}
-
-/// The pass whose draft is being entered.
-pub struct Contributor<'a> {
-    pub name: &'a str,
-    pub role: Role,
-    /// The operator's program, where one stood in for the model.
-    pub program: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -163,26 +155,35 @@ impl Ledger {
         }
     }
 
-    /// Ranks the findings, and settles which are VERIFIED and which go into the pending review.
-    pub fn close(mut self, receipts: &[Receipt], selection: Selection) -> Vec<LedgerEntry> {
+    pub fn keep_one_finding_a_test(&mut self) {
         let live = self
             .findings
             .iter_mut()
             .filter(|entry| entry.outcome.is_live());
-        label::keep_one_broken_build(live.map(|entry| &mut entry.finding), receipts);
+        label::keep_one_finding_a_test(
+            live.filter_map(|entry| Some((&entry.finding, entry.trial.as_mut()?))),
+        );
+    }
+
+    /// Ranks the findings, and settles which are VERIFIED and which go into the pending review.
+    pub fn close(mut self, receipts: &[Receipt], selection: Selection) -> Vec<LedgerEntry> {
+        self.keep_one_finding_a_test();
         for entry in &mut self.findings {
-            let evidence = entry.evidence(receipts);
-            let (state, flaw, is_checked) = (
-                evidence.state(),
-                evidence.flaw(),
-                evidence.fix_check.is_some(),
-            );
-            let kept = evidence.receipts.iter().take(MAX_RECEIPTS);
-            entry.finding.evidence = kept.map(|receipt| receipt.id.clone()).collect();
-            entry.verified = matches!(state, ProofState::Verified | ProofState::VerifiedWithFix);
+            let Evidence {
+                state,
+                flaw,
+                fix_check,
+                ..
+            } = entry.evidence(receipts);
+            let is_checked = fix_check.is_some();
+            entry
+                .finding
+                .evidence
+                .retain(|id| receipts.iter().any(|receipt| receipt.id == *id));
+            entry.verified = state.is_verified();
             entry.proof = Some(state);
             entry.not_tried_because = match state {
-                ProofState::NotTried => flaw.map(Into::into).or(entry.not_tried_because.take()),
+                ProofState::NotTried => flaw.or(entry.not_tried_because.take()),
                 _ => None,
             };
             // A follow-up has no receipts for an earlier finding. That its suggestion broke a test still holds.

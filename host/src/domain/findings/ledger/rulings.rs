@@ -1,10 +1,17 @@
 //! What a pass's judgement does to a finding, and how two findings become one.
 
-use super::Contributor;
 use super::entry::{LedgerEntry, Outcome, RulingRecord};
 use crate::domain::findings::draft::{Finding, Judgement, Ruling, Severity};
 use crate::domain::findings::inert;
 use crate::domain::run::pass::Role;
+
+/// The pass whose draft is being entered.
+pub struct Contributor<'a> {
+    pub name: &'a str,
+    pub role: Role,
+    /// The operator's program, where one stood in for the model.
+    pub program: Option<String>,
+}
 
 /// Returns whether the finding itself changed.
 pub fn apply_judgement(entry: &mut LedgerEntry, pass: &Contributor, judgement: &Judgement) -> bool {
@@ -28,6 +35,7 @@ pub fn apply_judgement(entry: &mut LedgerEntry, pass: &Contributor, judgement: &
             if let Some(replacement) = &judgement.replacement {
                 entry.finding = Finding {
                     evidence: before.evidence.clone(),
+                    test: replacement.test.clone().or(before.test.clone()),
                     ..replacement.clone()
                 };
             }
@@ -40,6 +48,9 @@ pub fn apply_judgement(entry: &mut LedgerEntry, pass: &Contributor, judgement: &
     let is_changed = entry.finding != before;
     if !pass.role.only_words() {
         entry.cite(&judgement.evidence);
+        if judgement.test.is_some() {
+            entry.finding.test = judgement.test.clone();
+        }
         if let Some(replacement) = &judgement.replacement {
             entry.cite(&replacement.evidence);
         }
@@ -112,6 +123,9 @@ pub fn merge_duplicate(kept: &mut LedgerEntry, duplicate: &LedgerEntry) {
         }
     }
     kept.cite(&duplicate.finding.evidence);
+    if kept.finding.test.is_none() {
+        kept.finding.test = duplicate.finding.test.clone();
+    }
     kept.posted |= duplicate.posted;
 
     // A pass that lowered the one on purpose has lowered its unchecked twin too.

@@ -1,5 +1,7 @@
 use super::*;
 use crate::domain::change::pull_request::LineRange;
+use crate::domain::proof::trial::Trial;
+use crate::domain::run::pass::Role;
 use crate::domain::samples::{SampleCode, failing_at_head, finding, passing_at_base};
 use Severity::*;
 
@@ -295,11 +297,12 @@ fn closing_ranks_by_severity_then_proof_and_drops_receipts_that_do_not_exist() {
         evidence: ids.iter().map(|id| id.to_string()).collect(),
         ..finding(P2, title)
     };
-    let ledger = holding(&[
+    let mut ledger = holding(&[
         citing(&["r-invented"], "Claimed"),
         citing(&["r-fails", "r-passes"], "Proven"),
         finding(P1, "Grave"),
     ]);
+    ledger.findings[1].trial = Some(Trial::Difference(crate::domain::samples::difference()));
     let closed = ledger.close(&[failing_at_head(), passing_at_base()], Selection::Usual);
     let ranked: Vec<_> = closed
         .iter()

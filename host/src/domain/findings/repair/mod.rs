@@ -13,9 +13,12 @@ use crate::domain::change::pull_request::{ReviewedCode, Revision};
 use crate::domain::proof::receipt::Receipt;
 use std::collections::BTreeMap;
 
+/// An empty file has no rows, and a patch needs a hunk.
+pub const EMPTY_HUNK: &str = "@@ -0,0 +0,0 @@\n";
+
 pub fn has_a_fix(entry: &LedgerEntry, receipts: &[Receipt]) -> bool {
     (entry.finding.suggestion.is_some() && entry.finding.lines.is_some())
-        || entry.evidence(receipts).fixed().is_some()
+        || entry.evidence(receipts).fixed.is_some()
 }
 
 /// A patch to the reviewed head, and the run that it comes from. A suggestion that never ran has none.
@@ -47,10 +50,11 @@ pub fn repairs_for<'a>(
     };
     let evidence = entry.evidence(receipts);
     let is_suggested_instead = entry.finding.suggestion.is_some() && evidence.fix_check.is_none();
-    if let Some(run) = evidence.fixed().filter(|_| !is_suggested_instead) {
+    if let Some(run) = evidence.fixed.filter(|_| !is_suggested_instead) {
         return Vec::from_iter(of_run(run));
     }
-    let Some(patch) = suggestion_as_patch(&entry.finding, code) else {
+    let old = code.text(&entry.finding.path, Revision::Head);
+    let Some(patch) = old.and_then(|old| suggestion_as_patch(&entry.finding, &old)) else {
         return vec![];
     };
     let test = evidence
@@ -63,11 +67,10 @@ pub fn repairs_for<'a>(
         .collect()
 }
 
-/// The finding's suggestion as a patch to the head.
-pub fn suggestion_as_patch(finding: &Finding, code: &dyn ReviewedCode) -> Option<String> {
+/// The finding's suggestion as a patch to `old`, its file at the head.
+pub fn suggestion_as_patch(finding: &Finding, old: &str) -> Option<String> {
     let suggestion = finding.suggestion.as_ref()?;
     let lines = finding.lines?;
-    let old = code.text(&finding.path, Revision::Head)?;
     let rows: Vec<_> = old.split_inclusive('\n').collect();
     let above = rows.get(..(lines.first as usize).checked_sub(1)?)?.concat();
     let below = rows.get(lines.last as usize..)?.concat();
@@ -107,13 +110,7 @@ pub fn with_headers(
     };
     let of_file = |(file, hunks): (&String, &String)| {
         let headers = headers(file, !is_new(file), !is_deleted(file));
-        // An empty file has no rows, and a patch needs a hunk.
-        headers
-            + if hunks.is_empty() {
-                "@@ -0,0 +0,0 @@\n"
-            } else {
-                hunks
-            }
+        headers + if hunks.is_empty() { EMPTY_HUNK } else { hunks }
     };
     hunks.iter().map(of_file).collect()
 }

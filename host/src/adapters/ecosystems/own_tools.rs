@@ -1,4 +1,4 @@
-//! CMake downloads nothing. A project uses the system's libraries.
+//! CMake and an operator's profile download nothing. Such a project uses what is on the machine.
 
 use super::operator::installed_at;
 use super::{Manifests, OperatorSetup, PackageFolders, PackageManager, Toolchain};
@@ -7,10 +7,17 @@ use crate::adapters::jail::{Access, Shell};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
-pub struct Cmake(Toolchain);
+pub struct OwnTools(Toolchain);
 
-impl Cmake {
-    pub fn new(operator: &OperatorSetup) -> Result<Self> {
+impl OwnTools {
+    pub fn of_a_profile() -> Self {
+        Self(Toolchain {
+            version: String::new(),
+            access: Access::default(),
+        })
+    }
+
+    pub fn cmake(operator: &OperatorSetup) -> Result<Self> {
         let version = operator.ask("cmake", &["--version"])?;
         let program = operator.find("cmake")?;
         let prefix = program
@@ -29,7 +36,7 @@ impl Cmake {
     }
 }
 
-impl PackageManager for Cmake {
+impl PackageManager for OwnTools {
     fn toolchain(&self) -> &Toolchain {
         &self.0
     }

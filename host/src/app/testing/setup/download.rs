@@ -1,33 +1,35 @@
 //! All the packages of one revision, downloaded from rewritten manifests, and cached.
 
-use super::Sandbox;
-use super::build::Builder;
-use crate::adapters::ecosystems::{Grant, Manifests, PackageManager, Permit};
+use super::listing::Listing;
+use crate::adapters::ecosystems::{self, Grant, Manifests, PackageManager, Permit};
 use crate::adapters::jail::bubblewrap::TREE;
+use crate::adapters::runners::Project;
+use crate::app::testing::context::Context;
 use crate::app::testing::download_jail::{DownloadJail, PACKAGES_FOLDER};
-use crate::app::testing::runner::STOPPED;
+use crate::app::testing::host::STOPPED;
 use crate::app::testing::worktree::{self, WorkTree};
+use crate::config::RunnerOptions;
 use crate::domain::change::path::FileMode;
 use crate::domain::change::pull_request::Revision;
 use crate::util::error::refusal;
 use crate::util::{files, slots, text};
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const CACHE: &str = "packages";
+/// By this a download that has lost a file is known.
+const FINGERPRINT: &str = "fingerprint";
 const MAX_MANIFEST_BYTES: usize = 64 << 20;
 
 /// No code ran in it, and all that went into it is in its key. So any review with that key may use it.
 pub struct Download {
     pub key: String,
     pub manifests: Manifests,
-    /// Whether an earlier review made it.
-    pub was_cached: bool,
     folder: PathBuf,
     /// Holds a shared lock.
-    in_use: File,
+    _in_use: File,
 }
 
 impl Download {
@@ -38,57 +40,75 @@ impl Download {
     pub fn packages(&self) -> PathBuf {
         self.folder.join(PACKAGES_FOLDER)
     }
-
-    /// Has the next review download it again, unless another is using it.
-    pub fn discard(&self, builder: &Builder) -> Result<()> {
-        if self.in_use.try_lock().is_err() {
-            return Ok(());
-        }
-        worktree::remove(builder.sandbox.host.tools, &files::retire(&self.folder)?)
-    }
 }
 
-pub fn of_base(builder: &Builder) -> Result<Arc<Download>> {
-    let sandbox = builder.sandbox;
-    let manifests = builder.manager.manifests(sandbox.trusted_files())?;
+/// A project, with the package manager that serves it.
+#[derive(Clone, Copy)]
+pub struct Toolset<'a> {
+    pub context: &'a Context<'a>,
+    pub project: &'a Project,
+    pub options: &'a RunnerOptions,
+    pub manager: &'a dyn PackageManager,
+}
+
+pub fn manager_for(
+    context: &Context,
+    project: &Project,
+    options: &RunnerOptions,
+    grant: Grant,
+) -> Result<Box<dyn PackageManager>> {
+    let tooling = project.runner.tooling();
+    ecosystems::manager_for(
+        tooling,
+        &project.folder,
+        context.trusted_files(),
+        options,
+        context.host.operator,
+        grant,
+    )
+}
+
+pub fn of_base(toolset: &Toolset) -> Result<Arc<Download>> {
+    let context = toolset.context;
+    let manifests = toolset.manager.manifests(context.trusted_files())?;
     let trusted = find_or_download(
-        builder,
-        &jail_for(sandbox, builder.manager, sandbox.grant),
+        toolset,
+        &jail_for(context, toolset.manager, context.grant),
         manifests,
         None,
     )?;
-    if sandbox.snapshot.trunk.is_none() {
+    if context.snapshot.trunk.is_none() {
         return Ok(trusted);
     }
     // In a stack, the base is another pull request's head. Its branch is in the repository itself, so no gate applies.
-    of_pull_request(builder, Revision::Base, &trusted, &|| Ok(()))
+    of_pull_request(toolset, Revision::Base, &trusted, &|| Ok(()))
 }
 
-pub fn of_head(builder: &Builder, base: &Arc<Download>, permit: Permit) -> Result<Arc<Download>> {
-    of_pull_request(builder, Revision::Head, base, permit)
+pub fn of_head(toolset: &Toolset, base: &Arc<Download>, permit: Permit) -> Result<Arc<Download>> {
+    of_pull_request(toolset, Revision::Head, base, permit)
 }
 
 /// It starts from the packages of `base` and has a narrower grant, so a pull request cannot name a private package.
 fn of_pull_request(
-    builder: &Builder,
+    toolset: &Toolset,
     at: Revision,
     base: &Arc<Download>,
     permit: Permit,
 ) -> Result<Arc<Download>> {
-    let Builder {
-        sandbox,
+    let Toolset {
+        context,
         project,
         options,
         ..
-    } = builder;
-    let head = sandbox.files(at);
-    if builder.manager.manifests(head)? == base.manifests {
+    } = toolset;
+    let head = context.files(at);
+    if toolset.manager.manifests(head)? == base.manifests {
         return Ok(base.clone());
     }
-    let grant = sandbox
+    let grant = context
         .grant
-        .for_pull_request(at == Revision::Head && sandbox.pr.from_fork);
-    let manager = sandbox.manager(project, options, grant)?;
+        .for_pull_request(at == Revision::Head && context.pr.from_fork);
+    let manager = manager_for(context, project, options, grant)?;
     let manifests = manager.manifests(head)?;
     let registries = manager.registries();
     let is_known =
@@ -104,35 +124,35 @@ fn of_pull_request(
     }
     permit()?;
     find_or_download(
-        builder,
-        &jail_for(sandbox, &*manager, grant),
+        toolset,
+        &jail_for(context, &*manager, grant),
         manifests,
         Some(base),
     )
 }
 
 fn jail_for<'a>(
-    sandbox: &Sandbox<'a>,
+    context: &Context<'a>,
     manager: &'a dyn PackageManager,
     grant: Grant,
 ) -> DownloadJail<'a> {
     DownloadJail {
-        host: sandbox.host,
+        host: context.host,
         manager,
-        limits: sandbox.profile,
+        limits: context.profile,
         grant,
-        repository: sandbox.origin,
-        should_stop: sandbox.should_stop,
+        repository: context.origin,
+        should_stop: context.should_stop,
     }
 }
 
 fn find_or_download(
-    builder: &Builder,
+    toolset: &Toolset,
     jail: &DownloadJail,
     manifests: Manifests,
     seed: Option<&Download>,
 ) -> Result<Arc<Download>> {
-    let sandbox = builder.sandbox;
+    let context = toolset.context;
     let bytes: usize = manifests.files.values().map(String::len).sum();
     anyhow::ensure!(
         bytes <= MAX_MANIFEST_BYTES,
@@ -150,44 +170,48 @@ fn find_or_download(
         .flat_map(|(file, text)| [file.as_str(), text]);
     let key = jail.cache_key(inputs.into_iter().chain(texts));
 
-    let entry = sandbox.host.cache.join(CACHE).join(&key);
-    let _only_download = slots::take(&entry, 1, &|| !(sandbox.should_stop)())?.context(STOPPED)?;
+    let entry = context.host.cache.join(CACHE).join(&key);
+    let _only_download = slots::take(&entry, 1, &|| !(context.should_stop)())?.context(STOPPED)?;
     let folder = entry.join("whole");
     let in_use = files::lock_shared(&entry.join("in-use.lock"))?;
-    let was_cached = folder.exists();
-    if !was_cached {
+    let fingerprint = || Listing::of(&folder).fingerprint();
+    let recorded = std::fs::read_to_string(entry.join(FINGERPRINT)).ok();
+    if !folder.exists() || recorded != Some(fingerprint()) {
+        if folder.exists() {
+            files::retire(&folder)?;
+        }
         for litter in files::entries(&entry)
             .iter()
             .filter(|path| files::is_unfinished(path))
         {
-            worktree::remove(sandbox.host.tools, litter)?;
+            worktree::remove(context.host.tools, litter)?;
         }
         files::make_whole(&folder, |fresh| {
-            download(builder, jail, &manifests, seed, fresh)
+            download(toolset, jail, &manifests, seed, fresh)
         })?;
+        files::write(&entry.join(FINGERPRINT), fingerprint())?;
     }
     // `host gc` goes by this.
     files::write(&entry.join("used"), "")?;
     Ok(Arc::new(Download {
         key,
         manifests,
-        was_cached,
         folder,
-        in_use,
+        _in_use: in_use,
     }))
 }
 
 fn download(
-    builder: &Builder,
+    toolset: &Toolset,
     jail: &DownloadJail,
     manifests: &Manifests,
     seed: Option<&Download>,
     folder: &Path,
 ) -> Result<()> {
-    let Builder {
-        sandbox, project, ..
-    } = builder;
-    let (tools, packages) = (sandbox.host.tools, folder.join(PACKAGES_FOLDER));
+    let Toolset {
+        context, project, ..
+    } = toolset;
+    let (tools, packages) = (context.host.tools, folder.join(PACKAGES_FOLDER));
     if let Some(seed) = seed {
         worktree::copy(tools, &seed.folder, folder)?;
     }
@@ -204,7 +228,7 @@ fn download(
         .iter()
         .try_for_each(|(file, text)| tree.put(file, FileMode::File, text.as_bytes()))?;
 
-    sandbox
+    context
         .observer
         .phase(&format!("downloading packages for {}", project.target()));
     jail.run(folder, |shell| {

@@ -1,0 +1,69 @@
+//! One turn at the machine's jails, for one project. It hands out workspaces.
+
+use super::context::Context;
+use super::setup::{Build, Builder, ProjectSetup};
+use super::workspace::Workspace;
+use super::worktree::Scratch;
+use crate::adapters::ecosystems::Permit;
+use crate::adapters::git::Edits;
+use crate::domain::change::pull_request::Revision;
+use crate::util::slots::Slot;
+use anyhow::Result;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub struct Bench<'a> {
+    builder: Builder<'a>,
+    base: &'a Build,
+    /// The base again, for a bench that is only for the base.
+    head: &'a Build,
+    folder: PathBuf,
+    workspaces: AtomicU32,
+    _slot: Slot,
+}
+
+impl<'a> Bench<'a> {
+    /// Sets the project up as far as `at`, and waits for a turn. One for the head also serves the base.
+    pub fn take(
+        setup: &'a ProjectSetup,
+        context: &'a Context<'a>,
+        at: Revision,
+        permit: Permit,
+    ) -> Result<Self> {
+        let base = setup.base_build(context)?;
+        let head = if at == Revision::Base {
+            base
+        } else {
+            setup.head_build(context, permit)?
+        };
+        let (slot, folder) = context.host.take_slot(context.should_stop)?;
+        Ok(Self {
+            builder: setup.builder(context)?,
+            base,
+            head,
+            folder,
+            workspaces: 0.into(),
+            _slot: slot,
+        })
+    }
+
+    pub fn workspace(&self, at: Revision, edits: Edits) -> Result<Workspace<'a>> {
+        let number = self.workspaces.fetch_add(1, Ordering::Relaxed);
+        let folder = Scratch::new(
+            self.builder.0.context.host.tools,
+            self.folder.join(number.to_string()),
+        );
+        let revision = if at == Revision::Base {
+            self.base
+        } else {
+            self.head
+        };
+        Workspace::open(self.builder, revision, at, edits, folder)
+    }
+}
+
+impl Drop for Bench<'_> {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir(&self.folder);
+    }
+}

@@ -1,0 +1,69 @@
+//! The machine and the pull request that the engine works for.
+
+use super::host::JailHost;
+use crate::adapters::ecosystems::Grant;
+use crate::adapters::git::{Files, Snapshot, Subject};
+use crate::adapters::runners;
+use crate::adapters::symbols::Symbols;
+use crate::config::Profile;
+use crate::domain::change::pull_request::{PullRequest, Revision};
+use crate::domain::run::events::Observer;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub host: JailHost<'a>,
+    pub profile: &'a Profile,
+    pub pr: &'a PullRequest,
+    /// The code, with its submodules.
+    pub snapshot: &'a Snapshot,
+    pub symbols: &'a Symbols<'a>,
+    /// Where the code comes from. Builds are never shared between two.
+    pub origin: &'a str,
+    /// What the download of the target branch's packages may use.
+    pub grant: Grant,
+    /// Whether a set-up that is remembered to fail is tried again.
+    pub retries_set_up: bool,
+    pub observer: &'a dyn Observer,
+    pub should_stop: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn files(&self, at: Revision) -> Files<'a> {
+        files_at(self.snapshot, at)
+    }
+
+    pub(super) fn trusted_files(&self) -> Files<'a> {
+        Files::new(self.snapshot.trusted(), &*self.snapshot.blobs)
+    }
+
+    pub(super) fn commit(&self, at: Revision) -> &'a str {
+        if at == Revision::Base {
+            &self.pr.base_sha
+        } else {
+            &self.pr.head_sha
+        }
+    }
+
+    pub(super) fn changed(&self) -> Vec<&'a str> {
+        changed_paths(self.pr)
+    }
+}
+
+pub(super) fn files_at(snapshot: &Snapshot, at: Revision) -> Files<'_> {
+    let tree = if at == Revision::Base {
+        &snapshot.base
+    } else {
+        &snapshot.head
+    };
+    Files::new(tree, &*snapshot.blobs)
+}
+
+fn changed_paths(pr: &PullRequest) -> Vec<&str> {
+    pr.files.iter().map(|file| file.path.as_str()).collect()
+}
+
+/// What the model is told that it can build.
+pub fn targets(profile: &Profile, subject: &Subject) -> Vec<String> {
+    let trusted = Files::new(subject.snapshot.trusted(), &*subject.snapshot.blobs);
+    runners::targets(profile, trusted, &changed_paths(&subject.pr))
+}

@@ -1,0 +1,291 @@
+//! The merge base, built, tried and kept. Only the target branch's code ever ran in one.
+
+use super::build::{Build, Builder, INSTALLED};
+use super::download::{self, Toolset};
+use super::first_test::{self, FirstTest, TRIED_TESTS};
+use super::listing::Listing;
+use crate::adapters::jail::bubblewrap::{OUTPUT, TREE};
+use crate::app::testing::host::STOPPED;
+use crate::app::testing::worktree::{self, Manifest};
+use crate::domain::change::pull_request::Revision;
+use crate::domain::proof::observation::Observation;
+use crate::util::error::refusal;
+use crate::util::error::tells_of_a_full_disk;
+use crate::util::{files, slots, text};
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// Written last, so it marks a build as whole.
+const RECORD: &str = "base.json";
+/// In a group of bases: the last set-up that failed by the project's own fault.
+const FAILURE: &str = "failure.json";
+const FORMAT: u32 = 1;
+const KEPT: usize = 3;
+const ADVICE: &str = "`host doctor <pr>` tries again, and prints the profile, which you can change; see docs/proof.md";
+
+pub struct Base {
+    pub build: Build,
+    pub record: Record,
+    /// Keeps another review from dropping it as old.
+    _in_use: File,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    /// What the first test showed, in words.
+    pub first_test: String,
+    pub files: Manifest,
+    /// The paths that the base's own code made or changed, and that no build system keeps up to date.
+    pub generated: Vec<String>,
+    warnings: Vec<String>,
+    /// The commands and the log of the operator's build.
+    commands: Vec<Vec<String>>,
+    log: String,
+    fingerprint: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Failure {
+    format: u32,
+    /// A hash of all that went into the set-up.
+    inputs: String,
+    problem: String,
+}
+
+pub fn find_or_build(builder: &Builder) -> Result<Base> {
+    let context = builder.0.context;
+    let download = download::of_base(&builder.0)?;
+    let group = group_of(&builder.0);
+    let _only_builder = slots::take(&group, 1, &|| !(context.should_stop)())?.context(STOPPED)?;
+
+    // By content, since a recording can claim any commit.
+    let files = worktree::manifest(&context.snapshot.base);
+    let contents = files
+        .iter()
+        .flat_map(|(path, entry)| [path, entry])
+        .chain([&download.key]);
+    let folder = group.join(&text::digest(contents)[..32]);
+    let mut build = Build::new(&folder, &download);
+    let record = match whole_record(&folder) {
+        Some(record) => {
+            File::open(folder.join(RECORD))?.set_modified(SystemTime::now())?;
+            build.whole = builder.0.project.is_the_operators().then(|| Observation {
+                commands: record.commands.clone(),
+                build_log: record.log.clone(),
+                ..Observation::default()
+            });
+            record
+        }
+        None => build_anew(builder, &mut build, &group, files).or_else(|error| {
+            worktree::remove(context.host.tools, &build.folder)?;
+            Err(error)
+        })?,
+    };
+    record
+        .warnings
+        .iter()
+        .for_each(|warning| context.observer.warn(warning));
+
+    let in_use = files::lock_shared(&lock_of(&build.folder))?;
+    for old in newest_first(&group).iter().skip(KEPT) {
+        if files::try_lock(&lock_of(old))?.is_some() {
+            worktree::remove(context.host.tools, &files::retire(old)?)?;
+        }
+    }
+    Ok(Base {
+        build,
+        record,
+        _in_use: in_use,
+    })
+}
+
+/// The folder of the bases that may start from each other. One pull request's head can be another's target branch, so
+/// branches share nothing.
+fn group_of(toolset: &Toolset) -> PathBuf {
+    let Toolset {
+        context,
+        project,
+        options,
+        manager,
+    } = toolset;
+    let profile = context.profile;
+    let recipe = serde_json::json!([
+        project.target(),
+        options,
+        profile.harness,
+        profile.build,
+        profile.env,
+        profile.read_only,
+        manager.toolchain().version
+    ]);
+    let key = text::digest([
+        context.origin,
+        context.snapshot.base_lineage(context.pr),
+        &recipe.to_string(),
+    ]);
+    context
+        .host
+        .cache
+        .join("sitl/projects")
+        .join(format!("v2-{}", &key[..32]))
+}
+
+fn lock_of(base: &Path) -> PathBuf {
+    base.join("in-use.lock")
+}
+
+fn fingerprint(base: &Path) -> String {
+    text::digest([TREE, OUTPUT, INSTALLED].map(|part| Listing::of(&base.join(part)).fingerprint()))
+}
+
+/// None where the base is not there, is half made, or has lost a file.
+fn whole_record(base: &Path) -> Option<Record> {
+    let record: Record = files::read_json(&base.join(RECORD), FORMAT).ok()?;
+    (record.fingerprint == fingerprint(base)).then_some(record)
+}
+
+/// What a kill left half made comes last.
+fn newest_first(group: &Path) -> Vec<PathBuf> {
+    let mut bases = files::entries(group);
+    bases.retain(|base| base.is_dir());
+    bases.sort_by_key(|base| {
+        std::cmp::Reverse(
+            base.join(RECORD)
+                .metadata()
+                .and_then(|record| record.modified())
+                .ok(),
+        )
+    });
+    bases
+}
+
+fn build_anew(
+    builder: &Builder,
+    build: &mut Build,
+    group: &Path,
+    files: Manifest,
+) -> Result<Record> {
+    let Toolset {
+        context, project, ..
+    } = builder.0;
+    let mut near = project.tests_near(context.files(Revision::Base), &context.changed());
+    near.truncate(TRIED_TESTS);
+    let inputs = text::digest([build.folder.to_string_lossy().into_owned(), near.join("\n")]);
+    if let Ok(failure) = files::read_json::<Failure>(&group.join(FAILURE), FORMAT)
+        && failure.inputs == inputs
+        && !context.retries_set_up
+    {
+        return Err(refusal(
+            failure.problem,
+            format!("an earlier review saw this. `--force` or {ADVICE}"),
+        ));
+    }
+    // Another review may be running on a base that it could not keep.
+    if build.folder.exists() && files::try_lock(&lock_of(&build.folder))?.is_none() {
+        *build = Build::new(
+            &group.join(format!("{:x}", fastrand::u64(..))),
+            &build.download,
+        );
+    }
+    let (_slot, _) = context.host.take_slot(context.should_stop)?;
+    worktree::remove(context.host.tools, &build.folder)?;
+    let held = start_from_the_newest(builder, build, group, &files)?;
+    builder.check_out(build, &held, Revision::Base)?;
+
+    let mut record = Record {
+        format: FORMAT,
+        files,
+        ..Record::default()
+    };
+    if project.is_the_operators() {
+        // The pull request may be the one that makes it build, so a failure only means that this base is not kept.
+        let built = build
+            .whole
+            .insert(builder.compile_revision(build, Revision::Base, &[])?);
+        if !built.has_finished() {
+            return Ok(record);
+        }
+        record.commands = built.commands.clone();
+        record.log = built.build_log.clone();
+    } else {
+        match install_and_try(builder, build, &near, &mut record)? {
+            FirstTest::Works(words) => record.first_test = words,
+            FirstTest::CutShort(problem) => return Err(refusal(problem, ADVICE)),
+            FirstTest::Fails(problem) => {
+                let problem = [&record.warnings[..], &[problem]].concat().join("\n");
+                if !tells_of_a_full_disk(&problem) {
+                    files::write_json(
+                        &group.join(FAILURE),
+                        &Failure {
+                            format: FORMAT,
+                            inputs,
+                            problem: problem.clone(),
+                        },
+                    )?;
+                }
+                return Err(refusal(problem, ADVICE));
+            }
+        }
+    }
+    worktree::remove(context.host.tools, &build.folder.join("tmp"))?;
+    record.fingerprint = fingerprint(&build.folder);
+    files::write_json(&build.folder.join(RECORD), &record)?;
+    Ok(record)
+}
+
+/// Copies an earlier base, where that saves compiling. Returns what the work tree then holds.
+fn start_from_the_newest(
+    builder: &Builder,
+    build: &Build,
+    group: &Path,
+    wanted: &Manifest,
+) -> Result<Manifest> {
+    if builder.0.project.runner.compiles()
+        && let Some(earlier) = newest_first(group).first()
+        && let Some(record) = whole_record(earlier)
+    {
+        let mut held = record.files;
+        let paths = held.keys().chain(wanted.keys());
+        let changed = paths.filter(|path| held.get(*path) != wanted.get(*path));
+        if !builder.must_start_afresh(changed.map(String::as_str)) {
+            builder.copy(earlier, &build.folder)?;
+            builder.undo(build, &record.generated, &mut held)?;
+            return Ok(held);
+        }
+    }
+    Ok(Manifest::new())
+}
+
+fn install_and_try(
+    builder: &Builder,
+    build: &Build,
+    near: &[String],
+    record: &mut Record,
+) -> Result<FirstTest> {
+    let Toolset {
+        context, project, ..
+    } = builder.0;
+    context.observer.phase(&format!(
+        "installing the packages of {} at the base",
+        project.target()
+    ));
+    let tree = build.folder.join(TREE);
+    let checked_out = Listing::of(&tree);
+    record.warnings = builder.install(build, Revision::Base)?;
+    let installed = Listing::of(&tree);
+    let first_test = first_test::run(builder, build, near)?;
+    // A compiler keeps what it wrote up to date. The operator's command before an interpreter's tests may not.
+    let last = if project.runner.compiles() {
+        installed
+    } else {
+        Listing::of(&tree)
+    };
+    record.generated = last.written_since(&checked_out);
+    // A package's metadata follows its manifest, and a change to that installs it again.
+    record.generated.retain(|path| !path.contains(".egg-info/"));
+    Ok(first_test)
+}

@@ -1,0 +1,16 @@
+//! The host's own trial of a finding. Only this can make one VERIFIED.
+//!
+//! It repeats the finding's test at the head, looks for a change at the finding's place that makes the test pass, and
+//! then sees what else that change does.
+
+mod comparison;
+mod failure;
+mod inquiry;
+mod lab;
+mod remedies;
+mod side_effects;
+mod suite;
+mod verdict;
+
+pub use inquiry::Inquiry;
+pub use verdict::try_finding;

@@ -1,0 +1,241 @@
+//! A throwaway revision with some edits, in which tests can run again and again.
+
+use super::setup::{Build, Builder, Toolset, unless_cut_short};
+use super::worktree::{self, Manifest, Scratch};
+use crate::adapters::git::{Edits, Files};
+use crate::adapters::jail::bubblewrap::End;
+use crate::adapters::runners::Tested;
+use crate::domain::change::path::FileMode;
+use crate::domain::change::pull_request::{Revision, wit_name};
+use crate::domain::proof::observation::{Case, Ending, Observation, TestResult};
+use crate::util::text;
+use anyhow::Result;
+use std::io::{Read, Seek, SeekFrom};
+use std::time::{Duration, Instant};
+
+const LOG_FILE_END_BYTES: u64 = 64 << 10;
+
+/// It sees how long a command has run, and says whether the host should end it as out of time.
+pub type IsOverdue<'a> = &'a dyn Fn(Duration) -> bool;
+
+pub struct Workspace<'a> {
+    builder: Builder<'a>,
+    build: Build,
+    at: Revision,
+    edits: Edits,
+    /// The tests that were compiled last, and how that ended.
+    compiled: Option<(Vec<String>, Observation)>,
+    _folder: Scratch,
+}
+
+impl<'a> Workspace<'a> {
+    /// `revision` is the build of `at`.
+    pub fn open(
+        builder: Builder<'a>,
+        revision: &Build,
+        at: Revision,
+        edits: Edits,
+        folder: Scratch,
+    ) -> Result<Self> {
+        let mut build = Build::new(&folder.path, &revision.download);
+        if builder.must_start_afresh(edits.keys().map(String::as_str)) {
+            builder.check_out(&build, &Manifest::new(), at)?;
+        } else {
+            build = builder.start_from(revision, &folder.path)?;
+        }
+        if !edits.is_empty() {
+            build
+                .tree()?
+                .edit(&edits, builder.0.context.files(at).tree)?;
+            build.whole = None;
+        }
+        Ok(Self {
+            builder,
+            build,
+            at,
+            edits,
+            compiled: None,
+            _folder: folder,
+        })
+    }
+
+    fn files(&self) -> Files<'_> {
+        Files {
+            edits: &self.edits,
+            ..self.builder.0.context.files(self.at)
+        }
+    }
+
+    /// Compiles what these tests need. With none, it compiles the whole project.
+    pub fn compile(&mut self, tests: &[String], is_overdue: IsOverdue) -> Result<Observation> {
+        let project = self.builder.0.project;
+        let known = self
+            .compiled
+            .as_ref()
+            .filter(|(compiled, _)| compiled == tests);
+        if let Some(built) = self.build.whole.as_ref().or(known.map(|(_, built)| built)) {
+            return Ok(built.clone());
+        }
+        let mut shell = self.builder.shell(&self.build)?;
+        if project.runner.compiles() {
+            let doing = format!("building {} at the {}", project.target(), wit_name(self.at));
+            self.builder.announce(doing, is_overdue, &mut shell);
+        }
+        let built = self
+            .builder
+            .compile(&self.builder.test_run(self.files(), tests), &mut shell)?;
+        drop(shell);
+        if project.is_the_operators() {
+            self.restore_harness()?;
+            self.build.whole = Some(built.clone());
+        }
+        self.compiled = Some((tests.into(), built.clone()));
+        Ok(built)
+    }
+
+    /// Has the next call compile again, and not answer as the last one did.
+    pub fn forget_build(&mut self) {
+        self.compiled = None;
+    }
+
+    /// A patched build could otherwise rewrite the test that the patch must not touch.
+    fn restore_harness(&self) -> Result<()> {
+        let Toolset {
+            context, project, ..
+        } = self.builder.0;
+        let unpatched = context.files(self.at);
+        let is_of_the_harness = |path: &str| project.is_test_only(unpatched, path);
+        let tree = self.build.tree()?;
+        let mut untouched = worktree::manifest(unpatched.tree);
+        untouched.retain(|path, _| !is_of_the_harness(path) || !tree.may_have_written(path));
+        self.builder.check_out(&self.build, &untouched, self.at)?;
+        let mut test_edits = self.edits.clone();
+        test_edits.retain(|path, _| is_of_the_harness(path));
+        tree.edit(&test_edits, unpatched.tree)
+    }
+
+    /// Builds and runs these tests, within the profile's limits.
+    pub fn run(&mut self, tests: &[String]) -> Result<Observation> {
+        self.run_until(tests, &|_| false)
+    }
+
+    /// `is_overdue` applies to the tests, and not to their build.
+    pub fn run_until(&mut self, tests: &[String], is_overdue: IsOverdue) -> Result<Observation> {
+        let mut seen = self.compile(tests, &|_| false)?;
+        if !seen.has_finished() || tests.is_empty() {
+            seen.build_log += &self.log_files()?;
+            return Ok(seen);
+        }
+        let Toolset {
+            context, project, ..
+        } = self.builder.0;
+        let mut shell = self.builder.shell(&self.build)?;
+        shell.timeout = context.profile.test_timeout();
+        let doing = format!(
+            "running {} at the {}",
+            text::shorten(&tests.join(", "), 200),
+            wit_name(self.at)
+        );
+        self.builder.announce(doing, is_overdue, &mut shell);
+
+        let started = Instant::now();
+        let tested = unless_cut_short(
+            project.test(&self.builder.test_run(self.files(), tests), &mut shell),
+        )?;
+        seen.test_time = started.elapsed();
+        (seen.ending, seen.cases) = results_of(tested, tests);
+        seen.commands.append(&mut shell.commands);
+        seen.test_log = self.log_files()? + &shell.log;
+        Ok(seen)
+    }
+
+    /// Runs a few lines for their output.
+    pub fn run_script(&mut self, text: &str) -> Result<Observation> {
+        let Toolset {
+            context, project, ..
+        } = self.builder.0;
+        // A compiled script builds what it needs by itself.
+        let needs_a_build = project.is_the_operators() || !project.runner.compiles();
+        let mut seen = if needs_a_build {
+            self.compile(&[], &|_| false)?
+        } else {
+            Observation::default()
+        };
+        if !seen.has_finished() {
+            return Ok(seen);
+        }
+        let script = project.runner.script(
+            &self.builder.test_run(self.files(), &[]),
+            &context.changed(),
+            text,
+        );
+        self.build
+            .tree()?
+            .put(&script.path, FileMode::File, script.text.as_bytes())?;
+        let mut shell = self.builder.shell(&self.build)?;
+        shell.timeout = context.profile.test_timeout();
+        self.builder.announce(
+            format!("running a script at the {}", wit_name(self.at)),
+            &|_| false,
+            &mut shell,
+        );
+        seen.ending = match unless_cut_short(shell.run(&script.command))? {
+            Ok(output) if output.status == 0 => Ending::Finished,
+            Err(End::TimedOut) => Ending::TimedOut,
+            _ => Ending::CutShort,
+        };
+        seen.commands.append(&mut shell.commands);
+        seen.test_log = shell.log.clone();
+        Ok(seen)
+    }
+
+    /// The names that cover the project's tests, where those are not the paths of its files. `like` is such a name.
+    pub fn list(&mut self, like: &[String]) -> Result<Option<Vec<String>>> {
+        let mut shell = self.builder.shell(&self.build)?;
+        let listed = self
+            .builder
+            .0
+            .project
+            .runner
+            .list(&self.builder.test_run(self.files(), like), &mut shell);
+        Ok(unless_cut_short(listed)?.unwrap_or(Some(vec![])))
+    }
+
+    /// The ends of the files that the profile's `logs` names.
+    fn log_files(&self) -> Result<String> {
+        let mut shown = String::new();
+        for path in &self.builder.0.context.profile.logs {
+            let end = self.build.tree()?.open_file(path).and_then(end_of);
+            shown += &format!(
+                "[{path}]\n{}\n",
+                end.as_deref()
+                    .unwrap_or("(not a plain file in the work tree)")
+            );
+        }
+        Ok(shown)
+    }
+}
+
+fn end_of(mut file: std::fs::File) -> Result<String> {
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(LOG_FILE_END_BYTES),
+    ))?;
+    let mut end = Vec::new();
+    file.take(LOG_FILE_END_BYTES).read_to_end(&mut end)?;
+    Ok(String::from_utf8_lossy(&end).trim_end().into())
+}
+
+/// A death or a hang is a test's own only where no other was asked for.
+fn results_of(tested: Result<Tested, End>, tests: &[String]) -> (Ending, Vec<Case>) {
+    match (tested, tests) {
+        (Ok(Tested::Cases(cases)), _) => (Ending::Finished, cases),
+        (Ok(Tested::Died), [test]) => {
+            (Ending::Finished, vec![Case::new(test, TestResult::Crashed)])
+        }
+        (Err(End::TimedOut), [test]) => (Ending::TimedOut, vec![Case::new(test, TestResult::Hung)]),
+        (Err(End::TimedOut) | Ok(Tested::OutOfTime), _) => (Ending::TimedOut, vec![]),
+        (Ok(Tested::NotBuilt), _) => (Ending::BuildFailed, vec![]),
+        (Ok(Tested::Missing(problem)), _) => (Ending::NoSuchTest(problem), vec![]),
+        (Ok(Tested::Died | Tested::Broken) | Err(_), _) => (Ending::CutShort, vec![]),
+    }
+}

@@ -1,0 +1,141 @@
+//! What the host saw when it built a revision and ran some tests.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+/// A test that is this many times slower than its sound self is taken to hang.
+const HANG_FACTOR: u32 = 8;
+/// A busy machine can stall any test for a few seconds.
+const LEAST_HANG_TIME: Duration = Duration::from_secs(6);
+
+/// What became of one test. The worst sorts last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TestResult {
+    Passed,
+    Skipped,
+    /// It could not run as written, or its runner contradicts itself. That is neither a pass nor a failure.
+    Error,
+    Failed,
+    /// Its process died.
+    Crashed,
+    /// The host ended it at its time limit.
+    Hung,
+}
+
+impl TestResult {
+    pub fn is_failure(self) -> bool {
+        self >= Self::Failed
+    }
+}
+
+/// One test of one run.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub name: String,
+    /// What tells it from another test of the same name: its class, its binary or its package.
+    pub suite: String,
+    pub result: TestResult,
+    /// Why it did not pass.
+    pub message: String,
+}
+
+impl Case {
+    pub fn new(name: impl Into<String>, result: TestResult) -> Self {
+        Self {
+            name: name.into(),
+            suite: String::new(),
+            result,
+            message: String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Ending {
+    /// The build succeeded, and each test has a result.
+    #[default]
+    Finished,
+    /// The compiler rejects the project's own code.
+    CompileError,
+    /// The build failed for another reason, such as a library that this machine lacks.
+    BuildFailed,
+    TimedOut,
+    /// The tests left no results, or passed a limit of the jail.
+    CutShort,
+    /// A test is not there. The text is for the program that named it.
+    NoSuchTest(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub ending: Ending,
+    pub cases: Vec<Case>,
+    pub commands: Vec<Vec<String>>,
+    pub build_log: String,
+    pub test_log: String,
+    /// How long the tests took, without the build.
+    pub test_time: Duration,
+}
+
+impl Observation {
+    pub fn has_finished(&self) -> bool {
+        self.ending == Ending::Finished
+    }
+
+    pub fn passed(&self) -> BTreeSet<String> {
+        let passed = self
+            .cases
+            .iter()
+            .filter(|case| case.result == TestResult::Passed);
+        passed.map(|case| case.name.clone()).collect()
+    }
+
+    pub fn has_only_passes(&self) -> bool {
+        self.has_finished()
+            && self
+                .cases
+                .iter()
+                .all(|case| case.result == TestResult::Passed)
+    }
+
+    /// The result of `test` in this run of `requested`.
+    ///
+    /// A crash or a hang goes by the name that was requested, which may stand for several cases. It then gets their worst result.
+    pub fn result_of(&self, test: &str, requested: &[String]) -> Option<TestResult> {
+        if let Some(case) = self.cases.iter().find(|case| case.name == test) {
+            return Some(case.result);
+        }
+        if requested != [test] {
+            return None;
+        }
+        let results = self.cases.iter().map(|case| case.result);
+        results
+            .filter(|result| *result != TestResult::Skipped)
+            .max()
+    }
+}
+
+/// The time after which a test hangs, given how long it takes when it is sound.
+pub fn hang_limit(sound_time: Duration) -> Duration {
+    LEAST_HANG_TIME.max(sound_time * HANG_FACTOR)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_one_requested_name_stands_for_its_cases() {
+        let seen = Observation {
+            cases: vec![
+                Case::new("t[1]", TestResult::Passed),
+                Case::new("t[2]", TestResult::Failed),
+            ],
+            ..Observation::default()
+        };
+        let only = ["t".to_owned()];
+        assert_eq!(seen.result_of("t[1]", &only), Some(TestResult::Passed));
+        assert_eq!(seen.result_of("t", &only), Some(TestResult::Failed));
+        assert_eq!(seen.result_of("t[3]", &only), None);
+    }
+}

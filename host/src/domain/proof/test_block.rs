@@ -1,0 +1,138 @@
+//! Finds the lines that define a test, by its name and their indentation.
+//!
+//! This is a guess that fits most code. Whoever cuts a file by it must run the result.
+
+use regex::Regex;
+use std::ops::Range;
+
+/// The name of a test's function, or its last title, without its file, class, parameters or subtest.
+pub fn short_name(test: &str) -> &str {
+    let test = test.split(" (in ").next().unwrap_or_default();
+    if let Some((_, title)) = test.rsplit_once(" > ") {
+        return title;
+    }
+    let function = test.split('[').next().unwrap_or_default();
+    let function = function.rsplit("::").next().unwrap_or_default();
+    function.split('/').next().unwrap_or_default()
+}
+
+/// The indexes of the lines that define this test. None unless the text defines it exactly once.
+pub fn find(text: &str, test: &str) -> Option<Range<usize>> {
+    let name = regex::escape(short_name(test));
+    let pattern = format!(
+        r#"\b(def|fn|func)\s+{name}\s*[(<]|\b(test|it)(\.\w+)*\(\s*['"`]{name}['"`]|^\[case {name}\]"#
+    );
+    let definition = Regex::new(&pattern).ok()?;
+    let lines: Vec<_> = text.lines().collect();
+    let places: Vec<_> = (0..lines.len())
+        .filter(|index| definition.is_match(lines[*index]))
+        .collect();
+    let [first] = places[..] else {
+        return None;
+    };
+    let belongs_to_the_next = |line: &&&str| {
+        ["@", "#", "//"]
+            .iter()
+            .any(|start| line.trim_start().starts_with(start))
+    };
+    let above = lines[..first]
+        .iter()
+        .rev()
+        .take_while(belongs_to_the_next)
+        .count();
+    Some(first - above..end_of(&lines, first))
+}
+
+fn end_of(lines: &[&str], first: usize) -> usize {
+    let indent_of = |line: &str| line.len() - line.trim_start().len();
+    let is_data = lines[first].starts_with("[case ");
+    let mut end = first + 1;
+    for (index, line) in lines.iter().enumerate().skip(first + 1) {
+        if line.trim().is_empty() {
+            continue;
+        }
+        let closes_a_bracket = indent_of(line) == indent_of(lines[first])
+            && line.trim_start().starts_with([')', '}', '{']);
+        let is_inside = if is_data {
+            !line.starts_with("[case ")
+        } else {
+            indent_of(line) > indent_of(lines[first]) || closes_a_bracket
+        };
+        if !is_inside {
+            break;
+        }
+        end = index + 1;
+    }
+    end
+}
+
+/// The text that defines this test.
+pub fn text_of(text: &str, test: &str) -> Option<String> {
+    let block = find(text, test)?;
+    Some(
+        text.split_inclusive('\n')
+            .skip(block.start)
+            .take(block.len())
+            .collect(),
+    )
+}
+
+/// The text without this test and the empty lines above it.
+pub fn without(text: &str, test: &str) -> Option<String> {
+    let block = find(text, test)?;
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let empty = lines[..block.start]
+        .iter()
+        .rev()
+        .take_while(|line| line.trim().is_empty())
+        .count();
+    Some(lines[..block.start - empty].concat() + &lines[block.end..].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_is_cut_out_with_its_attributes_in_each_language() {
+        for (before, block, after, name) in [
+            (
+                "import a\n",
+                "\n@mark\ndef test_b(\n    c,\n):\n    x()\n\n    y()\n",
+                "\ndef test_bc():\n    pass\n",
+                "t.py::test_b[1]",
+            ),
+            (
+                "mod tests {\n",
+                "    #[test]\n    fn b() {\n        x();\n    }\n",
+                "}\n",
+                "tests::b",
+            ),
+            (
+                "package a\n",
+                "\nfunc TestB(t *T) {\n\tx()\n}\n",
+                "func TestC() {}\n",
+                "TestB/sub",
+            ),
+            (
+                "",
+                "it('b (c)', () => {\n  x();\n});\n",
+                "it('d', f);\n",
+                "a.test.js > suite > b (c)",
+            ),
+            (
+                "",
+                "[case testB]\nx = 1\n[out]\n",
+                "\n[case testC]\n",
+                "t.py::Suite::a.test::testB",
+            ),
+        ] {
+            assert_eq!(
+                without(&[before, block, after].concat(), name),
+                Some([before, after].concat()),
+                "{name}"
+            );
+        }
+        assert_eq!(find("def b():\n  x\ndef b():\n  y\n", "b"), None);
+    }
+}

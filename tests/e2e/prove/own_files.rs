@@ -1,0 +1,151 @@
+//! Each revision runs on files that its own code made, and a kept base is whole or is built again.
+
+use super::{CAPS, LIBRARY, a_crate, comparing, crate_regression, prove, showing};
+use crate::scene::{Scene, model_running, saving};
+use crate::support::{Run, make_executable};
+
+#[test]
+fn the_head_keeps_nothing_that_the_bases_install_or_first_test_made() {
+    let setup = "import setuptools\nopen('made.py', 'w').write(open('template.txt').read())\nsetuptools.setup(name='speed', version='1', py_modules=['made'])\n";
+    let test = "import os, made\n\ndef test_it():\n    if not os.path.exists('cached'):\n        open('cached', 'w').write(made.SIDE)\n    print('sides:', made.SIDE, open('cached').read())\n";
+    let mut scene = Scene::new(
+        |base| {
+            base.write("setup.py", setup)
+                .write("template.txt", "SIDE = 'base'\n")
+                .write("test_it.py", test)
+        },
+        |head| head.write("template.txt", "SIDE = 'head'\n"),
+    );
+    scene.env.use_real_registries();
+    prove(&scene, &showing("pytest", &["test_it.py"])).says("sides: head head");
+}
+
+#[test]
+fn the_person_is_told_where_the_registrys_copy_would_be_tested() {
+    let mut scene = Scene::new(
+        |base| {
+            base.write(
+                "setup.py",
+                "name = 'iniconfig'\nraise SystemExit('no compiler')\n",
+            )
+            .write("lib/iniconfig/__init__.py", "")
+            .write("test_it.py", "def test_it():\n    import iniconfig\n")
+        },
+        |head| head.write("lib/iniconfig/__init__.py", "raise Exception\n"),
+    );
+    scene.env.use_real_registries();
+    prove(&scene, &showing("pytest", &["test_it.py"]))
+        .says("pip cannot install iniconfig")
+        .never_says("Passed (receipt");
+}
+
+#[test]
+fn a_kept_base_that_loses_a_file_is_built_again() {
+    let scene = crate_regression();
+    let small = showing("cargo", &["tests::small"]);
+    prove(&scene, &small).says("at the base");
+    prove(&scene, &small).never_says("at the base");
+    let mut kept = walkdir::WalkDir::new(scene.env.home(".cache/draftbox/sitl/projects"))
+        .into_iter()
+        .flatten();
+    std::fs::remove_file(
+        kept.find(|file| file.path().ends_with("tree/Cargo.toml"))
+            .unwrap()
+            .path(),
+    )
+    .unwrap();
+    prove(&scene, &small)
+        .says("building cargo at the base")
+        .says("Passed (receipt");
+}
+
+#[test]
+fn a_base_that_does_not_build_is_remembered_until_it_is_forced() {
+    let scene = Scene::new(
+        |base| a_crate(base).write("src/lib.rs", "#[test] fn broken("),
+        |head| head.write("src/lib.rs", LIBRARY),
+    );
+    let small = showing("cargo", &["tests::small"]);
+    prove(&scene, &small)
+        .says("building cargo")
+        .says("the base does not build");
+    prove(&scene, &small)
+        .never_says("building cargo")
+        .says("the base does not build")
+        .says("--force");
+    scene
+        .review_again(&(small + &saving("Fine.", &[])))
+        .arg("--prove")
+        .exits(0)
+        .says("building cargo");
+}
+
+#[test]
+fn without_overlays_a_copy_gives_the_same_proof() {
+    let mut scene = crate_regression();
+    let real = which::which("bwrap").unwrap();
+    let older = format!(
+        "#!/bin/sh\ncase \"$*\" in *--overlay*) exit 1 ;; esac\nexec {} \"$@\"\n",
+        real.display()
+    );
+    make_executable(&scene.env.write("bin/bwrap", older));
+    scene.env.set(
+        "PATH",
+        format!(
+            "{}:{}",
+            scene.env.path("bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
+    prove(&scene, &comparing(CAPS, "src/lib.rs", "    a.min(100)"))
+        .says("P1 VERIFIED, fix checked");
+}
+
+#[test]
+fn the_pass_and_the_reader_are_told_of_a_changed_harness() {
+    let kit = &super::kits::PYTEST;
+    let scene = kit.scene();
+    scene.repo.write(
+        "pyproject.toml",
+        "[tool.pytest.ini_options]\naddopts = '-p no:warnings'\n",
+    );
+    scene.pull.push(
+        &scene
+            .repo
+            .write(
+                "conftest.py",
+                "import speed\nspeed.cap = lambda a: min(a, 100)\n",
+            )
+            .commit("Stub"),
+    );
+    let run = format!(
+        "let run = run_sitl({})?; show(&run);",
+        kit.request("new", &[("caps", "cap(140)", 100)])
+    );
+    let model = model_running(
+        &(run
+            + &saving(
+                "One.",
+                &[&(kit.finding("No cap", "cap") + ".evidence(run.receipt)")],
+            )),
+    );
+    scene.review_by(&model).arg("--prove").exits(0);
+    let asked = model.asked();
+    assert!(
+        asked[0]
+            .first
+            .contains("changes these settings of the test runner")
+            && asked[0].first.contains("pytest (toolchain: 3.")
+    );
+    assert!(
+        asked[1]
+            .last
+            .contains("changes: conftest.py, pyproject.toml")
+            && asked[1].last.contains("no reason to drop it")
+    );
+    let body = scene.pull.pending().comment("No cap").body.clone();
+    assert!(
+        body.contains("not reproduced") && body.contains("`conftest.py`, `pyproject.toml`"),
+        "{body}"
+    );
+}
