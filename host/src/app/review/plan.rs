@@ -70,11 +70,13 @@ pub fn plan(
                 summary.verdict.is_some() && summary.tests_unavailable.is_some()
             })
     };
+    // One that cannot be read, such as a later release's, must give its error and not be written over.
     let still_covers = |row: &RunRow, folder: &RunFolder| {
         !row.is_finished()
             || folder
                 .summary()
-                .is_ok_and(|summary| restated(&summary, &input.fetched).is_some())
+                .ok()
+                .is_none_or(|summary| restated(&summary, &input.fetched).is_some())
     };
     let is_usable = |row: &RunRow| {
         RunFolder::of_row(row)
