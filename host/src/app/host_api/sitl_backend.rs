@@ -367,7 +367,7 @@ impl<'a> SitlBackend<'a> {
             profile: self.profile,
             pr: &view.subject.pr,
             snapshot,
-            symbols: &view.symbols,
+            symbols: view.symbols,
             origin: &self.origin,
             grant: view.grant,
             retries_set_up: self.retries_set_up,
