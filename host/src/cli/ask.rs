@@ -39,7 +39,7 @@ pub fn run(
         &session.tools,
         &session.state,
     )?)?;
-    let model = ModelPicker::new(session).to_ask(
+    let model = ModelPicker::new(session).for_question(
         model.as_deref(),
         found.summary.model.as_deref(),
         &policy,

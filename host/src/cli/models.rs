@@ -86,7 +86,7 @@ impl<'a> ModelPicker<'a> {
     }
 
     /// The model for `host ask`. `reviewer` is the one that made the review, and so has seen the code.
-    pub fn to_ask(
+    pub fn for_question(
         &mut self,
         flag: Option<&str>,
         reviewer: Option<&str>,

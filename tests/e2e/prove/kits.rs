@@ -250,7 +250,7 @@ impl Kit {
             },
         );
         match self.target {
-            "sim" => _ = scene.env.configure(PROFILE_SETTINGS),
+            "sim" => scene.env.configure(PROFILE_SETTINGS),
             "pytest" | "vitest" | "jest" => scene.env.use_real_registries(),
             _ => {}
         }
