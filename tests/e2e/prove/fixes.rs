@@ -80,3 +80,47 @@ fn a_finding_that_only_quotes_a_compilers_error_has_no_proof() {
         .says("(found by reading) src/lib.rs:16")
         .says("VERIFIED src/lib.rs:4");
 }
+
+#[test]
+fn a_fix_of_the_build_must_pass_the_pull_requests_new_test() {
+    let new = "#[test]\nfn lower() {\n    assert_eq!(speed::cap(140), 90);\n}\n";
+    let scene = Scene::new(a_crate, |head| {
+        head.write("src/lib.rs", LIBRARY.replace("100", "LIMIT"))
+            .write("tests/new.rs", new)
+    });
+    prove(
+        &scene,
+        &comparing("Sitl::new(\"cargo\")", "src/lib.rs", "    a.min(100)"),
+    )
+    .says("P1 VERIFIED src")
+    .says("no longer pass: lower");
+}
+
+#[test]
+fn a_test_that_dies_at_the_head_hides_no_test_that_its_fix_breaks() {
+    let tests = "#[test]\nfn a_large() {\n    assert_eq!(speed::cap(140), 100);\n}\n#[test]\nfn z_small() {\n    assert_eq!(speed::cap(7), 7);\n}\n";
+    let code = |body: &str| format!("pub fn cap(a: u32) -> u32 {{\n    {body}\n}}\n");
+    let scene = Scene::new(
+        |base| {
+            a_crate(base)
+                .write("src/lib.rs", code("a.min(100)"))
+                .write("tests/old.rs", tests)
+        },
+        |head| {
+            head.write(
+                "src/lib.rs",
+                code("if a > 100 { std::process::abort() } else { a }"),
+            )
+        },
+    );
+    prove(
+        &scene,
+        &comparing(
+            "Sitl::new(\"cargo\").test(\"a_large\")",
+            "src/lib.rs",
+            "    100",
+        ),
+    )
+    .says("P1 VERIFIED src")
+    .says("no longer pass: z_small");
+}

@@ -4,6 +4,7 @@
 
 use regex::Regex;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 /// The name of a test's function, or its last title, without its file, class, parameters or subtest.
 pub fn short_name(test: &str) -> &str {
@@ -30,6 +31,25 @@ pub fn find(text: &str, test: &str) -> Option<Range<usize>> {
     let [first] = places[..] else {
         return None;
     };
+    Some(block_at(&lines, first))
+}
+
+/// The indexes of the lines of each test in a text.
+pub fn all(text: &str) -> Vec<Range<usize>> {
+    static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\bdef test|^func Test|^\s*(test|it)(\.\w+)*\(|^\[case ")
+            .expect("the pattern is valid")
+    });
+    let lines: Vec<_> = text.lines().collect();
+    let is_marked_for_rust =
+        |index: usize| index > 0 && lines[index - 1].trim_end().ends_with("test]");
+    let firsts = (0..lines.len())
+        .filter(|index| DEFINITION.is_match(lines[*index]) || is_marked_for_rust(*index));
+    firsts.map(|first| block_at(&lines, first)).collect()
+}
+
+/// A definition with its attributes and comments.
+fn block_at(lines: &[&str], first: usize) -> Range<usize> {
     let belongs_to_the_next = |line: &&&str| {
         ["@", "#", "//"]
             .iter()
@@ -40,7 +60,7 @@ pub fn find(text: &str, test: &str) -> Option<Range<usize>> {
         .rev()
         .take_while(belongs_to_the_next)
         .count();
-    Some(first - above..end_of(&lines, first))
+    first - above..end_of(lines, first)
 }
 
 fn end_of(lines: &[&str], first: usize) -> usize {

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 /// A compiler's verdict does not depend on chance, but a full disk or a killed process can look like one.
 const BUILD_ROUNDS: u32 = 2;
+const LEAST_REMEDY_TIME: Duration = Duration::from_secs(60);
 
 /// How to run the finding's test.
 #[derive(Clone)]
@@ -27,7 +28,7 @@ pub struct Probe {
     pub requested: Vec<String>,
     /// The reviewer's edits to tests.
     pub pieces: Vec<Piece>,
-    /// Where the test hangs, the time after which it is ended.
+    /// The time after which it is ended, where that is less than the profile's limit.
     pub limit: Option<Duration>,
 }
 
@@ -142,7 +143,13 @@ pub fn confirm(inquiry: &Inquiry, lab: &Lab) -> Result<Result<Failure, String>> 
                 return Ok(Err("its test passed when the host ran it again at the head; it is flaky, or needs other tests to run first".into()));
             }
             Rounds::Steady(result, receipt) => {
-                let key = key_of(inquiry, &edits, &receipt);
+                let key = key_of(inquiry, &edits, &receipt, lab);
+                // A part of a change may loop. A profile's test, such as a flight, may take far longer to pass than to fail.
+                if !lab.project.is_the_operators() {
+                    let generous =
+                        LEAST_REMEDY_TIME.max(Duration::from_secs_f64(receipt.seconds) * 2);
+                    probe.limit.get_or_insert(generous);
+                }
                 return Ok(Ok(Failure {
                     probe,
                     result,
@@ -223,12 +230,17 @@ fn without_other_tests(edits: &Edits, test: &str, run: &Receipt, lab: &Lab) -> E
 }
 
 /// Two patches that hold the same test may differ in their other tests, and two different tests may share a name.
-fn key_of(inquiry: &Inquiry, edits: &Edits, receipt: &Receipt) -> String {
+fn key_of(inquiry: &Inquiry, edits: &Edits, receipt: &Receipt, lab: &Lab) -> String {
     let test = inquiry.test.unwrap_or_default();
-    let definition = edits
-        .values()
-        .flatten()
-        .find_map(|text| test_block::text_of(text, test));
+    let added_or_edited = |(file, new): (&String, &Option<String>)| {
+        let at_head = lab
+            .head()
+            .text(file)
+            .and_then(|old| test_block::text_of(&old, test));
+        test_block::text_of(new.as_ref()?, test)
+            .filter(|definition| Some(definition) != at_head.as_ref())
+    };
+    let definition = edits.iter().find_map(added_or_edited);
     let own_edits = receipt
         .test_edits
         .iter()

@@ -71,10 +71,14 @@ impl<'a> SideEffects<'a> {
         }
     }
 
-    fn compare_own_tests(&mut self, changed: &mut Workspace) -> Result<Comparison> {
-        let mut comparison = Comparison::default();
+    fn compare_own_tests(&mut self, changed: &mut Workspace) -> Result<Comparison<'a>> {
+        let mut comparison = Comparison::new(&*self.lab.project.runner);
         for batch in self.suite.own.chunks(self.batch_size()) {
-            comparison.add(batch, changed, &mut self.unchanged)?;
+            if self.inquiry.test.is_some() {
+                comparison.add(batch, changed, &mut self.unchanged)?;
+            } else {
+                comparison.add_unconditionally(batch, changed)?;
+            }
         }
         Ok(comparison)
     }
@@ -184,7 +188,7 @@ impl<'a> SideEffects<'a> {
         fix: &[Piece],
         base_code: Option<&Cure>,
     ) -> Result<BTreeSet<String>> {
-        let mut comparison = Comparison::default();
+        let mut comparison = Comparison::new(&*self.lab.project.runner);
         for cited in &self.inquiry.other_runs {
             let run = cited.run;
             let tests = self

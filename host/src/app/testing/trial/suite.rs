@@ -140,16 +140,22 @@ impl ChangedTests {
         let Some(block) = test_block::find(&self.head, test) else {
             return true;
         };
+        let mut others = test_block::all(&self.head);
+        others.retain(|other| *other != block);
         let lines: Vec<_> = self.head.lines().collect();
+        let is_in_another = |index: usize| others.iter().any(|other| other.contains(&index));
         self.changes.iter().any(|change| {
             let start = change.lines.start as usize;
             let end = change.lines.end as usize;
-            let is_in_it = start < block.end && (end > block.start || start > block.start);
-            let is_added = change.text.as_deref() == Some("");
-            let is_in_some_block = lines
-                .get(start)
-                .is_none_or(|line| line.starts_with(char::is_whitespace));
-            is_in_it || (!is_added && !is_in_some_block)
+            // Removed lines were a part of what stands above them.
+            let mut places = if start == end {
+                start.saturating_sub(1)..start.max(1)
+            } else {
+                start..end
+            };
+            places.any(|index| {
+                !is_in_another(index) && (start == end || !lines[index].trim().is_empty())
+            })
         })
     }
 }
@@ -198,8 +204,7 @@ mod tests {
 
     #[test]
     fn a_test_is_untouched_unless_it_or_something_shared_changes() {
-        let base =
-            "CASES = [1]\n\ndef test_a():\n    assert f(1)\n\ndef test_b():\n    assert f(2)\n";
+        let base = "CASES = [\n    1,\n]\n\ndef test_a():\n    assert f(1)\n\ndef test_b():\n    assert f(2)\n";
         let touches_a = |head: String| {
             let changes = pieces::between("t.py", Some(&head), Some(base));
             ChangedTests {
@@ -210,7 +215,8 @@ mod tests {
             .touches("t.py::test_a")
         };
         assert!(touches_a(base.replace("f(1)", "f(3)")));
-        assert!(touches_a(base.replace("[1]", "[3]")));
+        assert!(touches_a(base.replace("1,", "3,")));
+        assert!(touches_a(base.replace("1,", "1,\n    3,")));
         assert!(!touches_a(base.replace("f(2)", "f(3)")));
         assert!(!touches_a(format!("{base}\ndef test_c():\n    pass\n")));
     }
