@@ -19,7 +19,7 @@ mod support;
 mod sweep;
 mod symbols;
 
-use host::adapters::symbols::{PARSE_COMMAND, serve_parser};
+use host::internals::{PARSE_COMMAND, serve_parser};
 
 fn main() {
     let arguments: Vec<_> = std::env::args()
@@ -32,7 +32,12 @@ fn main() {
         [PARSE_COMMAND] => serve_parser(std::io::stdin().lock(), std::io::stdout().lock()).unwrap(),
         ["cost", repository] => cost::run(repository),
         ["panel"] => panel::run(),
-        ["prove"] => prove::run(),
+        ["prove", clone, target, test_file, by_hand] => prove::run(&prove::Case {
+            clone,
+            target,
+            test_file,
+            by_hand,
+        }),
         ["startup"] => startup::run(&support::TestEnv::new()),
         ["sweep"] => sweep::run(),
         ["symbols", ref repositories @ ..] if !repositories.is_empty() => {
@@ -46,7 +51,7 @@ fn main() {
             scale::run();
         }
         _ => eprintln!(
-            "usage: cargo bench -- cases | cost REPOSITORY | panel | prove | startup | sweep | symbols REPOSITORY..."
+            "usage: cargo bench -- cases | cost REPOSITORY | panel | prove CLONE TARGET TEST_FILE COMMAND | startup | sweep | symbols REPOSITORY..."
         ),
     }
 }

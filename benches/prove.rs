@@ -1,128 +1,128 @@
-//! A run of a new test through `run-sitl`, against the same test by hand in a checkout that is set up.
+//! A run through `run-sitl`, against the same test by hand in a clone that is set up.
+//!
+//! Each run first adds a comment to the test's file, so that neither side can answer from a cache.
 
 use crate::measure::{milliseconds, row, side_by_side};
-use crate::support::{Repo, Run, TestEnv};
+use crate::support::{Run, TestEnv};
+use std::cell::Cell;
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
 
-const RUNS: usize = 4;
-/// The target is 1.2 times the baseline, and this much more.
-const ALLOWANCE_MS: f64 = 300.0;
+const FURTHER_RUNS: usize = 4;
+const ROUNDS: usize = 5;
 
-struct Case {
-    runner: &'static str,
-    files: &'static [(&'static str, &'static str)],
-    set_up: &'static str,
-    /// In these three, `N` stands for a number that makes each run a new one.
-    test_file: &'static str,
-    test: &'static str,
-    by_hand: &'static str,
+pub struct Case<'a> {
+    /// The benchmark moves its checkout, and puts it back.
+    pub clone: &'a str,
+    pub target: &'a str,
+    /// From the repository's root.
+    pub test_file: &'a str,
+    /// A shell command that runs that file.
+    pub by_hand: &'a str,
 }
 
-const CASES: [Case; 3] = [
-    Case {
-        runner: "pytest",
-        files: &[
-            ("requirements.txt", "requests\n"),
-            ("test_old.py", "def test_old(): pass\n"),
-        ],
-        set_up: "python3 -m venv venv && venv/bin/pip install pytest requests",
-        test_file: "test_N.py",
-        test: "import requests\ndef test_it(): assert requests.codes.ok > N\n",
-        by_hand: "venv/bin/python -m pytest test_N.py",
-    },
-    Case {
-        runner: "cargo",
-        files: &[
-            (
-                "Cargo.toml",
-                "[package]\nname = 'it'\nedition = '2021'\n[dependencies]\nregex = '1'\nclap = '4'\n",
-            ),
-            ("src/lib.rs", "#[test]\nfn old() {}\n"),
-        ],
-        set_up: "cargo test",
-        test_file: "tests/t_N.rs",
-        test: "#[test]\nfn it() { assert!(regex::Regex::new(\"N\").is_ok()) }\n",
-        by_hand: "cargo test --test t_N",
-    },
-    Case {
-        runner: "vitest",
-        files: &[
-            (
-                "package.json",
-                r#"{"devDependencies": {"vitest": "2.1.9"}}"#,
-            ),
-            (
-                "old.test.js",
-                "import { test } from 'vitest'; test('old', () => {});",
-            ),
-        ],
-        set_up: "npm install",
-        test_file: "t_N.test.js",
-        test: "import { test } from 'vitest'; test('N', () => {});",
-        by_hand: "node_modules/.bin/vitest run t_N.test.js",
-    },
-];
-
-pub fn run() {
-    CASES.iter().for_each(measure);
-}
-
-fn measure(case: &Case) {
+pub fn run(case: &Case) {
     let mut env = TestEnv::new();
     env.use_real_registries();
-    let repo = Repo::init(&env.path(""));
-    case.files
-        .iter()
-        .for_each(|(path, text)| _ = repo.write(path, text));
-    repo.commit("Start");
-    repo.write("NEWS", "").commit("Change");
-    let shell = |script: &str| env.command("sh").args(["-c", script]).exits(0);
-    shell(case.set_up);
+    let bench = Bench {
+        case,
+        env,
+        comments: 0.into(),
+    };
+    let start = bench.shell("git rev-parse HEAD");
+    let commit = |age: usize| format!("{}~{age}", start.trim());
+
+    let first = bench.through_host(&commit(ROUNDS), 1);
+    println!("The first review, to its first run: {first:.0} ms");
+    bench.by_hand(&commit(ROUNDS));
+
+    // Each is of the next commit, so its merge base is new too.
+    let later = side_by_side(ROUNDS, |round| {
+        let head = commit(ROUNDS - 1 - round);
+        (bench.through_host(&head, 1), bench.by_hand(&head))
+    });
+    row(
+        "A later review, to its first run / by hand",
+        later,
+        "ms",
+        ratio_for(1.0, 3000.0, later.1),
+    );
 
     // The difference between a program with one run and one with more is what those more cost.
-    let through_host = |runs: usize| {
-        let Case {
-            runner,
-            test_file,
-            test,
-            ..
-        } = case;
-        let statements = format!(
-            r#"for number in 0..{runs} {{
-                let [file, test] = [{test_file:?}, {test:?}].map(|text| text.replace('N', &number.to_string()));
-                assert_eq!(run_sitl(Sitl::new({runner:?}).test(&file).add_file(&file, test))?.outcome, SitlOutcome::Passed);
-            }}"#
-        );
-        env.write("p.rs", TestEnv::program(&statements));
-        milliseconds(|| {
-            env.host(&["run", "p.rs", "HEAD~1..HEAD", "--prove"])
-                .exits(0)
-        })
-    };
-    let by_hand = |number: usize| {
-        let [file, test, command] = [case.test_file, case.test, case.by_hand]
-            .map(|text| text.replace('N', &number.to_string()));
-        env.write(&file, test);
-        milliseconds(|| shell(&command))
-    };
-    for runs in [1, RUNS + 1] {
-        through_host(runs);
-    }
-    let (ours, baseline) = side_by_side(5, |round| {
-        (
-            (through_host(RUNS + 1) - through_host(1)) / RUNS as f64,
-            by_hand(round),
-        )
+    let head = commit(0);
+    let further = side_by_side(ROUNDS, |_| {
+        let more = bench.through_host(&head, FURTHER_RUNS + 1) - bench.through_host(&head, 1);
+        (more / FURTHER_RUNS as f64, bench.by_hand(&head))
     });
-    let target = ((1.2 + ALLOWANCE_MS / baseline) * 100.0).round() / 100.0;
     row(
-        &format!("{}: a warm run / by hand", case.runner),
-        (ours, baseline),
+        "A further run / by hand",
+        further,
         "ms",
-        target,
+        ratio_for(1.2, 300.0, further.1),
     );
-    println!(
-        "{}: all of `host run` with one run, once the base is kept: {:.0} ms",
-        case.runner,
-        through_host(1)
-    );
+}
+
+/// A target of `factor` times the baseline, plus `allowance`, as one ratio.
+fn ratio_for(factor: f64, allowance: f64, baseline: f64) -> f64 {
+    ((factor + allowance / baseline) * 100.0).round() / 100.0
+}
+
+struct Bench<'a> {
+    case: &'a Case<'a>,
+    env: TestEnv,
+    comments: Cell<usize>,
+}
+
+impl Bench<'_> {
+    fn new_comment(&self) -> String {
+        let number = self.comments.replace(self.comments.get() + 1);
+        let mark = if self.case.test_file.ends_with(".py") {
+            "#"
+        } else {
+            "//"
+        };
+        format!("{mark} {number}\n")
+    }
+
+    /// In the person's own environment, where the project is set up.
+    fn shell(&self, script: &str) -> String {
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", script])
+            .current_dir(self.case.clone)
+            .exits(0)
+            .stdout
+    }
+
+    /// All of `host run`, which includes compiling the program.
+    fn through_host(&self, head: &str, runs: usize) -> f64 {
+        let Case {
+            target, test_file, ..
+        } = self.case;
+        let comments: Vec<_> = (0..runs).map(|_| self.new_comment()).collect();
+        let statements = format!(
+            "for comment in {comments:?} {{
+                let request = Sitl::new({target:?}).test({test_file:?}).append({test_file:?}, comment);
+                assert_eq!(run_sitl(request)?.outcome, SitlOutcome::Passed);
+            }}"
+        );
+        let program = self.env.write("p.rs", TestEnv::program(&statements));
+        let range = format!("{head}~1..{head}");
+        let mut host = self
+            .env
+            .host(&["run", "--prove", program.to_str().unwrap(), &range]);
+        milliseconds(|| host.current_dir(self.case.clone).exits(0))
+    }
+
+    fn by_hand(&self, head: &str) -> f64 {
+        self.shell(&format!("git checkout --quiet --detach {head}"));
+        let path = Path::new(self.case.clone).join(self.case.test_file);
+        let original = std::fs::read(&path).unwrap();
+        let mut file = std::fs::File::options().append(true).open(&path).unwrap();
+        file.write_all(self.new_comment().as_bytes()).unwrap();
+        let time = milliseconds(|| self.shell(self.case.by_hand));
+        std::fs::write(&path, original).unwrap();
+        time
+    }
 }

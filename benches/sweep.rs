@@ -6,8 +6,8 @@ use crate::fake::model::FakeModel;
 use crate::measure::{milliseconds, row, side_by_side};
 use crate::scene::{REPOSITORY, Scene, script};
 use crate::support::Run;
-use host::adapters::store::database::Database;
-use host::domain::run::run_row::{RunRow, pull_key};
+use host::internals::Database;
+use host::internals::{RunRow, pull_key};
 use serde_json::{Value, json};
 
 pub fn run() {

@@ -2,11 +2,11 @@
 
 use crate::measure::{median, milliseconds, row, side_by_side};
 use crate::support::{Run, TestEnv};
-use host::adapters::git::repository::Repository;
-use host::adapters::jail::Tools;
-use host::adapters::symbols::Symbols;
-use host::domain::change::pull_request::Revision;
-use host::domain::change::search::TextQuery;
+use host::internals::Repository;
+use host::internals::Revision;
+use host::internals::Symbols;
+use host::internals::TextQuery;
+use host::internals::Tools;
 use std::collections::BTreeMap;
 use std::path::Path;
 

@@ -5,12 +5,12 @@ mod shapes;
 
 use crate::fake::http::{Response, Server};
 use crate::fake::model::{FakeModel, Reply, TOKENS_PER_TURN};
-use host::adapters::llm::{
+use host::internals::ProviderSettings;
+use host::internals::Usage;
+use host::internals::{
     BuiltIn, Conversation, Ending, Message, Model, ModelChoice, ModelError, Provider, ToolResult,
     Turn, Watcher, connect,
 };
-use host::config::ProviderSettings;
-use host::domain::run::usage::Usage;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -121,7 +121,7 @@ fn sources(turn: &Turn) -> Vec<&str> {
 fn failure(result: Result<Turn, ModelError>) -> String {
     match result {
         Err(ModelError::Failed(error) | ModelError::TooLong(error)) => {
-            host::util::error::describe(&error)
+            host::internals::describe(&error)
         }
         other => panic!("expected a failure, got {other:?}"),
     }

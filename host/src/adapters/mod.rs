@@ -1,14 +1,14 @@
 //! The outside world, each part behind a small interface.
 
-pub mod ecosystems;
-pub mod forge;
-pub mod git;
-pub mod jail;
-pub mod llm;
+pub(crate) mod ecosystems;
+pub(crate) mod forge;
+pub(crate) mod git;
+pub(crate) mod jail;
+pub(crate) mod llm;
 mod network;
-pub mod recording;
-pub mod runners;
-pub mod secrets;
-pub mod store;
-pub mod symbols;
-pub mod wasm;
+pub(crate) mod recording;
+pub(crate) mod runners;
+pub(crate) mod secrets;
+pub(crate) mod store;
+pub(crate) mod symbols;
+pub(crate) mod wasm;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::runtime::Runtime;
 use url::Url;
 
-pub const USER_AGENT: &str = concat!("draftbox/", env!("CARGO_PKG_VERSION"));
+pub(crate) const USER_AGENT: &str = concat!("draftbox/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Its one thread drives the connections. It starts no child process, which would die with that thread.
@@ -24,7 +24,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 });
 
 /// Waits for `work`. A stop drops it, which cancels its request.
-pub fn block_on<T>(
+pub(crate) fn block_on<T>(
     work: impl Future<Output = T>,
     should_stop: impl Fn() -> bool,
 ) -> Result<T, Stopped> {
@@ -40,12 +40,14 @@ pub fn block_on<T>(
 }
 
 /// Runs `work` in the background.
-pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
+pub(crate) fn spawn(
+    work: impl Future<Output = ()> + Send + 'static,
+) -> tokio::task::JoinHandle<()> {
     RUNTIME.spawn(work)
 }
 
 /// A client for these addresses. It follows no redirect and repeats no request: its caller decides both.
-pub fn client_builder(endpoints: &[&Url], idle_timeout: Duration) -> reqwest::ClientBuilder {
+pub(crate) fn client_builder(endpoints: &[&Url], idle_timeout: Duration) -> reqwest::ClientBuilder {
     let mut builder = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
@@ -67,7 +69,7 @@ pub fn client_builder(endpoints: &[&Url], idle_timeout: Duration) -> reqwest::Cl
 }
 
 /// The innermost cause. The outer ones only say that a request failed, and quote its whole URL.
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     anyhow::Chain::new(error)
         .last()
         .map(ToString::to_string)

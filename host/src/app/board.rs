@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 /// Returns the page's path.
-pub fn write(state: &Path) -> Result<PathBuf> {
+pub(crate) fn write(state: &Path) -> Result<PathBuf> {
     let rows = Database::open(state)?.all()?;
     let links_of = |row: &RunRow| BoardLinks {
         report: report_link(row, state),

@@ -16,7 +16,7 @@ use std::path::Path;
 
 const MAX_REASON_CHARACTERS: usize = 1000;
 
-pub struct StoredFinding {
+pub(crate) struct StoredFinding {
     pub entry: LedgerEntry,
     pub summary: Summary,
     pub run: RunFolder,
@@ -28,7 +28,7 @@ pub struct StoredFinding {
 
 impl StoredFinding {
     /// What has become of it, by later reviews and by `host dismiss`.
-    pub fn outcome_now(&self, state: &Path) -> Result<Outcome> {
+    pub(crate) fn outcome_now(&self, state: &Path) -> Result<Outcome> {
         let mut entry = self.newest.clone();
         entry.settle_dismissal(&dismissals::of(state, &self.scope)?);
         Ok(entry.outcome)
@@ -37,7 +37,7 @@ impl StoredFinding {
 
 /// Which of the runs that hold a finding is wanted.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holder {
+pub(crate) enum Holder {
     Newest,
     /// A follow-up carries a finding over without its receipts.
     WithProof,
@@ -91,7 +91,7 @@ fn indexed_runs(state: &Path) -> Result<Vec<RunRow>> {
 }
 
 /// The same change has the same ids in two clones or branches, so the runs of the branch `here` come first.
-pub fn find(
+pub(crate) fn find(
     state: &Path,
     typed: &str,
     holder: Holder,
@@ -114,7 +114,7 @@ pub fn find(
 }
 
 /// The open findings of the newest finished review that `is_wanted` takes, each with its proof. None without such a review.
-pub fn of_newest_review(
+pub(crate) fn of_newest_review(
     state: &Path,
     is_wanted: impl Fn(&RunRow) -> bool,
 ) -> Result<Option<Vec<StoredFinding>>> {
@@ -172,7 +172,7 @@ fn find_among(rows: &[RunRow], id: &str, holder: Holder) -> Option<StoredFinding
     Some(newest)
 }
 
-pub fn dismiss(state: &Path, found: StoredFinding, reason: &str) -> Result<LedgerEntry> {
+pub(crate) fn dismiss(state: &Path, found: StoredFinding, reason: &str) -> Result<LedgerEntry> {
     anyhow::ensure!(
         reason.chars().count() <= MAX_REASON_CHARACTERS,
         "the reason is over the limit of {MAX_REASON_CHARACTERS} characters"
@@ -192,7 +192,7 @@ pub fn dismiss(state: &Path, found: StoredFinding, reason: &str) -> Result<Ledge
 }
 
 /// It needs no run, since `host gc` may have dropped that. Returns the finding's id.
-pub fn undo_dismissal(state: &Path, typed: &str) -> Result<String> {
+pub(crate) fn undo_dismissal(state: &Path, typed: &str) -> Result<String> {
     let files = dismissals::all(state)?;
     let id = complete(
         typed,

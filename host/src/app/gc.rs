@@ -35,7 +35,7 @@ const CACHES: [&str; 11] = [
 const RECORDS: [&str; 3] = ["runs", "calls", "evals"];
 
 #[derive(Default, Serialize)]
-pub struct Collected {
+pub(crate) struct Collected {
     pub dropped: Vec<PathBuf>,
     pub freed_bytes: u64,
     pub kept_bytes: u64,
@@ -53,18 +53,18 @@ struct Candidate {
 }
 
 /// Keeps `collect` off the caches for as long as the file is open.
-pub fn hold_caches(cache: &Path) -> Result<File> {
+pub(crate) fn hold_caches(cache: &Path) -> Result<File> {
     files::lock_shared(&cache.join(IN_USE))
 }
 
-pub struct GcRequest {
+pub(crate) struct GcRequest {
     pub max_age: Duration,
     pub max_bytes: u64,
     pub dry_run: bool,
 }
 
 /// What is older than `max_age` goes. Then, until the rest fits `max_bytes`, caches go and last of all runs, oldest first.
-pub fn collect(
+pub(crate) fn collect(
     request: &GcRequest,
     cache: &Path,
     state: &Path,

@@ -16,23 +16,23 @@ use std::time::Duration;
 
 const DEFAULT_SECONDS: u32 = 30;
 
-pub struct Hook {
+pub(crate) struct Hook {
     pub settings: HookSettings,
     pub commands: OperatorCommands,
     pub state: PathBuf,
 }
 
 impl Hook {
-    pub fn started(&self, summary: &Summary, folder: &RunFolder, observer: &dyn Observer) {
+    pub(crate) fn started(&self, summary: &Summary, folder: &RunFolder, observer: &dyn Observer) {
         self.notify("start", summary, Some(folder), observer);
     }
 
-    pub fn ended(&self, summary: &Summary, folder: &RunFolder, observer: &dyn Observer) {
+    pub(crate) fn ended(&self, summary: &Summary, folder: &RunFolder, observer: &dyn Observer) {
         self.notify("end", summary, Some(folder), observer);
     }
 
     /// Tells of a run that could not begin, as after a failed login.
-    pub fn refused(&self, error: &anyhow::Error, observer: &dyn Observer) {
+    pub(crate) fn refused(&self, error: &anyhow::Error, observer: &dyn Observer) {
         let summary =
             json!({"format": Summary::FORMAT, "status": "refused", "reason": describe(error)});
         self.notify("end", &summary, None, observer);

@@ -25,13 +25,13 @@ struct NewFiles {
     secret_files: Vec<String>,
 }
 
-pub struct Masked {
+pub(crate) struct Masked {
     pub snapshot: Snapshot,
     pub lines: Vec<MaskedLine>,
 }
 
 /// None where the head brings no secret.
-pub fn mask_secrets(snapshot: &Snapshot) -> Result<Option<Masked>> {
+pub(crate) fn mask_secrets(snapshot: &Snapshot) -> Result<Option<Masked>> {
     let base_files = snapshot
         .base
         .iter()

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub(crate) enum Stop {
     Minutes,
     Tokens,
     Dollars,
@@ -32,7 +32,7 @@ impl std::fmt::Display for Stop {
     }
 }
 
-pub struct Meter {
+pub(crate) struct Meter {
     budget: Budget,
     interrupt: Interrupt,
     /// A file whose presence asks this run to stop.
@@ -54,7 +54,7 @@ struct Readings {
 }
 
 impl Meter {
-    pub fn new(budget: Budget, interrupt: &Interrupt) -> Self {
+    pub(crate) fn new(budget: Budget, interrupt: &Interrupt) -> Self {
         let now = Instant::now();
         let readings = Readings {
             started: now,
@@ -74,11 +74,11 @@ impl Meter {
         }
     }
 
-    pub fn progressed(&self) {
+    pub(crate) fn progressed(&self) {
         self.readings.lock().unwrap().progressed = Instant::now();
     }
 
-    pub fn halt(&self) {
+    pub(crate) fn halt(&self) {
         self.readings
             .lock()
             .unwrap()
@@ -87,7 +87,7 @@ impl Meter {
     }
 
     /// Stops the clocks while a person decides. Callers take turns.
-    pub fn paused<T>(&self, wait: impl FnOnce() -> T) -> T {
+    pub(crate) fn paused<T>(&self, wait: impl FnOnce() -> T) -> T {
         let since = Instant::now();
         self.readings.lock().unwrap().paused = true;
         let result = wait();
@@ -98,7 +98,7 @@ impl Meter {
     }
 
     /// For work that has a time limit of its own, and so is no stall.
-    pub fn while_waiting<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn while_waiting<T>(&self, work: impl FnOnce() -> T) -> T {
         self.readings.lock().unwrap().waiters += 1;
         let result = work();
         let mut readings = self.readings.lock().unwrap();
@@ -107,7 +107,7 @@ impl Meter {
     }
 
     /// Returns the run's tokens so far.
-    pub fn spend(&self, usage: Usage, usd: f64) -> u64 {
+    pub(crate) fn spend(&self, usage: Usage, usd: f64) -> u64 {
         if let Some(sweep) = &self.within {
             sweep.spend(usage, usd);
         }
@@ -118,7 +118,7 @@ impl Meter {
     }
 
     /// A reason to drop whatever is under way.
-    pub fn stop(&self) -> Option<Stop> {
+    pub(crate) fn stop(&self) -> Option<Stop> {
         let mut readings = self.readings.lock().unwrap();
         let is_past =
             |since: Instant, minutes: f64| since.elapsed().as_secs_f64() >= minutes * 60.0;
@@ -143,7 +143,7 @@ impl Meter {
     }
 
     /// A reason not to ask a model again. What was paid for already is still used.
-    pub fn stop_before_request(&self) -> Option<Stop> {
+    pub(crate) fn stop_before_request(&self) -> Option<Stop> {
         let (tokens, usd) = {
             let readings = self.readings.lock().unwrap();
             (readings.usage.total(), readings.usd)

@@ -1,20 +1,20 @@
 //! What Draftbox does: each command's work, made of the rules in `domain` and the parts in `adapters`.
 
-pub mod apply;
-pub mod board;
-pub mod cases;
-pub mod dependencies;
-pub mod eval;
-pub mod findings;
-pub mod gc;
-pub mod hook;
-pub mod host_api;
+pub(crate) mod apply;
+pub(crate) mod board;
+pub(crate) mod cases;
+pub(crate) mod dependencies;
+pub(crate) mod eval;
+pub(crate) mod findings;
+pub(crate) mod gc;
+pub(crate) mod hook;
+pub(crate) mod host_api;
 mod masking;
-pub mod meter;
-pub mod past_run;
-pub mod replay;
-pub mod review;
-pub mod schedule;
-pub mod source;
-pub mod sweep;
-pub mod testing;
+pub(crate) mod meter;
+pub(crate) mod past_run;
+pub(crate) mod replay;
+pub(crate) mod review;
+pub(crate) mod schedule;
+pub(crate) mod source;
+pub(crate) mod sweep;
+pub(crate) mod testing;

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use std::path::Path;
 use url::Url;
 
-pub fn fetch_again(run: &RunFolder, git: &Git) -> Result<Fetched> {
+pub(crate) fn fetch_again(run: &RunFolder, git: &Git) -> Result<Fetched> {
     let origin = RunOrigin::read(run).hint("an export can be copied as it is")?;
     let snapshot = snapshot_of(run, &origin, git)
         .context("the code that this run reviewed is gone")
@@ -27,7 +27,7 @@ pub fn fetch_again(run: &RunFolder, git: &Git) -> Result<Fetched> {
 }
 
 /// Which repository the run reviewed.
-pub fn identity(run: &RunFolder, tools: &Tools, state: &Path) -> Result<Identity> {
+pub(crate) fn identity(run: &RunFolder, tools: &Tools, state: &Path) -> Result<Identity> {
     let origin = RunOrigin::read(run).hint("an export can be copied as it is")?;
     if let Some(url) = run.summary()?.url {
         let server = locator::authority(&Url::parse(&url)?);

@@ -4,11 +4,11 @@ use crate::util::error::refusal;
 use anyhow::Result;
 use std::time::Duration;
 
-pub const PREFIX: &str = "draftbox-";
+pub(crate) const PREFIX: &str = "draftbox-";
 /// Ends our lines in a crontab, before the name.
-pub const CRON_MARK: &str = " # draftbox:";
+pub(crate) const CRON_MARK: &str = " # draftbox:";
 
-pub struct Schedule {
+pub(crate) struct Schedule {
     name: String,
     minutes: u64,
     command: Vec<String>,
@@ -18,7 +18,7 @@ pub struct Schedule {
     env: Vec<(&'static str, String)>,
 }
 
-pub fn check_name(name: &str) -> Result<()> {
+pub(crate) fn check_name(name: &str) -> Result<()> {
     let is_plain = (1..=40).contains(&name.len())
         && name
             .bytes()
@@ -34,7 +34,7 @@ pub fn check_name(name: &str) -> Result<()> {
 }
 
 impl Schedule {
-    pub fn new(
+    pub(crate) fn new(
         name: &str,
         every: Duration,
         command: Vec<String>,
@@ -73,7 +73,7 @@ impl Schedule {
     }
 
     /// Each file's name and text.
-    pub fn units(&self) -> [(String, String); 2] {
+    pub(crate) fn units(&self) -> [(String, String); 2] {
         let quoted =
             |word: &String| format!("\"{}\"", word.replace('"', "\\\"").replace('%', "%%"));
         let command: Vec<_> = self
@@ -115,7 +115,7 @@ impl Schedule {
         ]
     }
 
-    pub fn cron_line(&self) -> String {
+    pub(crate) fn cron_line(&self) -> String {
         let quoted =
             |word: &String| format!("'{}'", word.replace('\'', "'\"'\"'").replace('%', "\\%"));
         let assignments = self

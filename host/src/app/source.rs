@@ -22,7 +22,7 @@ use anyhow::Result;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub enum Source {
+pub(crate) enum Source {
     Forge(Box<Remote>),
     Range {
         folder: PathBuf,
@@ -42,14 +42,14 @@ pub enum Source {
 }
 
 /// A pull request on a forge.
-pub struct Remote {
+pub(crate) struct Remote {
     pub forge: Arc<dyn Forge>,
     pub pull: Pull,
     /// The repository's name as the operator gave it, which may be from before a rename.
     asked_for: String,
 }
 
-pub struct Fetched {
+pub(crate) struct Fetched {
     pub subject: Subject,
     /// The forge's own patches.
     pub listed: Vec<ListedFile>,
@@ -64,14 +64,14 @@ pub struct Fetched {
     pub branch: Option<LocalBranch>,
 }
 
-pub struct LocalBranch {
+pub(crate) struct LocalBranch {
     /// Git's own folder, which all work trees of a clone share.
     pub clone: PathBuf,
     pub name: String,
 }
 
 impl LocalBranch {
-    pub fn of(checkout: &Checkout) -> Result<Self> {
+    pub(crate) fn of(checkout: &Checkout) -> Result<Self> {
         Ok(match checkout.branch() {
             Some(name) => Self {
                 clone: checkout.repository.common_folder()?,
@@ -86,13 +86,13 @@ impl LocalBranch {
     }
 
     /// The database and the dismissals hold this text, so it is a stored format.
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         format!("branch {} of {}", self.name, self.clone.display())
     }
 }
 
 impl Fetched {
-    pub fn new(subject: Subject, code: CodeLocation, target: Option<TargetBranch>) -> Self {
+    pub(crate) fn new(subject: Subject, code: CodeLocation, target: Option<TargetBranch>) -> Self {
         Self {
             subject,
             listed: vec![],
@@ -105,7 +105,7 @@ impl Fetched {
     }
 
     /// Only work that is no commit yet has any.
-    pub fn left_out(&self) -> &LeftOut {
+    pub(crate) fn left_out(&self) -> &LeftOut {
         static NONE: LeftOut = LeftOut::new();
         self.work.as_ref().map_or(&NONE, |notes| &notes.left_out)
     }
@@ -131,12 +131,12 @@ impl Fetched {
     }
 
     /// Whether the head has files that git does not store, and which a run must therefore keep.
-    pub fn has_files_of_its_own(&self) -> bool {
+    pub(crate) fn has_files_of_its_own(&self) -> bool {
         self.work.is_some() || !self.masked.is_empty()
     }
 
     /// Makes an earlier head readable, if it can still be had.
-    pub fn add_previous(&mut self, head: &str, git: &Git) {
+    pub(crate) fn add_previous(&mut self, head: &str, git: &Git) {
         if let Ok(earlier) = self.snapshot_at(head, git) {
             self.subject.snapshot.blobs = earlier.blobs;
             self.subject.snapshot.previous = Some(earlier.head);
@@ -166,7 +166,7 @@ impl Fetched {
 }
 
 impl Source {
-    pub fn on_forge(forge: Arc<dyn Forge>, repository: &str, number: u64) -> Result<Self> {
+    pub(crate) fn on_forge(forge: Arc<dyn Forge>, repository: &str, number: u64) -> Result<Self> {
         let pull = forge.pull(repository, number)?;
         Ok(Self::Forge(Box::new(Remote {
             forge,
@@ -176,7 +176,7 @@ impl Source {
     }
 
     /// `state` is the folder that knows the recordings which were made here.
-    pub fn identity(&self, tools: &Tools, state: &Path) -> Identity {
+    pub(crate) fn identity(&self, tools: &Tools, state: &Path) -> Identity {
         match self {
             Self::Forge(remote) => {
                 let server = locator::authority(remote.forge.web_url());
@@ -190,7 +190,7 @@ impl Source {
         }
     }
 
-    pub fn remote(&self) -> Option<&Remote> {
+    pub(crate) fn remote(&self) -> Option<&Remote> {
         match self {
             Self::Forge(remote) => Some(remote),
             _ => None,
@@ -198,7 +198,7 @@ impl Source {
     }
 
     /// As programs see it: with its SITL targets, and its submodules where the operator turned them on.
-    pub fn fetch_for_programs(
+    pub(crate) fn fetch_for_programs(
         &self,
         git: &Git,
         policy: &RepoPolicy,
@@ -217,7 +217,7 @@ impl Source {
         Ok(fetched)
     }
 
-    pub fn fetch(&self, git: &Git) -> Result<Fetched> {
+    pub(crate) fn fetch(&self, git: &Git) -> Result<Fetched> {
         match self {
             Self::Forge(remote) => {
                 let FetchedPull {

@@ -1,19 +1,19 @@
 //! `host api`.
 
 use super::Session;
+use crate::adapters::wasm::{CORE_WIT, Function};
+use crate::domain::change::pull_request::wit_name;
 use anyhow::Result;
-use host::adapters::wasm::{CORE_WIT, Function};
-use host::domain::change::pull_request::wit_name;
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Print the WIT source too
     #[arg(long)]
     wit: bool,
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let interface = &session.runtime.interface;
     let gates: Vec<_> = interface
         .functions

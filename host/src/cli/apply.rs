@@ -1,14 +1,14 @@
 //! `host apply`.
 
 use super::{Session, terminal};
+use crate::adapters::git::Checkout;
+use crate::app::apply::{self, Doubt, PlannedChange, Recovery};
+use crate::app::findings::{self, Holder, StoredFinding};
+use crate::domain::findings::ledger::Outcome;
+use crate::report::{Lines, Style};
+use crate::util::error::{describe, refusal};
+use crate::util::text;
 use anyhow::Result;
-use host::adapters::git::Checkout;
-use host::app::apply::{self, Doubt, PlannedChange, Recovery};
-use host::app::findings::{self, Holder, StoredFinding};
-use host::domain::findings::ledger::Outcome;
-use host::report::{Lines, Style};
-use host::util::error::{describe, refusal};
-use host::util::text;
 use serde::Serialize;
 use serde_json::json;
 use std::io::IsTerminal;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The findings' ids, or enough of each to be unique
     #[arg(value_name = "FINDING", required_unless_present = "all")]
     findings: Vec<String>,
@@ -36,7 +36,7 @@ struct Remark {
     reason: String,
 }
 
-pub fn run(session: &Session, Arguments { findings, all, yes }: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, Arguments { findings, all, yes }: Arguments) -> Result<u8> {
     let checkout = Checkout::around(&session.tools, &std::env::current_dir()?)?;
     let mut chosen = if all {
         apply::fixable_findings(&checkout, &session.state)?
@@ -185,7 +185,7 @@ fn uninterrupted(work: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 /// Settles an apply that was killed in this work tree, before any command reads or writes its files.
-pub fn recover(session: &Session) {
+pub(crate) fn recover(session: &Session) {
     let Ok(here) = std::env::current_dir() else {
         return;
     };

@@ -1,12 +1,12 @@
 //! `host approvals`.
 
 use super::Session;
+use crate::adapters::store::approvals::ApprovalQueue;
+use crate::domain::policy::gate::Decision;
 use anyhow::Result;
-use host::adapters::store::approvals::ApprovalQueue;
-use host::domain::policy::gate::Decision;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Show the calls that wait
     List,
     /// Let one call run, once
@@ -15,7 +15,7 @@ pub enum Command {
     Deny { id: String },
 }
 
-pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
+pub(crate) fn run(session: &Session, command: Option<Command>) -> Result<u8> {
     let queue = ApprovalQueue::in_state(&session.state);
     let (id, decision) = match command.unwrap_or(Command::List) {
         Command::Approve { id } => (id, Decision::Approved),

@@ -1,16 +1,16 @@
 //! Who answers at a gate: the person at the terminal, `host approvals`, or nobody.
 
 use super::terminal;
+use crate::adapters::store::approvals::{ApprovalQueue, QueueApprover};
+use crate::domain::policy::approver::Approver;
+use crate::domain::policy::gate::Decision;
+use crate::domain::policy::question::Question;
 use anyhow::Result;
-use host::adapters::store::approvals::{ApprovalQueue, QueueApprover};
-use host::domain::policy::approver::Approver;
-use host::domain::policy::gate::Decision;
-use host::domain::policy::question::Question;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
-pub fn choose(
+pub(crate) fn choose(
     wait: Option<Duration>,
     is_attended: bool,
     state: &Path,

@@ -3,14 +3,14 @@
 use super::Session;
 use super::models::ModelPicker;
 use super::progress::Progress;
+use crate::app::findings::{self, Holder};
+use crate::app::past_run;
+use crate::app::review::ProgramWriter;
 use anyhow::Result;
-use host::app::findings::{self, Holder};
-use host::app::past_run;
-use host::app::review::ProgramWriter;
 use serde_json::json;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A finding's id, or enough of it to be unique
     finding: String,
     #[arg(required = true)]
@@ -20,7 +20,7 @@ pub struct Arguments {
     model: Option<String>,
 }
 
-pub fn run(
+pub(crate) fn run(
     session: &Session,
     Arguments {
         finding,

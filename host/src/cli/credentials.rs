@@ -2,17 +2,17 @@
 
 use super::Session;
 use super::environment::{self, Destination, with_scheme};
+use crate::adapters::forge::Forge;
+use crate::adapters::forge::bitbucket::Bitbucket;
+use crate::adapters::forge::drafts::DraftForge;
+use crate::adapters::forge::github::{GitHub, Server};
+use crate::adapters::forge::gitlab::GitLab;
+use crate::adapters::jail::child::Job;
+use crate::config::variables::{self, Service};
+use crate::domain::policy::locator::{authority, host_in};
+use crate::util::error::refusal;
+use crate::util::secret::{Secret, server_url};
 use anyhow::Result;
-use host::adapters::forge::Forge;
-use host::adapters::forge::bitbucket::Bitbucket;
-use host::adapters::forge::drafts::DraftForge;
-use host::adapters::forge::github::{GitHub, Server};
-use host::adapters::forge::gitlab::GitLab;
-use host::adapters::jail::child::Job;
-use host::config::variables::{self, Service};
-use host::domain::policy::locator::{authority, host_in};
-use host::util::error::refusal;
-use host::util::secret::{Secret, server_url};
 use std::sync::Arc;
 use std::time::Duration;
 use url::Url;
@@ -48,7 +48,7 @@ impl OtherForge {
 }
 
 /// The servers that the operator's variables name, each once.
-pub fn named_forges() -> Vec<String> {
+pub(crate) fn named_forges() -> Vec<String> {
     let mut servers = Vec::new();
     for service in [Service::GitHub, Service::GitLab, Service::Bitbucket] {
         let Some((_, address)) = environment::address_of(service) else {
@@ -64,7 +64,7 @@ pub fn named_forges() -> Vec<String> {
 
 impl Session {
     /// `host` is the one that a URL or a git remote named.
-    pub fn forge(&self, host: Option<&str>) -> Result<Arc<dyn Forge>> {
+    pub(crate) fn forge(&self, host: Option<&str>) -> Result<Arc<dyn Forge>> {
         let (interrupt, state) = (self.interrupt.clone(), self.state.clone());
         if let Some((web, token)) = self.other_server(host, &GITLAB)? {
             return Ok(Arc::new(DraftForge {
@@ -83,7 +83,7 @@ impl Session {
     }
 
     /// The same, and a clear refusal where `typed` is a merge request on a server that the operator has not named.
-    pub fn forge_of_url(&self, host: Option<&str>, typed: &str) -> Result<Arc<dyn Forge>> {
+    pub(crate) fn forge_of_url(&self, host: Option<&str>, typed: &str) -> Result<Arc<dyn Forge>> {
         if let Some(host) = host.filter(|_| typed.contains("/merge_requests/"))
             && self.other_server(Some(host), &GITLAB)?.is_none()
         {
@@ -96,7 +96,7 @@ impl Session {
     }
 
     /// The first forge for which there is a token, or else the default one.
-    pub fn forge_with_a_token(&self) -> Result<Arc<dyn Forge>> {
+    pub(crate) fn forge_with_a_token(&self) -> Result<Arc<dyn Forge>> {
         let default = self.forge(None)?;
         for other in [&GITLAB, &BITBUCKET]
             .into_iter()

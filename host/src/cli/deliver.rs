@@ -1,17 +1,17 @@
 //! `host deliver`.
 
 use super::Session;
+use crate::adapters::forge::DeliveryOptions;
+use crate::adapters::store::database::Database;
+use crate::adapters::store::run_folder::DRAFT_FILE;
+use crate::app::review::deliver;
+use crate::domain::policy::locator::authority;
+use crate::util::error::refusal;
+use crate::util::secret::server_url;
 use anyhow::Result;
-use host::adapters::forge::DeliveryOptions;
-use host::adapters::store::database::Database;
-use host::adapters::store::run_folder::DRAFT_FILE;
-use host::app::review::deliver;
-use host::domain::policy::locator::authority;
-use host::util::error::refusal;
-use host::util::secret::server_url;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A run's id or folder
     run: String,
     /// Add threads to your own pending review, and touch nothing else in it
@@ -22,7 +22,7 @@ pub struct Arguments {
     start_review: bool,
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let folder = session.find_run(&arguments.run)?;
     if !folder.path.join(DRAFT_FILE).exists() {
         return Err(refusal(

@@ -2,24 +2,24 @@
 
 use super::Session;
 use super::progress::Progress;
+use crate::adapters::store::gate_journal::GateJournal;
+use crate::app::host_api::Gating;
+use crate::app::meter::Meter;
+use crate::config::{Harness, Profile};
+use crate::domain::change::pull_request::PullRequest;
+use crate::domain::policy::gate::Policy;
+use crate::util::error::refusal;
 use anyhow::{Result, anyhow};
-use host::adapters::store::gate_journal::GateJournal;
-use host::app::host_api::Gating;
-use host::app::meter::Meter;
-use host::config::{Harness, Profile};
-use host::domain::change::pull_request::PullRequest;
-use host::domain::policy::gate::Policy;
-use host::util::error::refusal;
 use toml::Value;
 
-pub struct Detected {
+pub(crate) struct Detected {
     /// For the settings file. None where the operator's own commands run the tests.
     pub profile: Option<String>,
     /// What each trial showed.
     pub trials: Vec<Result<String>>,
 }
 
-pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
+pub(crate) fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
     let progress = Progress::start(session);
     session.catch_signals()?;
     let source = session.source(pr)?;
@@ -44,11 +44,11 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
             trials: vec![trial],
         })
     };
-    let Some(sitl) = &backends.sitl else {
+    let Some(testing) = backends.testing() else {
         return only(Err(anyhow!("there is no profile")));
     };
-    let name = &sitl.profile.name;
-    if sitl.profile.harness != Harness::BuiltIn {
+    let name = &testing.profile().name;
+    if testing.profile().harness != Harness::BuiltIn {
         return only(Ok(format!(
             "[sitl.{name}] has your own commands; `host run` tries them"
         )));
@@ -59,12 +59,10 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
             "docs/sitl.md says how to write a profile",
         )));
     }
-    let trials = if sitl.profile.gate == Policy::Deny {
+    let trials = if testing.profile().gate == Policy::Deny {
         vec![Err(anyhow!("`gate` under [sitl.{name}] lets no code run"))]
     } else {
-        let tried = meter
-            .while_waiting(|| sitl.try_bases(&backends.testing()))
-            .into_iter();
+        let tried = meter.while_waiting(|| testing.try_bases()).into_iter();
         tried
             .map(|(target, trial)| {
                 trial
@@ -74,14 +72,14 @@ pub fn detect_and_try(session: &Session, pr: &str) -> Result<Detected> {
             .collect()
     };
     Ok(Detected {
-        profile: Some(as_toml(sitl.profile, &policy.key(), pr)),
+        profile: Some(as_toml(testing.profile(), &policy.key(), pr)),
         trials,
     })
 }
 
 fn as_toml(profile: &Profile, key: &str, pr: &PullRequest) -> String {
     let repository = Value::from(key);
-    let name = Value::from(if profile.name == host::config::AUTO {
+    let name = Value::from(if profile.name == crate::config::AUTO {
         "detected"
     } else {
         &profile.name

@@ -1,13 +1,13 @@
 //! `host dismiss`.
 
 use super::Session;
+use crate::app::findings::{self, Holder};
+use crate::util::text;
 use anyhow::Result;
-use host::app::findings::{self, Holder};
-use host::util::text;
 use serde_json::json;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A finding's id, or enough of it to be unique
     finding: String,
     /// Why; later passes see it
@@ -20,7 +20,7 @@ pub struct Arguments {
     undo: bool,
 }
 
-pub fn run(
+pub(crate) fn run(
     session: &Session,
     Arguments {
         finding,

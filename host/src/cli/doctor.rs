@@ -2,19 +2,19 @@
 
 use super::models::ModelPicker;
 use super::{Session, detected, terminal};
+use crate::adapters::forge::ANSWERS_CACHE;
+use crate::adapters::forge::TokenRejected;
+use crate::adapters::git::repository;
+use crate::adapters::jail::child::Job;
+use crate::adapters::jail::compiler;
+use crate::adapters::store::damage;
+use crate::adapters::store::database::Database;
+use crate::adapters::wasm::{Program, TARGET};
+use crate::config::{Profile, Tier};
+use crate::domain::change::pull_request::wit_name;
+use crate::util::error::{Hint, describe, refusal};
+use crate::util::{cache_file, files};
 use anyhow::{Context, Result, ensure};
-use host::adapters::forge::ANSWERS_CACHE;
-use host::adapters::forge::TokenRejected;
-use host::adapters::git::repository;
-use host::adapters::jail::child::Job;
-use host::adapters::jail::compiler;
-use host::adapters::store::damage;
-use host::adapters::store::database::Database;
-use host::adapters::wasm::{Program, TARGET};
-use host::config::{Profile, Tier};
-use host::domain::change::pull_request::wit_name;
-use host::util::error::{Hint, describe, refusal};
-use host::util::{cache_file, files};
 use serde::Serialize;
 use std::io::IsTerminal;
 use std::time::Duration;
@@ -24,7 +24,7 @@ const CHECKED_RUNS: usize = 200;
 const SHOWN_DAMAGE: usize = 5;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A URL, owner/repo#N, N inside a clone, a recording's folder, or base..head
     pr: Option<String>,
     /// Add the WebAssembly target with rustup if it is missing, after asking
@@ -92,7 +92,7 @@ fn check(name: Part, failed_state: State, result: Result<String>) -> Check {
     }
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     if arguments.fix {
         add_target(session, arguments.yes)?;
     }

@@ -1,11 +1,11 @@
 //! The `.env` in the working folder. Other programs often share it, so a line is parsed only when it is needed.
 
 use super::terminal;
+use crate::adapters::git::clone;
+use crate::adapters::jail::Tools;
+use crate::util::error::refusal;
+use crate::util::text;
 use anyhow::Result;
-use host::adapters::git::clone;
-use host::adapters::jail::Tools;
-use host::util::error::refusal;
-use host::util::text;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 1 << 20;
 const DOLLAR: &str = "\u{e000}";
 
 #[derive(Default)]
-pub struct Dotenv {
+pub(crate) struct Dotenv {
     /// By variable: the last line that sets it.
     lines: HashMap<String, Line>,
 }
@@ -26,7 +26,7 @@ struct Line {
 }
 
 /// Empty where there is none, or where others may have written it.
-pub fn read(tools: &Tools) -> Result<Dotenv> {
+pub(crate) fn read(tools: &Tools) -> Result<Dotenv> {
     // A Python environment is often a folder of this name.
     if !Path::new(FILE).is_file() {
         return Ok(Dotenv::default());
@@ -60,12 +60,12 @@ impl Dotenv {
     }
 
     /// Whether it gives the variable a value, even one that cannot be read.
-    pub fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         !matches!(self.get(name), Ok(None))
     }
 
     /// An empty value counts as none.
-    pub fn get(&self, name: &str) -> Result<Option<String>> {
+    pub(crate) fn get(&self, name: &str) -> Result<Option<String>> {
         let Some(Line { number, text }) = self.lines.get(name) else {
             return Ok(None);
         };

@@ -1,24 +1,24 @@
 //! Variables: the real ones, then the few that a `.env` may give. `config::variables` declares them all.
 
 use super::dotenv::{self, Dotenv};
+use crate::adapters::jail::Tools;
+use crate::config::variables::{self, Kind, Service};
+use crate::domain::policy::locator;
+use crate::util::error::refusal;
+use crate::util::secret::Secret;
 use anyhow::{Context, Result};
-use host::adapters::jail::Tools;
-use host::config::variables::{self, Kind, Service};
-use host::domain::policy::locator;
-use host::util::error::refusal;
-use host::util::secret::Secret;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use url::Url;
 
-pub struct Environment {
+pub(crate) struct Environment {
     dotenv: Dotenv,
     /// The variables that the settings take providers' secrets from.
     provider_secrets: Vec<String>,
 }
 
 /// Where a service's requests are about to go.
-pub struct Destination<'a> {
+pub(crate) struct Destination<'a> {
     pub service: Service,
     /// The first is the service's own. GitHub's API may have others.
     pub addresses: &'a [&'a Url],
@@ -29,7 +29,7 @@ pub struct Destination<'a> {
 }
 
 impl Environment {
-    pub fn read(tools: &Tools, provider_secrets: Vec<String>) -> Result<Self> {
+    pub(crate) fn read(tools: &Tools, provider_secrets: Vec<String>) -> Result<Self> {
         Ok(Self {
             dotenv: dotenv::read(tools)?,
             provider_secrets,
@@ -37,7 +37,7 @@ impl Environment {
     }
 
     /// A real variable wins. The error is for a line of `.env` that cannot be read.
-    pub fn get(&self, name: &str) -> Result<Option<String>> {
+    pub(crate) fn get(&self, name: &str) -> Result<Option<String>> {
         if let Some(value) = real_text(name) {
             return Ok(Some(value));
         }
@@ -52,7 +52,7 @@ impl Environment {
     }
 
     /// The first of these that is a real variable, or else the first that `.env` gives.
-    pub fn secret(&self, names: &[&str]) -> Result<Option<Secret>> {
+    pub(crate) fn secret(&self, names: &[&str]) -> Result<Option<Secret>> {
         let real = names.iter().filter(|name| is_real(name));
         for name in real.chain(names) {
             if let Some(value) = self.get(name)? {
@@ -63,7 +63,7 @@ impl Environment {
     }
 
     /// Refuses where an address that Draftbox does not obey shows that the secret, or the code, was meant for elsewhere.
-    pub fn check(&self, destination: &Destination) -> Result<()> {
+    pub(crate) fn check(&self, destination: &Destination) -> Result<()> {
         let Destination {
             service,
             addresses,
@@ -123,7 +123,7 @@ impl Environment {
     }
 
     /// The variable in `.env` that names this server for the service, if one does.
-    pub fn named_in_dotenv(&self, service: Service, address: &Url) -> Option<&'static str> {
+    pub(crate) fn named_in_dotenv(&self, service: Service, address: &Url) -> Option<&'static str> {
         variables::names_of(Kind::Address(service)).find(|name| {
             let stated = self.dotenv.get(name).ok().flatten();
             stated.is_some_and(|stated| is_same_server(&stated, address))
@@ -137,7 +137,7 @@ fn is_same_server(stated: &str, address: &Url) -> bool {
 }
 
 /// A variable may give a server as a URL, or as a bare host.
-pub fn with_scheme(server: &str) -> String {
+pub(crate) fn with_scheme(server: &str) -> String {
     if server.contains("://") {
         server.into()
     } else {
@@ -146,7 +146,7 @@ pub fn with_scheme(server: &str) -> String {
 }
 
 /// A declared variable, from the real environment alone.
-pub fn real(name: &str) -> Option<OsString> {
+pub(crate) fn real(name: &str) -> Option<OsString> {
     debug_assert!(
         variables::kind_of(name).is_some(),
         "declare {name} in config::variables"
@@ -155,22 +155,22 @@ pub fn real(name: &str) -> Option<OsString> {
 }
 
 /// An empty one counts as unset, as CI sets it for a missing secret.
-pub fn real_text(name: &str) -> Option<String> {
+pub(crate) fn real_text(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?.trim().to_owned();
     Some(value).filter(|value| !value.is_empty())
 }
 
-pub fn is_real(name: &str) -> bool {
+pub(crate) fn is_real(name: &str) -> bool {
     real_text(name).is_some()
 }
 
 /// The first variable that gives the service's address, with its value.
-pub fn address_of(service: Service) -> Option<(&'static str, String)> {
+pub(crate) fn address_of(service: Service) -> Option<(&'static str, String)> {
     variables::names_of(Kind::Address(service)).find_map(|name| Some((name, real_text(name)?)))
 }
 
 /// Draftbox's folder under an XDG variable, or under its default in the home folder.
-pub fn folder(variable: &str, default: &str) -> Result<PathBuf> {
+pub(crate) fn folder(variable: &str, default: &str) -> Result<PathBuf> {
     let named = real(variable)
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());

@@ -3,21 +3,21 @@
 use super::Session;
 use super::options::Options;
 use super::progress::Progress;
+use crate::adapters::recording;
+use crate::adapters::store::run_folder::{RunFolder, SUMMARY_FILE};
+use crate::app::eval::{self, LabelledCase};
+use crate::app::review::{ReviewRequest, Reviewed};
+use crate::app::source::Source;
+use crate::domain::findings::verdict::Status;
+use crate::domain::run::events::Observer;
+use crate::domain::run::summary::Summary;
+use crate::util::error::refusal;
 use anyhow::Result;
-use host::adapters::recording;
-use host::adapters::store::run_folder::{RunFolder, SUMMARY_FILE};
-use host::app::eval::{self, LabelledCase};
-use host::app::review::{ReviewRequest, Reviewed};
-use host::app::source::Source;
-use host::domain::findings::verdict::Status;
-use host::domain::run::events::Observer;
-use host::domain::run::summary::Summary;
-use host::util::error::refusal;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Folders to search for recordings that hold a labels.toml
     #[arg(required = true, value_name = "DIR")]
     places: Vec<PathBuf>,
@@ -34,7 +34,7 @@ pub struct Arguments {
     pub options: Options,
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let cases = eval::find_cases(&arguments.places)?;
     let summaries = match &arguments.runs {
         Some(folder) => stored(folder)?,

@@ -1,12 +1,12 @@
 //! `host gc`.
 
 use super::Session;
+use crate::app::gc::{self, GcRequest};
 use anyhow::Result;
-use host::app::gc::{self, GcRequest};
 use std::time::Duration;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Drop what has not changed for this long
     #[arg(long, value_name = "TIME", default_value = "30d", value_parser = super::options::duration)]
     older_than: Duration,
@@ -18,7 +18,7 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-pub fn run(
+pub(crate) fn run(
     session: &Session,
     Arguments {
         older_than,

@@ -8,7 +8,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-pub fn start(verbosity: u8) {
+pub(crate) fn start(verbosity: u8) {
     let level = if verbosity > 1 {
         LevelFilter::TRACE
     } else {

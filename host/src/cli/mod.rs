@@ -29,13 +29,13 @@ mod sweep;
 mod terminal;
 mod test;
 
+use crate::adapters::llm::{BRIDGE_COMMAND, bridge};
+use crate::adapters::symbols::{PARSE_COMMAND, serve_parser};
+use crate::adapters::wasm::{self, PRECOMPILE_COMMAND};
+use crate::config::Prove;
+use crate::util::error::describe;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use host::adapters::llm::{BRIDGE_COMMAND, bridge};
-use host::adapters::symbols::{PARSE_COMMAND, serve_parser};
-use host::adapters::wasm::{self, PRECOMPILE_COMMAND};
-use host::config::Prove;
-use host::util::error::describe;
 use progress::Verbosity;
 use session::Session;
 use std::io::{Read, Write};
@@ -186,7 +186,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
     session.approver = approver::choose(arguments.approval_wait, is_attended, &session.state);
     let holds_caches = !matches!(arguments.command, Command::Gc(_));
     let _caches = if holds_caches {
-        Some(host::app::gc::hold_caches(&session.cache)?)
+        Some(crate::app::gc::hold_caches(&session.cache)?)
     } else {
         None
     };
@@ -198,7 +198,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Dismiss(arguments) => dismiss::run(&session, arguments),
         Command::Man { folder } => Ok(clap_mangen::generate_to(
             Arguments::command(),
-            host::util::files::make_folder(&folder)?,
+            crate::util::files::make_folder(&folder)?,
         )
         .map(|()| 0)?),
         Command::Run(arguments) => run::run(&session, arguments),

@@ -2,25 +2,25 @@
 
 use super::Session;
 use super::environment::{self, Destination};
+use crate::adapters::llm::{self, BuiltIn, ClaudeCode, Model, ModelChoice, ModelMemory, Provider};
+use crate::app::review::PassSpec;
+use crate::config::variables::{self, Kind, Service};
+use crate::config::{RepoPolicy, Tier};
+use crate::util::error::{Hint, refusal};
+use crate::util::secret::{Secret, server_url_or_http};
 use anyhow::Result;
-use host::adapters::llm::{self, BuiltIn, ClaudeCode, Model, ModelChoice, ModelMemory, Provider};
-use host::app::review::PassSpec;
-use host::config::variables::{self, Kind, Service};
-use host::config::{RepoPolicy, Tier};
-use host::util::error::{Hint, refusal};
-use host::util::secret::{Secret, server_url_or_http};
 use std::collections::HashMap;
 use std::sync::Arc;
 use url::Url;
 
 /// Picks the models of one review. Passes that ask the same model share what is learned about it.
-pub struct ModelPicker<'a> {
+pub(crate) struct ModelPicker<'a> {
     session: &'a Session,
     memories: HashMap<String, Arc<ModelMemory>>,
 }
 
 impl<'a> ModelPicker<'a> {
-    pub fn new(session: &'a Session) -> Self {
+    pub(crate) fn new(session: &'a Session) -> Self {
         Self {
             session,
             memories: HashMap::new(),
@@ -65,7 +65,7 @@ impl<'a> ModelPicker<'a> {
     }
 
     /// The named model, else `MODEL`'s, else the default of the first provider with a key.
-    pub fn main_model(
+    pub(crate) fn main_model(
         &mut self,
         named: Option<&str>,
         effort: Option<&str>,
@@ -86,7 +86,7 @@ impl<'a> ModelPicker<'a> {
     }
 
     /// The model for `host ask`. `reviewer` is the one that made the review, and so has seen the code.
-    pub fn for_question(
+    pub(crate) fn for_question(
         &mut self,
         flag: Option<&str>,
         reviewer: Option<&str>,
@@ -113,7 +113,7 @@ impl<'a> ModelPicker<'a> {
     }
 
     /// A pass's model, then its fallbacks. A tier that is not set takes the next heavier one that is.
-    pub fn models_for(
+    pub(crate) fn models_for(
         &mut self,
         spec: &PassSpec,
         flag: Option<&str>,

@@ -2,22 +2,22 @@
 
 use super::Session;
 use super::models::ModelPicker;
+use crate::adapters::wasm::Program;
+use crate::app::review;
+use crate::app::review::{Narrowing, ProgramWriter, ReviewRequest};
+use crate::app::source::Source;
+use crate::config::{Budget, Prove};
+use crate::domain::findings::ledger::Selection;
+use crate::domain::policy::path_filter::PathFilter;
+use crate::domain::run::run_row::Delivery;
+use crate::util::error::refusal;
+use crate::util::text;
 use anyhow::Result;
-use host::adapters::wasm::Program;
-use host::app::review;
-use host::app::review::{Narrowing, ProgramWriter, ReviewRequest};
-use host::app::source::Source;
-use host::config::{Budget, Prove};
-use host::domain::findings::ledger::Selection;
-use host::domain::policy::path_filter::PathFilter;
-use host::domain::run::run_row::Delivery;
-use host::util::error::refusal;
-use host::util::text;
 use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(clap::Args)]
-pub struct Options {
+pub(crate) struct Options {
     /// anthropic, openai, openrouter, local or a provider of your own, then the model's name; or replay/RUN, for a past run's turns
     #[arg(long, value_name = "PROVIDER/NAME", conflicts_with = "program")]
     model: Option<String>,
@@ -65,7 +65,7 @@ pub struct Options {
     stall_minutes: Option<f64>,
 }
 
-pub fn amount(text: &str) -> Result<f64, &'static str> {
+pub(crate) fn amount(text: &str) -> Result<f64, &'static str> {
     text.trim()
         .parse()
         .ok()
@@ -74,7 +74,7 @@ pub fn amount(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Options {
-    pub fn budget(&self, usual: Budget) -> Budget {
+    pub(crate) fn budget(&self, usual: Budget) -> Budget {
         Budget {
             minutes: self.budget_minutes.unwrap_or(usual.minutes),
             tokens: self.budget_tokens.unwrap_or(usual.tokens),
@@ -84,7 +84,7 @@ impl Options {
     }
 
     /// A review that delivers nothing. `budget` is its own.
-    pub fn request(
+    pub(crate) fn request(
         &self,
         session: &Session,
         source: Source,
@@ -193,7 +193,7 @@ impl Options {
 }
 
 /// A bare number is minutes.
-pub fn duration(typed: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(typed: &str) -> Result<Duration, &'static str> {
     let time = match typed.trim().parse::<f64>() {
         Ok(minutes) => Duration::try_from_secs_f64(minutes * 60.0).ok(),
         // To humantime, `30M` is thirty months.

@@ -1,8 +1,8 @@
 //! Shows a run as it happens: at a terminal one live line for each pass, and elsewhere a log.
 
 use super::{Session, terminal};
-use host::domain::run::events::{Event, Observer};
-use host::util::text;
+use crate::domain::run::events::{Event, Observer};
+use crate::util::text;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -13,7 +13,7 @@ const SHOWN_PASSES: usize = 16;
 const REDRAW: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verbosity {
+pub(crate) enum Verbosity {
     /// Only warnings.
     Quiet,
     Usual,
@@ -36,7 +36,7 @@ struct Status {
     passes: Vec<PassLine>,
 }
 
-pub struct Progress {
+pub(crate) struct Progress {
     started: Instant,
     verbosity: Verbosity,
     status: Arc<Mutex<Status>>,
@@ -50,7 +50,7 @@ fn clock(time: Duration) -> String {
 }
 
 impl Progress {
-    pub fn start(session: &Session) -> Self {
+    pub(crate) fn start(session: &Session) -> Self {
         Self::new(
             session,
             session.verbosity != Verbosity::Quiet && terminal::is_live(&std::io::stderr()),
@@ -58,7 +58,7 @@ impl Progress {
     }
 
     /// For a command whose steps should stay on the screen.
-    pub fn as_log(session: &Session) -> Self {
+    pub(crate) fn as_log(session: &Session) -> Self {
         Self::new(session, false)
     }
 
@@ -84,7 +84,7 @@ impl Progress {
     }
 
     /// Ends the live lines, and leaves those of the passes on the screen. Call it before printing a result.
-    pub fn finish(&self) {
+    pub(crate) fn finish(&self) {
         let Some((sender, thread)) = self.drawing.lock().unwrap().take() else {
             return;
         };
@@ -207,7 +207,7 @@ impl Status {
             | Event::Turn { pass, .. } => (pass, "thinking"),
             Event::Program { pass, .. } => (pass, "reading"),
             Event::Call { pass, function, .. }
-                if function == host::domain::run::functions::RUN_SITL =>
+                if function == crate::domain::run::functions::RUN_SITL =>
             {
                 (pass, "running tests")
             }

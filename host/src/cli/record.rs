@@ -2,20 +2,20 @@
 
 use super::Session;
 use super::progress::Progress;
+use crate::adapters::recording;
+use crate::adapters::store::gate_journal::GateJournal;
+use crate::adapters::store::recordings;
+use crate::app::host_api::Gating;
+use crate::app::meter::Meter;
+use crate::domain::change::dependency::ROOT;
+use crate::domain::change::pull_request::Revision;
+use crate::util::text;
 use anyhow::Result;
-use host::adapters::recording;
-use host::adapters::store::gate_journal::GateJournal;
-use host::adapters::store::recordings;
-use host::app::host_api::Gating;
-use host::app::meter::Meter;
-use host::domain::change::dependency::ROOT;
-use host::domain::change::pull_request::Revision;
-use host::util::text;
 use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A URL, owner/repo#N, N inside a clone, or base..head
     pr: String,
     /// A new folder
@@ -25,7 +25,7 @@ pub struct Arguments {
     dependency: Vec<String>,
 }
 
-pub fn run(
+pub(crate) fn run(
     session: &Session,
     Arguments {
         pr,

@@ -1,13 +1,13 @@
 //! `host replay`.
 
 use super::Session;
+use crate::app::replay::{self, export};
+use crate::util::text;
 use anyhow::Result;
-use host::app::replay::{self, export};
-use host::util::text;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A run's id or folder
     run: String,
     /// Compile each program's source again, in place of running its stored component
@@ -18,7 +18,7 @@ pub struct Arguments {
     export: Option<PathBuf>,
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let mut run = session.find_run(&arguments.run)?;
     if let Some(folder) = arguments.export {
         export::export(&run, &folder, session.backends())?;

@@ -4,25 +4,25 @@ use super::Session;
 use super::options::Options;
 use super::progress::{Progress, Verbosity};
 use super::terminal;
+use crate::adapters::git::{Checkout, WorkKind};
+use crate::adapters::store::run_folder::RunFolder;
+use crate::app::review::deliver;
+use crate::app::review::{HTML_FILE, ReviewRequest, Reviewed};
+use crate::app::source::Source;
+use crate::domain::findings::draft::Severity;
+use crate::domain::findings::verdict::Status;
+use crate::domain::policy::path_filter::PathFilter;
+use crate::domain::run::events::Observer;
+use crate::domain::run::run_row::Delivery;
+use crate::domain::run::summary::Summary;
+use crate::report::{self, Style};
+use crate::util::error::{Explanation, describe, refusal};
 use anyhow::Result;
-use host::adapters::git::{Checkout, WorkKind};
-use host::adapters::store::run_folder::RunFolder;
-use host::app::review::deliver;
-use host::app::review::{HTML_FILE, ReviewRequest, Reviewed};
-use host::app::source::Source;
-use host::domain::findings::draft::Severity;
-use host::domain::findings::verdict::Status;
-use host::domain::policy::path_filter::PathFilter;
-use host::domain::run::events::Observer;
-use host::domain::run::run_row::Delivery;
-use host::domain::run::summary::Summary;
-use host::report::{self, Style};
-use host::util::error::{Explanation, describe, refusal};
 use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A URL, owner/repo#N, N inside a clone, a recording's folder, or base..head [default: this branch, with its uncommitted work]
     pr: Option<String>,
     /// Review what is staged, against the last commit
@@ -77,7 +77,7 @@ impl FailOn {
     fn status_of(self, summary: &Summary, paths: &PathFilter) -> u8 {
         let gaps = summary.gaps().len();
         if gaps > 0 {
-            let unread = host::util::text::count(gaps, "changed file");
+            let unread = crate::util::text::count(gaps, "changed file");
             let error = Explanation::new(
                 format!("--fail-on does not pass with {unread} unread"),
                 "docs/coverage.md says how to get each one \
@@ -95,7 +95,7 @@ impl FailOn {
     }
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let progress = Progress::start(session);
     session.catch_signals()?;
     match review(session, arguments, &progress) {
@@ -219,7 +219,7 @@ fn source(session: &Session, arguments: &Arguments) -> Result<Source> {
     })
 }
 
-pub fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Result<u8> {
+pub(crate) fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Result<u8> {
     if let Some(reason) = &summary.reason {
         terminal::note(&format!("error: {reason}"));
     }
@@ -242,7 +242,7 @@ pub fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Res
             ),
         );
         if let Some(runner) = summary.detected_runners.first() {
-            let runner = host::util::text::one_line(runner);
+            let runner = crate::util::text::one_line(runner);
             lines.add(Style::Command, format!("hint: add --prove, and Draftbox tries to show each blocker with a failing test ({runner})"));
         }
         terminal::print_styled(&lines)?;

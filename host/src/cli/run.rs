@@ -3,19 +3,19 @@
 use super::Session;
 use super::progress::Progress;
 use super::terminal;
+use crate::adapters::store::gate_journal::GateJournal;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::adapters::wasm::Program;
+use crate::app::host_api::Gating;
+use crate::app::host_api::{HostApi, PassScope};
+use crate::app::meter::Meter;
+use crate::report;
 use anyhow::{Result, anyhow};
-use host::adapters::store::gate_journal::GateJournal;
-use host::adapters::store::run_folder::RunFolder;
-use host::adapters::wasm::Program;
-use host::app::host_api::Gating;
-use host::app::host_api::{HostApi, PassScope};
-use host::app::meter::Meter;
-use host::report;
 use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A .rs or .wasm file
     program: PathBuf,
     /// A URL, owner/repo#N, N inside a clone, a recording's folder, or base..head
@@ -28,7 +28,7 @@ pub struct Arguments {
     pub prove: bool,
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let compiled = session
         .runtime
         .compile(&Program::read(&arguments.program)?)?;
@@ -60,7 +60,10 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
         let findings = api.draft.iter_mut().flat_map(|draft| &mut draft.findings);
         let findings: Vec<_> = findings.collect();
         let tried: Vec<_> = findings.iter().map(|finding| &**finding).collect();
-        let reports = host::app::host_api::try_findings(&backends, &tried, &[])?;
+        let reports = match backends.testing() {
+            Some(testing) => crate::app::host_api::try_findings(&testing, &tried)?,
+            None => vec![Default::default(); tried.len()],
+        };
         for (finding, report) in findings.into_iter().zip(&reports) {
             finding.suggestion.take_if(|_| !report.keeps_suggestion());
         }

@@ -1,22 +1,22 @@
 //! `host runs` and `host board`.
 
 use super::Session;
+use crate::adapters::store::database::Database;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::adapters::store::run_lock::RunLock;
+use crate::app::board;
+use crate::domain::change::pull_request::in_words;
+use crate::domain::findings::verdict::Status;
+use crate::domain::run::events::Event;
+use crate::domain::run::run_row::RunRow;
+use crate::report;
+use crate::util::error::refusal;
+use crate::util::text;
 use anyhow::Result;
-use host::adapters::store::database::Database;
-use host::adapters::store::run_folder::RunFolder;
-use host::adapters::store::run_lock::RunLock;
-use host::app::board;
-use host::domain::change::pull_request::in_words;
-use host::domain::findings::verdict::Status;
-use host::domain::run::events::Event;
-use host::domain::run::run_row::RunRow;
-use host::report;
-use host::util::error::refusal;
-use host::util::text;
 use serde_json::{Value, json};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Show the newest runs, and every one that is alive
     List {
         #[arg(long, value_name = "N", default_value = "20")]
@@ -28,7 +28,7 @@ pub enum Command {
     Stop { run: String },
 }
 
-pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
+pub(crate) fn run(session: &Session, command: Option<Command>) -> Result<u8> {
     let state = &session.state;
     match command.unwrap_or(Command::List { limit: 20 }) {
         Command::List { limit } => {
@@ -77,7 +77,7 @@ pub fn run(session: &Session, command: Option<Command>) -> Result<u8> {
     Ok(0)
 }
 
-pub fn board(session: &Session) -> Result<u8> {
+pub(crate) fn board(session: &Session) -> Result<u8> {
     let path = board::write(&session.state)?;
     session.show(&json!({"path": path}), || path.display().to_string())?;
     Ok(0)

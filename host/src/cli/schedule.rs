@@ -2,13 +2,13 @@
 
 use super::Session;
 use super::{environment, terminal};
+use crate::adapters::jail::child::Job;
+use crate::app::schedule::{self, CRON_MARK, PREFIX, Schedule};
+use crate::config::variables::{self, Kind};
+use crate::util::error::{Hint, describe, refusal};
+use crate::util::files;
 use anyhow::{Context, Result};
 use clap::Parser;
-use host::adapters::jail::child::Job;
-use host::app::schedule::{self, CRON_MARK, PREFIX, Schedule};
-use host::config::variables::{self, Kind};
-use host::util::error::{Hint, describe, refusal};
-use host::util::files;
 use serde_json::json;
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ use std::time::Duration;
 const PAUSED: &str = "#paused ";
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Show what would be installed, ask, and install it
     Add {
         /// Do not ask
@@ -46,7 +46,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct What {
+pub(crate) struct What {
     #[arg(default_value = "sweep")]
     name: String,
     /// A time that divides an hour or a day
@@ -60,7 +60,7 @@ pub struct What {
     arguments: Vec<String>,
 }
 
-pub fn run(session: &Session, command: Command) -> Result<u8> {
+pub(crate) fn run(session: &Session, command: Command) -> Result<u8> {
     match command {
         Command::Print(what) => {
             let files = texts(session, &what)?;

@@ -4,26 +4,26 @@ use super::credentials;
 use super::environment::{self, Environment};
 use super::progress::Verbosity;
 use super::terminal;
+use crate::adapters::ecosystems::OperatorSetup;
+use crate::adapters::git::repository::Repository;
+use crate::adapters::git::{Checkout, Git};
+use crate::adapters::jail::{OperatorCommands, Tools};
+use crate::adapters::store::database::Database;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::adapters::wasm::GuestRuntime;
+use crate::app::hook::Hook;
+use crate::app::host_api::BackendFactory;
+use crate::app::host_api::extensions::{self, Extensions};
+use crate::app::review::Reviewer;
+use crate::app::source::{LocalBranch, Source};
+use crate::app::testing::JailHost;
+use crate::config::{RepoPolicy, Settings};
+use crate::domain::findings::verdict::Status;
+use crate::domain::policy::approver::Approver;
+use crate::domain::policy::locator::{self, Locator};
+use crate::util::error::refusal;
+use crate::util::wait::{self, Interrupt};
 use anyhow::{Context, Result};
-use host::adapters::ecosystems::OperatorSetup;
-use host::adapters::git::repository::Repository;
-use host::adapters::git::{Checkout, Git};
-use host::adapters::jail::{OperatorCommands, Tools};
-use host::adapters::store::database::Database;
-use host::adapters::store::run_folder::RunFolder;
-use host::adapters::wasm::GuestRuntime;
-use host::app::hook::Hook;
-use host::app::host_api::BackendFactory;
-use host::app::host_api::extensions::{self, Extensions};
-use host::app::review::Reviewer;
-use host::app::source::{LocalBranch, Source};
-use host::app::testing::JailHost;
-use host::config::{RepoPolicy, Settings};
-use host::domain::findings::verdict::Status;
-use host::domain::policy::approver::Approver;
-use host::domain::policy::locator::{self, Locator};
-use host::util::error::refusal;
-use host::util::wait::{self, Interrupt};
 use serde::Serialize;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
@@ -32,7 +32,7 @@ use std::time::Duration;
 
 const STOP_GRACE: Duration = Duration::from_millis(1600);
 
-pub struct Session {
+pub(crate) struct Session {
     pub settings: Settings,
     pub environment: Environment,
     pub json: bool,
@@ -54,7 +54,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(config: Option<&Path>, json: bool) -> Result<Self> {
+    pub(crate) fn open(config: Option<&Path>, json: bool) -> Result<Self> {
         let default_config = environment::folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
         let home = std::env::home_dir();
         let mut settings = match config {
@@ -115,11 +115,11 @@ impl Session {
     }
 
     /// The branch that is checked out around the working folder.
-    pub fn branch_here(&self) -> Option<LocalBranch> {
+    pub(crate) fn branch_here(&self) -> Option<LocalBranch> {
         LocalBranch::of(&Checkout::around(&self.tools, &std::env::current_dir().ok()?).ok()?).ok()
     }
 
-    pub fn reviewer(&self) -> Reviewer<'_> {
+    pub(crate) fn reviewer(&self) -> Reviewer<'_> {
         let Self {
             settings,
             git,
@@ -140,7 +140,7 @@ impl Session {
         }
     }
 
-    pub fn backends(&self) -> BackendFactory<'_> {
+    pub(crate) fn backends(&self) -> BackendFactory<'_> {
         let Self {
             settings,
             git,
@@ -156,7 +156,7 @@ impl Session {
         }
     }
 
-    pub fn sitl_host(&self) -> JailHost<'_> {
+    pub(crate) fn sitl_host(&self) -> JailHost<'_> {
         let Self {
             tools,
             operator,
@@ -177,7 +177,7 @@ impl Session {
 
     /// The first SIGINT or SIGTERM asks for a stop at a safe point, and a second ends the process.
     /// So does a step that takes too long to reach such a point: what is stored survives a kill.
-    pub fn catch_signals(&self) -> Result<()> {
+    pub(crate) fn catch_signals(&self) -> Result<()> {
         for signal in [libc::SIGINT, libc::SIGTERM] {
             signal_hook::flag::register_conditional_default(signal, self.interrupt.flag())?;
             signal_hook::flag::register(signal, self.interrupt.flag())?;
@@ -199,7 +199,7 @@ impl Session {
     }
 
     /// Reads `<pr>`.
-    pub fn source(&self, typed: &str) -> Result<Source> {
+    pub(crate) fn source(&self, typed: &str) -> Result<Source> {
         let here = || std::env::current_dir();
         match locator::parse(typed)? {
             Locator::Remote {
@@ -243,13 +243,13 @@ impl Session {
         }
     }
 
-    pub fn policy_of(&self, source: &Source) -> Result<RepoPolicy> {
+    pub(crate) fn policy_of(&self, source: &Source) -> Result<RepoPolicy> {
         self.settings
             .policy(&source.identity(&self.tools, &self.state))
     }
 
     /// Reads `<run>`. A folder needs no database, so it opens on any machine.
-    pub fn find_run(&self, name: &str) -> Result<RunFolder> {
+    pub(crate) fn find_run(&self, name: &str) -> Result<RunFolder> {
         if RunFolder::is_at(Path::new(name)) {
             return RunFolder::open(Path::new(name));
         }
@@ -257,7 +257,7 @@ impl Session {
     }
 
     /// Prints a command's result, as JSON or in words.
-    pub fn show(&self, data: &impl Serialize, words: impl FnOnce() -> String) -> Result<()> {
+    pub(crate) fn show(&self, data: &impl Serialize, words: impl FnOnce() -> String) -> Result<()> {
         if self.json {
             return terminal::print_json(data);
         }

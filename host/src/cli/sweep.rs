@@ -4,19 +4,19 @@ use super::Session;
 use super::options::Options;
 use super::progress::Progress;
 use super::terminal;
+use crate::adapters::store::database::Database;
+use crate::app::board;
+use crate::app::meter::Meter;
+use crate::app::sweep::{Planner, Sweep, SweepPlan, SweepResult};
+use crate::config::Budget;
+use crate::domain::change::pull_request::in_words;
+use crate::domain::findings::verdict::Status;
+use crate::domain::policy::locator;
+use crate::domain::policy::sweep::{SweepAction, SweepFilter};
+use crate::domain::run::events::Observer;
+use crate::util::error::describe;
+use crate::util::text;
 use anyhow::Result;
-use host::adapters::store::database::Database;
-use host::app::board;
-use host::app::meter::Meter;
-use host::app::sweep::{Planner, Sweep, SweepPlan, SweepResult};
-use host::config::Budget;
-use host::domain::change::pull_request::in_words;
-use host::domain::findings::verdict::Status;
-use host::domain::policy::locator;
-use host::domain::policy::sweep::{SweepAction, SweepFilter};
-use host::domain::run::events::Observer;
-use host::util::error::describe;
-use host::util::text;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -24,7 +24,7 @@ use std::path::PathBuf;
 const MAX_MATRIX: usize = 256;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Pull requests to review without waiting: a URL, or owner/repo#N
     #[arg(value_name = "PR")]
     named: Vec<String>,
@@ -59,7 +59,7 @@ pub struct Arguments {
     pub options: Options,
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let progress = Progress::as_log(session);
     session.catch_signals()?;
     sweep(session, arguments, &progress).inspect_err(|error| session.hook.refused(error, &progress))

@@ -1,8 +1,8 @@
 //! All output goes through here, and loses its control sequences. Data goes to stdout, the rest to stderr.
 
+use crate::report::{Lines, Style};
+use crate::util::text;
 use anyhow::Context;
-use host::report::{Lines, Style};
-use host::util::text;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use std::io::{IsTerminal, Write};
@@ -15,7 +15,7 @@ static ASKING: Mutex<()> = Mutex::new(());
 static STATUS: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// One line for each thing that is under way.
-pub fn set_status(lines: &[String]) {
+pub(crate) fn set_status(lines: &[String]) {
     let held = HELD.lock().unwrap();
     if held.is_some() || !std::io::stderr().is_terminal() {
         return;
@@ -34,18 +34,18 @@ pub fn set_status(lines: &[String]) {
     );
 }
 
-pub fn clear_status() {
+pub(crate) fn clear_status() {
     if let Some(spinner) = STATUS.lock().unwrap().take() {
         spinner.finish_and_clear();
     }
 }
 
-pub fn print(text: &str) -> anyhow::Result<()> {
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     write_out(&text::printable(text))
 }
 
 /// The colours are the host's own, and are added after the text has lost its control sequences.
-pub fn print_styled(lines: &Lines) -> anyhow::Result<()> {
+pub(crate) fn print_styled(lines: &Lines) -> anyhow::Result<()> {
     let has_colours = is_live(&std::io::stdout())
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let paint = |(style, line): &(Style, String)| {
@@ -69,7 +69,7 @@ pub fn print_styled(lines: &Lines) -> anyhow::Result<()> {
 }
 
 /// Whether it is a terminal that can redraw a line.
-pub fn is_live(stream: &impl IsTerminal) -> bool {
+pub(crate) fn is_live(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var("TERM").is_ok_and(|kind| kind != "dumb")
 }
 
@@ -79,14 +79,14 @@ fn write_out(text: &str) -> anyhow::Result<()> {
 }
 
 /// A closed pipe is the reader's choice. Any other failure has lost output.
-pub fn check_written(written: std::io::Result<()>) -> anyhow::Result<()> {
+pub(crate) fn check_written(written: std::io::Result<()>) -> anyhow::Result<()> {
     match written.and_then(|()| std::io::stdout().flush()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         other => other.context("cannot write the output"),
     }
 }
 
-pub fn note(text: &str) {
+pub(crate) fn note(text: &str) {
     let mut held = HELD.lock().unwrap();
     if let Some(held) = &mut *held {
         return held.push(text.into());
@@ -99,12 +99,12 @@ pub fn note(text: &str) {
 }
 
 /// Whether the person answers yes. What was typed before the question does not count.
-pub fn confirm(prompt: &str, should_stop: &dyn Fn() -> bool) -> bool {
+pub(crate) fn confirm(prompt: &str, should_stop: &dyn Fn() -> bool) -> bool {
     ["y", "yes"].contains(&read_answer(prompt, should_stop).as_str())
 }
 
 /// In lower case.
-pub fn read_answer(prompt: &str, should_stop: &dyn Fn() -> bool) -> String {
+pub(crate) fn read_answer(prompt: &str, should_stop: &dyn Fn() -> bool) -> String {
     let _only_question = ASKING.lock().unwrap();
     *HELD.lock().unwrap() = Some(vec![]);
     clear_status();
@@ -134,6 +134,6 @@ pub fn read_answer(prompt: &str, should_stop: &dyn Fn() -> bool) -> String {
         .to_lowercase()
 }
 
-pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     write_out(&text::printable_json(&serde_json::to_string_pretty(value)?))
 }

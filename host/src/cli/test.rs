@@ -1,13 +1,13 @@
 //! `host test`.
 
 use super::Session;
+use crate::app::cases::{self, suite};
+use crate::util::{files, text};
 use anyhow::Result;
-use host::app::cases::{self, suite};
-use host::util::{files, text};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Folders to search for NAME.case.toml, or such files
     #[arg(required = true, value_name = "DIR")]
     places: Vec<PathBuf>,
@@ -22,7 +22,7 @@ pub struct Arguments {
     junit: Option<PathBuf>,
 }
 
-pub fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     let results = suite::run(
         &session.runtime,
         &session.cache,

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct ExtensionSettings {
+pub(crate) struct ExtensionSettings {
     /// None for the built-in `search`.
     pub wit: Option<PathBuf>,
     /// For each function that sets none.
@@ -19,7 +19,7 @@ pub struct ExtensionSettings {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct FunctionSettings {
+pub(crate) struct FunctionSettings {
     pub command: Vec<String>,
     pub gate: Option<Policy>,
     /// A command that answers `ask`.

@@ -34,7 +34,7 @@ impl Default for Limits {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct Budget {
+pub(crate) struct Budget {
     pub minutes: f64,
     pub tokens: u64,
     pub usd: Option<f64>,
@@ -55,7 +55,7 @@ impl Default for Budget {
 /// What all runs on this machine share.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct Machine {
+pub(crate) struct Machine {
     pub builds: NonZeroU32,
     /// Requests to models that may be under way at once.
     pub models: NonZeroU32,

@@ -8,15 +8,16 @@ mod repo_table;
 mod repos;
 mod sitl;
 mod unattended;
-pub mod variables;
+pub(crate) mod variables;
 
-pub use extensions::{ExtensionSettings, FunctionSettings};
-pub use limits::{Budget, Limits, Machine};
-pub use panel::{PassSettings, Price, Tier, TierSettings};
-pub use providers::{Protocol, ProviderSettings};
-pub use repos::RepoPolicy;
-pub use sitl::{AUTO, Harness, Profile, Prove, RunnerOptions};
-pub use unattended::{HookSettings, SweepSettings};
+pub(crate) use extensions::{ExtensionSettings, FunctionSettings};
+pub(crate) use limits::{Budget, Limits, Machine};
+pub(crate) use panel::{PassSettings, Price, Tier, TierSettings};
+pub(crate) use providers::Protocol;
+pub use providers::ProviderSettings;
+pub(crate) use repos::RepoPolicy;
+pub(crate) use sitl::{AUTO, Harness, Profile, Prove, RunnerOptions};
+pub(crate) use unattended::{HookSettings, SweepSettings};
 
 use crate::util::error::Hint;
 use crate::util::text;
@@ -27,11 +28,11 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub const MAX_FILE_BYTES: u64 = 1 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct Settings {
+pub(crate) struct Settings {
     /// The settings file's folder, which its paths are relative to.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -63,7 +64,7 @@ pub struct Settings {
 
 impl Settings {
     /// `home` stands for `~` in a path.
-    pub fn load(path: &Path, home: Option<&Path>) -> Result<Self> {
+    pub(crate) fn load(path: &Path, home: Option<&Path>) -> Result<Self> {
         let parse = |text: &str| -> Result<Self> {
             let mut settings: Self = toml::from_str(text)
                 .hint("examples/config.toml and docs/settings.md list every setting")?;
@@ -90,7 +91,7 @@ impl Settings {
     }
 
     /// `FILE:LINE: ` of the first line that holds `key`, to start a message.
-    pub fn place_of(&self, key: &str) -> String {
+    pub(crate) fn place_of(&self, key: &str) -> String {
         let text = text::read_typed(&self.file, MAX_FILE_BYTES).unwrap_or_default();
         let line = text.lines().position(|line| line.contains(key));
         line.map(|index| format!("{}:{}: ", self.file.display(), index + 1))
@@ -98,14 +99,14 @@ impl Settings {
     }
 
     /// A tier that is not set takes the next heavier one that is.
-    pub fn tier(&self, tier: Tier) -> TierSettings {
+    pub(crate) fn tier(&self, tier: Tier) -> TierSettings {
         match self.models.range(tier..).next() {
             Some((_, settings)) => settings.clone(),
             None => TierSettings::default(),
         }
     }
 
-    pub fn price(&self, model: &str) -> Option<Price> {
+    pub(crate) fn price(&self, model: &str) -> Option<Price> {
         // A subscription has no price for a token.
         let is_agent = model
             .split_once('/')
@@ -117,7 +118,7 @@ impl Settings {
             .or(is_agent.then_some(Price::FREE))
     }
 
-    pub fn is_agent(&self, provider: &str) -> bool {
+    pub(crate) fn is_agent(&self, provider: &str) -> bool {
         providers::is_agent(provider, self.providers.get(provider))
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Tier {
+pub(crate) enum Tier {
     Light,
     Medium,
     Heavy,
@@ -16,7 +16,7 @@ pub enum Tier {
 /// For a built-in pass, what is left out keeps its built-in value.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct PassSettings {
+pub(crate) struct PassSettings {
     pub prompt: Option<PathBuf>,
     pub role: Option<Role>,
     pub model: Option<Tier>,
@@ -27,7 +27,7 @@ pub struct PassSettings {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct TierSettings {
+pub(crate) struct TierSettings {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub fallbacks: Vec<String>,
@@ -35,14 +35,14 @@ pub struct TierSettings {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Author {
+pub(crate) struct Author {
     pub notes: String,
 }
 
 /// Dollars for a million tokens. Cached input costs as other input unless it is priced.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub struct Price {
+pub(crate) struct Price {
     input: f64,
     output: f64,
     cache_read: Option<f64>,
@@ -99,7 +99,7 @@ impl Price {
     }
 
     /// The dollars for one request. The sum of several would pass for a long prompt.
-    pub fn of(&self, request: Usage) -> f64 {
+    pub(crate) fn of(&self, request: Usage) -> f64 {
         let cached = |price: Option<f64>, tokens: u64| price.unwrap_or(self.input) * tokens as f64;
         let for_an_hour = request.cache_write_hour.min(request.cache_write);
         let written = cached(self.cache_write, request.cache_write - for_an_hour)

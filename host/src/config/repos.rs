@@ -20,7 +20,7 @@ const PUBLIC_FORGES: [(&str, &str); 3] = [
 
 /// What the operator has chosen for one repository. Only [`Settings::policy`] reads the tables.
 #[derive(Clone, Debug, Default)]
-pub struct RepoPolicy {
+pub(crate) struct RepoPolicy {
     /// None for a clone with no remote on a forge.
     pub repository: Option<RepositoryId>,
     /// Whether a table names this repository. `"*"` names none.
@@ -44,7 +44,7 @@ pub struct RepoPolicy {
 
 impl RepoPolicy {
     /// The key under `[repos]` that the operator would write for this repository.
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         self.repository
             .as_ref()
             .map_or(EVERY_REPOSITORY.into(), RepositoryId::to_string)
@@ -53,7 +53,7 @@ impl RepoPolicy {
 
 impl Settings {
     /// Merges the tables that hold for a repository. Refuses where one may have been meant for it and does not hold.
-    pub fn policy(&self, identity: &Identity) -> Result<RepoPolicy> {
+    pub(crate) fn policy(&self, identity: &Identity) -> Result<RepoPolicy> {
         let known_server = self.known_server(identity);
         let repository = identity.repository.clone().map(|named| RepositoryId {
             server: known_server.clone().unwrap_or(named.server),
@@ -90,7 +90,7 @@ impl Settings {
     }
 
     /// The operator's notes on the author of a change to that repository.
-    pub fn notes_on(&self, author: &str, policy: &RepoPolicy) -> Result<Option<String>> {
+    pub(crate) fn notes_on(&self, author: &str, policy: &RepoPolicy) -> Result<Option<String>> {
         let notes_under = |wanted: &str| {
             let found = self
                 .authors
@@ -124,13 +124,13 @@ impl Settings {
     }
 
     /// Whether a name with no server means this one.
-    pub fn is_default_server(&self, server: &str) -> bool {
+    pub(crate) fn is_default_server(&self, server: &str) -> bool {
         self.default_server()
             .is_some_and(|default| default.eq_ignore_ascii_case(server))
     }
 
     /// The `owner/name` of each repository on `server` that has a table.
-    pub fn repositories_on(&self, server: &str) -> Vec<String> {
+    pub(crate) fn repositories_on(&self, server: &str) -> Vec<String> {
         let prefix = format!("{server}/");
         let mut on_server = Vec::new();
         let mut without_server = Vec::new();
@@ -151,7 +151,7 @@ impl Settings {
         on_server
     }
 
-    pub fn has_a_table_that_delivers(&self) -> bool {
+    pub(crate) fn has_a_table_that_delivers(&self) -> bool {
         self.repos.values().any(|table| table.deliver == Some(true))
     }
 
@@ -251,7 +251,7 @@ impl Settings {
     }
 
     /// The profile of a repository that names none.
-    pub fn auto_profile(&self) -> Profile {
+    pub(crate) fn auto_profile(&self) -> Profile {
         self.sitl.get(AUTO).cloned().unwrap_or_else(Profile::auto)
     }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Harness {
+pub(crate) enum Harness {
     #[default]
     Command,
     Ardupilot,
@@ -22,11 +22,11 @@ pub enum Harness {
 }
 
 /// The profile that needs no table.
-pub const AUTO: &str = "auto";
+pub(crate) const AUTO: &str = "auto";
 
 /// What `--prove` says.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Prove {
+pub(crate) enum Prove {
     #[default]
     NotAsked,
     /// It was typed for one pull request, which answers `ask` for running that code.
@@ -37,7 +37,7 @@ pub enum Prove {
 /// `[sitl.NAME.options.TARGET]`: changes to what a built-in runner does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct RunnerOptions {
+pub(crate) struct RunnerOptions {
     /// For the runner, such as `--all-features`. CMake takes them when it configures.
     pub arguments: Vec<String>,
     /// A command to run before the tests.
@@ -48,7 +48,7 @@ pub struct RunnerOptions {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct Profile {
+pub(crate) struct Profile {
     #[serde(skip)]
     pub name: String,
     pub harness: Harness,
@@ -119,7 +119,7 @@ impl Default for Profile {
 }
 
 impl Profile {
-    pub fn auto() -> Self {
+    pub(crate) fn auto() -> Self {
         Self {
             name: AUTO.into(),
             harness: Harness::BuiltIn,
@@ -128,7 +128,7 @@ impl Profile {
     }
 
     /// The limits on downloading one package to read it.
-    pub fn for_one_package() -> Self {
+    pub(crate) fn for_one_package() -> Self {
         Self {
             build_timeout_seconds: NonZeroU32::new(60),
             disk_megabytes: 1024,
@@ -136,7 +136,7 @@ impl Profile {
         }
     }
 
-    pub fn limits_only(&self) -> Self {
+    pub(crate) fn limits_only(&self) -> Self {
         Self {
             env: BTreeMap::new(),
             read_only: vec![],
@@ -144,7 +144,7 @@ impl Profile {
         }
     }
 
-    pub fn max_runs(&self) -> usize {
+    pub(crate) fn max_runs(&self) -> usize {
         self.max_runs
             .unwrap_or(if self.harness == Harness::BuiltIn {
                 100
@@ -153,7 +153,7 @@ impl Profile {
             })
     }
 
-    pub fn test_timeout(&self) -> Duration {
+    pub(crate) fn test_timeout(&self) -> Duration {
         let usual = if self.harness == Harness::BuiltIn {
             300
         } else {
@@ -162,7 +162,7 @@ impl Profile {
         Duration::from_secs(self.timeout_seconds.map_or(usual, NonZeroU32::get).into())
     }
 
-    pub fn build_timeout(&self) -> Duration {
+    pub(crate) fn build_timeout(&self) -> Duration {
         // A cold build of ArduPilot takes longer than any sensible limit on its tests.
         let shared = if self.harness == Harness::Command {
             self.timeout_seconds
@@ -177,7 +177,7 @@ impl Profile {
         )
     }
 
-    pub fn is_test_path(&self, path: &str) -> bool {
+    pub(crate) fn is_test_path(&self, path: &str) -> bool {
         let is_in = |folder: &String| Path::new(path).starts_with(folder);
         self.test_paths.iter().any(is_in)
             || Path::new(path)
@@ -186,12 +186,12 @@ impl Profile {
     }
 
     /// Whether a test that is not there can be told from one that fails.
-    pub fn knows_its_tests(&self) -> bool {
+    pub(crate) fn knows_its_tests(&self) -> bool {
         self.harness != Harness::Command || !self.list.is_empty() || self.junit.is_some()
     }
 
     /// The gate for a pull request, and the key that sets it. A fork never has the easier one.
-    pub fn gate_for(&self, from_fork: bool) -> (Policy, &'static str) {
+    pub(crate) fn gate_for(&self, from_fork: bool) -> (Policy, &'static str) {
         if from_fork && self.fork_gate >= self.gate {
             (self.fork_gate, "fork-gate")
         } else {

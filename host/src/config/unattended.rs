@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct SweepSettings {
+pub(crate) struct SweepSettings {
     /// The forge's host.
     pub server: Option<String>,
     /// Without any, those under `[repos]`.
@@ -39,7 +39,7 @@ impl Default for SweepSettings {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case", default, deny_unknown_fields)]
-pub struct HookSettings {
+pub(crate) struct HookSettings {
     pub command: Vec<String>,
     pub env: Vec<String>,
     pub timeout_seconds: Option<NonZeroU32>,

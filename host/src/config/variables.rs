@@ -6,7 +6,7 @@ use std::ffi::OsString;
 
 /// A server that a secret can belong to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Service {
+pub(crate) enum Service {
     GitHub,
     GitLab,
     Bitbucket,
@@ -18,7 +18,7 @@ pub enum Service {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// It goes only to that service's address.
     Secret(Service),
     /// Where that service is. The first that is set counts.
@@ -47,10 +47,14 @@ pub enum Kind {
 }
 
 /// Variables that mean the same thing.
-pub struct Variables {
+pub(crate) struct Variables {
     pub names: &'static [&'static str],
     pub kind: Kind,
     /// For the manual.
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "the test that writes the manual's table reads it")
+    )]
     pub meaning: &'static str,
 }
 
@@ -62,14 +66,15 @@ const fn row(names: &'static [&'static str], kind: Kind, meaning: &'static str) 
     }
 }
 
-pub const GITHUB_TOKENS: &[&str] = &["GH_TOKEN", "GITHUB_TOKEN"];
-pub const GITHUB_ENTERPRISE_TOKENS: &[&str] = &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-pub const BITBUCKET_TOKENS: &[&str] = &["BITBUCKET_API_TOKEN", "BITBUCKET_TOKEN"];
-pub const GITLAB_TOKENS: &[&str] = &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"];
-pub const CLAUDE_CODE_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+pub(crate) const GITHUB_TOKENS: &[&str] = &["GH_TOKEN", "GITHUB_TOKEN"];
+pub(crate) const GITHUB_ENTERPRISE_TOKENS: &[&str] =
+    &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+pub(crate) const BITBUCKET_TOKENS: &[&str] = &["BITBUCKET_API_TOKEN", "BITBUCKET_TOKEN"];
+pub(crate) const GITLAB_TOKENS: &[&str] = &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"];
+pub(crate) const CLAUDE_CODE_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
 #[rustfmt::skip]
-pub const ALL: &[Variables] = {
+pub(crate) const ALL: &[Variables] = {
     use Kind::*;
     use Service::*;
     &[
@@ -116,16 +121,16 @@ pub const ALL: &[Variables] = {
 
 impl Kind {
     /// No address is among these, so a `.env` cannot send a key or code anywhere.
-    pub fn may_come_from_dotenv(self) -> bool {
+    pub(crate) fn may_come_from_dotenv(self) -> bool {
         matches!(self, Self::Secret(_) | Self::Model)
     }
 
     /// A schedule holds no secret. It reads those from the `.env` beside the settings.
-    pub fn is_kept_by_schedules(self) -> bool {
+    pub(crate) fn is_kept_by_schedules(self) -> bool {
         !matches!(self, Self::Secret(_) | Self::Login | Self::ThisCommand)
     }
 
-    pub fn is_inherited_by_tools(self) -> bool {
+    pub(crate) fn is_inherited_by_tools(self) -> bool {
         matches!(
             self,
             Self::Tools | Self::Login | Self::Proxy | Self::Certificates
@@ -134,24 +139,24 @@ impl Kind {
 }
 
 /// The names of the variables whose kind is wanted, in the table's order.
-pub fn names(is_wanted: impl Fn(Kind) -> bool) -> impl Iterator<Item = &'static str> {
+pub(crate) fn names(is_wanted: impl Fn(Kind) -> bool) -> impl Iterator<Item = &'static str> {
     ALL.iter()
         .filter(move |row| is_wanted(row.kind))
         .flat_map(|row| row.names.iter().copied())
 }
 
-pub fn names_of(wanted: Kind) -> impl Iterator<Item = &'static str> {
+pub(crate) fn names_of(wanted: Kind) -> impl Iterator<Item = &'static str> {
     names(move |kind| kind == wanted)
 }
 
-pub fn kind_of(name: &str) -> Option<Kind> {
+pub(crate) fn kind_of(name: &str) -> Option<Kind> {
     ALL.iter()
         .find(|row| row.names.contains(&name))
         .map(|row| row.kind)
 }
 
 /// A value for a program that starts in another folder, where a relative path would lead elsewhere.
-pub fn for_any_folder(name: &str, value: OsString) -> OsString {
+pub(crate) fn for_any_folder(name: &str, value: OsString) -> OsString {
     match kind_of(name) {
         Some(Kind::Certificates | Kind::Folder) => {
             std::path::absolute(&value).map_or(value, OsString::from)

@@ -1,9 +1,9 @@
 //! The data of a review and the rules about it. Nothing here reads a file or the network.
 
-pub mod change;
-pub mod findings;
-pub mod policy;
-pub mod proof;
-pub mod run;
+pub(crate) mod change;
+pub(crate) mod findings;
+pub(crate) mod policy;
+pub(crate) mod proof;
+pub(crate) mod run;
 #[cfg(test)]
 mod samples;

@@ -9,13 +9,13 @@ use crate::domain::proof::trial::{Difference, Remedy};
 use std::collections::BTreeMap;
 
 /// A pull request that changes a.c and b.c. Each has this text at every revision.
-pub struct SampleCode {
+pub(crate) struct SampleCode {
     pub pr: PullRequest,
     pub text: String,
 }
 
 impl SampleCode {
-    pub fn at(head: &str) -> Self {
+    pub(crate) fn at(head: &str) -> Self {
         let file = |path: &str| ChangedFile {
             path: path.into(),
             previous_path: None,
@@ -49,7 +49,7 @@ impl ReviewedCode for SampleCode {
 }
 
 /// On line 5 of a.c.
-pub fn finding(severity: Severity, title: &str) -> Finding {
+pub(crate) fn finding(severity: Severity, title: &str) -> Finding {
     Finding {
         severity,
         confidence: None,
@@ -65,7 +65,7 @@ pub fn finding(severity: Severity, title: &str) -> Finding {
     }
 }
 
-pub fn passing_at_base() -> Receipt {
+pub(crate) fn passing_at_base() -> Receipt {
     Receipt {
         id: "r-passes".into(),
         target: "sim".into(),
@@ -101,7 +101,7 @@ pub fn passing_at_base() -> Receipt {
     }
 }
 
-pub fn failing_at_head() -> Receipt {
+pub(crate) fn failing_at_head() -> Receipt {
     Receipt {
         id: "r-fails".into(),
         at: Revision::Head,
@@ -112,7 +112,7 @@ pub fn failing_at_head() -> Receipt {
     }
 }
 
-pub fn difference() -> Difference {
+pub(crate) fn difference() -> Difference {
     Difference {
         test: Some("wraps".into()),
         key: "wraps".into(),

@@ -10,14 +10,17 @@ const RUNS: usize = 30;
 const DAYS: usize = 30;
 
 /// What the board must be told about a run, beyond its row.
-pub struct BoardLinks {
+pub(crate) struct BoardLinks {
     /// The address of its report, if it has one.
     pub report: Option<String>,
     pub is_alive: bool,
 }
 
 /// `rows` are oldest first.
-pub fn board_html(rows: &[RunRow], links_of: impl Fn(&RunRow) -> BoardLinks) -> Result<String> {
+pub(crate) fn board_html(
+    rows: &[RunRow],
+    links_of: impl Fn(&RunRow) -> BoardLinks,
+) -> Result<String> {
     let shown = |row: &RunRow| shown(row, links_of(row));
     let mut seen = HashSet::new();
     let latest = rows

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use std::collections::HashMap;
 
 /// Fills a template that extends page.html. Every value is escaped, but for those that `prose` made.
-pub fn page(template: &str, values: &Value) -> Result<String> {
+pub(crate) fn page(template: &str, values: &Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.add_filter("prose", |text: String| {
         minijinja::Value::from_safe_string(inert::html(&text))
@@ -37,7 +37,7 @@ pub fn page(template: &str, values: &Value) -> Result<String> {
     ))
 }
 
-pub fn report_html(summary: &Summary, events: &[LoggedEvent]) -> Result<String> {
+pub(crate) fn report_html(summary: &Summary, events: &[LoggedEvent]) -> Result<String> {
     let shown = |findings: &[LedgerEntry]| {
         findings
             .iter()

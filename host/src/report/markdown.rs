@@ -7,7 +7,7 @@ use crate::domain::findings::ledger::LedgerEntry;
 use crate::domain::run::summary::Summary;
 use crate::util::text::short_sha;
 
-pub fn report_markdown(summary: &Summary) -> String {
+pub(crate) fn report_markdown(summary: &Summary) -> String {
     let prose = |text: &str| inert::markdown(text, None).trim_end().to_owned();
     let mut parts = vec![
         format!(

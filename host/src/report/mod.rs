@@ -9,10 +9,10 @@ mod plain;
 mod rulings;
 mod wording;
 
-pub use board::{BoardLinks, board_html};
-pub use html::report_html;
-pub use markdown::report_markdown;
-pub use outgoing::outgoing;
-pub use plain::{
+pub(crate) use board::{BoardLinks, board_html};
+pub(crate) use html::report_html;
+pub(crate) use markdown::report_markdown;
+pub(crate) use outgoing::outgoing;
+pub(crate) use plain::{
     Lines, Style, draft_text, estimate_text, findings_lines, not_reviewed_lines, summary_lines,
 };

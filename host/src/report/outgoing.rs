@@ -13,7 +13,7 @@ use crate::util::text;
 
 const LISTED_FILES: usize = 30;
 
-pub fn outgoing(
+pub(crate) fn outgoing(
     summary: &Summary,
     server: &str,
     pr: &PullRequest,

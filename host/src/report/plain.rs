@@ -19,7 +19,7 @@ const SHOWN_FILES: usize = 10;
 const SHOWN_CODE_LINES: usize = 14;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Style {
+pub(crate) enum Style {
     Plain,
     Strong,
     Quiet,
@@ -31,10 +31,10 @@ pub enum Style {
 }
 
 #[derive(Default)]
-pub struct Lines(pub Vec<(Style, String)>);
+pub(crate) struct Lines(pub Vec<(Style, String)>);
 
 impl Lines {
-    pub fn add(&mut self, style: Style, text: impl AsRef<str>) {
+    pub(crate) fn add(&mut self, style: Style, text: impl AsRef<str>) {
         self.0.extend(
             text.as_ref()
                 .lines()
@@ -43,12 +43,12 @@ impl Lines {
     }
 
     /// So that no line of a model's can pass for one of the host's.
-    pub fn add_indented(&mut self, style: Style, text: &str) {
+    fn add_indented(&mut self, style: Style, text: &str) {
         text.lines()
             .for_each(|line| self.add(style, format!("  {line}")));
     }
 
-    pub fn add_diff(&mut self, indent: &str, diff: &str) {
+    pub(crate) fn add_diff(&mut self, indent: &str, diff: &str) {
         for row in diff.lines() {
             let style = match row.as_bytes() {
                 [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::Strong,
@@ -68,7 +68,7 @@ impl Lines {
         }
     }
 
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         self.0
             .iter()
             .map(|(_, line)| line.as_str())
@@ -77,7 +77,7 @@ impl Lines {
     }
 }
 
-pub fn summary_lines(summary: &Summary) -> Lines {
+pub(crate) fn summary_lines(summary: &Summary) -> Lines {
     let mut lines = Lines::default();
     lines.add(
         Style::Strong,
@@ -138,7 +138,7 @@ pub fn summary_lines(summary: &Summary) -> Lines {
     lines
 }
 
-pub fn not_reviewed_lines(files: &[&FileCoverage]) -> Lines {
+pub(crate) fn not_reviewed_lines(files: &[&FileCoverage]) -> Lines {
     let mut lines = Lines::default();
     for file in files.iter().take(SHOWN_FILES) {
         let style = if file.is_gap() {
@@ -164,7 +164,7 @@ pub fn not_reviewed_lines(files: &[&FileCoverage]) -> Lines {
     lines
 }
 
-pub fn findings_lines(summary: &Summary) -> Lines {
+pub(crate) fn findings_lines(summary: &Summary) -> Lines {
     let mut lines = Lines::default();
     for entry in &summary.findings {
         lines.add_gap();
@@ -194,7 +194,7 @@ pub fn findings_lines(summary: &Summary) -> Lines {
 }
 
 /// `reports` has one for each finding.
-pub fn draft_text(
+pub(crate) fn draft_text(
     draft: &Draft,
     reports: &[TrialReport],
     receipts: &[Receipt],
@@ -225,7 +225,7 @@ pub fn draft_text(
     lines.text()
 }
 
-pub fn estimate_text(estimate: &Estimate) -> String {
+pub(crate) fn estimate_text(estimate: &Estimate) -> String {
     let range =
         |[least, most]: [u64; 2]| format!("{}k to {}k tokens", least / 1000, most.div_ceil(1000));
     let mut lines = vec![format!(

@@ -8,7 +8,7 @@ use crate::util::text;
 
 /// None where there is nothing to tell.
 /// A machine that lacks this run reads each line's id and outcome back from the forge, so their form is fixed.
-pub fn comment(summary: &Summary) -> Option<String> {
+pub(crate) fn comment(summary: &Summary) -> Option<String> {
     // What a program stopped raising before anyone posted it is no news.
     let is_news = |entry: &&LedgerEntry| {
         entry.earlier

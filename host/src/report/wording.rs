@@ -12,14 +12,14 @@ use crate::domain::run::summary::{CallSummary, Summary};
 use crate::util::text::{self, count};
 
 /// The verdict, with how much of the change it rests on where that is not all.
-pub fn headline(summary: &Summary) -> String {
+pub(crate) fn headline(summary: &Summary) -> String {
     if summary.verdict.is_none() || not_reviewed(summary).is_empty() {
         return verdict(summary).into();
     }
     format!("{} ({})", verdict(summary), coverage(summary))
 }
 
-pub fn verdict(summary: &Summary) -> &'static str {
+pub(crate) fn verdict(summary: &Summary) -> &'static str {
     match (summary.verdict, summary.status) {
         (Some(Verdict::RequestChanges), _) => "Request changes",
         (Some(Verdict::Comment), _) => "Comment",
@@ -32,7 +32,7 @@ pub fn verdict(summary: &Summary) -> &'static str {
     }
 }
 
-pub fn findings(summary: &Summary) -> String {
+pub(crate) fn findings(summary: &Summary) -> String {
     let posted = summary.findings.iter().filter(|entry| entry.posted).count();
     let held = summary
         .findings
@@ -57,7 +57,7 @@ pub fn findings(summary: &Summary) -> String {
 }
 
 /// Where a finding came from, and where it went.
-pub fn standing(entry: &LedgerEntry) -> String {
+pub(crate) fn standing(entry: &LedgerEntry) -> String {
     // "Confirmed" would read as if a test had shown it.
     let outcome = match entry.outcome {
         Outcome::Raised => "no second pass checked it".into(),
@@ -73,7 +73,7 @@ pub fn standing(entry: &LedgerEntry) -> String {
 }
 
 /// What a pass did to a finding, less its reason.
-pub fn ruling(record: &RulingRecord, now: &Finding) -> String {
+pub(crate) fn ruling(record: &RulingRecord, now: &Finding) -> String {
     let who = if record.by_notes {
         "your notes on the author"
     } else {
@@ -96,14 +96,14 @@ pub fn ruling(record: &RulingRecord, now: &Finding) -> String {
 }
 
 /// Only where tests were to be run, and a grave finding cites none.
-pub fn not_tried(entry: &LedgerEntry) -> Option<String> {
+pub(crate) fn not_tried(entry: &LedgerEntry) -> Option<String> {
     let reason = entry.not_tried_because.as_ref()?;
     let is_expected = entry.finding.severity <= Severity::P2 && entry.finding.evidence.is_empty();
     is_expected.then(|| format!("No test was run for it: {}.", reason.trim_end_matches('.')))
 }
 
 /// A test run is put into words. Its patch stands with its finding.
-pub fn call(call: &CallSummary) -> String {
+pub(crate) fn call(call: &CallSummary) -> String {
     let request = &call.arguments["request"];
     let (Some(target), Some(at), RUN_SITL) = (
         request["target"].as_str(),
@@ -147,7 +147,7 @@ pub fn call(call: &CallSummary) -> String {
 }
 
 /// What a reader must know before trusting the rest.
-pub fn cautions(summary: &Summary) -> Vec<String> {
+pub(crate) fn cautions(summary: &Summary) -> Vec<String> {
     let mut cautions = Vec::new();
     if !summary.remaining.is_empty() {
         let passes = summary.remaining.join(", ");
@@ -214,7 +214,7 @@ fn masked_lines(masked: &[MaskedLine]) -> String {
     )
 }
 
-pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
+pub(crate) fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
     let mut files: Vec<_> = summary
         .coverage
         .iter()
@@ -224,7 +224,7 @@ pub fn not_reviewed(summary: &Summary) -> Vec<&FileCoverage> {
     files
 }
 
-pub fn coverage(summary: &Summary) -> String {
+pub(crate) fn coverage(summary: &Summary) -> String {
     let all = summary.coverage.len();
     let whole = format!(
         "{} of {} reviewed",
@@ -243,7 +243,7 @@ pub fn coverage(summary: &Summary) -> String {
 }
 
 /// Such as `Lines 5-42 of the base`.
-pub fn lines(finding: &Finding) -> Option<String> {
+pub(crate) fn lines(finding: &Finding) -> Option<String> {
     let side = if finding.at == Revision::Base {
         " of the base"
     } else {
@@ -257,7 +257,7 @@ pub fn lines(finding: &Finding) -> Option<String> {
     })
 }
 
-pub fn cost(summary: &Summary) -> String {
+pub(crate) fn cost(summary: &Summary) -> String {
     let programs = summary
         .passes
         .iter()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// Waits that grow by a factor, up to a limit.
 #[derive(Clone, Copy)]
-pub struct Backoff {
+pub(crate) struct Backoff {
     pub first: Duration,
     pub factor: u32,
     pub longest: Duration,
@@ -12,7 +12,7 @@ pub struct Backoff {
 
 impl Backoff {
     /// Each wait is twice the last, with no limit but the caller's number of tries.
-    pub const fn doubling(first: Duration) -> Self {
+    pub(crate) const fn doubling(first: Duration) -> Self {
         Self {
             first,
             factor: 2,
@@ -21,13 +21,13 @@ impl Backoff {
     }
 
     /// The wait that follows `earlier_waits` others.
-    pub fn wait(self, earlier_waits: u32) -> Duration {
+    pub(crate) fn wait(self, earlier_waits: u32) -> Duration {
         let growth = self.factor.saturating_pow(earlier_waits);
         self.first.saturating_mul(growth).min(self.longest)
     }
 
     /// Up to a quarter shorter, so that callers that failed together do not come back together.
-    pub fn wait_with_jitter(self, earlier_waits: u32) -> Duration {
+    pub(crate) fn wait_with_jitter(self, earlier_waits: u32) -> Duration {
         self.wait(earlier_waits)
             .mul_f64(1.0 - fastrand::f64() / 4.0)
     }

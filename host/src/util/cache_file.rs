@@ -15,7 +15,7 @@ fn path_of(folder: &Path, name: &str) -> PathBuf {
 }
 
 /// It covers the length too, or a file of zeros could pass.
-pub fn checksum(bytes: &[u8]) -> [u8; 4] {
+pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
     let mut crc = flate2::Crc::new();
     crc.update(&(bytes.len() as u64).to_le_bytes());
     crc.update(bytes);
@@ -28,7 +28,7 @@ fn is_whole(stored: &[u8]) -> bool {
         .is_some_and(|(content, sum)| checksum(content) == *sum)
 }
 
-pub fn read(folder: &Path, name: &str) -> Option<Vec<u8>> {
+pub(crate) fn read(folder: &Path, name: &str) -> Option<Vec<u8>> {
     let path = path_of(folder, name);
     let mut stored = fs::read(&path).ok()?;
     if !is_whole(&stored) {
@@ -41,7 +41,7 @@ pub fn read(folder: &Path, name: &str) -> Option<Vec<u8>> {
 }
 
 /// It does not wait for the disk: what a power cut tears fails its checksum.
-pub fn write(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
+pub(crate) fn write(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
     let path = path_of(folder, name);
     let replace = || -> Result<()> {
         let mut fresh = tempfile::Builder::new()
@@ -54,11 +54,11 @@ pub fn write(folder: &Path, name: &str, content: &[u8]) -> Result<()> {
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub fn remove(folder: &Path, name: &str) {
+pub(crate) fn remove(folder: &Path, name: &str) {
     let _ = fs::remove_file(path_of(folder, name));
 }
 
-pub fn damaged_under(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn damaged_under(folder: &Path) -> Vec<PathBuf> {
     let all = WalkDir::new(folder).into_iter().flatten();
     let entries = all
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))

@@ -33,7 +33,7 @@ impl Display for Hints {
     }
 }
 
-pub trait Hint<T> {
+pub(crate) trait Hint<T> {
     fn hint(self, advice: impl Display) -> Result<T>;
 }
 
@@ -53,26 +53,26 @@ fn with_hint(error: anyhow::Error, advice: impl Display) -> anyhow::Error {
 }
 
 /// An error made of a problem and its remedy.
-pub fn refusal(problem: impl Display, advice: impl Display) -> anyhow::Error {
+pub(crate) fn refusal(problem: impl Display, advice: impl Display) -> anyhow::Error {
     with_hint(anyhow!("{problem}"), advice)
 }
 
 /// An error as a person reads it: the problem, then each hint on a line of its own.
 #[derive(Debug, PartialEq)]
-pub struct Explanation {
+pub(crate) struct Explanation {
     pub problem: String,
     pub hints: Vec<String>,
 }
 
 impl Explanation {
-    pub fn new(problem: impl Display, hint: impl Display) -> Self {
+    pub(crate) fn new(problem: impl Display, hint: impl Display) -> Self {
         Self {
             problem: problem.to_string(),
             hints: vec![hint.to_string()],
         }
     }
 
-    pub fn of(error: &anyhow::Error) -> Self {
+    pub(crate) fn of(error: &anyhow::Error) -> Self {
         let hints = Hints::of(error);
         let mut causes = Vec::new();
         for (place, cause) in error.chain().rev().enumerate() {
@@ -107,13 +107,13 @@ pub fn describe(error: &anyhow::Error) -> String {
 }
 
 /// A new error with the same words and hints, for one that is kept and handed out more than once.
-pub fn copy_of(error: &anyhow::Error) -> anyhow::Error {
+pub(crate) fn copy_of(error: &anyhow::Error) -> anyhow::Error {
     let Explanation { problem, hints } = Explanation::of(error);
     hints.iter().rfold(anyhow!(problem), with_hint)
 }
 
 /// Child processes report it only in words.
-pub fn tells_of_a_full_disk(message: &str) -> bool {
+pub(crate) fn tells_of_a_full_disk(message: &str) -> bool {
     ["No space left on device", "Disk quota exceeded"]
         .iter()
         .any(|sign| message.contains(sign))

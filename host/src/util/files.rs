@@ -12,15 +12,15 @@ use std::path::{Path, PathBuf};
 
 const MAX_JSON_BYTES: u64 = 512 << 20;
 /// Starts the name of what is still being written, or removed. Only a kill leaves one behind.
-pub const UNFINISHED_PREFIX: &str = ".fresh-";
+pub(crate) const UNFINISHED_PREFIX: &str = ".fresh-";
 
 /// Replaces the file in one step, and is on disk when it returns.
-pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_with_mode(path, bytes.as_ref(), 0o666)
 }
 
 /// As [`write`], and only the file's owner can read it.
-pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_with_mode(path, bytes.as_ref(), 0o600)
 }
 
@@ -34,12 +34,12 @@ fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, serde_json::to_string_pretty(value)? + "\n")
 }
 
 /// Reads a JSON object whose `format` is at most `newest`.
-pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
     let read = || -> Result<T> {
         let value: Value =
             serde_json::from_slice(&text::read_limited(File::open(path)?, MAX_JSON_BYTES)?)?;
@@ -52,7 +52,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub fn check_format(found: u64, newest: u32) -> Result<()> {
+pub(crate) fn check_format(found: u64, newest: u32) -> Result<()> {
     if found > newest.into() {
         let problem = format!(
             "its format {found} is newer than format {newest}, the newest that this host reads"
@@ -74,27 +74,27 @@ impl std::fmt::Display for NewerFormat {
 }
 
 /// Whether a failed read means that the file is damaged or lost. A later release's file is not, nor a locked one.
-pub fn is_damage(error: &anyhow::Error) -> bool {
+pub(crate) fn is_damage(error: &anyhow::Error) -> bool {
     let is_the_systems = error
         .downcast_ref::<std::io::Error>()
         .is_some_and(|io| io.kind() != std::io::ErrorKind::NotFound);
     !error.is::<NewerFormat>() && !is_the_systems
 }
 
-pub fn is_unfinished(path: &Path) -> bool {
+pub(crate) fn is_unfinished(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED_PREFIX))
 }
 
 /// Moves a folder to a name that nothing reads, so that a removal which is cut short leaves nothing that looks whole.
-pub fn retire(folder: &Path) -> Result<PathBuf> {
+pub(crate) fn retire(folder: &Path) -> Result<PathBuf> {
     let retired = folder.with_file_name(format!("{UNFINISHED_PREFIX}{:x}", fastrand::u64(..)));
     fs::rename(folder, &retired).with_context(|| format!("cannot remove {}", folder.display()))?;
     Ok(retired)
 }
 
 /// The bytes that this user may still write on the disk that holds `folder`.
-pub fn free_bytes(folder: &Path) -> Result<u64> {
+pub(crate) fn free_bytes(folder: &Path) -> Result<u64> {
     let folder = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
     // SAFETY: the structure holds only integers, and the call fills it for an open descriptor.
     let (result, disk) = unsafe {
@@ -109,14 +109,14 @@ pub fn free_bytes(folder: &Path) -> Result<u64> {
 }
 
 /// Waits for a kernel lock, which ends with the returned file or with its holder.
-pub fn lock(path: &Path) -> Result<File> {
+pub(crate) fn lock(path: &Path) -> Result<File> {
     let file = open_lock(path)?;
     file.lock()
         .with_context(|| format!("cannot lock {}", path.display()))?;
     Ok(file)
 }
 
-pub fn lock_shared(path: &Path) -> Result<File> {
+pub(crate) fn lock_shared(path: &Path) -> Result<File> {
     let file = open_lock(path)?;
     file.lock_shared()
         .with_context(|| format!("cannot lock {}", path.display()))?;
@@ -124,7 +124,7 @@ pub fn lock_shared(path: &Path) -> Result<File> {
 }
 
 /// None while someone else holds the lock.
-pub fn try_lock(path: &Path) -> Result<Option<File>> {
+pub(crate) fn try_lock(path: &Path) -> Result<Option<File>> {
     let file = open_lock(path)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
@@ -134,7 +134,7 @@ pub fn try_lock(path: &Path) -> Result<Option<File>> {
 }
 
 /// Whether a living process holds the lock. It makes no file.
-pub fn is_locked(path: &Path) -> bool {
+pub(crate) fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 
@@ -148,7 +148,7 @@ fn open_lock(path: &Path) -> Result<File> {
 }
 
 /// Has `build` fill a fresh folder, which then becomes `folder`. One process builds; the rest wait.
-pub fn build_once(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub(crate) fn build_once(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if folder.exists() {
         return Ok(());
     }
@@ -160,7 +160,7 @@ pub fn build_once(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Res
 }
 
 /// Makes a folder that is new or empty. It appears whole, or not at all.
-pub fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub(crate) fn make_whole(folder: &Path, build: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(refusal(
             format!("{} is not empty", folder.display()),
@@ -181,7 +181,7 @@ fn fresh(mode: u32) -> tempfile::Builder<'static, 'static> {
     builder
 }
 
-pub fn make_folder(folder: &Path) -> Result<&Path> {
+pub(crate) fn make_folder(folder: &Path) -> Result<&Path> {
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
 }
@@ -195,7 +195,7 @@ fn parent(path: &Path) -> Result<&Path> {
 }
 
 /// Opens a plain file under an untrusted folder. No link leads out of it, and no pipe can block.
-pub fn open_within(folder: &cap_std::fs::Dir, path: impl AsRef<Path>) -> Result<File> {
+pub(crate) fn open_within(folder: &cap_std::fs::Dir, path: impl AsRef<Path>) -> Result<File> {
     use cap_std::fs::{OpenOptions, OpenOptionsExt};
     let path = path.as_ref();
     let opened = folder.open_with(

@@ -8,14 +8,14 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-pub struct JsonLines {
+pub(crate) struct JsonLines {
     path: PathBuf,
     file: File,
 }
 
 impl JsonLines {
     /// Drops an unfinished line, which the next one would otherwise join.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         files::make_folder(path.parent().unwrap_or(path))?;
         let open = || -> Result<File> {
             let file = File::options().create(true).append(true).open(path)?;
@@ -28,7 +28,7 @@ impl JsonLines {
         })
     }
 
-    pub fn add(&self, entry: &impl Serialize) -> Result<()> {
+    pub(crate) fn add(&self, entry: &impl Serialize) -> Result<()> {
         let line = serde_json::to_string(entry)? + "\n";
         (&self.file)
             .write_all(line.as_bytes())
@@ -36,7 +36,7 @@ impl JsonLines {
     }
 
     /// For what must outlast a power cut.
-    pub fn add_durably(&self, entry: &impl Serialize) -> Result<()> {
+    pub(crate) fn add_durably(&self, entry: &impl Serialize) -> Result<()> {
         self.add(entry)?;
         self.file
             .sync_data()
@@ -44,7 +44,7 @@ impl JsonLines {
     }
 }
 
-pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>> {
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>> {
     let lines = bytes
         .split_inclusive(|&byte| byte == b'\n')
         .filter(|line| line.ends_with(b"\n"));
@@ -57,7 +57,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>> {
 }
 
 /// A log that is not there is empty.
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let read = || {
         if path.exists() {
             parse(&fs::read(path)?)

@@ -1,12 +1,12 @@
 //! Helpers that know nothing of reviews.
 
-pub mod backoff;
-pub mod cache_file;
-pub mod error;
-pub mod files;
-pub mod json_lines;
-pub mod parallel;
-pub mod secret;
-pub mod slots;
-pub mod text;
-pub mod wait;
+pub(crate) mod backoff;
+pub(crate) mod cache_file;
+pub(crate) mod error;
+pub(crate) mod files;
+pub(crate) mod json_lines;
+pub(crate) mod parallel;
+pub(crate) mod secret;
+pub(crate) mod slots;
+pub(crate) mod text;
+pub(crate) mod wait;

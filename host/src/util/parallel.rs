@@ -2,12 +2,12 @@
 
 use std::sync::Mutex;
 
-pub fn cores() -> usize {
+pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, Into::into)
 }
 
 /// Items start in order, and their results keep it.
-pub fn map<T: Send, R: Send>(
+pub(crate) fn map<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     threads: usize,
     each: impl Fn(T) -> R + Sync,

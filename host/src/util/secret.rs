@@ -36,7 +36,7 @@ impl std::fmt::Debug for Secret {
     }
 }
 
-pub fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -46,12 +46,12 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 /// Parses the address of a server that will be sent a secret.
-pub fn server_url(text: &str, origin: &str) -> Result<Url> {
+pub(crate) fn server_url(text: &str, origin: &str) -> Result<Url> {
     server_url_or_http(text, origin, false)
 }
 
 /// As [`server_url`], but the operator may allow plain http beyond loopback.
-pub fn server_url_or_http(text: &str, origin: &str, allows_http: bool) -> Result<Url> {
+pub(crate) fn server_url_or_http(text: &str, origin: &str, allows_http: bool) -> Result<Url> {
     let url = Url::parse(text.trim()).with_context(|| format!("{origin} is not a URL"))?;
     if !url.username().is_empty() || url.password().is_some() {
         return Err(refusal(

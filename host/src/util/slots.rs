@@ -5,13 +5,17 @@ use anyhow::Result;
 use std::fs::File;
 use std::path::Path;
 
-pub struct Slot {
+pub(crate) struct Slot {
     pub number: u32,
     _lock: File,
 }
 
 /// None once `keep_waiting` says no.
-pub fn take(folder: &Path, size: u32, keep_waiting: &dyn Fn() -> bool) -> Result<Option<Slot>> {
+pub(crate) fn take(
+    folder: &Path,
+    size: u32,
+    keep_waiting: &dyn Fn() -> bool,
+) -> Result<Option<Slot>> {
     loop {
         for number in 0..size {
             if let Some(lock) = files::try_lock(&folder.join(format!("{number}.lock")))? {

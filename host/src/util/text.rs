@@ -17,48 +17,48 @@ pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
 }
 
 /// The first `characters` characters.
-pub fn start_of(text: &str, characters: usize) -> &str {
+pub(crate) fn start_of(text: &str, characters: usize) -> &str {
     text.char_indices()
         .nth(characters)
         .map_or(text, |(end, _)| &text[..end])
 }
 
 /// The last `characters` characters.
-pub fn end_of(text: &str, characters: usize) -> &str {
+pub(crate) fn end_of(text: &str, characters: usize) -> &str {
     text.char_indices()
         .rev()
         .nth(characters)
         .map_or(text, |(at, skipped)| &text[at + skipped.len_utf8()..])
 }
 
-pub fn shorten(text: &str, characters: usize) -> String {
+pub(crate) fn shorten(text: &str, characters: usize) -> String {
     match start_of(text, characters) {
         start if start.len() < text.len() => format!("{start}…"),
         whole => whole.to_owned(),
     }
 }
 
-pub fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-pub fn short_sha(sha: &str) -> &str {
+pub(crate) fn short_sha(sha: &str) -> &str {
     start_of(sha, 10)
 }
 
-pub fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Whether a character can steer a terminal, or hide or reorder the text around it.
-pub fn is_steering(character: char) -> bool {
+pub(crate) fn is_steering(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
             | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// The text with every steering character but newline and tab spelled out.
-pub fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         if is_steering(character) && !matches!(character, '\n' | '\t') {
@@ -71,7 +71,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// For code that a person approves. It also spells out what prose may hold: fillers, variation selectors and odd spaces.
-pub fn printable_code(code: &str) -> String {
+pub(crate) fn printable_code(code: &str) -> String {
     let unseen = regex::Regex::new(r"[\p{Default_Ignorable_Code_Point}\p{Zs}\u{2800}--[ ]]")
         .expect("the pattern is valid");
     unseen
@@ -82,7 +82,7 @@ pub fn printable_code(code: &str) -> String {
 }
 
 /// The same JSON, with every steering character in its strings as an escape.
-pub fn printable_json(json: &str) -> String {
+pub(crate) fn printable_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for character in json.chars() {
         if is_steering(character) && character != '\n' {
@@ -97,7 +97,10 @@ pub fn printable_json(json: &str) -> String {
 }
 
 /// Up to five candidates that look most like `wanted`.
-pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+pub(crate) fn nearest<'a>(
+    wanted: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Vec<String> {
     let wanted = start_of(wanted, 200).to_lowercase();
     let mut scored: Vec<_> = candidates
         .into_iter()
@@ -111,7 +114,7 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
         .collect()
 }
 
-pub fn read_limited(source: impl Read, limit: u64) -> Result<Vec<u8>> {
+pub(crate) fn read_limited(source: impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
@@ -124,20 +127,20 @@ pub fn read_limited(source: impl Read, limit: u64) -> Result<Vec<u8>> {
 }
 
 /// The text of a file that a person wrote, the same whichever system saved it.
-pub fn as_typed(bytes: Vec<u8>) -> Result<String> {
+pub(crate) fn as_typed(bytes: Vec<u8>) -> Result<String> {
     let text = String::from_utf8(bytes)
         .context("it is not UTF-8")
         .hint("save the file as UTF-8")?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-pub fn read_typed(path: &Path, limit: u64) -> Result<String> {
+pub(crate) fn read_typed(path: &Path, limit: u64) -> Result<String> {
     let read = || as_typed(read_limited(std::fs::File::open(path)?, limit)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Where two texts first differ, with both lines.
-pub fn first_difference(expected: &str, actual: &str) -> Option<String> {
+pub(crate) fn first_difference(expected: &str, actual: &str) -> Option<String> {
     let (mut before, mut after) = (expected.split_inclusive('\n'), actual.split_inclusive('\n'));
     let shown = |line: Option<&str>| {
         line.map_or("the end".into(), |line| format!("{:?}", shorten(line, 200)))

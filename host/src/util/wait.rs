@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// The longest that a wait goes without asking whether to stop.
-pub const POLL: Duration = Duration::from_millis(50);
+pub(crate) const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Debug, PartialEq)]
-pub struct Stopped;
+pub(crate) struct Stopped;
 
 /// Asks at least once, however short the wait.
-pub fn sleep(length: Duration, should_stop: impl Fn() -> bool) -> Result<(), Stopped> {
+pub(crate) fn sleep(length: Duration, should_stop: impl Fn() -> bool) -> Result<(), Stopped> {
     let start = Instant::now();
     while !should_stop() {
         match length.saturating_sub(start.elapsed()) {

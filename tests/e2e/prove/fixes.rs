@@ -124,3 +124,40 @@ fn a_test_that_dies_at_the_head_hides_no_test_that_its_fix_breaks() {
     .says("P1 VERIFIED src")
     .says("no longer pass: z_small");
 }
+
+#[test]
+fn a_fix_is_checked_by_a_test_that_reaches_it_only_through_imports() {
+    let types = |body: &str| format!("def cap(a):\n    return {body}\n");
+    let mut scene = Scene::new(
+        |base| {
+            // These look nearer by their names and their text, and never call the fixed code.
+            for number in 0..10 {
+                base.write(
+                    &format!("tests/test_types_{number}.py"),
+                    "def test_other_types():\n    pass\n",
+                );
+            }
+            base.write("pytest.ini", "[pytest]\n")
+                .write("shop/types.py", types("min(a, 100)"))
+                .write(
+                    "shop/core.py",
+                    "from .types import cap\n\ndef price(a):\n    return cap(a)\n",
+                )
+                .write("shop/__init__.py", "from .core import price\n")
+                .write(
+                    "tests/test_prices.py",
+                    "import shop\n\ndef test_cheap():\n    assert shop.price(7) == 7\n",
+                )
+        },
+        |head| head.write("shop/types.py", types("a")),
+    );
+    scene.env.use_real_registries();
+    let request = r#"Sitl::new("pytest").test("tests/test_new.py")
+        .add_file("tests/test_new.py", "import shop\ndef test_caps():\n    assert shop.price(140) == 100\n")"#;
+    prove(
+        &scene,
+        &comparing(request, "shop/types.py", "    return 100"),
+    )
+    .says("P1 VERIFIED shop")
+    .says("no longer pass: tests/test_prices.py::test_cheap");
+}

@@ -1,8 +1,8 @@
 //! Each revision runs on files that its own code made, and a kept base is whole or is built again.
 
 use super::{CAPS, LIBRARY, a_crate, comparing, crate_regression, prove, showing};
-use crate::scene::{Scene, model_running, saving};
-use crate::support::{Run, make_executable};
+use crate::scene::{REPOSITORY, Scene, model_running, saving};
+use crate::support::{Run, TestEnv, make_executable};
 
 #[test]
 fn the_head_keeps_nothing_that_the_bases_install_or_first_test_made() {
@@ -148,4 +148,48 @@ fn the_pass_and_the_reader_are_told_of_a_changed_harness() {
         body.contains("not reproduced") && body.contains("`conftest.py`, `pyproject.toml`"),
         "{body}"
     );
+}
+
+#[test]
+fn the_head_runs_its_own_prepare_script() {
+    let manifest = r#"{"name": "speed", "scripts": {"prepare": "cp template.js made.js"}, "devDependencies": {"jest": "29.7.0"}}"#;
+    let test = "test('it', () => { console.log('side:', require('./made.js')); });\n";
+    let mut scene = Scene::new(
+        |base| {
+            base.write("package.json", manifest)
+                .write("template.js", "module.exports = 'base';\n")
+                .write("it.test.js", test)
+        },
+        |head| head.write("template.js", "module.exports = 'head';\n"),
+    );
+    scene.env.use_real_registries();
+    prove(&scene, &showing("jest", &["it.test.js"])).says("side: head");
+}
+
+#[test]
+fn a_later_merge_base_is_derived_from_the_kept_one_and_runs_its_own_code() {
+    let scene = crate_regression();
+    prove(&scene, &showing("cargo", &["tests::small"])).says("trying src/lib.rs at the base");
+
+    scene.repo.git(&["checkout", "-q", "main"]);
+    scene
+        .repo
+        .write("src/lib.rs", LIBRARY.replace("100", "50"))
+        .commit("Lower the cap");
+    scene.repo.git(&["checkout", "-q", "--detach"]);
+    let head = scene
+        .repo
+        .write("src/lib.rs", LIBRARY.replace("100", "60"))
+        .commit("Raise it");
+    let second = scene.github.open(REPOSITORY, 18, &head);
+    scene
+        .env
+        .write("p.rs", TestEnv::program(&format!("compare_sitl({CAPS})?;")));
+    scene
+        .env
+        .host(&["run", "p.rs", &second.url(), "--prove"])
+        .exits(0)
+        .never_says("trying src/lib.rs")
+        .says("left: 60")
+        .says("left: 50");
 }

@@ -1,6 +1,6 @@
 //! A runner's report counts only where its exit status agrees.
 
-use super::kits::{CARGO, CTEST, JEST, Kit, PYTEST, VITEST};
+use super::kits::{CARGO, CTEST, GO, JEST, Kit, PYTEST, VITEST};
 use super::prove;
 use crate::scene::saving;
 use crate::support::Finished;
@@ -55,4 +55,26 @@ fn with_reruns_the_last_try_counts() {
         .says("2 rerun")
         .says("P1 VERIFIED")
         .never_says("(number ");
+}
+
+#[test]
+fn a_stack_overflow_in_go_is_proof() {
+    let kit = &GO;
+    let scene = kit.scene();
+    let code = scene
+        .repo
+        .git(&["show", "HEAD:speed.go"])
+        .replace("a * 1", "cap(a) + 1");
+    scene
+        .pull
+        .push(&scene.repo.write("speed.go", code + "\n").commit("Recurse"));
+    // The default limit of 1 GB takes seconds to fill.
+    let test = "package speed\n\nimport (\n\t\"runtime/debug\"\n\t\"testing\"\n)\n\nfunc TestEnds(t *testing.T) {\n\tdebug.SetMaxStack(1 << 20)\n\tcap(1)\n}\n";
+    let run = format!(
+        r#"let run = run_sitl(Sitl::new("go").test("TestEnds").add_file("new_test.go", {test:?}))?;"#
+    );
+    let finding = kit.finding("Never returns", "cap") + ".evidence(run.receipt)";
+    prove(&scene, &(run + &saving("One.", &[&finding])))
+        .says("P1 VERIFIED")
+        .says("it crashes at the head");
 }

@@ -6,7 +6,7 @@ use crate::fake::model::FakeModel;
 use crate::prove::LIBRARY;
 use crate::scene::{REPOSITORY, Scene, first_asked, saving, script};
 use crate::support::{Repo, Run, TestEnv};
-use host::util::text;
+use host::internals::digest;
 use serde_json::{Value, json};
 use std::fs;
 use std::path::Path;
@@ -67,11 +67,11 @@ impl Machine {
         ];
         let state = restore_state(&env, &Path::new(FIXTURES).join("state"), &moves);
         // A file of dismissals is named after its scope, which holds that port or path.
-        for file in host::util::files::entries(&state.join("dismissals")) {
+        for file in host::internals::entries(&state.join("dismissals")) {
             let stored: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
             let name = format!(
                 "{}.json",
-                &text::digest([stored["scope"].as_str().unwrap()])[..32]
+                &digest([stored["scope"].as_str().unwrap()])[..32]
             );
             fs::rename(&file, file.with_file_name(name)).unwrap();
         }

@@ -11,7 +11,7 @@ use std::io::{Cursor, Read};
 use std::path::{Component, Path};
 use zip::ZipArchive;
 
-pub const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
+pub(crate) const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
 /// All that is inflated, kept or not.
 const MAX_INFLATED_BYTES: u64 = 512 << 20;
 const MAX_KEPT_BYTES: u64 = 128 << 20;
@@ -21,7 +21,7 @@ const COMPILED: [&str; 9] = [
     "so", "dll", "dylib", "pyd", "node", "a", "lib", "exe", "wasm",
 ];
 
-pub fn ending(ecosystem: Ecosystem) -> &'static str {
+pub(crate) fn ending(ecosystem: Ecosystem) -> &'static str {
     match ecosystem {
         Ecosystem::Cargo => "crate",
         Ecosystem::Npm => "tgz",
@@ -31,7 +31,7 @@ pub fn ending(ecosystem: Ecosystem) -> &'static str {
 }
 
 /// True too where the lock file has no hash.
-pub fn has_its_hash(archive: &[u8], package: &Package) -> bool {
+pub(crate) fn has_its_hash(archive: &[u8], package: &Package) -> bool {
     let spelled_as = |wanted: &String| match wanted.split([':', '-']).next() {
         Some("sha256") => Some(format!("sha256:{}", hex::encode(Sha256::digest(archive)))),
         Some("sha512") => Some(format!(
@@ -78,7 +78,7 @@ fn go_hash(archive: &[u8]) -> Result<String> {
     ))
 }
 
-pub fn unpack(archive: &[u8], package: &Package, folder: &Path) -> Result<()> {
+pub(crate) fn unpack(archive: &[u8], package: &Package, folder: &Path) -> Result<()> {
     let root = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
     let outer_folders = match package.ecosystem {
         Ecosystem::Cargo | Ecosystem::Npm => 1,

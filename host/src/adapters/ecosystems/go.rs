@@ -99,7 +99,7 @@ impl GoEnv {
     }
 }
 
-pub struct Go {
+pub(crate) struct Go {
     folder: String,
     toolchain: Toolchain,
     env: GoEnv,
@@ -107,7 +107,7 @@ pub struct Go {
 }
 
 impl Go {
-    pub fn new(folder: &str, operator: &OperatorSetup, grant: Grant) -> Result<Self> {
+    pub(crate) fn new(folder: &str, operator: &OperatorSetup, grant: Grant) -> Result<Self> {
         let env: GoEnv = serde_json::from_str(&operator.ask("go", &["env", "-json"])?)?;
         let program = operator.find("go")?;
         let mut access = Access {
@@ -265,7 +265,7 @@ impl PackageManager for Go {
 }
 
 /// The modules that a go.mod requires, with its replacements applied.
-pub fn locked(manifest: &str, sums: &str) -> Vec<Package> {
+pub(crate) fn locked(manifest: &str, sums: &str) -> Vec<Package> {
     let sum = |line| {
         Some((
             (str::split(line, ' ').next()?, line.split(' ').nth(1)?),

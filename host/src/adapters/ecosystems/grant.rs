@@ -12,7 +12,7 @@ pub(super) const NAME_THE_REPOSITORY: &str = "your private packages serve only a
 
 /// What a download gets of the operator's. Each case includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Grant {
+pub(crate) enum Grant {
     /// The public registry, or the mirror that stands in for it.
     DefaultRegistry,
     /// The operator's other registries. They are private even where they ask for no password.
@@ -24,7 +24,7 @@ pub enum Grant {
 
 impl Grant {
     /// For the packages of the target branch. `is_named` says whether a table names the repository.
-    pub fn for_target_branch(is_named: bool, wants_credentials: bool) -> Self {
+    pub(crate) fn for_target_branch(is_named: bool, wants_credentials: bool) -> Self {
         match (is_named, wants_credentials) {
             (false, _) => Self::DefaultRegistry,
             (true, false) => Self::LocalCopies,
@@ -33,7 +33,7 @@ impl Grant {
     }
 
     /// For what a pull request adds to a target branch that has this grant.
-    pub fn for_pull_request(self, from_fork: bool) -> Self {
+    pub(crate) fn for_pull_request(self, from_fork: bool) -> Self {
         self.min(if from_fork {
             Self::DefaultRegistry
         } else {
@@ -43,7 +43,7 @@ impl Grant {
 }
 
 /// Asked before a download of what a pull request adds. The error says why it may not happen.
-pub type Permit<'a> = &'a dyn Fn() -> Result<()>;
+pub(crate) type Permit<'a> = &'a dyn Fn() -> Result<()>;
 
 /// Of the registries that an operator asks for every package, the one that serves the public ones.
 /// That is `public` itself where it is listed, and else `otherwise`.
@@ -65,7 +65,7 @@ pub(super) struct Withheld {
 
 impl Withheld {
     /// `all` holds every registry of the operator's, `mirrors` those that stand in for `public`.
-    pub fn new(grant: Grant, public: &str, mirrors: &[&str], all: &[&str]) -> Self {
+    pub(crate) fn new(grant: Grant, public: &str, mirrors: &[&str], all: &[&str]) -> Self {
         if grant >= Grant::PrivateRegistries {
             return Self::default();
         }
@@ -81,7 +81,7 @@ impl Withheld {
         Self { private, mirrors }
     }
 
-    pub fn holds(&self, address: &str) -> bool {
+    pub(crate) fn holds(&self, address: &str) -> bool {
         urls_in(address).iter().any(|url| {
             // The most exact of the operator's addresses says whose it is.
             let deepest = |registries: &[Url]| {
@@ -96,7 +96,7 @@ impl Withheld {
         })
     }
 
-    pub fn check(&self, address: &str) -> Result<()> {
+    pub(crate) fn check(&self, address: &str) -> Result<()> {
         if self.holds(address) {
             let address = text::shorten(&without_credentials(address), 200);
             return Err(refusal(
@@ -108,7 +108,7 @@ impl Withheld {
     }
 
     /// Adds the remedy to a failed download that may have needed one of them.
-    pub fn explain(&self, download: Result<()>) -> Result<()> {
+    pub(crate) fn explain(&self, download: Result<()>) -> Result<()> {
         if self.private.is_empty() {
             download
         } else {

@@ -27,7 +27,7 @@ pub(super) enum LockFormat {
 }
 
 impl LockFormat {
-    pub fn of(file: &str) -> Option<Self> {
+    pub(crate) fn of(file: &str) -> Option<Self> {
         Some(match name_of(file) {
             "Cargo.lock" => Self::Cargo,
             "package-lock.json" | "npm-shrinkwrap.json" => Self::Npm,
@@ -69,7 +69,7 @@ fn reader_of(file: &str) -> Option<Reader> {
     })
 }
 
-pub fn names_packages(file: &str) -> bool {
+pub(crate) fn names_packages(file: &str) -> bool {
     let is_known = reader_of(file).is_some() || ["go.mod", "go.sum"].contains(&name_of(file));
     is_known && !is_foreign(file)
 }
@@ -80,7 +80,7 @@ pub(super) fn is_manifest(file: &str) -> bool {
 }
 
 /// The packages, and the files that could not be read for them.
-pub fn packages_in(files: Files) -> (Vec<Package>, Vec<String>) {
+pub(crate) fn packages_in(files: Files) -> (Vec<Package>, Vec<String>) {
     let mut paths: Vec<_> = files
         .under("")
         .into_iter()

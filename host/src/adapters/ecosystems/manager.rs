@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// Where a download puts packages. Later jails can only read it.
-pub const PACKAGES: &str = "/packages";
+pub(crate) const PACKAGES: &str = "/packages";
 
 /// All that a download depends on, of one revision.
 #[derive(Debug, Default, PartialEq)]
-pub struct Manifests {
+pub(crate) struct Manifests {
     /// By their paths in the download's work tree. With none, there is nothing to download.
     pub files: BTreeMap<String, String>,
     /// Each address, other than a default registry, from which they ask for something.
@@ -20,7 +20,7 @@ pub struct Manifests {
 }
 
 /// One of the operator's compilers or interpreters.
-pub struct Toolchain {
+pub(crate) struct Toolchain {
     pub version: String,
     /// What a jail needs in order to run it.
     pub access: Access,
@@ -28,7 +28,7 @@ pub struct Toolchain {
 
 /// The host's folders for one revision's packages.
 #[derive(Clone, Copy)]
-pub struct PackageFolders<'a> {
+pub(crate) struct PackageFolders<'a> {
     /// What [`PackageManager::install`] fills.
     pub installed: &'a Path,
     /// Lasts as long as one jail.
@@ -36,7 +36,7 @@ pub struct PackageFolders<'a> {
 }
 
 /// Each is made from the target branch's settings, and from as much of the operator's as its [`Grant`] allows.
-pub trait PackageManager: Send + Sync {
+pub(crate) trait PackageManager: Send + Sync {
     fn toolchain(&self) -> &Toolchain;
 
     /// Fails where they name a registry that the grant withholds.

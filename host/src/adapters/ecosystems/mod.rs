@@ -3,23 +3,23 @@
 //! A download never sees a repository's own files. The host reads each manifest and writes a new one that holds only
 //! what names packages, so no setting, script or quirk of syntax gets through.
 
-pub mod archive;
+pub(crate) mod archive;
 mod cargo;
 mod credentials;
 mod go;
 mod grant;
-pub mod lock_entries;
-pub mod locked;
+pub(crate) mod lock_entries;
+pub(crate) mod locked;
 mod manager;
 mod node;
 mod operator;
 mod own_tools;
 mod python;
 
-pub use credentials::without_credentials;
-pub use grant::{Grant, Permit};
-pub use manager::{Manifests, PACKAGES, PackageFolders, PackageManager, Toolchain};
-pub use operator::{OperatorSetup, hide_system_settings};
+pub(crate) use credentials::without_credentials;
+pub(crate) use grant::{Grant, Permit};
+pub(crate) use manager::{Manifests, PACKAGES, PackageFolders, PackageManager, Toolchain};
+pub(crate) use operator::{OperatorSetup, hide_system_settings};
 
 use super::git::Files;
 use crate::config::RunnerOptions;
@@ -27,7 +27,7 @@ use anyhow::Result;
 
 /// The toolchain and package manager that a runner needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Tooling {
+pub(crate) enum Tooling {
     Python,
     Cargo,
     Go,
@@ -38,7 +38,7 @@ pub enum Tooling {
 }
 
 /// `target` holds the target branch's files. An error says which toolchain is missing.
-pub fn manager_for(
+pub(crate) fn manager_for(
     tooling: Tooling,
     folder: &str,
     target: Files,

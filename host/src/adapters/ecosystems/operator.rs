@@ -30,7 +30,7 @@ const SYSTEM_SETTINGS: [&str; 4] = [
     "/usr/local/pip.conf",
 ];
 
-pub struct OperatorSetup {
+pub(crate) struct OperatorSetup {
     pub tools: Tools,
     /// The whole environment. None of it enters a jail unless it is named here or by a package manager.
     pub variables: BTreeMap<String, String>,
@@ -39,7 +39,7 @@ pub struct OperatorSetup {
 
 impl OperatorSetup {
     /// A download's jail: the network, the operator's proxy and certificates, and no shell.
-    pub fn open_network(&self, access: &mut Access) {
+    pub(crate) fn open_network(&self, access: &mut Access) {
         access.has_network = true;
         access.read_only.extend(NETWORK_FILES.map(PathBuf::from));
         for name in variables::names_of(Kind::Certificates) {
@@ -131,7 +131,7 @@ pub(super) fn hide_installed(
 }
 
 /// Keeps the system's own settings for package managers from a jail.
-pub fn hide_system_settings(access: &mut Access) {
+pub(crate) fn hide_system_settings(access: &mut Access) {
     access.hidden.extend(SYSTEM_SETTINGS.map(PathBuf::from));
 }
 

@@ -7,17 +7,17 @@ use crate::adapters::jail::{Access, Shell};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
-pub struct OwnTools(Toolchain);
+pub(crate) struct OwnTools(Toolchain);
 
 impl OwnTools {
-    pub fn of_a_profile() -> Self {
+    pub(crate) fn of_a_profile() -> Self {
         Self(Toolchain {
             version: String::new(),
             access: Access::default(),
         })
     }
 
-    pub fn cmake(operator: &OperatorSetup) -> Result<Self> {
+    pub(crate) fn cmake(operator: &OperatorSetup) -> Result<Self> {
         let version = operator.ask("cmake", &["--version"])?;
         let program = operator.find("cmake")?;
         let prefix = program

@@ -14,7 +14,7 @@ const FORMAT: u32 = 1;
 const WITHDRAWN: &str = "withdrawn.json";
 
 /// The folder `deliveries/`, as the deliveries to one server use it.
-pub struct Journal {
+pub(crate) struct Journal {
     folder: PathBuf,
     server: String,
     interrupt: Interrupt,
@@ -29,7 +29,7 @@ struct Withdrawn {
 }
 
 impl Journal {
-    pub fn new(state: &Path, server: String, interrupt: Interrupt) -> Self {
+    pub(crate) fn new(state: &Path, server: String, interrupt: Interrupt) -> Self {
         Self {
             folder: state.join("deliveries"),
             server,
@@ -38,12 +38,12 @@ impl Journal {
     }
 
     /// The file about one person's run or pull request. Its name is a stored format.
-    pub fn file(&self, subject: &str, login: &str, extension: &str) -> PathBuf {
+    pub(crate) fn file(&self, subject: &str, login: &str, extension: &str) -> PathBuf {
         let name = text::digest([&self.server, subject, login]);
         self.folder.join(&name[..32]).with_extension(extension)
     }
 
-    pub fn remove(&self, subject: &str, login: &str, extension: &str) -> Result<()> {
+    pub(crate) fn remove(&self, subject: &str, login: &str, extension: &str) -> Result<()> {
         let path = self.file(subject, login, extension);
         if path.exists() {
             std::fs::remove_file(&path)
@@ -53,12 +53,12 @@ impl Journal {
     }
 
     /// None while another process is delivering to this person's draft of the pull request.
-    pub fn try_lock(&self, pull: &Pull, login: &str) -> Result<Option<File>> {
+    pub(crate) fn try_lock(&self, pull: &Pull, login: &str) -> Result<Option<File>> {
         files::try_lock(&self.file(&pull.id.to_string(), login, "lock"))
     }
 
     /// Waits until no other process is delivering to this person's draft of the pull request.
-    pub fn lock(&self, pull: &Pull, login: &str) -> Result<File> {
+    pub(crate) fn lock(&self, pull: &Pull, login: &str) -> Result<File> {
         loop {
             if let Some(lock) = self.try_lock(pull, login)? {
                 return Ok(lock);
@@ -68,7 +68,7 @@ impl Journal {
         }
     }
 
-    pub fn withdrawn(&self, run: &str, login: &str) -> Result<BTreeSet<String>> {
+    pub(crate) fn withdrawn(&self, run: &str, login: &str) -> Result<BTreeSet<String>> {
         let path = self.file(run, login, WITHDRAWN);
         if !path.exists() {
             return Ok(BTreeSet::new());
@@ -79,7 +79,7 @@ impl Journal {
     }
 
     /// Call it before the delete is sent, since a kill may follow at once.
-    pub fn note_withdrawn(&self, run: &str, login: &str, id: &str) -> Result<()> {
+    pub(crate) fn note_withdrawn(&self, run: &str, login: &str, id: &str) -> Result<()> {
         let mut ids = self.withdrawn(run, login)?;
         ids.insert(id.into());
         files::write_json(
@@ -91,7 +91,7 @@ impl Journal {
         )
     }
 
-    pub fn forget_withdrawn(&self, run: &str, login: &str) -> Result<()> {
+    pub(crate) fn forget_withdrawn(&self, run: &str, login: &str) -> Result<()> {
         self.remove(run, login, WITHDRAWN)
     }
 }

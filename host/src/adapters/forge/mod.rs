@@ -2,10 +2,10 @@
 //!
 //! The trait has no method that submits, approves, merges or comments.
 
-pub mod bitbucket;
-pub mod drafts;
-pub mod github;
-pub mod gitlab;
+pub(crate) mod bitbucket;
+pub(crate) mod drafts;
+pub(crate) mod github;
+pub(crate) mod gitlab;
 mod journal;
 mod posted;
 mod rest;
@@ -26,10 +26,10 @@ use std::collections::BTreeSet;
 use url::Url;
 
 /// The folder of the cache in which a forge keeps its API's answers.
-pub const ANSWERS_CACHE: &str = "github";
+pub(crate) const ANSWERS_CACHE: &str = "github";
 
 /// A client for one server, with the operator's token. `login` is always what `current_user` returned.
-pub trait Forge: Send + Sync {
+pub(crate) trait Forge: Send + Sync {
     /// For messages, such as `GitHub`.
     fn name(&self) -> &'static str;
 
@@ -96,7 +96,7 @@ pub trait Forge: Send + Sync {
 
 /// A pull request as a forge lists it.
 #[derive(Clone, Debug)]
-pub struct Pull {
+pub(crate) struct Pull {
     /// Without files, commits, discussion or checks. Its `state` is `open`, `closed` or `merged`.
     pub pr: PullRequest,
     pub url: String,
@@ -108,7 +108,7 @@ pub struct Pull {
     stack_base: Option<String>,
 }
 
-pub struct FetchedPull {
+pub(crate) struct FetchedPull {
     /// A check that passed has the state `success`. Its head is newer than the one asked for if a push came meanwhile.
     pub subject: Subject,
     /// The forge's own patches, which decide where a comment may go.
@@ -118,14 +118,14 @@ pub struct FetchedPull {
     pub target_tip: ObjectId,
 }
 
-pub struct Issue {
+pub(crate) struct Issue {
     pub title: String,
     pub body: String,
 }
 
 /// What the person allows a delivery to do.
 #[derive(Clone, Copy)]
-pub struct DeliveryOptions {
+pub(crate) struct DeliveryOptions {
     /// To add to a draft that is there, and not to replace it.
     pub append: bool,
     /// To let the forge show others that the person has started a review.
@@ -141,7 +141,7 @@ impl From<Delivery> for DeliveryOptions {
     }
 }
 
-pub struct Delivered {
+pub(crate) struct Delivered {
     pub url: String,
     /// False where it was there already.
     pub sent: bool,
@@ -149,7 +149,7 @@ pub struct Delivered {
 
 /// A pending review that is not ours to replace.
 #[derive(Debug)]
-pub struct PendingReviewConflict(String);
+pub(crate) struct PendingReviewConflict(String);
 
 impl std::error::Error for PendingReviewConflict {}
 
@@ -161,7 +161,7 @@ impl std::fmt::Display for PendingReviewConflict {
 
 /// The context of an error from `current_user`, where the forge does not know the token.
 #[derive(Debug)]
-pub struct TokenRejected;
+pub(crate) struct TokenRejected;
 
 impl std::fmt::Display for TokenRejected {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -10,7 +10,7 @@ use crate::domain::findings::outgoing::OutgoingComment;
 use crate::util::text;
 
 /// What it reads from a comment's text counts only for a run that this machine has not stored.
-pub fn comments_by(pr: &PullRequest, login: &str) -> Vec<PostedComment> {
+pub(crate) fn comments_by(pr: &PullRequest, login: &str) -> Vec<PostedComment> {
     let mut posted = Vec::new();
     for comment in &pr.discussion {
         if comment.reply_to.is_some() || !comment.author.eq_ignore_ascii_case(login) {
@@ -41,7 +41,12 @@ pub fn comments_by(pr: &PullRequest, login: &str) -> Vec<PostedComment> {
 ///
 /// A finding keeps its id from one head to the next. It gets another where the same head is reviewed again, or where
 /// the earlier run is not stored. Then its file, its title, and its lines or its text tell that it is the same.
-pub fn is_said_already(comment: &OutgoingComment, run: &str, path: &str, body: &str) -> bool {
+pub(crate) fn is_said_already(
+    comment: &OutgoingComment,
+    run: &str,
+    path: &str,
+    body: &str,
+) -> bool {
     let Some(Marked { marker, text, .. }) = marker::find(body) else {
         return false;
     };

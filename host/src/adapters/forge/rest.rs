@@ -21,7 +21,7 @@ const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(500));
 const MAX_TRIES: u32 = 5;
 const MAX_WAIT_SECONDS: u64 = 120;
 
-pub struct Rest {
+pub(crate) struct Rest {
     name: &'static str,
     base: Url,
     client: reqwest::Client,
@@ -33,7 +33,7 @@ pub struct Rest {
 
 /// A request that did not succeed.
 #[derive(Debug)]
-pub struct HttpFailure {
+pub(crate) struct HttpFailure {
     /// None where the answer was lost.
     pub status: Option<u16>,
     message: String,
@@ -48,12 +48,12 @@ impl std::fmt::Display for HttpFailure {
     }
 }
 
-pub fn status_of(error: &anyhow::Error) -> Option<u16> {
+pub(crate) fn status_of(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<HttpFailure>()?.status
 }
 
 /// None for a 404.
-pub fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+pub(crate) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if status_of(&error) == Some(404) => Ok(None),
         other => other.map(Some),
@@ -61,7 +61,7 @@ pub fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 /// A JSON string or number as text. Empty for anything else.
-pub fn text_of(value: &Value) -> String {
+pub(crate) fn text_of(value: &Value) -> String {
     value.as_u64().map_or_else(
         || value.as_str().unwrap_or_default().into(),
         |number| number.to_string(),
@@ -69,7 +69,7 @@ pub fn text_of(value: &Value) -> String {
 }
 
 /// Each segment is escaped whole, its slashes too.
-pub fn under<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+pub(crate) fn under<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);
@@ -77,19 +77,19 @@ pub fn under<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url
     url
 }
 
-pub fn with_query(mut url: Url, pairs: &[(&str, &str)]) -> Url {
+pub(crate) fn with_query(mut url: Url, pairs: &[(&str, &str)]) -> Url {
     url.query_pairs_mut().extend_pairs(pairs);
     url
 }
 
-pub struct Login {
+pub(crate) struct Login {
     pub token: Secret,
     /// The whole value of the header.
     pub authorization: String,
 }
 
 impl Rest {
-    pub fn new(
+    pub(crate) fn new(
         name: &'static str,
         base: Url,
         login: Option<Login>,
@@ -116,24 +116,24 @@ impl Rest {
         })
     }
 
-    pub fn token(&self) -> Option<&Secret> {
+    pub(crate) fn token(&self) -> Option<&Secret> {
         self.token.as_ref()
     }
 
-    pub fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    pub(crate) fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
         under(&self.base, segments)
     }
 
-    pub fn bytes(&self, url: &Url) -> Result<Vec<u8>> {
+    pub(crate) fn bytes(&self, url: &Url) -> Result<Vec<u8>> {
         Ok(self.read(url)?.1)
     }
 
-    pub fn get(&self, url: &Url) -> Result<Value> {
+    pub(crate) fn get(&self, url: &Url) -> Result<Value> {
         self.parse(&self.bytes(url)?)
     }
 
     /// All pages. They are arrays with `x-next-page`, or objects with `values` and `next`.
-    pub fn list(&self, first: Url) -> Result<Vec<Value>> {
+    pub(crate) fn list(&self, first: Url) -> Result<Vec<Value>> {
         let mut all = Vec::new();
         let mut size = 0;
         let mut url = first.clone();
@@ -179,7 +179,7 @@ impl Rest {
         clippy::disallowed_methods,
         reason = "this is the one request that makes a draft"
     )]
-    pub fn post_draft(&self, url: Url, body: &Value) -> Result<Value> {
+    pub(crate) fn post_draft(&self, url: Url, body: &Value) -> Result<Value> {
         let request = self
             .client
             .post(url)
@@ -192,12 +192,12 @@ impl Rest {
         clippy::disallowed_methods,
         reason = "this is the one request that deletes a draft"
     )]
-    pub fn delete_draft(&self, url: Url) -> Result<()> {
+    pub(crate) fn delete_draft(&self, url: Url) -> Result<()> {
         if_found(self.send(self.client.delete(url), false)).map(drop)
     }
 
     /// Waits before try number `tries + 1`, or gives the error back if that would not help.
-    pub fn wait_or_fail(&self, error: anyhow::Error, tries: u32) -> Result<()> {
+    pub(crate) fn wait_or_fail(&self, error: anyhow::Error, tries: u32) -> Result<()> {
         let passing = error
             .downcast_ref::<HttpFailure>()
             .filter(|failure| matches!(failure.status, None | Some(429 | 500..)));
@@ -210,7 +210,7 @@ impl Rest {
         self.wait(wait)
     }
 
-    pub fn wait(&self, length: Duration) -> Result<()> {
+    pub(crate) fn wait(&self, length: Duration) -> Result<()> {
         wait::sleep(length, || self.interrupt.is_set()).map_err(|_| anyhow!("it was stopped"))
     }
 

@@ -7,7 +7,7 @@ use crate::util::text;
 use anyhow::{Context, Result};
 
 /// What a forge knows of a repository's branches.
-pub trait Branches {
+pub(crate) trait Branches {
     fn default_branch(&self, repository: &str) -> Result<String>;
 
     /// Whether an open pull request asks to merge this branch. A fork's branch of the same name does not count.
@@ -15,7 +15,7 @@ pub trait Branches {
 }
 
 /// Brings the trunk's tip into the cache. None where `pull` is in no stack, so that its own target branch is trusted.
-pub fn fetch(
+pub(crate) fn fetch(
     forge: &impl Branches,
     pull: &Pull,
     cache: &Repository,
@@ -59,11 +59,11 @@ fn find(forge: &impl Branches, pull: &Pull) -> Result<Option<String>> {
 }
 
 /// The ref under which the cache keeps a branch's tip.
-pub fn tip_ref(branch: &str) -> String {
+pub(crate) fn tip_ref(branch: &str) -> String {
     format!("refs/tips/branch-{}", &text::digest([branch])[..16])
 }
 
-pub fn fetch_tip(
+pub(crate) fn fetch_tip(
     cache: &Repository,
     remote: &GitRemote,
     branch: &str,

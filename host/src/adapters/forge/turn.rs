@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 /// While it lives, no other process delivers to this person's draft of the pull request.
-pub struct Turn {
+pub(crate) struct Turn {
     pub outgoing: OutgoingReview,
     pub login: String,
     /// As it was when the turn began.
@@ -22,7 +22,7 @@ pub struct Turn {
 
 impl Turn {
     /// `server_variable` is the variable that names the forge's server, for a hint.
-    pub fn take(
+    pub(crate) fn take(
         forge: &dyn Forge,
         journal: &Journal,
         run: &RunFolder,

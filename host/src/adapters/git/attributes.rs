@@ -15,14 +15,14 @@ struct Rule {
     is_set: bool,
 }
 
-pub struct Attributes<'a> {
+pub(crate) struct Attributes<'a> {
     files: Files<'a>,
     /// By folder.
     rules: HashMap<String, Vec<Rule>>,
 }
 
 impl<'a> Attributes<'a> {
-    pub fn new(files: Files<'a>) -> Self {
+    pub(crate) fn new(files: Files<'a>) -> Self {
         Self {
             files,
             rules: HashMap::new(),
@@ -30,7 +30,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// The nearest folder's last matching line decides, as in git.
-    pub fn is_generated(&mut self, file: &str) -> bool {
+    pub(crate) fn is_generated(&mut self, file: &str) -> bool {
         ATTRIBUTES.iter().any(|attribute| {
             let in_folder = |folder: &str| {
                 let rules = self

@@ -163,7 +163,7 @@ fn is_whole_pack(either: &Path) -> bool {
 }
 
 /// What a killed fetch leaves: a partial pack, and locks for which git would refuse every later fetch.
-pub fn litter_in(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn litter_in(folder: &Path) -> Vec<PathBuf> {
     let places = ["", "objects/pack"].into_iter().chain(REF_FOLDERS);
     let mut found: Vec<_> = places
         .flat_map(|place| files::entries(&folder.join(place)))

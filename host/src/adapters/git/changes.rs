@@ -20,7 +20,7 @@ const MAX_RENAME_BYTES: u64 = 1 << 20;
 
 type Named<'a> = (&'a str, TreeEntry);
 
-pub fn between(base: &Tree, head: &Tree, blobs: &dyn Blobs) -> Result<Vec<ChangedFile>> {
+pub(crate) fn between(base: &Tree, head: &Tree, blobs: &dyn Blobs) -> Result<Vec<ChangedFile>> {
     let mut removed: BTreeMap<_, _> = base
         .iter()
         .filter(|(path, _)| head.get(path).is_none())

@@ -12,7 +12,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-pub struct Checkout {
+pub(crate) struct Checkout {
     pub repository: Repository,
     pub root: PathBuf,
     /// Git names another index to the hooks of `git commit -a`.
@@ -26,7 +26,7 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn around(tools: &Tools, folder: &Path) -> Result<Self> {
+    pub(crate) fn around(tools: &Tools, folder: &Path) -> Result<Self> {
         let root = ask_in_work_tree(tools, folder, &["rev-parse", "--show-toplevel"]);
         let root = root
             .context("the working folder is in no git work tree")
@@ -92,7 +92,7 @@ impl Checkout {
     }
 
     /// Whether a tracked file has changed, or there is new code that git does not track.
-    pub fn has_uncommitted_work(&self) -> Result<bool> {
+    pub(crate) fn has_uncommitted_work(&self) -> Result<bool> {
         // Git would run a submodule's filters to see whether it is dirty.
         let status = [
             "status",
@@ -121,7 +121,7 @@ impl Checkout {
     }
 
     /// None on a detached head.
-    pub fn branch(&self) -> Option<String> {
+    pub(crate) fn branch(&self) -> Option<String> {
         Some(
             self.repository
                 .query(&["symbolic-ref", "--quiet", "HEAD"])

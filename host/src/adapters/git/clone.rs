@@ -213,7 +213,7 @@ impl Repository {
 }
 
 /// Whether the clone around `folder`, if there is one, tracks the file `name` in it.
-pub fn is_tracked(tools: &Tools, folder: &Path, name: &str) -> Result<bool> {
+pub(crate) fn is_tracked(tools: &Tools, folder: &Path, name: &str) -> Result<bool> {
     match ask_in_work_tree(tools, folder, &["ls-files", "--", name]) {
         Ok(listed) => Ok(!listed.is_empty()),
         Err(error) if error.to_string().contains("fatal: not a git repository") => Ok(false),

@@ -19,7 +19,7 @@ pub(super) struct DiskFile<'a> {
 
 impl<'a> DiskFile<'a> {
     /// None where nothing is there, or it lies behind a symlink.
-    pub fn at(root: &'a Dir, path: &'a [u8]) -> io::Result<Option<Self>> {
+    pub(crate) fn at(root: &'a Dir, path: &'a [u8]) -> io::Result<Option<Self>> {
         let path = Path::new(OsStr::from_bytes(path));
         let is_link = |above: &Path| {
             root.symlink_metadata(above)
@@ -44,7 +44,7 @@ impl<'a> DiskFile<'a> {
     }
 
     /// None for what git does not store, such as a folder or a pipe.
-    pub fn mode(&self) -> Option<FileMode> {
+    pub(crate) fn mode(&self) -> Option<FileMode> {
         if self.metadata.is_symlink() {
             Some(FileMode::Symlink)
         } else if !self.metadata.is_file() {
@@ -57,12 +57,12 @@ impl<'a> DiskFile<'a> {
     }
 
     /// When it was last written, in the form `SECONDS:NANOSECONDS`.
-    pub fn time(&self) -> String {
+    pub(crate) fn time(&self) -> String {
         format!("{}:{}", self.metadata.mtime(), self.metadata.mtime_nsec())
     }
 
     /// A file's first bytes, or a symlink's target.
-    pub fn start(&self, most: u64) -> Result<Vec<u8>> {
+    pub(crate) fn start(&self, most: u64) -> Result<Vec<u8>> {
         if self.metadata.is_symlink() {
             return Ok(self
                 .root
@@ -79,7 +79,7 @@ impl<'a> DiskFile<'a> {
     }
 
     /// The id that git would give its bytes.
-    pub fn blob_id(&self) -> Result<String> {
+    pub(crate) fn blob_id(&self) -> Result<String> {
         self.hash(sha1::Sha1::new_with_prefix(format!(
             "blob {}\0",
             self.metadata.len()
@@ -87,7 +87,7 @@ impl<'a> DiskFile<'a> {
     }
 
     /// The hash by which Git LFS knows it.
-    pub fn lfs_id(&self) -> Result<String> {
+    pub(crate) fn lfs_id(&self) -> Result<String> {
         self.hash(sha2::Sha256::new())
     }
 

@@ -7,17 +7,17 @@ use crate::domain::change::path;
 use std::collections::BTreeMap;
 
 /// Each file's new text, or None where it is deleted.
-pub type Edits = BTreeMap<String, Option<String>>;
+pub(crate) type Edits = BTreeMap<String, Option<String>>;
 
 #[derive(Clone, Copy)]
-pub struct Files<'a> {
+pub(crate) struct Files<'a> {
     pub tree: &'a Tree,
     pub blobs: &'a dyn Blobs,
     pub edits: &'a Edits,
 }
 
 impl<'a> Files<'a> {
-    pub fn new(tree: &'a Tree, blobs: &'a dyn Blobs) -> Self {
+    pub(crate) fn new(tree: &'a Tree, blobs: &'a dyn Blobs) -> Self {
         static NONE: Edits = Edits::new();
         Self {
             tree,
@@ -26,7 +26,7 @@ impl<'a> Files<'a> {
         }
     }
 
-    pub fn has(&self, path: &str) -> bool {
+    pub(crate) fn has(&self, path: &str) -> bool {
         match self.edits.get(path) {
             Some(text) => text.is_some(),
             None => self
@@ -37,7 +37,7 @@ impl<'a> Files<'a> {
     }
 
     /// The plain files in this folder and below it.
-    pub fn under(&self, folder: &str) -> Vec<&'a str> {
+    pub(crate) fn under(&self, folder: &str) -> Vec<&'a str> {
         let stored = self
             .tree
             .iter()
@@ -56,7 +56,7 @@ impl<'a> Files<'a> {
     }
 
     /// None for what is no plain file, or cannot be read.
-    pub fn text(&self, path: &str) -> Option<String> {
+    pub(crate) fn text(&self, path: &str) -> Option<String> {
         Some(String::from_utf8_lossy(&self.bytes(path)?).into())
     }
 
@@ -69,7 +69,7 @@ impl<'a> Files<'a> {
     }
 
     /// A manifest, as an editor or PowerShell saved it.
-    pub fn settings(&self, folder: &str, name: &str) -> Option<String> {
+    pub(crate) fn settings(&self, folder: &str, name: &str) -> Option<String> {
         let text = content::as_text(name, self.bytes(&path::join(folder, name))?)?;
         Some(
             String::from_utf8_lossy(&text)

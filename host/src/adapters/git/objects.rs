@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 const SHA1: gix_hash::Kind = gix_hash::Kind::Sha1;
-pub const MAX_BLOB_BYTES: u64 = 1 << 30;
+pub(crate) const MAX_BLOB_BYTES: u64 = 1 << 30;
 const DELTA_CACHE_BYTES: usize = 16 << 20;
 
 /// File contents by id, wherever they are kept.
@@ -173,12 +173,12 @@ fn unreadable<E: std::fmt::Display>(id: ObjectId) -> impl Fn(E) -> anyhow::Error
     move |error| anyhow!("git object {id} cannot be read: {error}")
 }
 
-pub fn blob_id(bytes: &[u8]) -> Result<ObjectId> {
+pub(crate) fn blob_id(bytes: &[u8]) -> Result<ObjectId> {
     gix_object::compute_hash(SHA1, gix_object::Kind::Blob, bytes)
         .map_err(|error| anyhow!("{error}"))
 }
 
-pub fn parse_id(hex: &str) -> Result<ObjectId> {
+pub(crate) fn parse_id(hex: &str) -> Result<ObjectId> {
     ObjectId::from_hex(hex.trim().as_bytes())
         .map_err(|_| anyhow!("{:?} is not a SHA-1 object id", text::shorten(hex, 80)))
 }
@@ -187,7 +187,7 @@ pub fn parse_id(hex: &str) -> Result<ObjectId> {
 pub(super) const DAMAGE_MARK: &str = "damaged";
 
 /// A larger file is neither read, searched nor compared.
-pub const MAX_TEXT_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 #[cfg(test)]
 mod tests {

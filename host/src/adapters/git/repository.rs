@@ -20,7 +20,7 @@ use std::time::Duration;
 pub(super) const QUERY_TIMEOUT: Duration = Duration::from_secs(120);
 
 const HISTORY_TIMEOUT: Duration = Duration::from_secs(3);
-pub const MAX_COMMITS: usize = 5000;
+pub(crate) const MAX_COMMITS: usize = 5000;
 
 /// A repository on disk: the host's bare cache, or the operator's clone.
 #[derive(Clone)]
@@ -214,7 +214,7 @@ pub(super) fn ask_in_work_tree(tools: &Tools, folder: &Path, arguments: &[&str])
     .into_text()
 }
 
-pub fn version(tools: &Tools) -> Result<String> {
+pub(crate) fn version(tools: &Tools) -> Result<String> {
     let exit = Job::new(without_repository(tools).arg("--version"), QUERY_TIMEOUT).run()?;
     Ok(exit.into_text()?.trim_end().into())
 }

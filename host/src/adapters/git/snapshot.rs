@@ -117,7 +117,7 @@ impl Snapshot {
 }
 
 /// The lines of `text` in the range, with their line ends.
-pub fn lines_of(text: &str, lines: LineRange) -> String {
+pub(crate) fn lines_of(text: &str, lines: LineRange) -> String {
     text.split_inclusive('\n')
         .take(lines.last as usize)
         .skip(lines.first.saturating_sub(1) as usize)

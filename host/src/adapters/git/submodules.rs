@@ -27,21 +27,21 @@ const MAX_DEPTH: usize = 4;
 
 /// A repository at a commit that the operator's side wrote: the target branch's tip, or in a stack the trunk's.
 #[derive(Clone)]
-pub struct TargetBranch {
+pub(crate) struct TargetBranch {
     pub repository: Repository,
     pub commit: ObjectId,
     /// None for the operator's own clone, whose submodules are read from disk and never fetched.
     pub remote: Option<GitRemote>,
 }
 
-pub struct Declared {
+pub(crate) struct Declared {
     pub name: String,
     pub path: String,
     pub url: String,
 }
 
 /// The submodules in the text of a .gitmodules file.
-pub fn declared(tools: &Tools, gitmodules: &[u8]) -> Result<Vec<Declared>> {
+pub(crate) fn declared(tools: &Tools, gitmodules: &[u8]) -> Result<Vec<Declared>> {
     let mut git = super::repository::without_repository(tools);
     git.args(["config", "--file=-", "--no-includes", "--null", "--list"]);
     let job = Job {
@@ -65,7 +65,7 @@ pub fn declared(tools: &Tools, gitmodules: &[u8]) -> Result<Vec<Declared>> {
 }
 
 /// The https form of a submodule's address, which may be relative to `parent`.
-pub fn address(url: &str, parent: &Url) -> Result<Url> {
+pub(crate) fn address(url: &str, parent: &Url) -> Result<Url> {
     let absolute = match url.split_once("://") {
         _ if url.starts_with("../") || url.starts_with("./") => {
             Url::parse(&format!("{parent}/"))?.join(url)?.into()
@@ -95,7 +95,7 @@ struct Grafter<'a> {
 }
 
 /// A submodule that cannot be had stays as it was, with a warning.
-pub fn graft(
+pub(crate) fn graft(
     snapshot: &Snapshot,
     target: &TargetBranch,
     git: &Git,

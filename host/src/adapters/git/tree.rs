@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use std::collections::BTreeMap;
 
 /// A few hundred bytes of nested git trees can spell out billions of paths.
-pub const MAX_ENTRIES: usize = 1_000_000;
+pub(crate) const MAX_ENTRIES: usize = 1_000_000;
 const MAX_ALL_PATH_BYTES: usize = 200 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,7 +126,7 @@ impl Tree {
 }
 
 /// A file name as text. Bytes that are not UTF-8 are spelled out, so that two names stay two.
-pub fn name_as_text(name: &[u8]) -> String {
+pub(crate) fn name_as_text(name: &[u8]) -> String {
     name.utf8_chunks()
         .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
         .collect()

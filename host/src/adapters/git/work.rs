@@ -13,17 +13,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 /// Stands for the base before the first commit.
-pub const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
+pub(crate) const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum WorkKind {
+pub(crate) enum WorkKind {
     /// The branch and all its uncommitted work, against the merge base with the default branch.
     Branch,
     /// The index against the last commit.
     Staged,
 }
 
-pub struct Work {
+pub(crate) struct Work {
     pub subject: Subject,
     pub notes: WorkNotes,
     /// The clone, with what a partial one lacks.
@@ -33,7 +33,7 @@ pub struct Work {
 }
 
 impl Checkout {
-    pub fn work(&self, kind: WorkKind, git: &Git) -> Result<Work> {
+    pub(crate) fn work(&self, kind: WorkKind, git: &Git) -> Result<Work> {
         let last = self.repository.resolve("HEAD").ok();
         let target = match kind {
             WorkKind::Staged => last.map(|tip| Target {

@@ -23,7 +23,7 @@ const MAX_NEW_BYTES: usize = 256 << 20;
 
 /// What the person should know of their files.
 #[derive(Default)]
-pub struct WorkNotes {
+pub(crate) struct WorkNotes {
     /// Those that a model will get.
     pub untracked: Vec<String>,
     /// No program can read what the disk holds of these.

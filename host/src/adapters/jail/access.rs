@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default)]
-pub struct Access {
+pub(crate) struct Access {
     /// Shown at their own paths.
     pub read_only: Vec<PathBuf>,
     pub mounts: Vec<Mount>,
@@ -23,18 +23,18 @@ pub struct Access {
 }
 
 #[derive(Clone)]
-pub struct Mount {
+pub(crate) struct Mount {
     pub from: PathBuf,
     pub to: PathBuf,
     pub is_writable: bool,
 }
 
 impl Access {
-    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<String>) {
         self.env.push((name.into(), value.into()));
     }
 
-    pub fn show(&mut self, from: impl AsRef<Path>, to: impl AsRef<Path>) {
+    pub(crate) fn show(&mut self, from: impl AsRef<Path>, to: impl AsRef<Path>) {
         self.mounts.push(Mount {
             from: from.as_ref().into(),
             to: to.as_ref().into(),
@@ -42,7 +42,7 @@ impl Access {
         });
     }
 
-    pub fn share(&mut self, from: impl AsRef<Path>, to: impl AsRef<Path>) {
+    pub(crate) fn share(&mut self, from: impl AsRef<Path>, to: impl AsRef<Path>) {
         self.mounts.push(Mount {
             from: from.as_ref().into(),
             to: to.as_ref().into(),

@@ -3,6 +3,7 @@
 use super::access::Access;
 use super::cgroup::Cgroups;
 use super::child::{self, Job, Killed};
+use super::job::{End, JailJob, JailResult, TREE};
 use super::tools::Tools;
 use super::watchdog::{self, OVERLAY_WORK, Watchdog};
 use crate::config::Profile;
@@ -18,12 +19,10 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-/// The work tree, under a jail's folder. Inside it is always at /work, since build tools keep whole paths.
-pub const TREE: &str = "tree";
 /// Where a build writes, inside the jail.
-pub const BUILD: &str = "/build";
+pub(crate) const BUILD: &str = "/build";
 /// The host's side of [`BUILD`], under a jail's folder.
-pub const OUTPUT: &str = "build";
+pub(crate) const OUTPUT: &str = "build";
 #[rustfmt::skip]
 const SYSTEM: [&str; 11] = [
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store",
@@ -38,7 +37,7 @@ const REMEDY: &str = "bubblewrap needs user namespaces. Ubuntu 23.10 and later g
                       AppArmor profile: load bwrap-userns-restrict from the package apparmor-profiles, or set \
                       kernel.apparmor_restrict_unprivileged_userns=0. For containers, see docs/sitl.md";
 
-pub struct Jail<'a> {
+pub(crate) struct Jail<'a> {
     pub tools: &'a Tools,
     pub profile: &'a Profile,
     pub cgroups: &'a [PathBuf],
@@ -49,24 +48,9 @@ pub struct Jail<'a> {
     pub access: Access,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum End {
-    Exited(i32),
-    TimedOut,
-    /// Names the limit.
-    OverLimit(String),
-    Stopped,
-}
-
-pub struct Ended {
-    pub end: End,
-    /// Both streams, in order.
-    pub log: String,
-}
-
 impl Jail<'_> {
     /// Fails, with the remedy, where the jail cannot be had. `private` must stay out of its sight.
-    pub fn check(&self, private: &[&Path]) -> Result<()> {
+    pub(crate) fn check(&self, private: &[&Path]) -> Result<()> {
         let of_toolchain = self.access.read_only.iter().filter(|path| path.exists());
         for shared in self.profile.read_only.iter().chain(of_toolchain) {
             let real = shared
@@ -83,7 +67,7 @@ impl Jail<'_> {
                 ));
             }
         }
-        let ended = self.run(&["true".into()], Duration::from_secs(30), &mut |_| true)?;
+        let ended = self.try_out(&["true"])?;
         match ended.end {
             End::Exited(0) => Ok(()),
             End::OverLimit(limit) => Err(refusal(
@@ -97,24 +81,37 @@ impl Jail<'_> {
         }
     }
 
+    /// Runs a quick command of the host's own.
+    pub(crate) fn try_out(&self, command: &[&str]) -> Result<JailResult> {
+        let command: Vec<_> = command.iter().map(|word| word.to_string()).collect();
+        let job = JailJob {
+            command: &command,
+            timeout: Duration::from_secs(30),
+            report: None,
+        };
+        self.run(&job, &mut |_| true)
+    }
+
     /// `go_on` gets the log so far, ten times a second. When this returns, no process of the jail is left.
-    pub fn run(
+    pub(crate) fn run(
         &self,
-        arguments: &[String],
-        timeout: Duration,
+        job: &JailJob,
         go_on: &mut dyn FnMut(&[u8]) -> bool,
-    ) -> Result<Ended> {
+    ) -> Result<JailResult> {
+        if let Some(report) = job.report {
+            report.clear(self.folder);
+        }
         let cgroups = Cgroups::make(self.cgroups, self.profile)
             .hint("docs/sitl.md says how to delegate a cgroup")?;
-        let mut command = self.command(arguments)?;
+        let mut command = self.command(job.command)?;
         cgroups.hold(&mut command)?;
         let mut watchdog = Watchdog::new(self.tools, self.profile, self.folder);
         let mut is_stopped = false;
-        let job = Job {
+        let child = Job {
             max_output: (self.profile.log_megabytes as usize) << 20,
-            ..Job::new(&mut command, timeout)
+            ..Job::new(&mut command, job.timeout)
         };
-        let exit = job.run_watched(&mut |id, log| {
+        let exit = child.run_watched(&mut |id, log| {
             is_stopped = !go_on(log);
             if is_stopped {
                 Some(String::new())
@@ -136,7 +133,9 @@ impl Jail<'_> {
                 End::OverLimit,
             ),
         };
-        Ok(Ended {
+        let reports = job.report.map(|report| report.collect(self.folder));
+        Ok(JailResult {
+            reports: reports.unwrap_or_default(),
             end,
             log: String::from_utf8_lossy(&exit.stdout).into_owned(),
         })

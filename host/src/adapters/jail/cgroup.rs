@@ -8,13 +8,13 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-pub struct Cgroups<'a> {
+pub(crate) struct Cgroups<'a> {
     folders: Vec<PathBuf>,
     profile: &'a Profile,
 }
 
 impl<'a> Cgroups<'a> {
-    pub fn make(parents: &[PathBuf], profile: &'a Profile) -> Result<Self> {
+    pub(crate) fn make(parents: &[PathBuf], profile: &'a Profile) -> Result<Self> {
         let mut made = Self {
             folders: vec![],
             profile,
@@ -54,7 +54,7 @@ impl<'a> Cgroups<'a> {
         Ok(!files.is_empty())
     }
 
-    pub fn hold(&self, command: &mut Command) -> Result<()> {
+    pub(crate) fn hold(&self, command: &mut Command) -> Result<()> {
         let lists = self
             .files("cgroup.procs")
             .into_iter()
@@ -67,7 +67,7 @@ impl<'a> Cgroups<'a> {
         Ok(())
     }
 
-    pub fn breach(&self) -> Option<String> {
+    pub(crate) fn breach(&self) -> Option<String> {
         let has_counted = |name: &str, event: &str| {
             let mut texts = self.files(name).into_iter().flat_map(fs::read_to_string);
             texts.any(|text| {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(100);
 
-pub struct Job<'a> {
+pub(crate) struct Job<'a> {
     pub command: &'a mut Command,
     pub input: &'a [u8],
     pub timeout: Duration,
@@ -21,13 +21,13 @@ pub struct Job<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Killed {
+pub(crate) enum Killed {
     Timeout,
     TooMuchOutput,
     Watched(String),
 }
 
-pub struct Exit {
+pub(crate) struct Exit {
     pub id: u32,
     pub status: ExitStatus,
     pub killed: Option<Killed>,
@@ -36,7 +36,7 @@ pub struct Exit {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(command: &'a mut Command, timeout: Duration) -> Self {
+    pub(crate) fn new(command: &'a mut Command, timeout: Duration) -> Self {
         Self {
             command,
             input: &[],
@@ -45,12 +45,15 @@ impl<'a> Job<'a> {
         }
     }
 
-    pub fn run(self) -> Result<Exit> {
+    pub(crate) fn run(self) -> Result<Exit> {
         self.run_watched(&mut |_, _| None)
     }
 
     /// `watch` gets the child's id and its output so far, ten times a second, and may end it with a reason.
-    pub fn run_watched(self, watch: &mut dyn FnMut(u32, &[u8]) -> Option<String>) -> Result<Exit> {
+    pub(crate) fn run_watched(
+        self,
+        watch: &mut dyn FnMut(u32, &[u8]) -> Option<String>,
+    ) -> Result<Exit> {
         let mut group = Group(spawn(self.command, self.input)?);
         let id = group.0.id();
         // SAFETY: the call takes plain integers, and a descriptor that it returns is ours alone.
@@ -109,12 +112,12 @@ impl<'a> Job<'a> {
 }
 
 impl Exit {
-    pub fn succeeded(&self) -> bool {
+    pub(crate) fn succeeded(&self) -> bool {
         self.killed.is_none() && self.status.success()
     }
 
     /// Its standard output, or an error that says how it failed.
-    pub fn into_text(self) -> Result<String> {
+    pub(crate) fn into_text(self) -> Result<String> {
         let complaint = String::from_utf8_lossy(&self.stderr);
         match self.killed {
             Some(Killed::Timeout) => bail!("it ran out of time"),
@@ -136,7 +139,7 @@ fn spawn(command: &mut Command, input: &[u8]) -> Result<Child> {
 }
 
 /// A file that has no name, and ends with its last descriptor.
-pub fn file_in_memory(content: &[u8]) -> Result<File> {
+pub(crate) fn file_in_memory(content: &[u8]) -> Result<File> {
     // SAFETY: the name ends in NUL, and the descriptor is new.
     let mut file = unsafe {
         File::from_raw_fd(checked(libc::memfd_create(
@@ -181,11 +184,11 @@ fn wait_for(descriptors: [i32; 3]) -> [bool; 3] {
 }
 
 /// A child and its process group, killed on every way out.
-pub struct Group(pub Child);
+pub(crate) struct Group(pub Child);
 
 impl Group {
     /// For a child that the host talks to. It ends with the thread that calls this.
-    pub fn start(command: &mut Command) -> Result<Self> {
+    pub(crate) fn start(command: &mut Command) -> Result<Self> {
         start(command).map(Self)
     }
 
@@ -206,7 +209,7 @@ impl Drop for Group {
     }
 }
 
-pub fn checked(result: i32) -> io::Result<i32> {
+pub(crate) fn checked(result: i32) -> io::Result<i32> {
     if result < 0 {
         Err(io::Error::last_os_error())
     } else {
@@ -215,7 +218,7 @@ pub fn checked(result: i32) -> io::Result<i32> {
 }
 
 /// Sets hard resource limits in the child.
-pub fn limit(command: &mut Command, limits: Vec<(libc::__rlimit_resource_t, u64)>) {
+pub(crate) fn limit(command: &mut Command, limits: Vec<(libc::__rlimit_resource_t, u64)>) {
     // SAFETY: the closure makes system calls and nothing else.
     unsafe {
         command.pre_exec(move || set_limits(&limits));
@@ -223,7 +226,7 @@ pub fn limit(command: &mut Command, limits: Vec<(libc::__rlimit_resource_t, u64)
 }
 
 /// Lowers this process's hard limits. It makes system calls and nothing else.
-pub fn set_limits(limits: &[(libc::__rlimit_resource_t, u64)]) -> io::Result<()> {
+pub(crate) fn set_limits(limits: &[(libc::__rlimit_resource_t, u64)]) -> io::Result<()> {
     for &(resource, wanted) in limits {
         let mut now = libc::rlimit {
             rlim_cur: 0,
@@ -253,7 +256,7 @@ const RISKY_CALLS: [i64; 7] = [
 ];
 
 /// A seccomp filter under which those and these calls fail.
-pub fn refusing(mut calls: BTreeMap<i64, Vec<SeccompRule>>) -> Result<BpfProgram> {
+pub(crate) fn refusing(mut calls: BTreeMap<i64, Vec<SeccompRule>>) -> Result<BpfProgram> {
     calls.extend(RISKY_CALLS.map(|call| (call, vec![])));
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
     Ok(SeccompFilter::new(

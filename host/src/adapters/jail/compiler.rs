@@ -30,7 +30,7 @@ const REMEDY: &str = "Draftbox needs Linux 5.13 or later with Landlock on: add `
                       list, or allow the landlock_* calls in the container's seccomp profile";
 
 /// A command that has an empty environment, can read `readable`, and can write only in `scratch`.
-pub fn command(
+pub(crate) fn command(
     program: &Path,
     readable: &[PathBuf],
     scratch: &Path,
@@ -45,7 +45,7 @@ pub fn command(
 /// Puts this process in the jail, with no file of its own. It must have one thread, and have read nothing untrusted.
 ///
 /// A child that does this itself starts without a fork, which is slow once the host holds a repository's text.
-pub fn confine_this_process(max_memory: u64, cpu_time: Duration) -> Result<()> {
+pub(crate) fn confine_this_process(max_memory: u64, cpu_time: Duration) -> Result<()> {
     child::set_limits(&[
         (libc::RLIMIT_DATA, max_memory),
         (libc::RLIMIT_CORE, 0),
@@ -62,7 +62,7 @@ pub fn confine_this_process(max_memory: u64, cpu_time: Duration) -> Result<()> {
 /// As [`command`], for the host's own SDK and the operator's WIT alone. To make a library, rustc renames
 /// files between folders, which Landlock's first version (Linux 5.13 to 5.18) always refuses. There the
 /// build keeps every guard but the rules on files.
-pub fn command_for_sdk(
+pub(crate) fn command_for_sdk(
     program: &Path,
     readable: &[PathBuf],
     scratch: &Path,
@@ -116,7 +116,7 @@ fn confined(
 }
 
 /// Fails where the kernel could not enforce the jail.
-pub fn check() -> Result<()> {
+pub(crate) fn check() -> Result<()> {
     command(
         Path::new("rustc"),
         &[],

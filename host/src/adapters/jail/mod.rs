@@ -1,17 +1,19 @@
 //! Confinement of child processes.
 
 mod access;
-pub mod bubblewrap;
+mod bubblewrap;
 mod cgroup;
-pub mod child;
-pub mod compiler;
+pub(crate) mod child;
+pub(crate) mod compiler;
+mod job;
 mod operator;
 mod shell;
 mod tools;
 mod watchdog;
 
-pub use access::{Access, Mount};
-pub use bubblewrap::BUILD;
-pub use operator::OperatorCommands;
-pub use shell::{CutShort, Output, Shell};
+pub(crate) use access::Access;
+pub(crate) use bubblewrap::{BUILD, Jail, OUTPUT};
+pub(crate) use job::{End, Report, TREE};
+pub(crate) use operator::OperatorCommands;
+pub(crate) use shell::{CutShort, Output, Shell};
 pub use tools::Tools;

@@ -9,7 +9,7 @@ use std::process::Command;
 const SHORTEST_SECRET: usize = 8;
 
 #[derive(Clone, Default)]
-pub struct OperatorCommands {
+pub(crate) struct OperatorCommands {
     /// The settings file's folder.
     pub folder: PathBuf,
     pub path: OsString,
@@ -19,7 +19,7 @@ pub struct OperatorCommands {
 
 impl OperatorCommands {
     /// It starts in the settings' folder, with only `PATH` and the variables that `env` names.
-    pub fn command(&self, words: &[String], env: &[String]) -> Command {
+    pub(crate) fn command(&self, words: &[String], env: &[String]) -> Command {
         let is_path = words[0].contains('/');
         let program = if is_path {
             self.folder.join(&words[0])
@@ -37,7 +37,7 @@ impl OperatorCommands {
     }
 
     /// For what such a command printed.
-    pub fn without_secrets(&self, mut message: String) -> String {
+    pub(crate) fn without_secrets(&self, mut message: String) -> String {
         for secret in self
             .variables
             .values()

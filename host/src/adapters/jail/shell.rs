@@ -1,18 +1,16 @@
 //! Runs one command after another in a jail, and keeps their log.
 
-use super::bubblewrap::{End, Jail, TREE};
+use super::bubblewrap::Jail;
+use super::job::{End, JailJob, Report};
 use crate::domain::proof::log_excerpt;
-use crate::util::{files, text};
+use crate::util::text;
 use anyhow::Result;
-use cap_std::fs::Dir;
 use std::time::{Duration, Instant};
 
-const MAX_REPORT_BYTES: u64 = 16 << 20;
-
 /// It sees how long a command has run, and its output so far. It says whether the command is overdue.
-pub type Watch<'a> = Box<dyn FnMut(Duration, &[u8]) -> bool + 'a>;
+pub(crate) type Watch<'a> = Box<dyn FnMut(Duration, &[u8]) -> bool + 'a>;
 
-pub struct Shell<'a> {
+pub(crate) struct Shell<'a> {
     pub jail: Jail<'a>,
     /// For each command.
     pub timeout: Duration,
@@ -22,15 +20,17 @@ pub struct Shell<'a> {
     pub log: String,
 }
 
-pub struct Output {
+pub(crate) struct Output {
     pub status: i32,
     /// Both streams, without colour codes.
     pub text: String,
+    /// The reports that it was asked for, and wrote.
+    pub reports: Vec<String>,
 }
 
 /// The error of a command that the host ended.
 #[derive(Debug)]
-pub struct CutShort(pub End);
+pub(crate) struct CutShort(pub End);
 
 impl std::error::Error for CutShort {}
 
@@ -45,7 +45,7 @@ impl std::fmt::Display for CutShort {
 }
 
 impl<'a> Shell<'a> {
-    pub fn new(
+    pub(crate) fn new(
         jail: Jail<'a>,
         timeout: Duration,
         should_stop: &'a (dyn Fn() -> bool + Sync),
@@ -60,26 +60,51 @@ impl<'a> Shell<'a> {
         }
     }
 
-    pub fn run(&mut self, command: &[impl AsRef<str>]) -> Result<Output> {
+    pub(crate) fn run(&mut self, command: &[impl AsRef<str>]) -> Result<Output> {
         let output = self.run_for_data(command)?;
         self.log += &output.text;
         Ok(output)
     }
 
+    /// Runs a command that writes its results to a file.
+    pub(crate) fn run_for_report(
+        &mut self,
+        command: &[impl AsRef<str>],
+        report: Report,
+    ) -> Result<Output> {
+        self.note(command);
+        let output = self.run_job(command, Some(report))?;
+        self.log += &output.text;
+        Ok(output)
+    }
+
     /// Logs the command, and leaves its output for the caller to put into words.
-    pub fn run_for_data(&mut self, command: &[impl AsRef<str>]) -> Result<Output> {
-        let words: Vec<String> = command.iter().map(|word| word.as_ref().into()).collect();
-        self.log += &format!("$ {}\n", words.join(" "));
-        self.commands.push(words);
+    pub(crate) fn run_for_data(&mut self, command: &[impl AsRef<str>]) -> Result<Output> {
+        self.note(command);
         self.ask(command)
     }
 
     /// For a question to a tool, which no reader needs to see.
-    pub fn ask(&mut self, command: &[impl AsRef<str>]) -> Result<Output> {
-        let words: Vec<String> = command.iter().map(|word| word.as_ref().into()).collect();
+    pub(crate) fn ask(&mut self, command: &[impl AsRef<str>]) -> Result<Output> {
+        self.run_job(command, None)
+    }
+
+    fn note(&mut self, command: &[impl AsRef<str>]) {
+        let words = words_of(command);
+        self.log += &format!("$ {}\n", words.join(" "));
+        self.commands.push(words);
+    }
+
+    fn run_job(&mut self, command: &[impl AsRef<str>], report: Option<Report>) -> Result<Output> {
+        let words = words_of(command);
+        let job = JailJob {
+            command: &words,
+            timeout: self.timeout,
+            report,
+        };
         let started = Instant::now();
         let mut is_overdue = false;
-        let mut ended = self.jail.run(&words, self.timeout, &mut |output| {
+        let mut ended = self.jail.run(&job, &mut |output| {
             is_overdue = (self.watch)(started.elapsed(), output);
             !is_overdue && !(self.should_stop)()
         })?;
@@ -96,32 +121,21 @@ impl<'a> Shell<'a> {
             );
             return Err(cut_short.into());
         };
-        Ok(Output { status, text })
+        Ok(Output {
+            status,
+            text,
+            reports: ended.reports,
+        })
     }
+}
 
-    /// The work tree. Over [layers](super::Access::layers), it holds only what was written in this jail's folder.
-    pub fn written_tree(&self) -> Result<Dir> {
-        let folder = self.jail.folder.join(TREE);
-        Ok(Dir::open_ambient_dir(
-            files::make_folder(&folder)?,
-            cap_std::ambient_authority(),
-        )?)
-    }
-
-    /// Reads and removes a file in the jail's /tmp. None where it is not there, or is over the limit.
-    pub fn take_report(&self, name: &str) -> Option<String> {
-        let folder =
-            Dir::open_ambient_dir(self.jail.folder.join("tmp"), cap_std::ambient_authority())
-                .ok()?;
-        let file = files::open_within(&folder, name).ok()?;
-        folder.remove_file(name).ok()?;
-        Some(String::from_utf8_lossy(&text::read_limited(file, MAX_REPORT_BYTES).ok()?).into())
-    }
+fn words_of(command: &[impl AsRef<str>]) -> Vec<String> {
+    command.iter().map(|word| word.as_ref().into()).collect()
 }
 
 impl Output {
     /// An error that quotes the end of the output, unless the command succeeded.
-    pub fn check(self, doing: &str) -> Result<Self> {
+    pub(crate) fn check(self, doing: &str) -> Result<Self> {
         anyhow::ensure!(
             self.status == 0,
             "{doing} failed:\n{}",

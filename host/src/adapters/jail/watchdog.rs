@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 const MEASURE_EVERY: Duration = Duration::from_secs(20);
 
 /// Under a jail's folder, for the kernel's own use. Nobody else may read it.
-pub const OVERLAY_WORK: &str = "overlay";
+pub(crate) const OVERLAY_WORK: &str = "overlay";
 
-pub struct Watchdog<'a> {
+pub(crate) struct Watchdog<'a> {
     tools: &'a Tools,
     profile: &'a Profile,
     /// Holds all that the jail can write.
@@ -28,7 +28,7 @@ pub struct Watchdog<'a> {
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(tools: &'a Tools, profile: &'a Profile, folder: &'a Path) -> Self {
+    pub(crate) fn new(tools: &'a Tools, profile: &'a Profile, folder: &'a Path) -> Self {
         Self {
             tools,
             profile,
@@ -40,7 +40,7 @@ impl<'a> Watchdog<'a> {
     }
 
     /// The limit that the processes below `root` are over, if any.
-    pub fn breach(&mut self, root: u32) -> Option<String> {
+    pub(crate) fn breach(&mut self, root: u32) -> Option<String> {
         let profile = self.profile;
         let family = descendants(root as i32);
         if family
@@ -74,7 +74,7 @@ impl<'a> Watchdog<'a> {
         None
     }
 
-    pub fn measure_disk(&mut self) -> Option<String> {
+    pub(crate) fn measure_disk(&mut self) -> Option<String> {
         let mut du = self.tools.command("du");
         let mut written = crate::util::files::entries(self.folder);
         written.retain(|entry| !entry.ends_with(OVERLAY_WORK));
@@ -181,7 +181,7 @@ fn descendants(root: i32) -> Vec<Stat> {
 }
 
 /// The namespace's first process is in bubblewrap's group, and the kernel ends it last.
-pub fn wait_until_gone(group: u32) {
+pub(crate) fn wait_until_gone(group: u32) {
     let started = Instant::now();
     while processes().any(|process| process.pgrp == group as i32 && process.state != 'Z')
         && started.elapsed() < Duration::from_secs(60)

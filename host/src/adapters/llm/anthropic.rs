@@ -8,10 +8,10 @@ use crate::domain::run::usage::Usage;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-pub const API_VERSION: &str = "2026-10-21";
+pub(crate) const API_VERSION: &str = "2026-10-21";
 const MAX_OUTPUT_TOKENS: u32 = 64_000;
 
-pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
+pub(crate) fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     let shared = wire::shared_prefix(conversation).len();
     let messages = conversation.messages.iter().enumerate().map(|(index, message)| match message {
         Message::User(parts) => {
@@ -100,7 +100,7 @@ impl Block {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub(crate) struct Reader {
     blocks: Vec<Block>,
     unread: Unread,
     usage: Usage,
@@ -254,14 +254,14 @@ fn words_in(blocks: &[Value]) -> String {
         .join("\n")
 }
 
-pub fn note_if_unknown(block: &Value, unread: &mut Unread) {
+pub(crate) fn note_if_unknown(block: &Value, unread: &mut Unread) {
     if !["text", "thinking", "redacted_thinking", "tool_use"].contains(&text_of(&block["type"])) {
         unread.note(unread::typed("a block", block), block);
     }
 }
 
 /// By the `stop_reason` in this object. None where it has none yet.
-pub fn ending(delta: &Value) -> Option<Ending> {
+pub(crate) fn ending(delta: &Value) -> Option<Ending> {
     Some(match delta["stop_reason"].as_str()? {
         "end_turn" | "tool_use" | "stop_sequence" => Ending::Finished,
         "refusal" => {

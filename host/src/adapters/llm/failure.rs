@@ -7,7 +7,7 @@ use std::time::Duration;
 
 const MAX_ERROR_CHARS: usize = 500;
 
-pub const SPEND_CAP_SIGNS: [&str; 11] = [
+pub(crate) const SPEND_CAP_SIGNS: [&str; 11] = [
     "spend_limit_",
     "credit_balance_exhausted",
     "billing_not_active",
@@ -20,7 +20,7 @@ pub const SPEND_CAP_SIGNS: [&str; 11] = [
     "budget has been exceeded",
     "perday",
 ];
-pub const OVERFLOW_SIGNS: [&str; 14] = [
+pub(crate) const OVERFLOW_SIGNS: [&str; 14] = [
     // Ollama, once it has dropped the first message.
     "no user query found",
     // vLLM, of the room that is left for the answer.
@@ -50,7 +50,7 @@ const FILTER_SIGNS: [&str; 8] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
+pub(crate) enum Cause {
     Stopped,
     SpendCap,
     Capacity,
@@ -66,7 +66,7 @@ pub enum Cause {
 }
 
 #[derive(Debug)]
-pub struct Failure {
+pub(crate) struct Failure {
     pub cause: Cause,
     pub retry: bool,
     pub retry_after: Option<Duration>,
@@ -84,7 +84,7 @@ impl std::fmt::Display for Failure {
 }
 
 impl Failure {
-    pub fn fatal(cause: Cause, text: impl Into<String>) -> Self {
+    pub(crate) fn fatal(cause: Cause, text: impl Into<String>) -> Self {
         Self {
             cause,
             retry: false,
@@ -93,22 +93,22 @@ impl Failure {
         }
     }
 
-    pub fn transient(text: impl Into<String>) -> Self {
+    pub(crate) fn transient(text: impl Into<String>) -> Self {
         Self {
             retry: true,
             ..Self::fatal(Cause::Other, text)
         }
     }
 
-    pub fn stopped() -> Self {
+    pub(crate) fn stopped() -> Self {
         Self::fatal(Cause::Stopped, "stopped")
     }
 
-    pub fn unfinished_stream() -> Self {
+    pub(crate) fn unfinished_stream() -> Self {
         Self::transient("the stream ended before its final event")
     }
 
-    pub fn from_status(status: u16, body: &str) -> Self {
+    pub(crate) fn from_status(status: u16, body: &str) -> Self {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         let message = message_of(&parsed).unwrap_or_else(|| body.into());
         Self::classify(
@@ -119,7 +119,7 @@ impl Failure {
     }
 
     /// An error sent after status 200, which is judged by the status that it would have had.
-    pub fn in_stream(event: &Value) -> Self {
+    pub(crate) fn in_stream(event: &Value) -> Self {
         let error = error_of(event);
         let names = format!("{} {}", error["type"], error["code"]);
         let named = |signs: &[&str]| signs.iter().any(|sign| names.contains(sign));
@@ -202,7 +202,7 @@ impl Failure {
     }
 
     /// The server's words, where they may name a parameter that the host can change.
-    pub fn complaint(&self) -> Option<&str> {
+    pub(crate) fn complaint(&self) -> Option<&str> {
         match self.cause {
             Cause::Other | Cause::SpendCap => Some(&self.text),
             _ => None,
@@ -210,13 +210,13 @@ impl Failure {
     }
 
     /// Whether the context would hold the prompt, but not with all the room that is asked for the answer.
-    pub fn may_fit_with_less_output(&self) -> bool {
+    pub(crate) fn may_fit_with_less_output(&self) -> bool {
         self.cause == Cause::ContextOverflow
             && (self.text.contains("max_tokens") || self.text.contains("in the output"))
     }
 
     /// One short line. The key goes before the cut, which could otherwise leave half of it.
-    pub fn summary(&self, provider: &Provider) -> String {
+    pub(crate) fn summary(&self, provider: &Provider) -> String {
         let text = provider
             .secrets
             .iter()
@@ -231,7 +231,7 @@ impl Failure {
         }
     }
 
-    pub fn into_error(self, choice: &ModelChoice, attempts: u32) -> ModelError {
+    pub(crate) fn into_error(self, choice: &ModelChoice, attempts: u32) -> ModelError {
         let tried = if attempts > 1 {
             format!(" (tried {attempts} times)")
         } else {

@@ -17,12 +17,13 @@ mod truncation;
 mod unread;
 mod wire;
 
-pub use agent::{BRIDGE_COMMAND, ClaudeCode, bridge};
+pub(crate) use agent::{BRIDGE_COMMAND, ClaudeCode, bridge};
 pub use client::connect;
-pub use conversation::{Conversation, Ending, Message, ToolCall, ToolResult, Turn};
-pub use memory::ModelMemory;
+pub(crate) use conversation::ToolCall;
+pub use conversation::{Conversation, Ending, Message, ToolResult, Turn};
+pub(crate) use memory::ModelMemory;
 pub use provider::{BuiltIn, Provider};
-pub use tool::{TextCall, call_in_text};
+pub(crate) use tool::{TextCall, call_in_text};
 
 use anyhow::Result;
 use std::sync::Arc;

@@ -22,7 +22,7 @@ const OLDER_ANTHROPIC_VERSION: &str = "2023-06-01";
 const MIN_OUTPUT_TOKENS: u64 = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Parameters {
+pub(crate) struct Parameters {
     left_out_at_top: BTreeSet<&'static str>,
     left_out_everywhere: BTreeSet<&'static str>,
     /// For an effort that was refused, the one to try next.
@@ -34,7 +34,7 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub fn effort(&self, wanted: &Option<String>) -> Option<String> {
+    pub(crate) fn effort(&self, wanted: &Option<String>) -> Option<String> {
         let mut effort = wanted;
         // No swap leads to an effort that was refused, so this ends.
         while let Some(next) = self.efforts.get(effort) {
@@ -43,7 +43,7 @@ impl Parameters {
         effort.clone()
     }
 
-    pub fn apply(&self, body: &mut Value) {
+    pub(crate) fn apply(&self, body: &mut Value) {
         if let (Some(limit), Some(_)) = (self.max_tokens, body.get("max_tokens")) {
             body["max_tokens"] = limit.into();
         }
@@ -68,7 +68,7 @@ impl Parameters {
     }
 
     /// Changes what `complaint` objects to in the request `sent`, and says what it changed.
-    pub fn mend(
+    pub(crate) fn mend(
         &mut self,
         complaint: &str,
         sent: &Value,

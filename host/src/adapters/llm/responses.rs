@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
+pub(crate) fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     let mut input = Vec::new();
     for (position, message) in conversation.messages.iter().enumerate() {
         match message {
@@ -77,7 +77,7 @@ const PREVIEWS: [&str; 6] = [
 ];
 
 #[derive(Default)]
-pub struct Reader {
+pub(crate) struct Reader {
     items: Vec<Value>,
     begun_items: usize,
     /// For a server that streams text, and never sends its item.

@@ -3,11 +3,11 @@
 use super::ToolCall;
 use serde_json::{Value, json};
 
-pub const NAME: &str = "run_program";
-pub const DESCRIPTION: &str = "Compiles a Rust program against the draftbox SDK and runs it in a sandbox. \
+pub(crate) const NAME: &str = "run_program";
+pub(crate) const DESCRIPTION: &str = "Compiles a Rust program against the draftbox SDK and runs it in a sandbox. \
     Returns what it printed, or the compiler's errors.";
 
-pub fn schema() -> Value {
+pub(crate) fn schema() -> Value {
     json!({
         "type": "object",
         "properties": {"source": {"type": "string", "description": "The whole program, with its `fn main`."}},
@@ -17,7 +17,7 @@ pub fn schema() -> Value {
 }
 
 /// `arguments` is null when the model's text was not JSON.
-pub fn call(id: &str, name: &str, arguments: &Value) -> ToolCall {
+pub(crate) fn call(id: &str, name: &str, arguments: &Value) -> ToolCall {
     let source = match arguments["source"].as_str() {
         _ if name != NAME => Err(format!(
             "There is no tool named `{}`. The only tool is `{NAME}`: pass it a Rust program as `source`.",
@@ -37,14 +37,14 @@ pub fn call(id: &str, name: &str, arguments: &Value) -> ToolCall {
 
 /// A call that a weak model wrote into its text, or that its server failed to parse.
 #[derive(Debug, PartialEq)]
-pub enum TextCall {
+pub(crate) enum TextCall {
     Program(String),
     /// It looks like a call, but is not one that is safe to run.
     Attempt,
 }
 
 /// Only a text that is nothing but the call is run. Within prose, it may be quoted from the pull request.
-pub fn call_in_text(text: &str) -> Option<TextCall> {
+pub(crate) fn call_in_text(text: &str) -> Option<TextCall> {
     let mut bare = text.trim();
     for (start, end) in [
         ("<tool_call>", "</tool_call>"),

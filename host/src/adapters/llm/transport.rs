@@ -24,7 +24,7 @@ use url::Url;
 const MAX_TURN_MIB: usize = 64;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
-pub struct Transport {
+pub(crate) struct Transport {
     endpoint: Url,
 
     idle_timeout: Duration,
@@ -33,7 +33,7 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(endpoint: Url, idle_timeout: Duration) -> Self {
+    pub(crate) fn new(endpoint: Url, idle_timeout: Duration) -> Self {
         Self {
             endpoint,
             idle_timeout,
@@ -42,7 +42,7 @@ impl Transport {
     }
 
     /// Sends `body`, and hands each event of the answer to `reader`.
-    pub fn stream(
+    pub(crate) fn stream(
         &self,
         headers: &[(&str, &str)],
         body: Bytes,

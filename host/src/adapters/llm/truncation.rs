@@ -8,7 +8,7 @@ use crate::domain::run::usage::Usage;
 const MAX_BYTES_PER_TOKEN: u64 = 6;
 const SMALLEST_CONTEXT: u64 = 2000;
 
-pub fn check_all_was_read(conversation: &Conversation, usage: Usage) -> Result<(), Failure> {
+pub(crate) fn check_all_was_read(conversation: &Conversation, usage: Usage) -> Result<(), Failure> {
     let (read, sent) = (tokens_read(usage), conversation.size() as u64);
     // A count without fresh input may leave out what the server had cached.
     if usage.input > 0 && (is_too_few(conversation, read) || has_not_grown(conversation, read)) {

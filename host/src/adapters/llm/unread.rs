@@ -10,7 +10,7 @@ const MAX_PARTS: usize = 20;
 const MAX_NAME_CHARACTERS: usize = 60;
 
 #[derive(Default)]
-pub struct Unread {
+pub(crate) struct Unread {
     /// Each in words, such as "a block of type `x`".
     parts: BTreeSet<String>,
     /// The first of them without which the turn makes no sense.
@@ -18,7 +18,7 @@ pub struct Unread {
 }
 
 /// A server's name for something, made fit for a message.
-pub fn named(what: &str, name: &str) -> String {
+pub(crate) fn named(what: &str, name: &str) -> String {
     format!(
         "{what} `{}`",
         text::shorten(&text::one_line(name), MAX_NAME_CHARACTERS)
@@ -26,7 +26,7 @@ pub fn named(what: &str, name: &str) -> String {
 }
 
 /// A block, item or event by its `type`, or else by its first field.
-pub fn typed(what: &str, value: &Value) -> String {
+pub(crate) fn typed(what: &str, value: &Value) -> String {
     match (
         text_of(&value["type"]),
         value.as_object().and_then(|fields| fields.keys().next()),
@@ -38,7 +38,7 @@ pub fn typed(what: &str, value: &Value) -> String {
 }
 
 /// Whether the host's tool is named anywhere within, as every protocol names it in a call. Its description is no call.
-pub fn holds_a_call(value: &Value) -> bool {
+pub(crate) fn holds_a_call(value: &Value) -> bool {
     match value {
         Value::Object(fields) => {
             (value["name"] == tool::NAME && value["description"].is_null())
@@ -50,7 +50,7 @@ pub fn holds_a_call(value: &Value) -> bool {
 }
 
 impl Unread {
-    pub fn note(&mut self, part: String, value: &Value) {
+    pub(crate) fn note(&mut self, part: String, value: &Value) {
         if holds_a_call(value) {
             self.note_essential(part);
         } else if self.parts.len() < MAX_PARTS {
@@ -58,17 +58,17 @@ impl Unread {
         }
     }
 
-    pub fn note_essential(&mut self, part: String) {
+    pub(crate) fn note_essential(&mut self, part: String) {
         self.essential.get_or_insert(part);
     }
 
-    pub fn add(&mut self, other: Self) {
+    pub(crate) fn add(&mut self, other: Self) {
         self.parts.extend(other.parts);
         self.essential = self.essential.take().or(other.essential);
     }
 
     /// The turn's true ending. It is not finished if what the model meant to say or do may lie in an unread part.
-    pub fn ending(&self, stated: Ending, understood: Understood) -> Ending {
+    pub(crate) fn ending(&self, stated: Ending, understood: Understood) -> Ending {
         let Understood {
             text,
             has_calls,
@@ -87,13 +87,13 @@ impl Unread {
     }
 
     /// For [`super::Turn::unread`].
-    pub fn into_parts(self) -> Vec<String> {
+    pub(crate) fn into_parts(self) -> Vec<String> {
         self.parts.into_iter().collect()
     }
 }
 
 /// What the host could read of a turn.
-pub struct Understood<'a> {
+pub(crate) struct Understood<'a> {
     pub text: &'a str,
     pub has_calls: bool,
     /// Whether the server gave calls as the reason why the turn ended.

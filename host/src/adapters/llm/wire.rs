@@ -7,16 +7,16 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 /// Echoed for a turn that left no words, because providers refuse an empty message.
-pub const NO_REPLY: &str = "(no reply)";
+pub(crate) const NO_REPLY: &str = "(no reply)";
 
-pub enum Step {
+pub(crate) enum Step {
     KeepAlive,
     Progress,
     Last,
 }
 
 /// Builds one turn from a stream's events.
-pub trait TurnReader {
+pub(crate) trait TurnReader {
     fn read(&mut self, data: &str) -> Result<Step, Failure>;
     /// Takes the answer of a server that does not stream. None where that is no turn of this protocol.
     fn events_of_document(&self, document: Value) -> Option<Vec<String>>;
@@ -25,7 +25,7 @@ pub trait TurnReader {
 }
 
 /// Parses an event's data. Every protocol may put an error in place of any event.
-pub fn parse_event(data: &str) -> Result<Value, Failure> {
+pub(crate) fn parse_event(data: &str) -> Result<Value, Failure> {
     let event: Value = serde_json::from_str(data).map_err(|_| {
         Failure::transient(format!("the stream held an event that is not JSON: {data}"))
     })?;
@@ -36,21 +36,21 @@ pub fn parse_event(data: &str) -> Result<Value, Failure> {
 }
 
 /// Whether an event only keeps the connection open.
-pub fn is_keep_alive(event: &Value) -> bool {
+pub(crate) fn is_keep_alive(event: &Value) -> bool {
     ["ping", "keepalive", "keep_alive", "heartbeat"].contains(&text_of(&event["type"]))
         || event.as_object().is_some_and(Map::is_empty)
 }
 
-pub fn text_of(value: &Value) -> &str {
+pub(crate) fn text_of(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub fn items_of(value: &Value) -> &[Value] {
+pub(crate) fn items_of(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A list's items, or the value alone. Servers differ on which they send.
-pub fn one_or_many(value: &Value) -> &[Value] {
+pub(crate) fn one_or_many(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],
         Value::Array(items) => items,
@@ -59,21 +59,21 @@ pub fn one_or_many(value: &Value) -> &[Value] {
 }
 
 /// The words of one part of a message's `content`. None for a part that is no text.
-pub fn text_in_part(part: &Value) -> Option<&str> {
+pub(crate) fn text_in_part(part: &Value) -> Option<&str> {
     let is_text = ["", "text", "output_text"].contains(&text_of(&part["type"]));
     part.as_str().or(part["text"].as_str().filter(|_| is_text))
 }
 
-pub fn is_blank(text: &str) -> bool {
+pub(crate) fn is_blank(text: &str) -> bool {
     text.trim().is_empty()
 }
 
 /// Providers refuse blank text, and a program may well print nothing.
-pub fn never_blank(text: &str) -> &str {
+pub(crate) fn never_blank(text: &str) -> &str {
     if is_blank(text) { "(empty)" } else { text }
 }
 
-pub fn append(object: &mut Map<String, Value>, key: &str, piece: &str) {
+pub(crate) fn append(object: &mut Map<String, Value>, key: &str, piece: &str) {
     match object.get_mut(key) {
         Some(Value::String(text)) => text.push_str(piece),
         _ => drop(object.insert(key.into(), piece.into())),
@@ -81,7 +81,7 @@ pub fn append(object: &mut Map<String, Value>, key: &str, piece: &str) {
 }
 
 /// Adds a stream's piece of a field that the host does not know, so that the field is echoed whole.
-pub fn merge_unknown(object: &mut Map<String, Value>, key: &str, piece: &Value) {
+pub(crate) fn merge_unknown(object: &mut Map<String, Value>, key: &str, piece: &Value) {
     match (object.get_mut(key), piece) {
         (_, Value::Null) => {}
         // A label comes again in every piece, and text comes in parts.
@@ -98,7 +98,7 @@ pub fn merge_unknown(object: &mut Map<String, Value>, key: &str, piece: &Value) 
 }
 
 /// An object's fields, but for those named.
-pub fn fields_except<'a>(
+pub(crate) fn fields_except<'a>(
     object: &'a Value,
     known: &'a [&str],
 ) -> impl Iterator<Item = (&'a String, &'a Value)> {
@@ -110,14 +110,14 @@ pub fn fields_except<'a>(
 }
 
 /// The parts of the first message that other passes send too.
-pub fn shared_prefix(conversation: &Conversation) -> &[String] {
+pub(crate) fn shared_prefix(conversation: &Conversation) -> &[String] {
     match conversation.messages.first() {
         Some(Message::User(parts)) => parts.split_last().map_or(&[], |(_, shared)| shared),
         _ => &[],
     }
 }
 
-pub fn spoken_parts(parts: &[String]) -> Vec<&str> {
+pub(crate) fn spoken_parts(parts: &[String]) -> Vec<&str> {
     let spoken: Vec<_> = parts
         .iter()
         .map(String::as_str)
@@ -131,7 +131,7 @@ pub fn spoken_parts(parts: &[String]) -> Vec<&str> {
 }
 
 /// Claude keeps a prefix for five minutes, or at a higher price for an hour.
-pub fn cache_control(conversation: &Conversation) -> Value {
+pub(crate) fn cache_control(conversation: &Conversation) -> Value {
     if conversation.has_long_pauses {
         json!({"type": "ephemeral", "ttl": "1h"})
     } else {
@@ -140,7 +140,7 @@ pub fn cache_control(conversation: &Conversation) -> Value {
 }
 
 /// Whether a cache breakpoint follows part `index`: the first and the last of the `shared` leading parts have one.
-pub fn ends_a_shared_prefix(parts: &[String], shared: usize, index: usize) -> bool {
+pub(crate) fn ends_a_shared_prefix(parts: &[String], shared: usize, index: usize) -> bool {
     let shared = parts
         .iter()
         .take(shared)
@@ -150,7 +150,7 @@ pub fn ends_a_shared_prefix(parts: &[String], shared: usize, index: usize) -> bo
 }
 
 /// Text blocks for Claude. It allows four breakpoints: the system prompt and the end of the conversation take two.
-pub fn cached_text_blocks(
+pub(crate) fn cached_text_blocks(
     conversation: &Conversation,
     parts: &[String],
     shared: usize,
@@ -170,7 +170,7 @@ pub fn cached_text_blocks(
 }
 
 /// OpenAI's protocols count cached tokens inside the input.
-pub fn split_usage(input: &Value, input_details: &Value, output: &Value) -> Usage {
+pub(crate) fn split_usage(input: &Value, input_details: &Value, output: &Value) -> Usage {
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let cache_read = count(&input_details["cached_tokens"]);
     let cache_write = count(&input_details["cache_write_tokens"]);

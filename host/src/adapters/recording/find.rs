@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 /// The files in or under `places` whose names end in `suffix`, sorted.
 /// A recording's own code is not searched: it is a stranger's, and may hold files of the same name.
-pub fn find_files(places: &[PathBuf], suffix: &str) -> Result<Vec<PathBuf>> {
+pub(crate) fn find_files(places: &[PathBuf], suffix: &str) -> Result<Vec<PathBuf>> {
     let mut found = BTreeSet::new();
     for place in places {
         if place.is_file() {

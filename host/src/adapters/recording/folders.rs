@@ -29,7 +29,7 @@ impl Blobs for InMemory {
     }
 }
 
-pub fn load(folder: &Dir) -> Result<Snapshot> {
+pub(crate) fn load(folder: &Dir) -> Result<Snapshot> {
     let mut blobs = InMemory::default();
     let mut side = |name: &str| -> Result<Tree> {
         let mut tree = Tree::default();
@@ -48,7 +48,7 @@ pub fn load(folder: &Dir) -> Result<Snapshot> {
 }
 
 /// One folder's files, as a head with no base.
-pub fn load_one(folder: &Dir) -> Result<Snapshot> {
+pub(crate) fn load_one(folder: &Dir) -> Result<Snapshot> {
     let (mut blobs, mut head) = (InMemory::default(), Tree::default());
     blobs.add(folder, "", &mut head)?;
     Ok(Snapshot::new(Arc::new(blobs), Tree::default(), head))

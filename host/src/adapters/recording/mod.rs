@@ -5,8 +5,8 @@ mod folders;
 mod json_file;
 mod packed;
 
-pub use find::find_files;
-pub use folders::load_one as load_folder;
+pub(crate) use find::find_files;
+pub(crate) use folders::load_one as load_folder;
 
 use super::git::{Snapshot, Subject, parse_id};
 use crate::domain::change::pull_request::PullRequest;
@@ -20,13 +20,13 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub const FORMAT: u32 = 1;
-pub const PR_FILE: &str = "pr.json";
-pub const DEPENDENCIES: &str = "deps";
+pub(crate) const FORMAT: u32 = 1;
+pub(crate) const PR_FILE: &str = "pr.json";
+const DEPENDENCIES: &str = "deps";
 /// The host works these out for each run.
 const COMPUTED: [&str; 3] = ["files", "open-findings", "sitl-targets"];
 
-pub fn load(folder: &Path) -> Result<Subject> {
+pub(crate) fn load(folder: &Path) -> Result<Subject> {
     let opened = Dir::open_ambient_dir(folder, cap_std::ambient_authority());
     let opened = opened
         .with_context(|| format!("cannot open {}", folder.display()))
@@ -35,14 +35,14 @@ pub fn load(folder: &Path) -> Result<Subject> {
 }
 
 /// `label` is `NAME@VERSION`. None where the recording does not hold it.
-pub fn dependency(folder: &Path, label: &str) -> Option<Dir> {
+pub(crate) fn dependency(folder: &Path, label: &str) -> Option<Dir> {
     Dir::open_ambient_dir(folder, cap_std::ambient_authority())
         .ok()?
         .open_dir(Path::new(DEPENDENCIES).join(label))
         .ok()
 }
 
-pub fn repository_in(folder: &Path) -> Option<String> {
+pub(crate) fn repository_in(folder: &Path) -> Option<String> {
     Some(
         read_pr(&Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?)
             .ok()?
@@ -51,7 +51,7 @@ pub fn repository_in(folder: &Path) -> Option<String> {
 }
 
 /// A hash of all that `host record` writes of a pull request. None for a recording that was made by hand.
-pub fn digest(folder: &Path) -> Option<String> {
+pub(crate) fn digest(folder: &Path) -> Option<String> {
     let folder = Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?;
     // The index names each content by its hash, which is checked when it is read.
     Some(text::digest([
@@ -119,7 +119,7 @@ fn read_pr(folder: &Dir) -> Result<PullRequest> {
 
 /// `folder` must be new or empty. It appears whole, or not at all.
 /// `dependencies` holds texts by `NAME@VERSION/PATH`.
-pub fn save(
+pub(crate) fn save(
     pr: &PullRequest,
     snapshot: &Snapshot,
     dependencies: &BTreeMap<String, String>,

@@ -20,7 +20,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-pub const INDEX: &str = "trees.json";
+pub(crate) const INDEX: &str = "trees.json";
 const BLOBS: &str = "blobs.bin";
 /// How many blobs are in memory at once while saving.
 const BATCH: usize = 64;
@@ -75,7 +75,7 @@ impl Blobs for Packed {
     }
 }
 
-pub fn load(folder: &Dir) -> Result<Snapshot> {
+pub(crate) fn load(folder: &Dir) -> Result<Snapshot> {
     let index = read(folder, INDEX).and_then(|bytes| parse::<Index>(&text::as_typed(bytes)?));
     let index = index.with_context(|| format!("in {INDEX}"))?;
     let mut places = HashMap::new();
@@ -130,7 +130,7 @@ pub fn load(folder: &Dir) -> Result<Snapshot> {
     Ok(snapshot)
 }
 
-pub fn save(snapshot: &Snapshot, folder: &Path) -> Result<()> {
+pub(crate) fn save(snapshot: &Snapshot, folder: &Path) -> Result<()> {
     let trees = [&snapshot.base, &snapshot.head, snapshot.trusted()];
     let entries = trees
         .into_iter()

@@ -7,19 +7,22 @@ use super::results::{Tested, agreeing};
 use super::runner::{Runner, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
-use crate::adapters::jail::Shell;
+use crate::adapters::jail::{Report, Shell};
 use crate::config::Profile;
 use crate::domain::change::path;
 use crate::domain::proof::observation::{Case, Ending, TestResult};
 use anyhow::Result;
-use cap_std::fs::Dir;
 use std::collections::HashMap;
 
 const FOLDER: &str = "Tools/autotest";
 const SCRIPT: &str = "Tools/autotest/autotest.py";
+const REPORTS: Report = Report::Named {
+    start: "autotest_result_",
+    end: "_junit.xml",
+};
 
 /// Each suite, and the program that it runs.
-pub const SUITES: [(&str, &str); 10] = [
+pub(crate) const SUITES: [(&str, &str); 10] = [
     ("Copter", "arducopter"),
     ("Plane", "arduplane"),
     ("QuadPlane", "arduplane"),
@@ -33,10 +36,10 @@ pub const SUITES: [(&str, &str); 10] = [
 ];
 
 /// One suite. The operator's command builds its program.
-pub struct Autotest(Commands);
+pub(crate) struct Autotest(Commands);
 
 impl Autotest {
-    pub fn new(profile: &Profile, suite: &str) -> Self {
+    pub(crate) fn new(profile: &Profile, suite: &str) -> Self {
         let known = SUITES.iter().find(|(name, _)| *name == suite);
         let binary = known.map_or(suite, |(_, binary)| binary);
         Self(Commands::with_binary(profile, suite, binary))
@@ -107,17 +110,12 @@ impl Runner for Autotest {
     }
 
     fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
-        let tree = shell.written_tree()?;
-        // The pull request or its build may have left results of its own.
-        for name in junit_files(&tree)? {
-            let _ = tree.remove_file(name);
-        }
         let step = format!("test.{}.{}", self.name(), run.tests.join(","));
-        let output = shell.run(&[SCRIPT, "--junit", &step])?;
+        let output = shell.run_for_report(&[SCRIPT, "--junit", &step], REPORTS)?;
         if output.status != 0 && output.text.contains("Alarm handler called") {
             return Ok(Tested::OutOfTime);
         }
-        let reported = results(&tree)?;
+        let reported = results(&output.reports);
         let mut cases = Vec::new();
         for test in run.tests {
             let result = match reported.get(test) {
@@ -148,27 +146,12 @@ impl Runner for Autotest {
     }
 }
 
-fn junit_files(root: &Dir) -> Result<Vec<String>> {
-    let names = root
-        .entries()?
-        .flatten()
-        .flat_map(|entry| entry.file_name().into_string());
-    Ok(names
-        .filter(|name| name.starts_with("autotest_result_") && name.ends_with("_junit.xml"))
-        .collect())
-}
-
-/// The worst result of each test. A file that cannot be read holds none.
-fn results(root: &Dir) -> Result<HashMap<String, TestResult>> {
+/// The worst result of each test. A report that cannot be read holds none.
+fn results(reports: &[String]) -> HashMap<String, TestResult> {
     let mut cases = HashMap::new();
-    for case in junit_files(root)?
-        .iter()
-        .take(20)
-        .filter_map(|name| junit::read(root, name))
-        .flatten()
-    {
+    for case in reports.iter().filter_map(|xml| junit::parse(xml)).flatten() {
         let worst = cases.entry(case.name).or_insert(case.result);
         *worst = case.result.max(*worst);
     }
-    Ok(cases)
+    cases
 }

@@ -356,6 +356,7 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         let Output {
             status,
             text: output,
+            ..
         } = shell.run_for_data(&command)?;
         let Some(start) = output.find("\nrunning ") else {
             shell.log += &output;

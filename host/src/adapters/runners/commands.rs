@@ -6,7 +6,7 @@ use super::results::{Tested, agreeing};
 use super::runner::{Runner, TestRun, problem_with_argument};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
-use crate::adapters::jail::{Output, Shell};
+use crate::adapters::jail::{Output, Report, Shell};
 use crate::config::Profile;
 use crate::domain::change::path::{self, clean_path};
 use crate::domain::proof::observation::{Case, Ending, TestResult};
@@ -34,7 +34,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
     ..Patterns::default()
 });
 
-pub struct Commands {
+pub(crate) struct Commands {
     profile: Profile,
     target: String,
     /// What `{binary}` stands for.
@@ -42,11 +42,11 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub fn new(profile: &Profile, target: &str) -> Self {
+    pub(crate) fn new(profile: &Profile, target: &str) -> Self {
         Self::with_binary(profile, target, target)
     }
 
-    pub fn with_binary(profile: &Profile, target: &str, binary: &str) -> Self {
+    pub(crate) fn with_binary(profile: &Profile, target: &str, binary: &str) -> Self {
         Self {
             profile: profile.clone(),
             target: target.into(),
@@ -55,7 +55,7 @@ impl Commands {
     }
 
     /// A profile that names no targets takes any plain name.
-    pub fn takes_target(profile: &Profile, target: &str) -> bool {
+    pub(crate) fn takes_target(profile: &Profile, target: &str) -> bool {
         profile.targets.is_empty() && is_plain(target, "_-.")
     }
 
@@ -69,7 +69,7 @@ impl Commands {
     }
 
     /// The lines that a command prints, and the words of those that may hold several names.
-    pub fn listed_by(&self, command: &[String], shell: &mut Shell) -> Result<Vec<String>> {
+    pub(crate) fn listed_by(&self, command: &[String], shell: &mut Shell) -> Result<Vec<String>> {
         let output = shell.ask(command)?;
         self.check_it_started(&output)?;
         let lines = output
@@ -118,12 +118,11 @@ impl Commands {
     }
 
     fn run_one(&self, run: &TestRun, test: &str, shell: &mut Shell) -> Result<Tested> {
-        let tree = shell.written_tree()?;
-        if let Some(report) = &self.profile.junit {
-            // The pull request, its build or an earlier test may have left one.
-            let _ = tree.remove_file(report);
-        }
-        let output = shell.run(&self.filled(&self.profile.test, test))?;
+        let command = self.filled(&self.profile.test, test);
+        let output = match &self.profile.junit {
+            Some(report) => shell.run_for_report(&command, Report::InTree(report))?,
+            None => shell.run(&command)?,
+        };
         // Where the name is the program, a missing program is a missing test.
         if !self.profile.test[0].contains("{test}") {
             self.check_it_started(&output)?;
@@ -134,7 +133,7 @@ impl Commands {
             _ => Tested::Missing(format!("{why}. It printed: {printed}")),
         };
         let is_crash = CRASHES.contains(&output.status);
-        let Some(report) = &self.profile.junit else {
+        if self.profile.junit.is_none() {
             let result = match output.status {
                 0 => TestResult::Passed,
                 NO_SUCH_TEST if self.profile.list.is_empty() => {
@@ -147,8 +146,8 @@ impl Commands {
                 _ => TestResult::Failed,
             };
             return Ok(Tested::Cases(vec![Case::new(test, result)]));
-        };
-        let mut cases = match junit::read(&tree, report) {
+        }
+        let mut cases = match junit::of(&output) {
             None if is_crash => {
                 return Ok(Tested::Cases(vec![Case::new(test, TestResult::Crashed)]));
             }
@@ -310,7 +309,7 @@ impl Runner for Commands {
 }
 
 /// For a name that may become part of a script. It may hold letters, digits and `others`.
-pub fn problem_with_plain_name(test: &str, others: &str) -> Option<String> {
+pub(crate) fn problem_with_plain_name(test: &str, others: &str) -> Option<String> {
     let shown = text::shorten(test, 80);
     let problem = format!(
         "{shown:?} is not a test's name: use at most {MAX_NAME_BYTES} letters, digits and {others}"

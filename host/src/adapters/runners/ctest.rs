@@ -6,7 +6,7 @@ use super::results::{Tested, agreeing};
 use super::runner::{BuiltIn, Runner, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
-use crate::adapters::jail::{BUILD, Shell};
+use crate::adapters::jail::{BUILD, Report, Shell};
 use crate::domain::change::path;
 use crate::domain::proof::observation::{Case, Ending, TestResult};
 use crate::util::{parallel, text};
@@ -188,9 +188,8 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         } else {
             return Ok(Tested::missing(test, known.iter().map(String::as_str)));
         }
-        shell.take_report(REPORT);
-        let output = shell.run(&command)?;
-        let Some(found) = shell.take_report(REPORT).and_then(|xml| junit::parse(&xml)) else {
+        let output = shell.run_for_report(&command, Report::InTmp(REPORT))?;
+        let Some(found) = junit::of(&output) else {
             return Ok(Tested::Broken);
         };
         let found = found

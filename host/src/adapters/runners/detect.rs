@@ -23,7 +23,7 @@ static BUILT_IN: LazyLock<Vec<Arc<dyn Runner>>> = LazyLock::new(|| {
 });
 
 /// What a program is told that it can build. `files` are the target branch's.
-pub fn targets(profile: &Profile, files: Files, changed: &[&str]) -> Vec<String> {
+pub(crate) fn targets(profile: &Profile, files: Files, changed: &[&str]) -> Vec<String> {
     match profile.harness {
         Harness::BuiltIn if profile.targets.is_empty() => {
             detect(files, changed).iter().map(Project::target).collect()
@@ -39,7 +39,7 @@ pub fn targets(profile: &Profile, files: Files, changed: &[&str]) -> Vec<String>
 }
 
 /// The project that a program's target names. `known` are the [`targets`].
-pub fn project_for(profile: &Profile, known: &[String], target: &str) -> Option<Project> {
+pub(crate) fn project_for(profile: &Profile, known: &[String], target: &str) -> Option<Project> {
     let is_known = known.iter().any(|name| name == target);
     let runner: Arc<dyn Runner> = match profile.harness {
         Harness::BuiltIn if is_known => return built_in(target),

@@ -5,7 +5,7 @@ use super::results::{Tested, agreeing, is_by_signal};
 use super::runner::{BuiltIn, Runner, Script, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
-use crate::adapters::jail::{BUILD, Shell};
+use crate::adapters::jail::{BUILD, Report, Shell};
 use crate::domain::change::path;
 use crate::domain::proof::log_excerpt;
 use crate::domain::proof::observation::{Case, TestResult};
@@ -127,7 +127,7 @@ const SEPARATOR: &str = " > ";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Report {
+struct RunReport {
     test_results: Vec<FileReport>,
 }
 
@@ -159,11 +159,11 @@ fn test(runner: &JavaScript, run: &TestRun, shell: &mut Shell) -> Result<Tested>
     if let Some(missing) = run.missing_file(runner, &files) {
         return Ok(missing);
     }
-    shell.take_report(REPORT);
-    let output = shell.run(&command(runner, run, &files))?;
-    let report = shell
-        .take_report(REPORT)
-        .and_then(|json| serde_json::from_str::<Report>(&json).ok());
+    let output = shell.run_for_report(&command(runner, run, &files), Report::InTmp(REPORT))?;
+    let report = output
+        .reports
+        .first()
+        .and_then(|json| serde_json::from_str::<RunReport>(json).ok());
     let is_left_out = ["No test files found", "No tests found"]
         .iter()
         .any(|sign| output.text.contains(sign));

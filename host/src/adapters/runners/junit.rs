@@ -1,21 +1,19 @@
 //! Reads a JUnit file that the pull request's own code may have written.
 
+use crate::adapters::jail::Output;
 use crate::domain::proof::observation::{Case, TestResult};
-use crate::util::{files, text};
-use cap_std::fs::Dir;
+use crate::util::text;
 use quick_xml::events::{BytesStart, Event};
 
 const MAX_CASES: usize = 20_000;
-const MAX_BYTES: u64 = 16 << 20;
 
-/// None where the file is not there, is not XML, or is over the limits.
-pub fn read(root: &Dir, path: &str) -> Option<Vec<Case>> {
-    let bytes = text::read_limited(files::open_within(root, path).ok()?, MAX_BYTES).ok()?;
-    parse(&String::from_utf8_lossy(&bytes))
+/// The cases of the first report. None where there is none, or where it is not XML or is over the limit.
+pub(crate) fn of(output: &Output) -> Option<Vec<Case>> {
+    parse(output.reports.first()?)
 }
 
 /// A case's `suite` is its `classname`.
-pub fn parse(xml: &str) -> Option<Vec<Case>> {
+pub(crate) fn parse(xml: &str) -> Option<Vec<Case>> {
     let mut reader = quick_xml::Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     let (mut cases, mut open, mut depth) = (Vec::new(), None::<Case>, 0usize);

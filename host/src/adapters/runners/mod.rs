@@ -17,7 +17,7 @@ mod project;
 mod results;
 mod runner;
 
-pub use detect::{project_for, targets};
-pub use project::Project;
-pub use results::Tested;
-pub use runner::{Runner, TestRun};
+pub(crate) use detect::{project_for, targets};
+pub(crate) use project::Project;
+pub(crate) use results::Tested;
+pub(crate) use runner::{Runner, TestRun};

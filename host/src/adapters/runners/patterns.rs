@@ -12,24 +12,24 @@ const TOP_TEST_FOLDERS: &str = "test testing spec";
 
 /// Globs that a file's name may fit.
 #[derive(Default)]
-pub struct Names(GlobSet);
+pub(crate) struct Names(GlobSet);
 
 impl Names {
     /// `globs` are set apart by spaces.
-    pub fn of(globs: &str) -> Self {
+    pub(crate) fn of(globs: &str) -> Self {
         let globs = globs
             .split_whitespace()
             .map(|glob| Glob::new(glob).expect("the glob is valid"));
         Self(GlobSet::new(globs).expect("the globs are valid"))
     }
 
-    pub fn fit(&self, file: &str) -> bool {
+    pub(crate) fn fit(&self, file: &str) -> bool {
         self.0.is_match(name_of(file))
     }
 }
 
 #[derive(Default)]
-pub struct Patterns {
+pub(crate) struct Patterns {
     /// Source files in the runner's languages.
     pub sources: Names,
     /// A folder that holds one of these may be a project.
@@ -47,20 +47,20 @@ pub struct Patterns {
 }
 
 impl Patterns {
-    pub fn is_named_as_test(&self, file: &str) -> bool {
+    pub(crate) fn is_named_as_test(&self, file: &str) -> bool {
         self.sources.fit(file) && self.tests.fit(file)
     }
 
-    pub fn has_test_mark(&self, files: Files, file: &str) -> bool {
+    pub(crate) fn has_test_mark(&self, files: Files, file: &str) -> bool {
         let text = files.text(file).unwrap_or_default();
         self.test_marks.iter().any(|mark| text.contains(mark))
     }
 
-    pub fn is_setting(&self, file: &str) -> bool {
+    pub(crate) fn is_setting(&self, file: &str) -> bool {
         self.settings.fit(file) && !self.tests.fit(file)
     }
 
-    pub fn may_hold_settings(&self, file: &str) -> bool {
+    pub(crate) fn may_hold_settings(&self, file: &str) -> bool {
         self.is_setting(file)
             || self
                 .settings_sections
@@ -69,7 +69,7 @@ impl Patterns {
     }
 
     /// Whether the runner's settings differ between two texts of a file.
-    pub fn changes_settings(&self, file: &str, old: &str, new: &str) -> bool {
+    pub(crate) fn changes_settings(&self, file: &str, old: &str, new: &str) -> bool {
         let mut sections = self
             .settings_sections
             .iter()
@@ -106,7 +106,7 @@ fn section<'a>(text: &'a str, start: &str) -> Vec<&'a str> {
 }
 
 /// Whether a file lies in a folder of tests. `files` is the unpatched revision.
-pub fn is_in_a_test_folder(project_folder: &str, files: Files, file: &str) -> bool {
+pub(crate) fn is_in_a_test_folder(project_folder: &str, files: Files, file: &str) -> bool {
     let is_named = |folder: &str, names: &str| path::file_name::is_among(name_of(folder), names);
     path::folders_above(file).any(|folder| {
         let parent = folder_of(folder);

@@ -1,11 +1,12 @@
 //! A folder with its runner: which of its files are tests, which ones they rest on, and which lie near a change.
 
-use super::results::{Tested, with_unique_names};
+use super::results::Tested;
 use super::runner::{Runner, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
 use crate::adapters::jail::Shell;
 use crate::domain::change::path::{self, folder_of};
+use crate::domain::proof::namesakes::with_unique_names;
 use crate::domain::proof::reach::import_name;
 use anyhow::Result;
 use std::cmp::Reverse;
@@ -17,14 +18,14 @@ const MAX_CHANGED: usize = 50;
 
 /// A folder whose tests one runner runs.
 #[derive(Clone)]
-pub struct Project {
+pub(crate) struct Project {
     pub runner: Arc<dyn Runner>,
     pub folder: String,
 }
 
 impl Project {
     /// What a program calls it: `RUNNER` or `RUNNER:FOLDER`.
-    pub fn target(&self) -> String {
+    pub(crate) fn target(&self) -> String {
         if self.folder.is_empty() {
             return self.runner.name().into();
         }
@@ -32,29 +33,29 @@ impl Project {
     }
 
     /// Whether the operator's own commands build and test it.
-    pub fn is_the_operators(&self) -> bool {
+    pub(crate) fn is_the_operators(&self) -> bool {
         self.runner.tooling() == Tooling::Operators
     }
 
     /// A path from the repository's root.
-    pub fn path(&self, relative: &str) -> String {
+    pub(crate) fn path(&self, relative: &str) -> String {
         path::join(&self.folder, relative)
     }
 
-    pub fn owns(&self, file: &str) -> bool {
+    pub(crate) fn owns(&self, file: &str) -> bool {
         path::within(&self.folder, file).is_some()
     }
 
-    pub fn is_source(&self, file: &str) -> bool {
+    pub(crate) fn is_source(&self, file: &str) -> bool {
         self.runner.patterns().sources.fit(file)
     }
 
     /// Whether all of a file belongs to the tests. `files` is the unpatched revision.
-    pub fn is_test_only(&self, files: Files, file: &str) -> bool {
+    pub(crate) fn is_test_only(&self, files: Files, file: &str) -> bool {
         self.runner.is_test_only(&self.folder, files, file)
     }
 
-    pub fn run<'a>(&'a self, files: Files<'a>, tests: &'a [String]) -> TestRun<'a> {
+    pub(crate) fn run<'a>(&'a self, files: Files<'a>, tests: &'a [String]) -> TestRun<'a> {
         TestRun {
             folder: &self.folder,
             files,
@@ -64,7 +65,7 @@ impl Project {
     }
 
     /// Runs the tests, and gives each case a name of its own.
-    pub fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+    pub(crate) fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         Ok(match self.runner.test(run, shell)? {
             Tested::Cases(cases) => Tested::Cases(with_unique_names(cases)),
             other => other,
@@ -72,7 +73,7 @@ impl Project {
     }
 
     /// The files that may hold these tests.
-    pub fn files_of(&self, files: Files, tests: &[String]) -> Vec<String> {
+    pub(crate) fn files_of(&self, files: Files, tests: &[String]) -> Vec<String> {
         let run = self.run(files, tests);
         tests
             .iter()
@@ -81,12 +82,12 @@ impl Project {
     }
 
     /// The paths that can be named as tests, relative to the project's folder.
-    pub fn test_files(&self, files: Files) -> Vec<String> {
+    pub(crate) fn test_files(&self, files: Files) -> Vec<String> {
         self.run(files, &[]).test_files(&*self.runner)
     }
 
     /// Whether one of `test_files` names this other file of the tests: a helper, a snapshot or data.
-    pub fn names_helper(&self, files: Files, test_files: &[String], other: &str) -> bool {
+    pub(crate) fn names_helper(&self, files: Files, test_files: &[String], other: &str) -> bool {
         let is_helper = self.is_test_only(files, other)
             && !self.runner.patterns().is_named_as_test(other)
             && !test_files.iter().any(|file| file == other);
@@ -98,7 +99,7 @@ impl Project {
     }
 
     /// The test files, the nearest to these changed ones first. Among equals, a short one comes first.
-    pub fn tests_near(&self, files: Files, changed: &[&str]) -> Vec<String> {
+    pub(crate) fn tests_near(&self, files: Files, changed: &[&str]) -> Vec<String> {
         let changed: Vec<_> = changed
             .iter()
             .filter(|file| self.is_source(file))

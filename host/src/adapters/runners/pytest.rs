@@ -6,7 +6,7 @@ use super::results::{Tested, agreeing};
 use super::runner::{BuiltIn, Runner, Script, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
-use crate::adapters::jail::Shell;
+use crate::adapters::jail::{Report, Shell};
 use crate::domain::change::path;
 use crate::domain::proof::observation::{Case, TestResult};
 use anyhow::Result;
@@ -101,9 +101,8 @@ impl Runner for Pytest {
             "-q",
         ]);
         command.extend_from_slice(run.tests);
-        shell.take_report(REPORT);
-        let output = shell.run(&command)?;
-        let Some(cases) = shell.take_report(REPORT).and_then(|xml| junit::parse(&xml)) else {
+        let output = shell.run_for_report(&command, Report::InTmp(REPORT))?;
+        let Some(cases) = junit::of(&output) else {
             let never_started =
                 output.status == 1 && output.text.contains("Traceback (most recent call last)");
             let has_died = !never_started && !GAVE_UP.contains(&output.status);

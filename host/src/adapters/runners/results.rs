@@ -2,9 +2,8 @@
 
 use crate::domain::proof::observation::{Case, TestResult};
 use crate::util::text;
-use std::collections::HashMap;
 
-pub enum Tested {
+pub(crate) enum Tested {
     Cases(Vec<Case>),
     /// The tests themselves do not compile.
     NotBuilt,
@@ -20,7 +19,7 @@ pub enum Tested {
 
 impl Tested {
     /// `known` are the names that exist, as far as they were seen.
-    pub fn missing<'a>(test: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn missing<'a>(test: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let near = text::nearest(test, known).join(", ");
         if near.is_empty() {
             return Self::Missing(format!("there is no test {test}"));
@@ -33,12 +32,12 @@ impl Tested {
 }
 
 /// Whether a signal ended the command. A shell and bubblewrap both add 128 to its number.
-pub fn is_by_signal(status: i32) -> bool {
+pub(crate) fn is_by_signal(status: i32) -> bool {
     (129..160).contains(&status)
 }
 
 /// Believes a report only where the runner's exit status agrees with it. Elsewhere its tests are in error.
-pub fn agreeing(mut cases: Vec<Case>, status: i32) -> Vec<Case> {
+pub(crate) fn agreeing(mut cases: Vec<Case>, status: i32) -> Vec<Case> {
     let reports_trouble = cases.iter().any(|case| case.result >= TestResult::Error);
     if reports_trouble == (status != 0) {
         return cases;
@@ -56,27 +55,6 @@ pub fn agreeing(mut cases: Vec<Case>, status: i32) -> Vec<Case> {
                 case.message
             );
         }
-    }
-    cases
-}
-
-/// Tells namesakes apart. Else one test could fail in one run, and its namesake pass in another.
-pub fn with_unique_names(mut cases: Vec<Case>) -> Vec<Case> {
-    let mut counts = HashMap::<String, usize>::new();
-    for case in &cases {
-        *counts.entry(case.name.clone()).or_default() += 1;
-    }
-    let mut seen = HashMap::<_, usize>::new();
-    for case in cases.iter_mut().filter(|case| counts[&case.name] > 1) {
-        let number = seen
-            .entry((case.name.clone(), case.suite.clone()))
-            .or_default();
-        *number += 1;
-        case.name += &if case.suite.is_empty() {
-            format!(" (number {number})")
-        } else {
-            format!(" (in {})", case.suite)
-        };
     }
     cases
 }

@@ -13,10 +13,10 @@ use std::sync::Arc;
 
 const MAX_NAME_BYTES: usize = 500;
 /// The name, without its ending, of the file that holds a program's script.
-pub const SCRIPT: &str = "draftbox_script";
+pub(crate) const SCRIPT: &str = "draftbox_script";
 
 /// A runner that needs no profile. Each registers itself with `inventory::submit!`.
-pub struct BuiltIn {
+pub(crate) struct BuiltIn {
     /// Of two projects that fit a change equally well, the one with the lower rank comes first.
     pub rank: u8,
     pub open: fn() -> Arc<dyn Runner>,
@@ -26,7 +26,7 @@ inventory::collect!(BuiltIn);
 
 /// One run of some tests.
 #[derive(Clone, Copy)]
-pub struct TestRun<'a> {
+pub(crate) struct TestRun<'a> {
     /// The project's folder.
     pub folder: &'a str,
     pub files: Files<'a>,
@@ -37,7 +37,7 @@ pub struct TestRun<'a> {
 }
 
 /// A few lines to run for their output.
-pub struct Script {
+pub(crate) struct Script {
     /// From the repository's root.
     pub path: String,
     pub text: String,
@@ -45,7 +45,7 @@ pub struct Script {
 }
 
 /// Paths are from the repository's root, unless they name a test.
-pub trait Runner: Send + Sync {
+pub(crate) trait Runner: Send + Sync {
     fn name(&self) -> &str;
 
     /// For the model: what a test is called, how to add one, and what a script is.
@@ -130,18 +130,18 @@ pub trait Runner: Send + Sync {
 
 impl TestRun<'_> {
     /// A path from the repository's root.
-    pub fn path(&self, relative: &str) -> String {
+    pub(crate) fn path(&self, relative: &str) -> String {
         path::join(self.folder, relative)
     }
 
     /// These words, and then the operator's arguments.
-    pub fn command(&self, words: &[&str]) -> Vec<String> {
+    pub(crate) fn command(&self, words: &[&str]) -> Vec<String> {
         let words = words.iter().map(|word| word.to_string());
         words.chain(self.arguments.iter().cloned()).collect()
     }
 
     /// A script in the project's folder, which `interpreter` runs.
-    pub fn script(&self, ending: &str, text: &str, interpreter: &[&str]) -> Script {
+    pub(crate) fn script(&self, ending: &str, text: &str, interpreter: &[&str]) -> Script {
         let name = format!("{SCRIPT}.{ending}");
         let mut command: Vec<String> = interpreter.iter().map(|word| word.to_string()).collect();
         command.push(name.clone());
@@ -153,7 +153,7 @@ impl TestRun<'_> {
     }
 
     /// The paths that can be named as tests, relative to the project's folder.
-    pub fn test_files(&self, runner: &dyn Runner) -> Vec<String> {
+    pub(crate) fn test_files(&self, runner: &dyn Runner) -> Vec<String> {
         let mut files = self.files.under(self.folder);
         files.retain(|file| !path::folder_name::is_foreign(file));
         files.retain(|file| runner.holds_tests(self.folder, self.files, file));
@@ -164,7 +164,7 @@ impl TestRun<'_> {
     }
 
     /// The answer for the first of these files, relative to the project's folder, that is not there.
-    pub fn missing_file(&self, runner: &dyn Runner, files: &[&str]) -> Option<Tested> {
+    pub(crate) fn missing_file(&self, runner: &dyn Runner, files: &[&str]) -> Option<Tested> {
         let missing = files
             .iter()
             .find(|file| !self.files.has(&self.path(file)))?;
@@ -176,7 +176,7 @@ impl TestRun<'_> {
 }
 
 /// For a name that becomes an argument of its own, where no shell reads it.
-pub fn problem_with_argument(test: &str, max_bytes: usize) -> Option<String> {
+pub(crate) fn problem_with_argument(test: &str, max_bytes: usize) -> Option<String> {
     let shown = text::shorten(test, 80);
     if test.len() > max_bytes {
         return Some(format!(

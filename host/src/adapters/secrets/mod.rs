@@ -10,11 +10,11 @@ use toml::{Table, Value};
 
 const OWN_RULES: &str = include_str!("passwords.toml");
 
-pub struct SecretScanner(Scanner);
+pub(crate) struct SecretScanner(Scanner);
 
 impl SecretScanner {
     /// To compile all the rules takes seconds, so this takes only those whose keywords these texts hold.
-    pub fn for_texts(texts: &[&[u8]]) -> Result<Self> {
+    pub(crate) fn for_texts(texts: &[&[u8]]) -> Result<Self> {
         let mut settings: Table = toml::from_str(BUNDLED_RULES)?;
         let mut rules = take_rules(&mut settings)?;
         let mut own: Table = toml::from_str(OWN_RULES)?;
@@ -47,7 +47,7 @@ impl SecretScanner {
         ))
     }
 
-    pub fn scan(&self, path: &str, text: &[u8]) -> Vec<FoundSecret> {
+    pub(crate) fn scan(&self, path: &str, text: &[u8]) -> Vec<FoundSecret> {
         // The rules expect a quote after a value, and code within JSON has a backslash before that.
         let text = String::from_utf8_lossy(text).replace("\\\"", "\"");
         let mut found = Vec::new();

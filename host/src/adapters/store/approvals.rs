@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct PendingApproval {
+pub(crate) struct PendingApproval {
     format: u32,
     pub id: String,
     pub asked_at: jiff::Timestamp,
@@ -23,11 +23,11 @@ pub struct PendingApproval {
     pub question: Question,
 }
 
-pub struct ApprovalQueue {
+pub(crate) struct ApprovalQueue {
     folder: PathBuf,
 }
 
-pub struct QueueApprover {
+pub(crate) struct QueueApprover {
     pub queue: ApprovalQueue,
     pub wait: Duration,
     /// Is told each question's id.
@@ -35,14 +35,14 @@ pub struct QueueApprover {
 }
 
 impl ApprovalQueue {
-    pub fn in_state(state: &Path) -> Self {
+    pub(crate) fn in_state(state: &Path) -> Self {
         Self {
             folder: state.join("approvals"),
         }
     }
 
     /// The oldest first. A question whose run is gone is not among them.
-    pub fn list(&self) -> Result<Vec<PendingApproval>> {
+    pub(crate) fn list(&self) -> Result<Vec<PendingApproval>> {
         let mut waiting: Vec<PendingApproval> = Vec::new();
         for folder in fs::read_dir(&self.folder)
             .into_iter()
@@ -58,7 +58,7 @@ impl ApprovalQueue {
         Ok(waiting)
     }
 
-    pub fn answer(&self, id: &str, decision: Decision) -> Result<PendingApproval> {
+    pub(crate) fn answer(&self, id: &str, decision: Decision) -> Result<PendingApproval> {
         let found = self
             .list()?
             .into_iter()

@@ -7,7 +7,7 @@ use crate::util::files;
 use anyhow::Result;
 
 /// The error names the file. None where the run is whole, gone, or of a later release.
-pub fn damage_of(row: &RunRow) -> Option<anyhow::Error> {
+pub(crate) fn damage_of(row: &RunRow) -> Option<anyhow::Error> {
     if !RunFolder::is_at(&row.folder) {
         return None;
     }
@@ -32,7 +32,7 @@ fn read_what_a_review_needs(row: &RunRow) -> Result<()> {
 }
 
 /// Nothing is deleted. Returns where the files went.
-pub fn set_aside(row: &RunRow) -> Result<RunFolder> {
+pub(crate) fn set_aside(row: &RunRow) -> Result<RunFolder> {
     RunFolder {
         id: row.id.clone(),
         path: row.folder.clone(),

@@ -25,7 +25,7 @@ const MIGRATIONS: [&str; 2] = [
 const ADVICE: &str =
     "if the disk has room, move that file aside; a new one is filled from the runs' folders";
 /// A copy of its row in each run's folder, from which a lost database is filled again.
-pub const ROW_FILE: &str = "index.json";
+pub(crate) const ROW_FILE: &str = "index.json";
 const ROW_FORMAT: u32 = 1;
 const LONGEST_BACK_OFF_MINUTES: i64 = 360;
 

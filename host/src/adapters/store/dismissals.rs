@@ -11,7 +11,7 @@ const FORMAT: u32 = 1;
 const FOLDER: &str = "dismissals";
 
 #[derive(Serialize, Deserialize)]
-pub struct Dismissals {
+pub(crate) struct Dismissals {
     format: u32,
     pub scope: String,
     pub dismissals: Vec<Dismissal>,
@@ -27,7 +27,7 @@ fn read(file: &Path) -> Result<Dismissals> {
     files::read_json(file, FORMAT).hint("move that file aside; its findings may then come back")
 }
 
-pub fn of(state: &Path, scope: &str) -> Result<Vec<Dismissal>> {
+pub(crate) fn of(state: &Path, scope: &str) -> Result<Vec<Dismissal>> {
     let file = file_of(state, scope);
     Ok(if file.exists() {
         read(&file)?.dismissals
@@ -36,7 +36,7 @@ pub fn of(state: &Path, scope: &str) -> Result<Vec<Dismissal>> {
     })
 }
 
-pub fn all(state: &Path) -> Result<Vec<Dismissals>> {
+pub(crate) fn all(state: &Path) -> Result<Vec<Dismissals>> {
     files::entries(&state.join(FOLDER))
         .iter()
         .filter(|file| !files::is_unfinished(file))
@@ -44,7 +44,11 @@ pub fn all(state: &Path) -> Result<Vec<Dismissals>> {
         .collect()
 }
 
-pub fn change(state: &Path, scope: &str, change: impl FnOnce(&mut Vec<Dismissal>)) -> Result<()> {
+pub(crate) fn change(
+    state: &Path,
+    scope: &str,
+    change: impl FnOnce(&mut Vec<Dismissal>),
+) -> Result<()> {
     let _only_writer = files::lock(&state.join("locks/dismissals.lock"))?;
     let mut dismissals = of(state, scope)?;
     change(&mut dismissals);

@@ -13,7 +13,7 @@ const FILE: &str = "gates.ndjson";
 
 /// The default one has no folder, and keeps its calls only in memory.
 #[derive(Default)]
-pub struct GateJournal {
+pub(crate) struct GateJournal {
     pub folder: PathBuf,
     calls: Mutex<Vec<GatedCall>>,
     log: Mutex<Option<JsonLines>>,
@@ -21,7 +21,7 @@ pub struct GateJournal {
 
 impl GateJournal {
     /// Nothing is made until the first call.
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
         let journal = Self {
             folder: folder.into(),
             ..Self::default()
@@ -36,7 +36,7 @@ impl GateJournal {
         Ok(journal)
     }
 
-    pub fn note(&self, call: &GatedCall) -> Result<()> {
+    pub(crate) fn note(&self, call: &GatedCall) -> Result<()> {
         let mut log = self.log.lock().unwrap();
         if log.is_none() && !self.folder.as_os_str().is_empty() {
             *log = Some(JsonLines::open(&self.folder.join(FILE))?);
@@ -54,16 +54,16 @@ impl GateJournal {
         calls.push(call);
     }
 
-    pub fn calls(&self) -> MutexGuard<'_, Vec<GatedCall>> {
+    pub(crate) fn calls(&self) -> MutexGuard<'_, Vec<GatedCall>> {
         self.calls.lock().unwrap()
     }
 
-    pub fn keep_log(&self, receipt: &Receipt, log: &str) -> Result<()> {
+    pub(crate) fn keep_log(&self, receipt: &Receipt, log: &str) -> Result<()> {
         files::write(&self.log_path(receipt), log)
     }
 
     /// None unless a program's run has this id. The id is the program's own text, so it never becomes a path.
-    pub fn log_of(&self, id: &str) -> Option<String> {
+    pub(crate) fn log_of(&self, id: &str) -> Option<String> {
         let calls = self.calls();
         let receipt = calls
             .iter()
@@ -76,7 +76,7 @@ impl GateJournal {
         self.folder.join(format!("{}.log", receipt.id))
     }
 
-    pub fn receipts(&self) -> Vec<Receipt> {
+    pub(crate) fn receipts(&self) -> Vec<Receipt> {
         let calls = self.calls();
         let all = calls
             .iter()

@@ -1,13 +1,13 @@
 //! What outlives a process: run folders, their records, and the database.
 
-pub mod approvals;
-pub mod damage;
-pub mod database;
-pub mod dismissals;
-pub mod gate_journal;
-pub mod origin;
-pub mod record;
-pub mod recordings;
-pub mod reviewed_heads;
-pub mod run_folder;
-pub mod run_lock;
+pub(crate) mod approvals;
+pub(crate) mod damage;
+pub(crate) mod database;
+pub(crate) mod dismissals;
+pub(crate) mod gate_journal;
+pub(crate) mod origin;
+pub(crate) mod record;
+pub(crate) mod recordings;
+pub(crate) mod reviewed_heads;
+pub(crate) mod run_folder;
+pub(crate) mod run_lock;

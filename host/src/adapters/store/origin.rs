@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 const FORMAT: u32 = 1;
-pub const ORIGIN_FILE: &str = "origin.json";
+pub(crate) const ORIGIN_FILE: &str = "origin.json";
 
 #[derive(Serialize, Deserialize)]
-pub struct RunOrigin {
+pub(crate) struct RunOrigin {
     format: u32,
     pub pr: PullRequest,
     pub code: CodeLocation,
@@ -23,14 +23,14 @@ pub struct RunOrigin {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum CodeLocation {
+pub(crate) enum CodeLocation {
     Git(PathBuf),
     Recording(PathBuf),
 }
 
 impl CodeLocation {
     /// The database's keys hold this text, so it is a stored format.
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         match self {
             Self::Git(path) => format!("Git({path:?})"),
             Self::Recording(path) => format!("Recording({path:?})"),
@@ -39,7 +39,7 @@ impl CodeLocation {
 }
 
 impl RunOrigin {
-    pub fn write(run: &RunFolder, subject: &Subject, code: CodeLocation) -> Result<()> {
+    pub(crate) fn write(run: &RunFolder, subject: &Subject, code: CodeLocation) -> Result<()> {
         let pr = PullRequest {
             files: vec![],
             ..subject.pr.clone()
@@ -60,7 +60,7 @@ impl RunOrigin {
         )
     }
 
-    pub fn read(run: &RunFolder) -> Result<Self> {
+    pub(crate) fn read(run: &RunFolder) -> Result<Self> {
         files::read_json(&run.path.join(ORIGIN_FILE), FORMAT)
     }
 }

@@ -14,7 +14,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Format 2 added `Restart`, `TooLong`, `Finished`, and the answers that passes share.
-pub const FORMAT: u32 = 2;
+pub(crate) const FORMAT: u32 = 2;
 const LOG: &str = "log.ndjson";
 /// A longer answer gets a file of its own, so that a repeated one is stored once.
 const MAX_INLINE_BYTES: usize = 4096;
@@ -75,20 +75,20 @@ pub enum RecordedAnswer {
     Fields(Vec<(String, RecordedAnswer)>),
 }
 
-pub struct RecordWriter {
+pub(crate) struct RecordWriter {
     folder: PathBuf,
     log: JsonLines,
 }
 
 impl RecordWriter {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
         Ok(Self {
             log: JsonLines::open(&folder.join(LOG))?,
             folder: folder.into(),
         })
     }
 
-    pub fn add(&mut self, entry: &RecordEntry) -> Result<()> {
+    pub(crate) fn add(&mut self, entry: &RecordEntry) -> Result<()> {
         let is_paid_for = matches!(
             entry,
             RecordEntry::Message {
@@ -102,7 +102,12 @@ impl RecordWriter {
         }
     }
 
-    pub fn add_call(&mut self, function: String, arguments: &Value, answer: &Value) -> Result<()> {
+    pub(crate) fn add_call(
+        &mut self,
+        function: String,
+        arguments: &Value,
+        answer: &Value,
+    ) -> Result<()> {
         let answer = self.keep_answer(answer)?;
         self.add(&RecordEntry::Call {
             function,
@@ -136,11 +141,11 @@ impl RecordWriter {
         Ok(RecordedAnswer::Shared(name))
     }
 
-    pub fn keep_source(&self, number: u32, source: &str) -> Result<()> {
+    pub(crate) fn keep_source(&self, number: u32, source: &str) -> Result<()> {
         self.keep(&format!("{number:03}.rs"), source.as_bytes())
     }
 
-    pub fn keep_component(&self, number: u32, component: &[u8]) -> Result<()> {
+    pub(crate) fn keep_component(&self, number: u32, component: &[u8]) -> Result<()> {
         self.keep(&format!("{number:03}.wasm"), component)
     }
 

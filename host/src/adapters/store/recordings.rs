@@ -21,7 +21,7 @@ fn file_of(state: &Path, digest: &str) -> PathBuf {
 }
 
 /// `digest` is that of the recording's content.
-pub fn remember(state: &Path, digest: &str, identity: Identity) -> Result<()> {
+pub(crate) fn remember(state: &Path, digest: &str, identity: Identity) -> Result<()> {
     files::write_json(
         &file_of(state, digest),
         &OwnRecording {
@@ -31,7 +31,7 @@ pub fn remember(state: &Path, digest: &str, identity: Identity) -> Result<()> {
     )
 }
 
-pub fn identity_of(state: &Path, digest: &str) -> Option<Identity> {
+pub(crate) fn identity_of(state: &Path, digest: &str) -> Option<Identity> {
     let own: OwnRecording = files::read_json(&file_of(state, digest), FORMAT).ok()?;
     Some(own.identity)
 }

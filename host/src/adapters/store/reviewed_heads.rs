@@ -12,7 +12,7 @@ const HEADING: &str = "# draftbox reviewed heads, format ";
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 64 << 20;
 
-pub struct ReviewedHeads {
+pub(crate) struct ReviewedHeads {
     path: PathBuf,
     by_pull: HashMap<String, Vec<(String, Timestamp)>>,
     added: String,
@@ -20,7 +20,7 @@ pub struct ReviewedHeads {
 
 impl ReviewedHeads {
     /// Each line is `server/owner/repo#N HEAD`. It may lack the server, and may end in a time. A missing file is empty.
-    pub fn load(path: &Path) -> Result<Self> {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
         let mut heads = Self {
             path: path.into(),
             by_pull: HashMap::new(),
@@ -64,18 +64,18 @@ impl ReviewedHeads {
         }
     }
 
-    pub fn of(&self, pull: &str) -> &[(String, Timestamp)] {
+    pub(crate) fn of(&self, pull: &str) -> &[(String, Timestamp)] {
         self.by_pull
             .get(&pull.to_lowercase())
             .map_or(&[], Vec::as_slice)
     }
 
-    pub fn add(&mut self, pull: &str, head: &str) {
+    pub(crate) fn add(&mut self, pull: &str, head: &str) {
         self.added += &format!("{pull} {head}\n");
     }
 
     /// If another sweep's lines are lost here, the next sweep reads their markers again.
-    pub fn save(self) -> Result<()> {
+    pub(crate) fn save(self) -> Result<()> {
         if self.added.is_empty() && self.path.exists() {
             return Ok(());
         }

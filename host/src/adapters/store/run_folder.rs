@@ -17,11 +17,11 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 const FORMAT: u32 = 1;
-pub const RECORD: &str = "record";
+pub(crate) const RECORD: &str = "record";
 /// For uncommitted work: a recording of the files that differ from the base.
-pub const WORK: &str = "work";
-pub const SUMMARY_FILE: &str = "summary.json";
-pub const DRAFT_FILE: &str = "draft.json";
+pub(crate) const WORK: &str = "work";
+pub(crate) const SUMMARY_FILE: &str = "summary.json";
+pub(crate) const DRAFT_FILE: &str = "draft.json";
 const EVENTS: &str = "events.ndjson";
 const MANIFEST: &str = "record/run.json";
 /// Where a run goes when a newer one takes its folder.

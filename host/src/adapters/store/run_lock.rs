@@ -5,7 +5,7 @@ use anyhow::Result;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-pub struct RunLock {
+pub(crate) struct RunLock {
     path: PathBuf,
     _lock: File,
 }
@@ -15,7 +15,7 @@ fn lock_of(state: &Path, run: &str) -> PathBuf {
 }
 
 impl RunLock {
-    pub fn begin(state: &Path, run: &str) -> Result<Self> {
+    pub(crate) fn begin(state: &Path, run: &str) -> Result<Self> {
         let path = lock_of(state, run);
         let _ = fs::remove_file(path.with_extension("stop"));
         Ok(Self {
@@ -24,16 +24,16 @@ impl RunLock {
         })
     }
 
-    pub fn stop_file(&self) -> PathBuf {
+    pub(crate) fn stop_file(&self) -> PathBuf {
         self.path.with_extension("stop")
     }
 
-    pub fn is_alive(state: &Path, run: &str) -> bool {
+    pub(crate) fn is_alive(state: &Path, run: &str) -> bool {
         files::is_locked(&lock_of(state, run))
     }
 
     /// A signal would also stop the other reviews of a sweep.
-    pub fn ask_to_stop(state: &Path, run: &str) -> Result<()> {
+    pub(crate) fn ask_to_stop(state: &Path, run: &str) -> Result<()> {
         files::write(&lock_of(state, run).with_extension("stop"), "")
     }
 }
@@ -48,7 +48,7 @@ impl Drop for RunLock {
 }
 
 /// Lets one run at a time work on a pull request. None while another holds it.
-pub fn lock_pull(state: &Path, pull: &str) -> Result<Option<File>> {
+pub(crate) fn lock_pull(state: &Path, pull: &str) -> Result<Option<File>> {
     files::try_lock(
         &state
             .join("locks")

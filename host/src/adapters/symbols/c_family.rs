@@ -17,7 +17,7 @@ static STRAY_MACROS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 });
 
 /// Blanks keep every position as it was.
-pub fn without_stray_macros(text: &[u8]) -> Vec<u8> {
+pub(crate) fn without_stray_macros(text: &[u8]) -> Vec<u8> {
     let mut plain = text.to_vec();
     for found in STRAY_MACROS
         .iter()
@@ -38,7 +38,7 @@ static PLAIN_DEFINITIONS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// For a file that did not parse whole, or is too large to. Such a tag has no scope, and only its first line.
-pub fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
+pub(crate) fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
     let defined: std::collections::HashSet<_> = tags
         .iter()
         .filter(|tag| tag.role != Role::Declared)
@@ -67,7 +67,12 @@ pub fn add_missed(text: &[u8], tags: &mut Vec<Tag>) {
     }
 }
 
-pub fn found_at<'t>(node: Node<'t>, parent: &str, is_local: bool, text: &[u8]) -> Vec<Found<'t>> {
+pub(crate) fn found_at<'t>(
+    node: Node<'t>,
+    parent: &str,
+    is_local: bool,
+    text: &[u8],
+) -> Vec<Found<'t>> {
     let has_word = |word: &[u8]| {
         node.children(&mut node.walk()).any(|child| {
             child.kind() == "storage_class_specifier" && &text[child.byte_range()] == word

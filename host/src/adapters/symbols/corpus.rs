@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 const MAX_KEPT_BYTES: usize = 256 << 20;
 
-pub struct Corpus<'a> {
+pub(crate) struct Corpus<'a> {
     snapshot: &'a Snapshot,
     /// By blob id, so the revisions share what they have in common. None is a binary file.
     texts: OnceLock<HashMap<ObjectId, OnceLock<Option<Vec<u8>>>>>,
@@ -20,7 +20,7 @@ pub struct Corpus<'a> {
 }
 
 impl<'a> Corpus<'a> {
-    pub fn new(snapshot: &'a Snapshot) -> Self {
+    pub(crate) fn new(snapshot: &'a Snapshot) -> Self {
         Self {
             snapshot,
             texts: OnceLock::new(),
@@ -28,7 +28,7 @@ impl<'a> Corpus<'a> {
         }
     }
 
-    pub fn text(&self, id: ObjectId) -> Result<Option<Cow<'_, [u8]>>> {
+    pub(crate) fn text(&self, id: ObjectId) -> Result<Option<Cow<'_, [u8]>>> {
         let slots = self.texts.get_or_init(|| {
             let trees = [&self.snapshot.head, &self.snapshot.base]
                 .into_iter()
@@ -54,7 +54,7 @@ impl<'a> Corpus<'a> {
     }
 
     /// Looks at every text file in parallel, and keeps the results in the order of their paths.
-    pub fn scan<T: Send>(
+    pub(crate) fn scan<T: Send>(
         &self,
         at: Revision,
         look: impl Fn(&'a str, ObjectId, &[u8]) -> Option<T> + Sync,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Role {
+pub(crate) enum Role {
     /// A class, a namespace or the like, which holds other names.
     Type,
     Function,
@@ -25,17 +25,17 @@ pub enum Role {
 
 impl Role {
     /// Such a line counts as a use too.
-    pub fn is_weak(self) -> bool {
+    pub(crate) fn is_weak(self) -> bool {
         matches!(self, Self::Minor | Self::Key | Self::Bound)
     }
 
-    pub fn is_declaration(self) -> bool {
+    pub(crate) fn is_declaration(self) -> bool {
         matches!(self, Self::Declared | Self::Key)
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Found<'t> {
+pub(crate) struct Found<'t> {
     pub name: Node<'t>,
     /// A Go method's receiver.
     pub owner: Option<Node<'t>>,
@@ -43,7 +43,7 @@ pub struct Found<'t> {
 }
 
 impl<'t> Found<'t> {
-    pub fn new(name: Node<'t>, role: Role) -> Self {
+    pub(crate) fn new(name: Node<'t>, role: Role) -> Self {
         Self {
             name,
             owner: None,
@@ -53,7 +53,7 @@ impl<'t> Found<'t> {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tag {
+pub(crate) struct Tag {
     pub name: String,
     /// What it lies in, outermost first.
     pub scope: Vec<String>,
@@ -68,7 +68,7 @@ pub struct Tag {
 
 impl Tag {
     /// Among the tags of one name, the lowest is the likeliest to be what a reader wants.
-    pub fn rank(&self, path: &str) -> u8 {
+    pub(crate) fn rank(&self, path: &str) -> u8 {
         let is_script = matches!(
             Language::of(path),
             Some(Language::JavaScript | Language::TypeScript | Language::Tsx)
@@ -86,7 +86,7 @@ impl Tag {
         }
     }
 
-    pub fn qualified_name(&self, language: Language) -> String {
+    pub(crate) fn qualified_name(&self, language: Language) -> String {
         let separator =
             if language.is_c_family() || matches!(language, Language::Rust | Language::Ruby) {
                 "::"
@@ -102,7 +102,7 @@ impl Tag {
     }
 }
 
-pub fn named<'t>(node: Node<'t>, field: &str, role: Role) -> Vec<Found<'t>> {
+pub(crate) fn named<'t>(node: Node<'t>, field: &str, role: Role) -> Vec<Found<'t>> {
     let names = node
         .children_by_field_name(field, &mut node.walk())
         .filter(Node::is_named)

@@ -46,17 +46,21 @@ pub fn serve_parser(mut input: impl BufRead, mut output: impl Write) -> Result<(
 }
 
 #[derive(Default)]
-pub struct JailedParser {
+pub(crate) struct JailedParser {
     idle: Mutex<Vec<ParserProcess>>,
 }
 
 impl JailedParser {
     /// None where the file is too large or too slow to parse, or ends the child. An error means that none can start.
-    pub fn parse(&self, language: Language, text: &[u8]) -> Result<Option<Parsed>> {
+    pub(crate) fn parse(&self, language: Language, text: &[u8]) -> Result<Option<Parsed>> {
         self.request(language, text, false)
     }
 
-    pub fn parse_with_test_items(&self, language: Language, text: &[u8]) -> Result<Option<Parsed>> {
+    pub(crate) fn parse_with_test_items(
+        &self,
+        language: Language,
+        text: &[u8],
+    ) -> Result<Option<Parsed>> {
         self.request(language, text, true)
     }
 

@@ -1,7 +1,7 @@
 //! The languages that can be parsed.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub enum Language {
+pub(crate) enum Language {
     C,
     Cpp,
     Python,
@@ -17,7 +17,7 @@ pub enum Language {
 }
 
 impl Language {
-    pub fn of(path: &str) -> Option<Self> {
+    pub(crate) fn of(path: &str) -> Option<Self> {
         Some(match path.rsplit_once('.')?.1 {
             "c" => Self::C,
             "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ino" | "tpp"
@@ -36,7 +36,7 @@ impl Language {
         })
     }
 
-    pub fn grammar(self) -> tree_sitter::Language {
+    pub(crate) fn grammar(self) -> tree_sitter::Language {
         match self {
             Self::C => tree_sitter_c::LANGUAGE,
             Self::Cpp => tree_sitter_cpp::LANGUAGE,
@@ -54,7 +54,7 @@ impl Language {
         .into()
     }
 
-    pub fn is_c_family(self) -> bool {
+    pub(crate) fn is_c_family(self) -> bool {
         matches!(self, Self::C | Self::Cpp)
     }
 }

@@ -14,9 +14,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 const MAX_DEFINITIONS: usize = 20;
-pub const MAX_USES: usize = 200;
+pub(crate) const MAX_USES: usize = 200;
 /// After this, the files that are left give text matches.
-pub const MAX_LOOKUP_TIME: Duration = Duration::from_secs(20);
+pub(crate) const MAX_LOOKUP_TIME: Duration = Duration::from_secs(20);
 
 struct FileHits<'a> {
     path: &'a str,

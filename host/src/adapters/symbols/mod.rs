@@ -17,7 +17,7 @@ mod tags;
 mod test_items;
 
 pub use jailed_parser::{PARSE_COMMAND, serve_parser};
-pub use query::parts as name_parts;
+pub(crate) use query::parts as name_parts;
 
 use super::git::Subject;
 use crate::domain::change::path::is_test;

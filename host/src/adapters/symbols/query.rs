@@ -5,13 +5,13 @@ use memchr::memmem::Finder;
 
 const MAX_CHARACTERS: usize = 300;
 
-pub struct Query {
+pub(crate) struct Query {
     pub name: String,
     pub qualifiers: Vec<String>,
     finder: Finder<'static>,
 }
 
-pub struct Hit {
+pub(crate) struct Hit {
     pub line: u32,
     /// Where the name starts in the file.
     pub offset: usize,
@@ -19,7 +19,7 @@ pub struct Hit {
 
 /// How a line uses the last part of a qualified name. The surest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Use {
+pub(crate) enum Use {
     Qualified,
     /// As in `a.name`, where the type of `a` is not known.
     Member,
@@ -28,7 +28,7 @@ pub enum Use {
 }
 
 /// `N::V<T>::f` and `N.V.f` both give N, V and f.
-pub fn parts(name: &str) -> Vec<String> {
+pub(crate) fn parts(name: &str) -> Vec<String> {
     let starts_operator = |&(at, _): &(usize, &str)| {
         !name[..at].bytes().next_back().is_some_and(is_word_byte)
             && name[at + 8..]
@@ -64,7 +64,7 @@ pub fn parts(name: &str) -> Vec<String> {
 
 impl Query {
     /// What is not a name is searched for as it stands.
-    pub fn parse(typed: &str) -> Result<Self, String> {
+    pub(crate) fn parse(typed: &str) -> Result<Self, String> {
         let typed = typed.trim();
         if typed.is_empty() || typed.contains('\n') || typed.chars().count() > MAX_CHARACTERS {
             return Err(format!(
@@ -98,7 +98,7 @@ impl Query {
     }
 
     /// The first whole-word hit on each line.
-    pub fn hits(&self, text: &[u8]) -> Vec<Hit> {
+    pub(crate) fn hits(&self, text: &[u8]) -> Vec<Hit> {
         let needle = self.finder.needle();
         let joins = |edge: Option<&u8>, beside: Option<&u8>| {
             edge.zip(beside)
@@ -129,7 +129,7 @@ impl Query {
     }
 
     /// What the line of a hit says of the qualifier.
-    pub fn use_at(&self, text: &[u8], hit: &Hit) -> Use {
+    pub(crate) fn use_at(&self, text: &[u8], hit: &Hit) -> Use {
         let Some(qualifier) = self.qualifiers.last() else {
             return Use::Bare;
         };
@@ -178,14 +178,14 @@ impl Query {
     }
 
     /// Whether the file could hold the qualified name: each qualifier is in its text or its path.
-    pub fn may_be_in(&self, path: &str, text: &[u8]) -> bool {
+    pub(crate) fn may_be_in(&self, path: &str, text: &[u8]) -> bool {
         self.qualifiers.iter().all(|part| {
             path.contains(part.as_str()) || memchr::memmem::find(text, part.as_bytes()).is_some()
         })
     }
 
     /// The qualifiers must come in order, among the folders, the file's name and the scopes.
-    pub fn fits(&self, path: &str, scope: &[String]) -> bool {
+    pub(crate) fn fits(&self, path: &str, scope: &[String]) -> bool {
         let mut around = path
             .split(['/', '.'])
             .chain(scope.iter().map(String::as_str));

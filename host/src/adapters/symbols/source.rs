@@ -9,7 +9,7 @@ const MAX_DOC_LINES: usize = 30;
 const MAX_LINE_CHARACTERS: usize = 240;
 
 /// The definition, with the comment and attributes just above it.
-pub fn of_tag(text: &[u8], tag: &Tag, language: Language) -> String {
+pub(crate) fn of_tag(text: &[u8], tag: &Tag, language: Language) -> String {
     let lines: Vec<_> = text
         .split(|&byte| byte == b'\n')
         .take(tag.last_line as usize)
@@ -54,7 +54,7 @@ fn leads_in(line: &[u8], language: Language) -> bool {
 }
 
 /// The line around an offset. Of a very long one, only what is near it.
-pub fn line_at(text: &[u8], offset: usize) -> String {
+pub(crate) fn line_at(text: &[u8], offset: usize) -> String {
     let before = &text[offset.saturating_sub(160)..offset];
     let after = &text[offset..text.len().min(offset + 400)];
     let start = offset - before.len() + memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
@@ -63,7 +63,7 @@ pub fn line_at(text: &[u8], offset: usize) -> String {
     )
 }
 
-pub fn shortened(line: &[u8]) -> String {
+pub(crate) fn shortened(line: &[u8]) -> String {
     text::shorten(
         String::from_utf8_lossy(&line[..line.len().min(4 * MAX_LINE_CHARACTERS)]).trim_end(),
         MAX_LINE_CHARACTERS,

@@ -6,7 +6,7 @@ use super::languages::Language;
 use tree_sitter::Node;
 
 /// The names that this node defines. `is_local` holds inside a function, whose variables are not definitions.
-pub fn found_at<'t>(
+pub(crate) fn found_at<'t>(
     language: Language,
     node: Node<'t>,
     parent: &str,

@@ -16,14 +16,14 @@ const FORMAT: u32 = 6;
 
 type Tags = Option<Arc<Vec<Tag>>>;
 
-pub struct TagCache {
+pub(crate) struct TagCache {
     pub parser: JailedParser,
     folder: PathBuf,
     known: Mutex<HashMap<(ObjectId, Language), Tags>>,
 }
 
 impl TagCache {
-    pub fn new(cache: &Path) -> Self {
+    pub(crate) fn new(cache: &Path) -> Self {
         Self {
             parser: JailedParser::default(),
             folder: cache
@@ -34,7 +34,7 @@ impl TagCache {
     }
 
     /// None where the file is too large or too slow to parse.
-    pub fn tags(&self, id: ObjectId, language: Language, text: &[u8]) -> Result<Tags> {
+    pub(crate) fn tags(&self, id: ObjectId, language: Language, text: &[u8]) -> Result<Tags> {
         if let Some(known) = self.known.lock().unwrap().get(&(id, language)) {
             return Ok(known.clone());
         }

@@ -18,14 +18,14 @@ const MAX_PARSE_TIME: Duration = Duration::from_secs(3);
 const MAX_DEPTH: usize = 300;
 const MAX_NAME_BYTES: usize = 300;
 
-pub fn is_parsable(text: &[u8]) -> bool {
+pub(crate) fn is_parsable(text: &[u8]) -> bool {
     text.len() <= MAX_PARSED_BYTES
         && text.len()
             <= 20 * MAX_MEAN_LINE + MAX_MEAN_LINE * memchr::memchr_iter(b'\n', text).count()
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Parsed {
+pub(crate) struct Parsed {
     pub tags: Vec<Tag>,
     pub syntax_errors: usize,
     /// Only where they were asked for.
@@ -33,7 +33,7 @@ pub struct Parsed {
 }
 
 /// Only the jailed child calls this. None where the parser ran out of time.
-pub fn parse(language: Language, text: &[u8], with_test_items: bool) -> Option<Parsed> {
+pub(crate) fn parse(language: Language, text: &[u8], with_test_items: bool) -> Option<Parsed> {
     let plain = if language.is_c_family() {
         Some(c_family::without_stray_macros(text))
     } else {

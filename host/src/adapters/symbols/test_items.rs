@@ -16,7 +16,7 @@ const GO_SPECIAL_NAMES: &str = "init TestMain any append bool byte cap clear clo
 error false float32 float64 imag int int8 int16 int32 int64 iota len make max min new nil panic print println real recover rune string \
 true uint uint8 uint16 uint32 uint64 uintptr";
 
-pub fn find(language: Language, root: Node, text: &[u8]) -> Vec<TestItem> {
+pub(crate) fn find(language: Language, root: Node, text: &[u8]) -> Vec<TestItem> {
     let mut finder = Finder {
         text,
         items: vec![],

@@ -19,7 +19,7 @@ use wasmtime::component::{Component, InstancePre};
 use wasmtime::{Config, Engine, OptLevel};
 
 /// The hidden command by which the host runs Cranelift in a process that it can jail and kill.
-pub const PRECOMPILE_COMMAND: &str = "precompile";
+pub(crate) const PRECOMPILE_COMMAND: &str = "precompile";
 const MAX_SOURCE_BYTES: u64 = 1 << 20;
 const MAX_COMPONENT_BYTES: u64 = 32 << 20;
 
@@ -290,7 +290,7 @@ impl GuestRuntime {
     }
 }
 
-pub fn precompile(component: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn precompile(component: &[u8]) -> Result<Vec<u8>> {
     Ok(engine()?.precompile_component(component)?)
 }
 

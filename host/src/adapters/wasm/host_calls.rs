@@ -15,7 +15,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 use wasmtime::Trap;
 
-pub const MAX_ARGUMENT_BYTES: usize = 32 << 20;
+pub(crate) const MAX_ARGUMENT_BYTES: usize = 32 << 20;
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 const MAX_CALLS: usize = 20_000;
 
@@ -49,14 +49,14 @@ pub trait HostFunctions {
 
 type Answerer = Box<dyn FnOnce(&mut dyn HostFunctions) -> Result<()> + Send>;
 
-pub struct HostCall {
+pub(crate) struct HostCall {
     pub function: String,
     /// Makes the call, and sends the answer to the guest. Dropping it ends the guest.
     pub answer: Answerer,
 }
 
 /// The guest's end of the channel.
-pub struct HostCaller {
+pub(crate) struct HostCaller {
     sender: Sender<HostCall>,
     calls: usize,
     /// The record keeps every argument, so these have a limit of their own.
@@ -65,7 +65,7 @@ pub struct HostCaller {
 }
 
 impl HostCaller {
-    pub fn new(sender: Sender<HostCall>) -> Self {
+    pub(crate) fn new(sender: Sender<HostCall>) -> Self {
         Self {
             sender,
             calls: 0,
@@ -75,7 +75,7 @@ impl HostCaller {
     }
 
     /// Has the caller's thread run `method` with `arguments`, and waits for the answer.
-    pub fn call<A: Serialize + Send + 'static, T: Serialize + Send + 'static>(
+    pub(crate) fn call<A: Serialize + Send + 'static, T: Serialize + Send + 'static>(
         &mut self,
         function: &str,
         arguments: A,

@@ -13,7 +13,7 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, InstancePre, Linker};
 
 /// The error says why the component is refused.
-pub fn link(
+pub(crate) fn link(
     engine: &Engine,
     component: &Component,
     interface: &Interface,
@@ -78,7 +78,7 @@ pub fn link(
 }
 
 /// The component's import of the five functions, where it names a version that this host does not link.
-pub fn other_version(engine: &Engine, component: &Component) -> Option<String> {
+pub(crate) fn other_version(engine: &Engine, component: &Component) -> Option<String> {
     let component_type = component.component_type();
     let mut imports = component_type.imports(engine).map(|(import, _)| import);
     let other = imports.find(|import| is_other_version(import))?;

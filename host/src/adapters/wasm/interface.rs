@@ -12,7 +12,7 @@ use wit_bindgen_core::wit_parser::{
 };
 
 /// The source of the five functions' WIT.
-pub const CORE_WIT: &str = include_str!("../../../../wit/review.wit");
+pub(crate) const CORE_WIT: &str = include_str!("../../../../wit/review.wit");
 /// The name under which a component imports the five functions.
 pub(super) const CORE_IMPORT: &str = "draftbox:review/api@0.3.0";
 

@@ -5,13 +5,13 @@ use wasmtime::{ResourceLimiter, StoreLimits, StoreLimitsBuilder};
 
 const MAX_MEMORY_BYTES: usize = 512 << 20;
 
-pub struct GuestMemory {
+pub(crate) struct GuestMemory {
     limits: StoreLimits,
     refused_by_system: Option<String>,
 }
 
 impl GuestMemory {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let limits = StoreLimitsBuilder::new()
             .memory_size(MAX_MEMORY_BYTES)
             .table_elements(100_000);
@@ -22,7 +22,7 @@ impl GuestMemory {
     }
 
     /// Keeps an error from setting memory up, if the system gave it.
-    pub fn note(&mut self, error: &wasmtime::Error) {
+    pub(crate) fn note(&mut self, error: &wasmtime::Error) {
         let cause = error.root_cause().to_string();
         if cause.contains("(os error ") {
             self.refused_by_system = Some(cause);
@@ -30,7 +30,7 @@ impl GuestMemory {
     }
 
     /// Fails where the guest was denied memory that it had a right to.
-    pub fn check(&self) -> anyhow::Result<()> {
+    pub(crate) fn check(&self) -> anyhow::Result<()> {
         let Some(cause) = &self.refused_by_system else {
             return Ok(());
         };

@@ -13,7 +13,7 @@ const MAX_WRITE_BYTES: usize = 1 << 20;
 
 /// A guest's stdout and stderr, as one stream. Clones write to the same buffer.
 #[derive(Clone, Default)]
-pub struct Output(Arc<Mutex<Kept>>);
+pub(crate) struct Output(Arc<Mutex<Kept>>);
 
 #[derive(Default)]
 struct Kept {
@@ -46,12 +46,12 @@ impl Kept {
 }
 
 impl Output {
-    pub fn mark_call(&self) {
+    pub(crate) fn mark_call(&self) {
         let kept = &mut *self.0.lock().unwrap();
         kept.calls.push(kept.total);
     }
 
-    pub fn pieces(&self) -> Vec<Printed> {
+    pub(crate) fn pieces(&self) -> Vec<Printed> {
         let Kept {
             start,
             end,
@@ -82,7 +82,7 @@ impl Output {
         bounds.windows(2).map(piece).collect()
     }
 
-    pub fn into_text(self) -> String {
+    pub(crate) fn into_text(self) -> String {
         let Kept {
             start: mut bytes,
             end,

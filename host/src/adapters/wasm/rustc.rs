@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-pub const TARGET: &str = "wasm32-wasip2";
+pub(crate) const TARGET: &str = "wasm32-wasip2";
 const SYSROOT_KEPT: Duration = Duration::from_secs(600);
 const SHOWN_ERRORS: usize = 6;
 const MAX_ERROR_CHARACTERS: usize = 1500;
 const NO_FILES: &str = "error: a program is one file, and can read no other while it is compiled. \
                         Write its modules inline, and read the repository with `read_file`.";
 
-pub struct Toolchain {
+pub(crate) struct Toolchain {
     sysroot: PathBuf,
     /// The standard library's file names, which hold a hash of the compiler.
     pub version: String,
@@ -24,7 +24,7 @@ pub struct Toolchain {
 
 impl Toolchain {
     /// Asking rustup takes a tenth of a program's start-up, so its answer is kept for a while.
-    pub fn find(tools: &Tools, cache: &Path) -> Result<Self> {
+    pub(crate) fn find(tools: &Tools, cache: &Path) -> Result<Self> {
         let kept = cache
             .join("programs")
             .join(text::digest([format!("{tools:?}")]) + ".sysroot");
@@ -69,7 +69,7 @@ impl Toolchain {
     }
 
     /// Runs in `scratch`. The inner error is for the program's writer.
-    pub fn build_program(
+    pub(crate) fn build_program(
         &self,
         arguments: &[&str],
         scratch: &Path,
@@ -92,7 +92,7 @@ impl Toolchain {
         Ok(outcome(&exit, timeout))
     }
 
-    pub fn build_sdk(
+    pub(crate) fn build_sdk(
         &self,
         arguments: &[&str],
         scratch: &Path,

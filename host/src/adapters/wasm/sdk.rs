@@ -27,13 +27,13 @@ const SOURCES: [(&str, &str); 8] = [
 ];
 
 /// Changes whenever the same source could compile to another program.
-pub fn version(interface: &Interface) -> String {
+pub(crate) fn version(interface: &Interface) -> String {
     let sources = SOURCES.iter().map(|(_, source)| *source);
     text::digest(sources.chain([env!("CARGO_PKG_VERSION"), &interface.digest()]))
 }
 
 /// The folder that holds `libdraftbox.rlib`.
-pub fn built(interface: &Interface, toolchain: &Toolchain, cache: &Path) -> Result<PathBuf> {
+pub(crate) fn built(interface: &Interface, toolchain: &Toolchain, cache: &Path) -> Result<PathBuf> {
     let folder = cache
         .join("sdk")
         .join(&text::digest([&version(interface), &toolchain.version, CHECKSUM])[..20]);

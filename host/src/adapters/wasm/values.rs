@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use wasmtime::component::Val;
 
-pub fn to_json(value: &Val) -> Value {
+pub(crate) fn to_json(value: &Val) -> Value {
     let payload = |value: &Option<Box<Val>>| value.as_deref().map_or(Value::Null, to_json);
     match value {
         Val::Bool(value) => json!(value),
@@ -49,7 +49,7 @@ fn float_to_json(value: f64) -> Value {
     }
 }
 
-pub fn from_json(wit_type: &WitType, json: &Value) -> Result<Val> {
+pub(crate) fn from_json(wit_type: &WitType, json: &Value) -> Result<Val> {
     let wrong = |expected: &str| {
         anyhow!(
             "expected {expected}, found {}",

@@ -26,14 +26,14 @@ const NOW: Duration = Duration::from_secs(1_767_225_600);
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
 /// One guest's WASI state.
-pub struct Wasi {
+pub(crate) struct Wasi {
     context: WasiCtx,
     table: ResourceTable,
     random: SeededRandom,
 }
 
 impl Wasi {
-    pub fn new(seed: u64, output: &Output) -> Self {
+    pub(crate) fn new(seed: u64, output: &Output) -> Self {
         let context = WasiCtx::builder()
             .stdout(output.clone())
             .stderr(output.clone())
@@ -46,7 +46,7 @@ impl Wasi {
         }
     }
 
-    pub fn view(&mut self) -> WasiCtxView<'_> {
+    pub(crate) fn view(&mut self) -> WasiCtxView<'_> {
         WasiCtxView {
             ctx: &mut self.context,
             table: &mut self.table,
@@ -54,7 +54,7 @@ impl Wasi {
     }
 }
 
-pub fn is_allowed(import: &str) -> bool {
+pub(crate) fn is_allowed(import: &str) -> bool {
     let name = import
         .strip_prefix("wasi:")
         .and_then(|name| name.split_once("@0.2."));
@@ -62,7 +62,7 @@ pub fn is_allowed(import: &str) -> bool {
 }
 
 /// Links each interface of [`ALLOWED`]. Wasmtime matches any 0.2 version of an import to these.
-pub fn link<T: WasiView + AsMut<Wasi>>(linker: &mut Linker<T>) -> Result<()> {
+pub(crate) fn link<T: WasiView + AsMut<Wasi>>(linker: &mut Linker<T>) -> Result<()> {
     io::error::add_to_linker::<T, HasSelf<ResourceTable>>(linker, |state| state.ctx().table)?;
     io::poll::add_to_linker::<T, HasSelf<ResourceTable>>(linker, |state| state.ctx().table)?;
     io::streams::add_to_linker::<T, HasSelf<ResourceTable>>(linker, |state| state.ctx().table)?;

@@ -30,7 +30,7 @@ pub enum WitType {
 }
 
 /// Why a type has no shape: the kind of thing in it that is not a plain value.
-pub type Unsupported = &'static str;
+pub(crate) type Unsupported = &'static str;
 
 impl WitType {
     pub fn of_wit(resolve: &Resolve, ty: &Type) -> Result<Self, Unsupported> {

@@ -9,7 +9,7 @@ use crate::domain::findings::repair::{self, Conflict, FileFix, Repair};
 use anyhow::Result;
 
 /// What one finding's fix or test does to one file.
-pub struct Part {
+pub(crate) struct Part {
     finding: String,
     pub file: String,
     fix: FileFix,
@@ -17,17 +17,17 @@ pub struct Part {
 
 impl Part {
     /// The file as it was reviewed, with its masks.
-    pub fn reviewed(&self) -> &str {
+    pub(crate) fn reviewed(&self) -> &str {
         self.fix.reviewed.as_deref().unwrap_or_default()
     }
 }
 
 /// In the order of the findings' lines. A fix needs the others, since they may have changed its neighbours.
-pub struct ReviewFixes(Vec<Part>);
+pub(crate) struct ReviewFixes(Vec<Part>);
 
 impl ReviewFixes {
     /// Those of the run that holds this finding. Each patch is applied as it was for its test run.
-    pub fn of(found: &StoredFinding, git: &Git) -> Result<Self> {
+    pub(crate) fn of(found: &StoredFinding, git: &Git) -> Result<Self> {
         let subject = past_run::fetch_again(&found.run, git)?.subject;
         let mut entries: Vec<_> = found.summary.all_findings().collect();
         entries.sort_by_key(|entry| entry.finding.lines.map(|lines| lines.first));
@@ -65,12 +65,16 @@ impl ReviewFixes {
         Ok(Self(parts))
     }
 
-    pub fn of_finding(&self, id: &str) -> Vec<&Part> {
+    pub(crate) fn of_finding(&self, id: &str) -> Vec<&Part> {
         self.0.iter().filter(|part| part.finding == id).collect()
     }
 
     /// The text of the part's file with that part in it, or None where it deletes the file.
-    pub fn merge(&self, part: &Part, current: Option<&str>) -> Result<Option<String>, Conflict> {
+    pub(crate) fn merge(
+        &self,
+        part: &Part,
+        current: Option<&str>,
+    ) -> Result<Option<String>, Conflict> {
         let of_file: Vec<_> = self
             .0
             .iter()

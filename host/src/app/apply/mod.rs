@@ -3,7 +3,7 @@
 mod fixes;
 mod write;
 
-pub use write::{Recovery, recover};
+pub(crate) use write::{Recovery, recover};
 
 use super::findings::{self, StoredFinding};
 use super::past_run;
@@ -27,13 +27,13 @@ use std::path::Path;
 use write::{FileChange, WorkTree};
 
 /// A reason to think twice about a fix.
-pub enum Doubt {
+pub(crate) enum Doubt {
     /// The finding was refuted, merged, resolved or dismissed.
     Closed(Outcome),
     BreaksTests(Vec<String>),
 }
 
-pub fn doubts_about(found: &StoredFinding, state: &Path) -> Result<Vec<Doubt>> {
+pub(crate) fn doubts_about(found: &StoredFinding, state: &Path) -> Result<Vec<Doubt>> {
     let mut doubts = Vec::new();
     let outcome = found.outcome_now(state)?;
     if !outcome.is_live() {
@@ -47,7 +47,7 @@ pub fn doubts_about(found: &StoredFinding, state: &Path) -> Result<Vec<Doubt>> {
 }
 
 /// The open findings that have a fix, from the newest review of what is checked out: the branch, or its pull request.
-pub fn fixable_findings(checkout: &Checkout, state: &Path) -> Result<Vec<StoredFinding>> {
+pub(crate) fn fixable_findings(checkout: &Checkout, state: &Path) -> Result<Vec<StoredFinding>> {
     let branch = LocalBranch::of(checkout)?;
     let clone = &checkout.repository;
     let tip = clone.resolve("HEAD").ok();
@@ -70,7 +70,7 @@ pub fn fixable_findings(checkout: &Checkout, state: &Path) -> Result<Vec<StoredF
 }
 
 /// All that would be written. Nothing is, until [`Self::write`].
-pub struct PlannedChange {
+pub(crate) struct PlannedChange {
     work_tree: WorkTree,
     files: BTreeMap<String, FileChange>,
     secret_lines: BTreeMap<String, SecretLines>,
@@ -80,7 +80,7 @@ pub struct PlannedChange {
 
 impl PlannedChange {
     /// It fails as a whole if one fix does not fit.
-    pub fn new(
+    pub(crate) fn new(
         findings: &[StoredFinding],
         checkout: &Checkout,
         git: &Git,
@@ -185,12 +185,12 @@ impl PlannedChange {
         )
     }
 
-    pub fn paths(&self) -> Vec<&str> {
+    pub(crate) fn paths(&self) -> Vec<&str> {
         self.files.keys().map(String::as_str).collect()
     }
 
     /// The files that may run without anyone starting them.
-    pub fn risky_files(&self) -> Vec<&str> {
+    pub(crate) fn risky_files(&self) -> Vec<&str> {
         let is_risky = |(file, change): &(&String, &FileChange)| {
             [&change.before, &change.after]
                 .into_iter()
@@ -204,7 +204,7 @@ impl PlannedChange {
             .collect()
     }
 
-    pub fn diff(&self) -> String {
+    pub(crate) fn diff(&self) -> String {
         let mut shown = String::new();
         for (file, change) in &self.files {
             let hidden = |text: &Option<String>| {
@@ -224,7 +224,7 @@ impl PlannedChange {
     }
 
     /// Changes all files or none. After a kill, [`recover`] sees to that.
-    pub fn write(&self, state: &Path) -> Result<()> {
+    pub(crate) fn write(&self, state: &Path) -> Result<()> {
         self.work_tree.write(&self.files, state)
     }
 }

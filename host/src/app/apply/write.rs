@@ -20,13 +20,13 @@ const JOURNAL_FORMAT: u32 = 1;
 const LOCK: &str = "locks/apply.lock";
 
 /// A file's text now, and as planned. None means that there is no such file.
-pub struct FileChange {
+pub(crate) struct FileChange {
     pub before: Option<String>,
     pub after: Option<String>,
 }
 
 impl FileChange {
-    pub fn adds_a_script(&self) -> bool {
+    pub(crate) fn adds_a_script(&self) -> bool {
         self.before.is_none() && self.after.as_deref().is_some_and(repair::is_a_script)
     }
 }
@@ -62,7 +62,7 @@ fn journal_of(work_tree: &Path, state: &Path) -> PathBuf {
 }
 
 /// What became of an apply that was cut short.
-pub enum Recovery {
+pub(crate) enum Recovery {
     Finished,
     /// No file had changed yet.
     Undone,
@@ -71,7 +71,7 @@ pub enum Recovery {
 }
 
 /// Settles an apply that was killed in the work tree around `folder`. None where there was none.
-pub fn recover(folder: &Path, state: &Path) -> Result<Option<Recovery>> {
+pub(crate) fn recover(folder: &Path, state: &Path) -> Result<Option<Recovery>> {
     let Some(root) = folder
         .ancestors()
         .find(|root| journal_of(root, state).exists())
@@ -95,13 +95,13 @@ pub fn recover(folder: &Path, state: &Path) -> Result<Option<Recovery>> {
     Ok(Some(recovery))
 }
 
-pub struct WorkTree {
+pub(crate) struct WorkTree {
     path: PathBuf,
     root: Dir,
 }
 
 impl WorkTree {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         Ok(Self {
             path: path.into(),
             root: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
@@ -109,7 +109,7 @@ impl WorkTree {
     }
 
     /// None where there is no such file. It refuses every path that is not plainly a file of this work tree.
-    pub fn read(&self, file: &str) -> Result<Option<String>> {
+    pub(crate) fn read(&self, file: &str) -> Result<Option<String>> {
         let root = &self.root;
         let is_plain = clean_path(file).is_ok_and(|clean| clean == file) && !file.is_empty();
         ensure!(is_plain, "{file:?} leads out of the work tree");
@@ -144,7 +144,7 @@ impl WorkTree {
         ))
     }
 
-    pub fn write(&self, changes: &BTreeMap<String, FileChange>, state: &Path) -> Result<()> {
+    pub(crate) fn write(&self, changes: &BTreeMap<String, FileChange>, state: &Path) -> Result<()> {
         let _only_writer = files::lock(&state.join(LOCK))?;
         let journal_file = journal_of(&self.path, state);
         let mut journal = self.journal_for(changes);

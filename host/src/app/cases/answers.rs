@@ -20,13 +20,13 @@ use crate::util::text;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub struct Answers<'a> {
+pub(crate) struct Answers<'a> {
     pub api: HostApi<'a>,
     unused: Vec<Recorded>,
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(api: HostApi<'a>, case: &Case) -> Result<Self> {
+    pub(crate) fn new(api: HostApi<'a>, case: &Case) -> Result<Self> {
         let mut unused = case.answers.clone();
         let passes = case
             .answers_from

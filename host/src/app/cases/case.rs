@@ -12,12 +12,12 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
-pub const SUFFIX: &str = ".case.toml";
+pub(crate) const SUFFIX: &str = ".case.toml";
 const MAX_EXPECTED_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub struct Case {
+pub(crate) struct Case {
     pub program: PathBuf,
     pub recording: PathBuf,
     /// Without it, output and draft must equal the `.expected` file.
@@ -39,7 +39,7 @@ struct Expected {
 }
 
 impl Case {
-    pub fn load(path: &Path) -> Result<Self> {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
         let parsed = toml::from_str(&text::read_typed(path, MAX_FILE_BYTES)?);
         let mut case: Self = parsed
             .with_context(|| format!("in {}", path.display()))
@@ -55,7 +55,7 @@ impl Case {
     }
 
     /// What differs from the expectation, if anything.
-    pub fn check(
+    pub(crate) fn check(
         &self,
         ran: &ProgramOutcome,
         draft: Option<&Draft>,

@@ -3,7 +3,7 @@
 use super::suite::SuiteResults;
 use crate::util::text;
 
-pub fn junit(results: &SuiteResults) -> String {
+pub(crate) fn junit(results: &SuiteResults) -> String {
     let (tests, failures) = (results.cases.len(), results.failed());
     let mut xml = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"draftbox\" tests=\"{tests}\" failures=\"{failures}\">\n"

@@ -4,6 +4,6 @@ mod answers;
 mod case;
 mod junit;
 mod recorded;
-pub mod suite;
+pub(crate) mod suite;
 
-pub use junit::junit;
+pub(crate) use junit::junit;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Recorded {
+pub(crate) struct Recorded {
     pub(super) function: String,
     /// Null matches any.
     #[serde(default, deserialize_with = "json_in_text")]

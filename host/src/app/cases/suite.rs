@@ -18,13 +18,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 #[derive(Serialize)]
-pub struct SuiteResults {
+pub(crate) struct SuiteResults {
     pub cases: Vec<CaseResult>,
     pub programs_compiled: usize,
 }
 
 #[derive(Serialize)]
-pub struct CaseResult {
+pub(crate) struct CaseResult {
     pub name: String,
     pub failure: Option<String>,
     pub seconds: f64,
@@ -46,7 +46,7 @@ impl std::fmt::Display for CompileFailure {
 }
 
 impl SuiteResults {
-    pub fn failed(&self) -> usize {
+    pub(crate) fn failed(&self) -> usize {
         self.cases
             .iter()
             .filter(|case| case.failure.is_some())
@@ -56,7 +56,7 @@ impl SuiteResults {
 
 type Built = Arc<OnceLock<Result<Compiled, String>>>;
 
-pub fn run(
+pub(crate) fn run(
     runtime: &GuestRuntime,
     cache: &Path,
     places: &[PathBuf],

@@ -18,7 +18,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 const CACHE: &str = "deps";
-pub const UNAVAILABLE: &str = "this dependency is unavailable; say so where a finding rests on it";
+pub(crate) const UNAVAILABLE: &str =
+    "this dependency is unavailable; say so where a finding rests on it";
 
 /// A fault of the package or its lock file, which the model may know of.
 #[derive(Debug)]
@@ -33,7 +34,7 @@ impl std::fmt::Display for BadPackage {
 }
 
 /// Whose word it is that the package is needed.
-pub enum LockedBy<'a> {
+pub(crate) enum LockedBy<'a> {
     TargetBranch,
     /// With the registries that the target branch's lock files name.
     PullRequest(&'a BTreeSet<&'a Origin>),
@@ -41,7 +42,7 @@ pub enum LockedBy<'a> {
 
 type Managers = HashMap<(Tooling, String, Grant), Arc<dyn PackageManager>>;
 
-pub struct Downloader<'a> {
+pub(crate) struct Downloader<'a> {
     host: JailHost<'a>,
     subject: &'a Subject,
     /// Where the code comes from.
@@ -55,7 +56,7 @@ pub struct Downloader<'a> {
 }
 
 impl<'a> Downloader<'a> {
-    pub fn new(
+    pub(crate) fn new(
         host: JailHost<'a>,
         subject: &'a Subject,
         repository: String,
@@ -76,7 +77,7 @@ impl<'a> Downloader<'a> {
     }
 
     /// The folder of its files. The error is for the model, so a fault of the machine goes to the operator.
-    pub fn get(&self, package: &Package, locked_by: &LockedBy) -> Result<PathBuf, String> {
+    pub(crate) fn get(&self, package: &Package, locked_by: &LockedBy) -> Result<PathBuf, String> {
         self.find_or_download(package, locked_by).map_err(|error| {
             tracing::debug!(package = package.label(), "{error:#}");
             if let Some(BadPackage(problem)) = error.downcast_ref() {

@@ -6,7 +6,7 @@
 mod download;
 mod reading;
 
-pub use download::Downloader;
+pub(crate) use download::Downloader;
 
 use crate::adapters::ecosystems::{Permit, locked};
 use crate::adapters::git::{Files, Subject, Tree};
@@ -37,7 +37,7 @@ const NOT_ALLOWED: &str =
 /// A package's folder, or why the model cannot have it.
 type Got = Result<PathBuf, String>;
 
-pub struct Dependencies<'a> {
+pub(crate) struct Dependencies<'a> {
     subject: &'a Subject,
     cache: &'a Path,
     /// A recording may hold packages.
@@ -57,7 +57,7 @@ pub struct Dependencies<'a> {
 }
 
 impl<'a> Dependencies<'a> {
-    pub fn new(
+    pub(crate) fn new(
         subject: &'a Subject,
         cache: &'a Path,
         recording: Option<&'a Path>,
@@ -137,7 +137,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// For the first message.
-    pub fn bumps(&self) -> Vec<String> {
+    pub(crate) fn bumps(&self) -> Vec<String> {
         if !self.may_change() {
             return vec![];
         }
@@ -152,7 +152,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// Downloads what the pull request adds or bumps. Call it before any program runs.
-    pub fn fetch_added(&self, permit: Permit) {
+    pub(crate) fn fetch_added(&self, permit: Permit) {
         self.fetch_some_added(|_| true, permit);
     }
 
@@ -200,7 +200,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// For the calling thread, since it last asked.
-    pub fn take_waited(&self) -> Duration {
+    pub(crate) fn take_waited(&self) -> Duration {
         self.waited
             .lock()
             .unwrap()

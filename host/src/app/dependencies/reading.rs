@@ -36,7 +36,7 @@ fn within_root(typed: &str) -> Result<String, String> {
 }
 
 impl Dependencies<'_> {
-    pub fn holds(path: &str) -> bool {
+    pub(crate) fn holds(path: &str) -> bool {
         path::within(ROOT, path).is_some()
     }
 
@@ -84,7 +84,7 @@ impl Dependencies<'_> {
         })
     }
 
-    pub fn read(&self, path: &str, at: Revision) -> Result<Result<String, ReadError>> {
+    pub(crate) fn read(&self, path: &str, at: Revision) -> Result<Result<String, ReadError>> {
         let Place {
             files,
             root,
@@ -106,7 +106,7 @@ impl Dependencies<'_> {
     }
 
     /// The query's first path under `/deps` says which package to search.
-    pub fn search(&self, query: &TextQuery, at: Revision) -> Result<Result<Hits, String>> {
+    pub(crate) fn search(&self, query: &TextQuery, at: Revision) -> Result<Result<Hits, String>> {
         let (inside, mut paths): (Vec<_>, Vec<_>) = query
             .paths
             .iter()
@@ -155,7 +155,7 @@ impl Dependencies<'_> {
     }
 
     /// Adds to a symbol that the repository does not define the definitions of the package that its name leads to.
-    pub fn follow(
+    pub(crate) fn follow(
         &self,
         typed: &str,
         at: Revision,
@@ -244,7 +244,7 @@ impl Dependencies<'_> {
     }
 
     /// For a recording: the text files at or under these paths, by `NAME@VERSION/PATH`.
-    pub fn files_for_recording(
+    pub(crate) fn files_for_recording(
         &self,
         wanted: &[(String, Revision)],
         permit: Permit,

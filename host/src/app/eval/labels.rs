@@ -25,7 +25,7 @@ struct Labels {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub struct Defect {
+pub(crate) struct Defect {
     pub path: String,
     pub line: u32,
     last_line: Option<u32>,
@@ -34,7 +34,7 @@ pub struct Defect {
     pub title: String,
 }
 
-pub struct LabelledCase {
+pub(crate) struct LabelledCase {
     pub folder: PathBuf,
     pub labelled_by: String,
     pub defects: Vec<Defect>,
@@ -42,7 +42,7 @@ pub struct LabelledCase {
     pub commits: (String, String),
 }
 
-pub fn find_cases(places: &[PathBuf]) -> Result<Vec<LabelledCase>> {
+pub(crate) fn find_cases(places: &[PathBuf]) -> Result<Vec<LabelledCase>> {
     let found = recording::find_files(places, FILE)?;
     if found.is_empty() {
         return Err(refusal(
@@ -90,7 +90,7 @@ impl LabelledCase {
         })
     }
 
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.folder
             .file_name()
             .unwrap_or_default()
@@ -100,7 +100,7 @@ impl LabelledCase {
 }
 
 impl Defect {
-    pub fn is_at(&self, finding: &Finding) -> bool {
+    pub(crate) fn is_at(&self, finding: &Finding) -> bool {
         let (first, last) = match self.base_line {
             Some(line) if finding.at == Revision::Base => (line, line),
             _ => (self.line, self.last_line.unwrap_or(self.line)),

@@ -3,5 +3,5 @@
 mod labels;
 mod score;
 
-pub use labels::{LabelledCase, find_cases};
-pub use score::{Scores, score};
+pub(crate) use labels::{LabelledCase, find_cases};
+pub(crate) use score::score;

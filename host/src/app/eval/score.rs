@@ -8,7 +8,7 @@ use serde::Serialize;
 use std::collections::BTreeSet;
 
 #[derive(Serialize)]
-pub struct Scores {
+pub(crate) struct Scores {
     pub cases: usize,
     pub rounds: usize,
     pub labelled_by: BTreeSet<String>,
@@ -26,7 +26,7 @@ pub struct Scores {
 }
 
 #[derive(Serialize)]
-pub struct Spread {
+pub(crate) struct Spread {
     pub mean: f64,
     pub least: f64,
     pub most: f64,
@@ -34,7 +34,7 @@ pub struct Spread {
 
 /// With only a label it is a miss; with only a finding, a false alarm.
 #[derive(Serialize)]
-pub struct Match {
+pub(crate) struct Match {
     pub case: String,
     pub round: usize,
     pub label: Option<String>,
@@ -42,7 +42,7 @@ pub struct Match {
 }
 
 /// A case's first run belongs to round 1, and so on.
-pub fn score(cases: &[(&LabelledCase, Vec<Summary>)]) -> Scores {
+pub(crate) fn score(cases: &[(&LabelledCase, Vec<Summary>)]) -> Scores {
     let runs = || cases.iter().flat_map(|(_, runs)| runs);
     let matches: Vec<_> = cases
         .iter()

@@ -16,14 +16,14 @@ const MAX_OUTPUT_BYTES: usize = 64 << 10;
 const MAX_REASON_CHARACTERS: usize = 1000;
 
 /// What an arbiter is told of the review, and what starts and stops its command.
-pub struct ArbiterView<'a> {
+pub(crate) struct ArbiterView<'a> {
     pub run: &'a str,
     pub pr: &'a PullRequest,
     pub commands: &'a OperatorCommands,
     pub meter: &'a Meter,
 }
 
-pub struct Ruling {
+pub(crate) struct Ruling {
     /// None where a person must decide.
     pub decision: Option<Decision>,
     pub reason: String,
@@ -35,7 +35,7 @@ struct Reply {
     reason: String,
 }
 
-pub fn consult(arbiter: &Arbiter, request: &GateRequest, view: &ArbiterView) -> Ruling {
+pub(crate) fn consult(arbiter: &Arbiter, request: &GateRequest, view: &ArbiterView) -> Ruling {
     let (decision, reason) = match view.meter.while_waiting(|| run(arbiter, request, view)) {
         Ok(Reply { answer, reason }) => match answer.as_str() {
             "allow" => (Some(Decision::AllowedByArbiter), reason),

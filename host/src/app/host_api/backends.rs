@@ -3,8 +3,9 @@
 use super::download_gate::{DownloadGate, grant_for};
 use super::extensions::Extensions;
 use super::gatekeeper::Gatekeeper;
-use super::gates::{Admission, Gates};
-use super::sitl_backend::{SitlBackend, TestingView};
+use super::gates::Gates;
+use super::sitl_backend::SitlBackend;
+use super::testing_view::TestingView;
 use crate::adapters::git::submodules::TargetBranch;
 use crate::adapters::git::{Git, Subject};
 use crate::adapters::store::gate_journal::GateJournal;
@@ -17,17 +18,15 @@ use crate::app::testing::JailHost;
 use crate::config::{Profile, RepoPolicy, Settings};
 use crate::domain::change::pull_request::Revision;
 use crate::domain::policy::approver::Approver;
-use crate::domain::policy::gate::{GateRequest, GatedCall};
-use crate::domain::policy::question::Question;
+use crate::domain::policy::gate::GatedCall;
 use crate::domain::policy::secrets::masks::MaskedLine;
 use crate::domain::run::events::{Observer, Unobserved};
 use anyhow::Result;
-use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
-pub struct Backends<'a> {
+pub(crate) struct Backends<'a> {
     pub subject: &'a Subject,
     pub policy: &'a RepoPolicy,
     /// The lines on which a secret is masked.
@@ -41,12 +40,12 @@ pub struct Backends<'a> {
     pub(super) target: Option<&'a TargetBranch>,
     pub(super) extensions: &'a Extensions,
     /// None where the repository has no SITL profile.
-    pub sitl: Option<SitlBackend<'a>>,
+    sitl: Option<SitlBackend<'a>>,
 }
 
 /// The parts of [`Backends`] that are the same for every pull request.
 #[derive(Clone, Copy)]
-pub struct BackendFactory<'a> {
+pub(crate) struct BackendFactory<'a> {
     pub settings: &'a Settings,
     pub git: &'a Git,
     pub sitl: JailHost<'a>,
@@ -56,7 +55,7 @@ pub struct BackendFactory<'a> {
 }
 
 /// Whose gated calls these are, and where they are kept.
-pub struct Gating<'a> {
+pub(crate) struct Gating<'a> {
     /// The run's id.
     pub run: &'a str,
     pub journal: GateJournal,
@@ -64,7 +63,7 @@ pub struct Gating<'a> {
 }
 
 impl<'a> BackendFactory<'a> {
-    pub fn open(
+    pub(crate) fn open(
         &self,
         fetched: &'a Fetched,
         policy: &'a RepoPolicy,
@@ -128,7 +127,7 @@ impl<'a> BackendFactory<'a> {
 
 impl<'a> Backends<'a> {
     /// With no SITL, extensions or downloads, for where a record answers the gated calls.
-    pub fn offline(
+    pub(crate) fn offline(
         subject: &'a Subject,
         recording: &'a Path,
         cache: &'a Path,
@@ -153,26 +152,26 @@ impl<'a> Backends<'a> {
     }
 
     /// The call that posted the review, or that may have.
-    pub fn publication(&self) -> Option<GatedCall> {
+    pub(crate) fn publication(&self) -> Option<GatedCall> {
         self.extensions.publication(&self.gates.journal)
     }
 
     /// Fetches the packages that the pull request adds. Then does `work`, and sets the tests up meanwhile.
-    pub fn while_setting_up<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn while_setting_up<T>(&self, work: impl FnOnce() -> T) -> T {
         self.fetch_added_packages();
-        match &self.sitl {
-            Some(sitl) => sitl.alongside(&self.testing(), work),
+        match self.testing() {
+            Some(testing) => testing.alongside(work),
             None => work(),
         }
     }
 
     /// Downloads for `/deps` what the pull request adds or bumps. Call it before any program runs.
-    pub fn fetch_added_packages(&self) {
+    pub(crate) fn fetch_added_packages(&self) {
         self.dependencies.fetch_added(&|| self.permit_download());
     }
 
     /// The text files at or under these paths of `/deps`. The operator has named them, which answers `ask`.
-    pub fn dependencies_for_recording(
+    pub(crate) fn dependencies_for_recording(
         &self,
         wanted: &[(String, Revision)],
     ) -> Result<BTreeMap<String, String>> {
@@ -189,8 +188,10 @@ impl<'a> Backends<'a> {
             .pass(&self.gatekeeper(), &self.dependencies, false)
     }
 
-    pub fn testing(&self) -> TestingView<'_> {
-        TestingView {
+    /// None where the repository has no SITL profile.
+    pub(crate) fn testing(&self) -> Option<TestingView<'_>> {
+        Some(TestingView {
+            backend: self.sitl.as_ref()?,
             subject: self.subject,
             symbols: &self.symbols,
             keeper: self.gatekeeper(),
@@ -198,7 +199,7 @@ impl<'a> Backends<'a> {
             target: self.target,
             download_gate: &self.download_gate,
             dependencies: &self.dependencies,
-        }
+        })
     }
 
     pub(super) fn gatekeeper(&self) -> Gatekeeper<'_> {
@@ -209,18 +210,5 @@ impl<'a> Backends<'a> {
             meter: self.meter,
             observer: self.observer,
         }
-    }
-
-    pub(super) fn question(
-        &self,
-        function: &str,
-        arguments: Value,
-        details: Vec<(String, String)>,
-    ) -> Question {
-        self.gatekeeper().question(function, arguments, details)
-    }
-
-    pub(super) fn enter_gate(&self, request: &GateRequest) -> Result<Admission> {
-        self.gatekeeper().enter(request)
     }
 }

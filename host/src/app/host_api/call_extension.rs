@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 
 /// What a call to an extension may use of the review and of its pass.
-pub struct ExtensionView<'a> {
+pub(crate) struct ExtensionView<'a> {
     pub extensions: &'a Extensions,
     pub gatekeeper: Gatekeeper<'a>,
     /// Answers a function of the built-in `search` extension.
@@ -30,7 +30,7 @@ pub struct ExtensionView<'a> {
 }
 
 /// `id` names the call in the journal.
-pub fn answer(
+pub(crate) fn answer(
     view: &ExtensionView,
     id: String,
     function: &Function,

@@ -24,7 +24,7 @@ pub(super) struct DownloadGate {
 
 impl DownloadGate {
     /// The profile gives `fork-gate` and the arbiter.
-    pub fn new(profile: Profile) -> Self {
+    pub(crate) fn new(profile: Profile) -> Self {
         Self {
             profile,
             answer: OnceLock::new(),
@@ -32,7 +32,7 @@ impl DownloadGate {
     }
 
     /// Fails unless the pull request's packages may be downloaded. `is_approved` answers `ask`.
-    pub fn pass(
+    pub(crate) fn pass(
         &self,
         gatekeeper: &Gatekeeper,
         dependencies: &Dependencies,

@@ -7,7 +7,7 @@ use crate::domain::change::symbol::{MatchKind, Symbol};
 use crate::domain::run::functions::LookupRequest;
 use anyhow::Result;
 
-pub fn of_name(
+pub(crate) fn of_name(
     symbols: &Symbols,
     dependencies: &Dependencies,
     request: LookupRequest,
@@ -24,7 +24,7 @@ pub fn of_name(
     Ok(answer)
 }
 
-pub fn of_text(
+pub(crate) fn of_text(
     symbols: &Symbols,
     dependencies: &Dependencies,
     SearchRequest { query, at }: SearchRequest,

@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 /// What a call needs in order to pass a gate.
-pub struct Gatekeeper<'a> {
+pub(crate) struct Gatekeeper<'a> {
     pub gates: &'a Gates<'a>,
     pub pr: &'a PullRequest,
     /// Starts an arbiter.
@@ -23,7 +23,7 @@ pub struct Gatekeeper<'a> {
 }
 
 impl Gatekeeper<'_> {
-    pub fn question(
+    pub(crate) fn question(
         &self,
         function: &str,
         arguments: Value,
@@ -46,7 +46,7 @@ impl Gatekeeper<'_> {
     }
 
     /// For a step of the host's own, which has no answer to keep.
-    pub fn pass(&self, request: &GateRequest) -> Result<()> {
+    pub(crate) fn pass(&self, request: &GateRequest) -> Result<()> {
         match self.enter(request)? {
             Admission::Allowed(mut call) => {
                 call.answer = Some(json!({"ok": null}));
@@ -57,7 +57,7 @@ impl Gatekeeper<'_> {
         }
     }
 
-    pub fn enter(&self, request: &GateRequest) -> Result<Admission> {
+    pub(crate) fn enter(&self, request: &GateRequest) -> Result<Admission> {
         let view = ArbiterView {
             run: &self.gates.run,
             pr: self.pr,

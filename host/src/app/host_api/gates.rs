@@ -12,14 +12,14 @@ use anyhow::Result;
 use serde_json::Value;
 use std::sync::Mutex;
 
-pub enum Admission {
+pub(crate) enum Admission {
     Allowed(Box<GatedCall>),
     /// It ran before this run was resumed.
     Answered(Value),
     Refused(String),
 }
 
-pub struct Gates<'a> {
+pub(crate) struct Gates<'a> {
     pub run: String,
     pub journal: GateJournal,
     pub approver: Option<&'a dyn Approver>,
@@ -29,7 +29,7 @@ pub struct Gates<'a> {
 }
 
 impl<'a> Gates<'a> {
-    pub fn new(
+    pub(crate) fn new(
         run: &str,
         journal: GateJournal,
         approver: Option<&'a dyn Approver>,
@@ -45,7 +45,7 @@ impl<'a> Gates<'a> {
     }
 
     /// The call and the decision are both on disk before this returns.
-    pub fn enter(
+    pub(crate) fn enter(
         &self,
         request: &GateRequest,
         meter: &Meter,
@@ -108,7 +108,7 @@ impl<'a> Gates<'a> {
     }
 
     /// Whether a call was denied that a pass may have needed. A review goes on without a fork's packages.
-    pub fn has_denied(&self) -> bool {
+    pub(crate) fn has_denied(&self) -> bool {
         let is_denied = |call: &GatedCall| call.decision.is_some_and(Decision::is_denial);
         self.journal
             .calls()

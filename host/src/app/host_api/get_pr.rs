@@ -3,7 +3,7 @@
 use super::PassScope;
 use crate::domain::change::pull_request::PullRequest;
 
-pub fn answer(whole: &PullRequest, scope: &PassScope) -> PullRequest {
+pub(crate) fn answer(whole: &PullRequest, scope: &PassScope) -> PullRequest {
     let open_findings = scope.open_findings.clone();
     let mut pr = if scope.diff_only {
         PullRequest {

@@ -4,24 +4,26 @@ mod arbiter;
 mod backends;
 mod call_extension;
 mod download_gate;
-pub mod extensions;
+pub(crate) mod extensions;
 mod find_definition;
 mod gatekeeper;
 mod gates;
 mod get_pr;
 mod pass_state;
 mod placement;
-pub mod read_file;
+pub(crate) mod read_file;
 mod run_sitl;
 mod save_draft_review;
 mod scope;
 mod sitl_backend;
+mod testing_view;
 mod try_finding;
 
-pub use backends::{BackendFactory, Backends, Gating};
-pub use pass_state::HostApi;
-pub use scope::{PassScope, Preview};
-pub use try_finding::try_findings;
+pub(crate) use backends::{BackendFactory, Backends, Gating};
+pub(crate) use pass_state::HostApi;
+pub(crate) use scope::PassScope;
+pub(crate) use testing_view::TestingView;
+pub(crate) use try_finding::try_findings;
 
 use crate::adapters::wasm::{Function, HostFunctions};
 use crate::domain::change::pull_request::PullRequest;
@@ -89,7 +91,15 @@ impl HostFunctions for HostApi<'_> {
                 "this pass only words findings".into(),
             )));
         }
-        run_sitl::answer(self.backends, self.next_call_id(), request)
+        let id = self.next_call_id();
+        let Some(testing) = self.backends.testing() else {
+            let name = self.backends.policy.key();
+            self.backends.observer.warn(&format!(
+                "a program asks to run tests, but there is no --prove, and the settings have no `sitl` under [repos.{name:?}]"
+            ));
+            return Ok(Err(SitlError::NotConfigured));
+        };
+        run_sitl::answer(&testing, id, request)
     }
 
     fn save_draft_review(&mut self, draft: Draft) -> Result<Result<(), Vec<String>>> {

@@ -5,7 +5,7 @@ use super::scope::PassScope;
 use crate::domain::findings::draft::Draft;
 
 /// The host's side of one pass.
-pub struct HostApi<'a> {
+pub(crate) struct HostApi<'a> {
     pub backends: &'a Backends<'a>,
     pub scope: PassScope<'a>,
     /// The last draft that passed the checks, with their corrections.
@@ -21,7 +21,7 @@ pub struct HostApi<'a> {
 }
 
 impl<'a> HostApi<'a> {
-    pub fn new(backends: &'a Backends<'a>, scope: PassScope<'a>) -> Self {
+    pub(crate) fn new(backends: &'a Backends<'a>, scope: PassScope<'a>) -> Self {
         Self {
             backends,
             scope,
@@ -33,7 +33,7 @@ impl<'a> HostApi<'a> {
         }
     }
 
-    pub fn begin_program(&mut self, pass: &str, number: u32) {
+    pub(crate) fn begin_program(&mut self, pass: &str, number: u32) {
         self.program = format!("{pass}/{number}");
         self.gated_calls = 0;
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 const MAX_QUOTE_LINES: usize = 200;
 
 /// Brings the finding to a changed file's present path, and to lines that exist.
-pub fn place(finding: &mut Finding, subject: &Subject) -> Result<Result<(), String>> {
+pub(crate) fn place(finding: &mut Finding, subject: &Subject) -> Result<Result<(), String>> {
     let Some(file) = clean_path(&finding.path)
         .ok()
         .and_then(|path| subject.pr.file(&path))

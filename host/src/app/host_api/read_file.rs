@@ -7,7 +7,7 @@ use crate::domain::change::pull_request::LineRange;
 use crate::domain::run::functions::{ReadError, ReadRequest};
 use anyhow::Result;
 
-pub fn answer(
+pub(crate) fn answer(
     snapshot: &Snapshot,
     dependencies: &Dependencies,
     request: ReadRequest,
@@ -21,7 +21,7 @@ pub fn answer(
 }
 
 /// The whole log of a program's run in this review.
-pub fn of_log(
+pub(crate) fn of_log(
     journal: &GateJournal,
     receipt: &str,
     lines: Option<LineRange>,

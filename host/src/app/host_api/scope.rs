@@ -4,11 +4,11 @@ use crate::domain::findings::draft::{Draft, OpenFinding};
 use serde_json::Value;
 
 /// The review as it would be sent with this draft, in the forge's JSON form.
-pub type Preview<'a> = &'a (dyn Fn(&Draft) -> Value + Sync);
+pub(crate) type Preview<'a> = &'a (dyn Fn(&Draft) -> Value + Sync);
 
 /// The limits and the inputs that a review gives one pass.
 #[derive(Clone, Default)]
-pub struct PassScope<'a> {
+pub(crate) struct PassScope<'a> {
     /// Only the last pass of a review on a forge has it, and so may publish.
     pub preview: Option<Preview<'a>>,
     /// The host then withholds all but the diff.

@@ -1,7 +1,7 @@
 //! Takes the host's own trial of a finding through the gate, and keeps its report in the journal.
 
-use super::backends::Backends;
 use super::gates::Admission;
+use super::testing_view::TestingView;
 use crate::app::testing::{self, Inquiry};
 use crate::domain::findings::draft::Finding;
 use crate::domain::policy::gate::GateRequest;
@@ -13,16 +13,12 @@ use serde_json::json;
 
 const TRY_FINDING: &str = "try-finding";
 
-/// Tries each of `findings`. `others` are the rest of the review's. A finding that is tried again as it was runs nothing.
-pub fn try_findings(
-    backends: &Backends,
-    findings: &[&Finding],
-    others: &[&Finding],
-) -> Result<Vec<TrialReport>> {
+/// Tries each of a review's findings. One that is tried again as it was runs nothing.
+pub(crate) fn try_findings(view: &TestingView, findings: &[&Finding]) -> Result<Vec<TrialReport>> {
     let mut reports = Vec::new();
     for (index, finding) in findings.iter().enumerate() {
-        let rest = [&findings[..index], &findings[index + 1..], others].concat();
-        reports.push(try_one(backends, finding, &rest)?);
+        let rest = [&findings[..index], &findings[index + 1..]].concat();
+        reports.push(try_one(view, finding, &rest)?);
     }
     let tried = findings.iter().zip(&mut reports);
     label::keep_one_finding_a_test(
@@ -31,21 +27,14 @@ pub fn try_findings(
     Ok(reports)
 }
 
-fn try_one(backends: &Backends, finding: &Finding, others: &[&Finding]) -> Result<TrialReport> {
-    let Some(sitl) = backends
-        .sitl
-        .as_ref()
-        .filter(|_| !finding.evidence.is_empty())
-    else {
-        return Ok(TrialReport::default());
-    };
-    let journal = &backends.gates.journal;
+fn try_one(view: &TestingView, finding: &Finding, others: &[&Finding]) -> Result<TrialReport> {
+    let journal = &view.keeper.gates.journal;
     let receipts = journal.receipts();
     let Some(inquiry) = Inquiry::about(finding, others, &receipts) else {
         return Ok(TrialReport::default());
     };
     let arguments = json!(inquiry);
-    let lock = sitl.lock_for(&arguments.to_string());
+    let lock = view.backend.lock_for(&arguments.to_string());
     let _only_trial = lock.lock().unwrap();
 
     let mut details = vec![(
@@ -58,14 +47,14 @@ fn try_one(backends: &Backends, finding: &Finding, others: &[&Finding]) -> Resul
             .clone()
             .map(|code| (format!("It also tries, at {}", finding.place()), code)),
     );
-    let question = backends.question(TRY_FINDING, arguments, details);
+    let question = view.keeper.question(TRY_FINDING, arguments, details);
     // The journal tells calls apart by their id and their arguments together.
-    let request = sitl.gate_request(
+    let request = view.gate_request(
         format!("host/{TRY_FINDING}/1"),
         question,
-        backends.subject.pr.from_fork,
+        view.subject.pr.from_fork,
     );
-    let mut call = match backends.enter_gate(&GateRequest {
+    let mut call = match view.keeper.enter(&GateRequest {
         max_calls: usize::MAX,
         ..request
     })? {
@@ -73,26 +62,20 @@ fn try_one(backends: &Backends, finding: &Finding, others: &[&Finding]) -> Resul
         Admission::Answered(answer) => return Ok(serde_json::from_value(answer["ok"].clone())?),
         Admission::Refused(reason) => return Ok(TrialReport::inconclusive(reason)),
     };
-    let tried = backends.meter.while_waiting(|| {
-        sitl.with_project(
-            &inquiry.failing.target,
-            &backends.testing(),
-            |setup, context, permit| testing::try_finding(&inquiry, setup, context, permit),
-        )
+    let tried = view.keeper.meter.while_waiting(|| {
+        view.with_project(&inquiry.failing.target, |setup, context, permit| {
+            testing::try_finding(&inquiry, setup, context, permit)
+        })
     });
     let (report, receipts) = tried.unwrap_or_else(|error| {
-        sitl.warn_once(
-            &backends.testing(),
-            "a finding cannot be tried",
-            &describe(&error),
-        );
+        view.warn_once("a finding cannot be tried", &describe(&error));
         (
             TrialReport::inconclusive("the host could not repeat them"),
             vec![],
         )
     });
     // A trial that was stopped is made again on resuming.
-    if !receipts.is_empty() || backends.meter.stop().is_none() {
+    if !receipts.is_empty() || view.keeper.meter.stop().is_none() {
         call.answer = Some(json!({"ok": report}));
         call.trial_receipts = receipts;
         journal.note(&call)?;

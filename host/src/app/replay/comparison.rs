@@ -9,14 +9,14 @@ static UNSET_NEW_FIELD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#",\s+"?(test|builds-on|script)"?: (None|null)"#).unwrap());
 
 #[derive(Clone, Copy)]
-pub enum Comparison {
+pub(crate) enum Comparison {
     Exact,
     /// For a program that ran against an earlier WIT, whose records had fewer fields to print.
     WithoutNewFields,
 }
 
 impl Comparison {
-    pub fn first_difference(self, then: &str, now: &str) -> Option<String> {
+    pub(crate) fn first_difference(self, then: &str, now: &str) -> Option<String> {
         match self {
             Self::Exact => text::first_difference(then, now),
             Self::WithoutNewFields => text::first_difference(

@@ -21,9 +21,9 @@ use serde::Deserialize;
 use std::path::Path;
 
 /// The folder of an export that holds the code.
-pub const RECORDING: &str = "recording";
+pub(crate) const RECORDING: &str = "recording";
 
-pub fn export(run: &RunFolder, to: &Path, backends: BackendFactory) -> Result<()> {
+pub(crate) fn export(run: &RunFolder, to: &Path, backends: BackendFactory) -> Result<()> {
     let git = backends.git;
     let fetched = past_run::fetch_again(run, git)?;
     let (meter, read) = (

@@ -1,7 +1,7 @@
 //! `host replay`: runs a past review's programs again, and answers every call from its record.
 
 mod comparison;
-pub mod export;
+pub(crate) mod export;
 mod recorded_calls;
 
 use crate::adapters::jail::Tools;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use std::path::Path;
 
 #[derive(Default, Serialize)]
-pub struct Replayed {
+pub(crate) struct Replayed {
     pub identical: bool,
     pub programs: usize,
     /// How many of them were compiled from source, because their components are for an earlier WIT.
@@ -30,7 +30,7 @@ pub struct Replayed {
 }
 
 /// Programs run with the interface and the fuel that the run had. `limits` gives the rest.
-pub fn replay(
+pub(crate) fn replay(
     run: &RunFolder,
     from_source: bool,
     limits: Limits,

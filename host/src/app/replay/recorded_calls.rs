@@ -17,7 +17,7 @@ use crate::domain::run::functions::{
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-pub struct RecordedCalls<'a> {
+pub(crate) struct RecordedCalls<'a> {
     record: &'a RecordReader,
     left: std::slice::Iter<'a, RecordEntry>,
     made: usize,
@@ -28,7 +28,7 @@ pub struct RecordedCalls<'a> {
 }
 
 impl<'a> RecordedCalls<'a> {
-    pub fn new(
+    pub(crate) fn new(
         record: &'a RecordReader,
         entries: &'a [RecordEntry],
         snapshot: Option<(&'a Snapshot, &'a Dependencies<'a>)>,
@@ -45,7 +45,7 @@ impl<'a> RecordedCalls<'a> {
     }
 
     /// The number of the first recorded call that the program has not made.
-    pub fn first_unmade(mut self) -> Option<usize> {
+    pub(crate) fn first_unmade(mut self) -> Option<usize> {
         self.next_call().map(|_| self.made + 1)
     }
 

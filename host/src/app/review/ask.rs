@@ -16,7 +16,7 @@ use anyhow::{Result, ensure};
 const MAX_QUESTION_CHARACTERS: usize = 10_000;
 
 impl Reviewer<'_> {
-    pub fn ask(
+    pub(crate) fn ask(
         &self,
         found: &StoredFinding,
         policy: &RepoPolicy,

@@ -13,7 +13,7 @@ const MAX_FILES: usize = 5;
 const COMMITS_A_FILE: usize = 3;
 
 /// As a part of a prompt. What cannot be had is left out, and nothing is fetched into a repository for it.
-pub fn read(fetched: &Fetched, remote: Option<&Remote>) -> String {
+pub(crate) fn read(fetched: &Fetched, remote: Option<&Remote>) -> String {
     let mut background = String::new();
     for (title, text) in [
         ("Issues that it says it closes", issues(fetched, remote)),

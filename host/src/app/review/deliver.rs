@@ -15,7 +15,7 @@ use anyhow::Result;
 use std::path::Path;
 
 /// Notes in the summary how it went. A failure to send is no error here: the summary's status tells it.
-pub fn deliver(
+pub(crate) fn deliver(
     forge: &dyn Forge,
     database: Option<&Database>,
     folder: &RunFolder,
@@ -55,7 +55,7 @@ pub fn deliver(
 }
 
 /// Tries each draft in this forge's outbox whose time has come. Returns the summaries of those that it tried.
-pub fn flush_outbox(
+pub(crate) fn flush_outbox(
     forge: &dyn Forge,
     state: &Path,
     hook: &Hook,

@@ -11,7 +11,11 @@ use anyhow::Result;
 use std::collections::HashSet;
 
 impl Reviewer<'_> {
-    pub fn estimate(&self, request: &ReviewRequest, observer: &dyn Observer) -> Result<Estimate> {
+    pub(crate) fn estimate(
+        &self,
+        request: &ReviewRequest,
+        observer: &dyn Observer,
+    ) -> Result<Estimate> {
         let input = fetch::fetch(request, self.git, self.settings, observer)?;
         let (subject, limits) = (&input.fetched.subject, &self.settings.limits);
         let mut shards = Shards::split(subject, limits);

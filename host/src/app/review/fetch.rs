@@ -13,7 +13,7 @@ use anyhow::Result;
 const NAMES_A_LINE: usize = 4;
 const NAMED_LINES: usize = 25;
 
-pub struct ReviewInput {
+pub(crate) struct ReviewInput {
     pub fetched: Fetched,
     /// The house rules, as a part of a prompt.
     pub rules: String,
@@ -23,7 +23,7 @@ pub struct ReviewInput {
     pub login: Option<String>,
 }
 
-pub fn fetch(
+pub(crate) fn fetch(
     request: &ReviewRequest,
     git: &Git,
     settings: &Settings,

@@ -25,7 +25,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-pub struct Finalizer<'a> {
+pub(crate) struct Finalizer<'a> {
     pub request: &'a ReviewRequest,
     pub plan: &'a RunPlan,
     fetched: &'a Fetched,
@@ -34,7 +34,7 @@ pub struct Finalizer<'a> {
 }
 
 impl<'a> Finalizer<'a> {
-    pub fn new(
+    pub(crate) fn new(
         request: &'a ReviewRequest,
         fetched: &'a Fetched,
         plan: &'a RunPlan,
@@ -89,7 +89,7 @@ impl<'a> Finalizer<'a> {
         }
     }
 
-    pub fn finalize(&self, state: PanelState, panel: &Panel) -> Summary {
+    pub(crate) fn finalize(&self, state: PanelState, panel: &Panel) -> Summary {
         let backends = panel.runner.backends;
         let mut summary = self.started.clone();
         summary.status = status_of(state.failed.as_ref(), backends.gates.has_denied());
@@ -116,7 +116,7 @@ impl<'a> Finalizer<'a> {
         let findings = [state.ledger.findings, self.plan.history.outside.clone()].concat();
         summary.set_findings(Ledger { findings }.close(&summary.receipts, summary.selection));
         summary.tests_unavailable = state.tests_unavailable;
-        if backends.sitl.is_none()
+        if backends.testing().is_none()
             && summary
                 .findings
                 .iter()
@@ -191,7 +191,7 @@ impl<'a> Finalizer<'a> {
     }
 
     /// The findings of an earlier review of the same patch, at this head's lines.
-    pub fn rebased(&self, earlier: &Summary, observer: &dyn Observer) -> Summary {
+    pub(crate) fn rebased(&self, earlier: &Summary, observer: &dyn Observer) -> Summary {
         observer.phase(&format!(
             "run {} reviewed this same patch, and is reused; --force reviews it again",
             earlier.run
@@ -235,7 +235,7 @@ impl<'a> Finalizer<'a> {
     }
 
     /// None unless the review is finished, is of a pull request on a forge, and is not published already.
-    pub fn draft_to_send(&self, summary: &Summary) -> Option<OutgoingReview> {
+    pub(crate) fn draft_to_send(&self, summary: &Summary) -> Option<OutgoingReview> {
         let remote = self.request.source.remote()?;
         if summary.verdict.is_none() || summary.published {
             return None;
@@ -244,7 +244,7 @@ impl<'a> Finalizer<'a> {
     }
 
     /// The review in the forge's JSON form, for an extension that publishes it. Null without a forge.
-    pub fn preview(&self, summary: &Summary) -> Value {
+    pub(crate) fn preview(&self, summary: &Summary) -> Value {
         let Some(remote) = self.request.source.remote() else {
             return Value::Null;
         };

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 /// The stored runs of a pull request, oldest first.
-pub fn runs_of(database: &Database, keys: &ReviewKeys) -> Result<Vec<RunRow>> {
+pub(crate) fn runs_of(database: &Database, keys: &ReviewKeys) -> Result<Vec<RunRow>> {
     let mut runs = Vec::new();
     if let Some(former) = &keys.former_pull {
         runs = database.runs_of(former)?;
@@ -31,7 +31,7 @@ pub fn runs_of(database: &Database, keys: &ReviewKeys) -> Result<Vec<RunRow>> {
     Ok(runs)
 }
 
-pub fn dismissals_of(state: &Path, keys: &ReviewKeys) -> Result<Vec<Dismissal>> {
+pub(crate) fn dismissals_of(state: &Path, keys: &ReviewKeys) -> Result<Vec<Dismissal>> {
     let mut all = dismissals::of(state, &keys.scope)?;
     if let Some(former) = &keys.former_pull {
         all.extend(dismissals::of(state, former)?);
@@ -40,7 +40,7 @@ pub fn dismissals_of(state: &Path, keys: &ReviewKeys) -> Result<Vec<Dismissal>> 
 }
 
 /// `runs` are the pull request's, oldest first. `forge` is there when the token's user is known.
-pub fn load(
+pub(crate) fn load(
     request: &ReviewRequest,
     fetched: &Fetched,
     runs: &[RunRow],

@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 
-pub fn of(
+pub(crate) fn of(
     request: &ReviewRequest,
     input: &ReviewInput,
     settings: &Settings,

@@ -2,7 +2,7 @@
 
 mod ask;
 mod background;
-pub mod deliver;
+pub(crate) mod deliver;
 mod estimate;
 mod fetch;
 mod finalize;
@@ -15,10 +15,10 @@ mod request;
 mod rules;
 mod store;
 
-pub use passes::ProgramWriter;
-pub use presets::{PassSpec, passes_of};
-pub use request::{Narrowing, ReviewRequest};
-pub use store::HTML_FILE;
+pub(crate) use passes::ProgramWriter;
+pub(crate) use presets::{PassSpec, passes_of};
+pub(crate) use request::{Narrowing, ReviewRequest};
+pub(crate) use store::HTML_FILE;
 
 use super::hook::Hook;
 use super::host_api::BackendFactory;
@@ -46,7 +46,7 @@ use plan::{FinishedRun, Plan, RunPlan, Start};
 use std::path::Path;
 use store::RunStore;
 
-pub enum Reviewed {
+pub(crate) enum Reviewed {
     Run(Box<Summary>, RunFolder),
     /// A run that this machine lacks has left a review of this head on the forge.
     Elsewhere {
@@ -58,7 +58,7 @@ pub enum Reviewed {
 }
 
 /// Wires the steps together, and hands each the parts that it needs.
-pub struct Reviewer<'a> {
+pub(crate) struct Reviewer<'a> {
     pub settings: &'a Settings,
     pub git: &'a Git,
     pub runtime: &'a GuestRuntime,
@@ -70,7 +70,11 @@ pub struct Reviewer<'a> {
 
 impl Reviewer<'_> {
     /// An error is a refusal: no review was made.
-    pub fn review(&self, request: &ReviewRequest, observer: &dyn Observer) -> Result<Reviewed> {
+    pub(crate) fn review(
+        &self,
+        request: &ReviewRequest,
+        observer: &dyn Observer,
+    ) -> Result<Reviewed> {
         let database = Database::open(self.state)?;
         self.runtime.check()?;
         let mut input = fetch::fetch(request, self.git, self.settings, observer)?;

@@ -17,7 +17,7 @@ use crate::domain::run::summary::Summary;
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 
-pub enum Plan {
+pub(crate) enum Plan {
     /// This head was reviewed here in the same way.
     Reuse(Box<FinishedRun>),
     /// A marker on the forge shows that another machine has done so.
@@ -27,14 +27,14 @@ pub enum Plan {
     Run(Box<RunPlan>),
 }
 
-pub struct RunPlan {
+pub(crate) struct RunPlan {
     pub start: Start,
     pub history: History,
     /// This review's number among the finished ones of its pull request.
     pub generation: u32,
 }
 
-pub enum Start {
+pub(crate) enum Start {
     Fresh,
     /// Goes on with a run that was cut short.
     Resume(RunFolder),
@@ -42,7 +42,7 @@ pub enum Start {
     Rebase(Box<FinishedRun>),
 }
 
-pub struct FinishedRun {
+pub(crate) struct FinishedRun {
     pub row: RunRow,
     pub folder: RunFolder,
     pub summary: Summary,
@@ -50,7 +50,7 @@ pub struct FinishedRun {
 
 /// `runs` are the pull request's, oldest first, and `set_aside` names those just found damaged.
 /// It refuses a review that could not be delivered.
-pub fn plan(
+pub(crate) fn plan(
     request: &ReviewRequest,
     input: &ReviewInput,
     keys: &ReviewKeys,
@@ -193,7 +193,7 @@ fn reasons(summary: &Summary) -> BTreeMap<&String, &Option<String>> {
 }
 
 impl RunPlan {
-    pub fn asks_a_model(&self, request: &ReviewRequest) -> bool {
+    pub(crate) fn asks_a_model(&self, request: &ReviewRequest) -> bool {
         !matches!(self.start, Start::Rebase(_)) && !request.is_by_program()
     }
 
@@ -208,7 +208,7 @@ impl RunPlan {
     }
 
     /// What is to become of the draft, now that the run has ended.
-    pub fn delivery(&self, request: &ReviewRequest, summary: &Summary) -> Delivery {
+    pub(crate) fn delivery(&self, request: &ReviewRequest, summary: &Summary) -> Delivery {
         if summary.status != Status::Complete {
             Delivery::NotWanted
         } else if summary.verdict.is_none() {

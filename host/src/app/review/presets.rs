@@ -51,7 +51,7 @@ const PRESETS: [(&str, &str); 3] = [
 ];
 
 #[derive(Clone)]
-pub struct PassSpec {
+pub(crate) struct PassSpec {
     pub name: String,
     pub role: Role,
     pub tier: Tier,
@@ -68,7 +68,7 @@ pub struct PassSpec {
 
 impl PassSpec {
     /// The name of the operator's program, where one stands in for the model.
-    pub fn program(&self) -> Option<String> {
+    pub(crate) fn program(&self) -> Option<String> {
         match self.writers.first()? {
             ProgramWriter::Program { name, .. } => Some(name.clone()),
             _ => None,
@@ -77,7 +77,11 @@ impl PassSpec {
 }
 
 /// In the order in which they run. `prove` and `tailor` follow any preset that checks its findings.
-pub fn passes_of(settings: &Settings, preset: &str, has_tests: bool) -> Result<Vec<PassSpec>> {
+pub(crate) fn passes_of(
+    settings: &Settings,
+    preset: &str,
+    has_tests: bool,
+) -> Result<Vec<PassSpec>> {
     let own = settings
         .presets
         .get(preset)

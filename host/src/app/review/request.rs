@@ -11,7 +11,7 @@ use crate::domain::run::run_row::Delivery;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub struct ReviewRequest {
+pub(crate) struct ReviewRequest {
     pub source: Source,
     pub policy: RepoPolicy,
     pub preset: String,
@@ -40,7 +40,7 @@ pub struct ReviewRequest {
 
 /// Which of the changed files are reviewed.
 #[derive(Default)]
-pub struct Narrowing {
+pub(crate) struct Narrowing {
     pub include: Vec<String>,
     pub exclude: Vec<String>,
     pub filter: PathFilter,
@@ -49,19 +49,19 @@ pub struct Narrowing {
 }
 
 impl ReviewRequest {
-    pub fn delivery_options(&self) -> DeliveryOptions {
+    pub(crate) fn delivery_options(&self) -> DeliveryOptions {
         DeliveryOptions {
             start_review: self.start_review,
             ..self.delivery.into()
         }
     }
 
-    pub fn is_in_a_sweep(&self) -> bool {
+    pub(crate) fn is_in_a_sweep(&self) -> bool {
         self.within.is_some()
     }
 
     /// Whether the operator's program stands in for every model.
-    pub fn is_by_program(&self) -> bool {
+    pub(crate) fn is_by_program(&self) -> bool {
         self.passes.iter().all(|spec| spec.program().is_some())
     }
 }

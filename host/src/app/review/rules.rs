@@ -13,7 +13,11 @@ const MAX_CHARACTERS: usize = 40_000;
 const MAX_LINKS: usize = 8;
 
 /// As a part of a prompt. Empty where there are none. The base of `target` is the target branch.
-pub fn read(policy: &RepoPolicy, target: &Snapshot, observer: &dyn Observer) -> Result<String> {
+pub(crate) fn read(
+    policy: &RepoPolicy,
+    target: &Snapshot,
+    observer: &dyn Observer,
+) -> Result<String> {
     let mut rules = String::new();
     if let Some(path) = &policy.rules {
         let own = text::read_typed(path, MAX_FILE_BYTES)?;

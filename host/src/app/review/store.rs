@@ -23,10 +23,10 @@ use anyhow::Result;
 use std::path::Path;
 
 const MARKDOWN_FILE: &str = "report.md";
-pub const HTML_FILE: &str = "report.html";
+pub(crate) const HTML_FILE: &str = "report.html";
 
 /// The summary goes last, so a folder that has one has the rest.
-pub fn write_review(
+pub(crate) fn write_review(
     summary: &Summary,
     draft: Option<&OutgoingReview>,
     folder: &RunFolder,
@@ -47,7 +47,7 @@ pub fn write_review(
 }
 
 /// The store, for one request.
-pub struct RunStore<'a> {
+pub(crate) struct RunStore<'a> {
     pub database: &'a Database,
     pub state: &'a Path,
     /// A run's manifest notes its interface and its fuel.
@@ -58,7 +58,7 @@ pub struct RunStore<'a> {
 
 impl RunStore<'_> {
     /// Sets aside those of this pull request's runs that are damaged, and returns their ids.
-    pub fn set_damaged_aside(
+    pub(crate) fn set_damaged_aside(
         &self,
         runs: &[RunRow],
         observer: &dyn Observer,
@@ -83,7 +83,7 @@ impl RunStore<'_> {
         Ok(ids)
     }
 
-    pub fn open_folder(
+    pub(crate) fn open_folder(
         &self,
         start: &Start,
         fetched: &Fetched,
@@ -115,7 +115,7 @@ impl RunStore<'_> {
     }
 
     /// The run's copy in `--out`, or the run itself where no other folder is named.
-    pub fn copy_to_out(&self, run: RunFolder) -> Result<RunFolder> {
+    pub(crate) fn copy_to_out(&self, run: RunFolder) -> Result<RunFolder> {
         let Some(out) = &self.request.out else {
             return Ok(run);
         };
@@ -151,13 +151,18 @@ impl RunStore<'_> {
         RunFolder::create(id, path, self.runtime)
     }
 
-    pub fn begin(&self, started: &Summary, folder: &RunFolder) -> Result<()> {
+    pub(crate) fn begin(&self, started: &Summary, folder: &RunFolder) -> Result<()> {
         folder.write_summary(started)?;
         self.index(started, folder, Delivery::NotWanted)
     }
 
     /// After the host's own failure, such as a full disk. The record is there to resume from.
-    pub fn give_up(&self, started: &Summary, error: &anyhow::Error, folder: &RunFolder) -> Summary {
+    pub(crate) fn give_up(
+        &self,
+        started: &Summary,
+        error: &anyhow::Error,
+        folder: &RunFolder,
+    ) -> Summary {
         let broken = Summary {
             status: Status::Incomplete,
             reason: Some(describe(error)),
@@ -169,7 +174,12 @@ impl RunStore<'_> {
         broken
     }
 
-    pub fn index(&self, summary: &Summary, folder: &RunFolder, delivery: Delivery) -> Result<()> {
+    pub(crate) fn index(
+        &self,
+        summary: &Summary,
+        folder: &RunFolder,
+        delivery: Delivery,
+    ) -> Result<()> {
         if self.request.is_isolated {
             return Ok(());
         }

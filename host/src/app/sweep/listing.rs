@@ -10,7 +10,7 @@ use crate::util::error::{describe, refusal};
 use anyhow::Result;
 use std::collections::{BTreeSet, HashSet};
 
-pub struct Listed {
+pub(crate) struct Listed {
     pub pull: Pull,
     pub identity: Identity,
     /// Whether the operator named it.
@@ -18,7 +18,7 @@ pub struct Listed {
 }
 
 /// Each pull request once, the named ones first. What cannot be read goes into `errors`, and the rest goes on.
-pub fn list(
+pub(crate) fn list(
     forge: &dyn Forge,
     filter: &SweepFilter,
     tools: &Tools,

@@ -4,5 +4,5 @@ mod listing;
 mod plan;
 mod run;
 
-pub use plan::{Planner, SweepItem, SweepPlan};
-pub use run::{Sweep, SweepResult};
+pub(crate) use plan::{Planner, SweepPlan};
+pub(crate) use run::{Sweep, SweepResult};

@@ -21,7 +21,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 #[derive(Clone, Serialize)]
-pub struct SweepItem {
+pub(crate) struct SweepItem {
     pub pr: String,
     pub repository: String,
     pub number: u64,
@@ -38,14 +38,14 @@ pub struct SweepItem {
 }
 
 #[derive(Default)]
-pub struct SweepPlan {
+pub(crate) struct SweepPlan {
     pub items: Vec<SweepItem>,
     pub warnings: BTreeSet<String>,
     /// What could not be read. The rest goes on.
     pub errors: Vec<String>,
 }
 
-pub struct Planner<'a> {
+pub(crate) struct Planner<'a> {
     pub settings: &'a Settings,
     pub forge: &'a dyn Forge,
     pub extensions: &'a Extensions,
@@ -65,7 +65,7 @@ pub(super) fn activity(rows: &[RunRow]) -> u32 {
 }
 
 impl Planner<'_> {
-    pub fn plan(
+    pub(crate) fn plan(
         &self,
         database: &Database,
         reviewed_heads: &Path,

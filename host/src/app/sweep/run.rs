@@ -18,7 +18,7 @@ use anyhow::Result;
 use serde::Serialize;
 use std::sync::Arc;
 
-pub struct Sweep<'a> {
+pub(crate) struct Sweep<'a> {
     pub reviewer: &'a Reviewer<'a>,
     pub forge: Arc<dyn Forge>,
     pub meter: Arc<Meter>,
@@ -28,7 +28,7 @@ pub struct Sweep<'a> {
 }
 
 #[derive(Serialize)]
-pub struct SweepResult {
+pub(crate) struct SweepResult {
     pub pr: String,
     /// None where another run has it.
     pub status: Option<Status>,
@@ -60,7 +60,7 @@ impl SweepResult {
 }
 
 impl Sweep<'_> {
-    pub fn run(&self, items: &[SweepItem]) -> Result<Vec<SweepResult>> {
+    pub(crate) fn run(&self, items: &[SweepItem]) -> Result<Vec<SweepResult>> {
         let Reviewer {
             settings,
             state,

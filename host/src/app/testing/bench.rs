@@ -12,11 +12,11 @@ use anyhow::Result;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-pub struct Bench<'a> {
+pub(crate) struct Bench<'a> {
     builder: Builder<'a>,
-    base: &'a Build,
-    /// The base again, for a bench that is only for the base.
-    head: &'a Build,
+    setup: &'a ProjectSetup,
+    /// None for a bench that is only for the base.
+    head: Option<&'a Build>,
     folder: PathBuf,
     workspaces: AtomicU32,
     _slot: Slot,
@@ -24,22 +24,20 @@ pub struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     /// Sets the project up as far as `at`, and waits for a turn. One for the head also serves the base.
-    pub fn take(
+    pub(crate) fn take(
         setup: &'a ProjectSetup,
         context: &'a Context<'a>,
         at: Revision,
         permit: Permit,
     ) -> Result<Self> {
-        let base = setup.base_build(context)?;
-        let head = if at == Revision::Base {
-            base
-        } else {
-            setup.head_build(context, permit)?
-        };
+        setup.try_base(context)?;
+        let head = (at != Revision::Base)
+            .then(|| setup.head_build(context, permit))
+            .transpose()?;
         let (slot, folder) = context.host.take_slot(context.should_stop)?;
         Ok(Self {
             builder: setup.builder(context)?,
-            base,
+            setup,
             head,
             folder,
             workspaces: 0.into(),
@@ -47,16 +45,15 @@ impl<'a> Bench<'a> {
         })
     }
 
-    pub fn workspace(&self, at: Revision, edits: Edits) -> Result<Workspace<'a>> {
+    pub(crate) fn workspace(&self, at: Revision, edits: Edits) -> Result<Workspace<'a>> {
         let number = self.workspaces.fetch_add(1, Ordering::Relaxed);
         let folder = Scratch::new(
             self.builder.0.context.host.tools,
             self.folder.join(number.to_string()),
         );
-        let revision = if at == Revision::Base {
-            self.base
-        } else {
-            self.head
+        let revision = match self.head {
+            Some(head) if at != Revision::Base => head,
+            _ => self.setup.base_build(self.builder.0.context)?,
         };
         Workspace::open(self.builder, revision, at, edits, folder)
     }

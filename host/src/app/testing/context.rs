@@ -10,7 +10,7 @@ use crate::domain::change::pull_request::{PullRequest, Revision};
 use crate::domain::run::events::Observer;
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub(crate) struct Context<'a> {
     pub host: JailHost<'a>,
     pub profile: &'a Profile,
     pub pr: &'a PullRequest,
@@ -63,7 +63,7 @@ fn changed_paths(pr: &PullRequest) -> Vec<&str> {
 }
 
 /// What the model is told that it can build.
-pub fn targets(profile: &Profile, subject: &Subject) -> Vec<String> {
+pub(crate) fn targets(profile: &Profile, subject: &Subject) -> Vec<String> {
     let trusted = Files::new(subject.snapshot.trusted(), &*subject.snapshot.blobs);
     runners::targets(profile, trusted, &changed_paths(&subject.pr))
 }

@@ -5,8 +5,8 @@ use super::worktree;
 use crate::adapters::ecosystems::{
     Grant, PACKAGES, PackageManager, hide_system_settings, without_credentials,
 };
+use crate::adapters::jail::Jail;
 use crate::adapters::jail::Shell;
-use crate::adapters::jail::bubblewrap::Jail;
 use crate::config::Profile;
 use crate::util::error::describe;
 use crate::util::{files, text};
@@ -14,9 +14,9 @@ use anyhow::{Result, anyhow};
 use std::path::Path;
 
 /// The host's side of [`PACKAGES`], within the jail's folder.
-pub const PACKAGES_FOLDER: &str = "packages";
+pub(crate) const PACKAGES_FOLDER: &str = "packages";
 
-pub struct DownloadJail<'a> {
+pub(crate) struct DownloadJail<'a> {
     pub host: JailHost<'a>,
     /// It was made for `grant`.
     pub manager: &'a dyn PackageManager,
@@ -32,7 +32,7 @@ impl DownloadJail<'_> {
     /// The name under which a cache keeps what this jail downloads for `wanted`.
     ///
     /// Repositories share only what came from the default registry, or from one that they name themselves.
-    pub fn cache_key<'b>(&self, wanted: impl IntoIterator<Item = &'b str>) -> String {
+    pub(crate) fn cache_key<'b>(&self, wanted: impl IntoIterator<Item = &'b str>) -> String {
         let owner = if self.grant == Grant::DefaultRegistry {
             ""
         } else {
@@ -45,7 +45,7 @@ impl DownloadJail<'_> {
         )
     }
 
-    pub fn run(
+    pub(crate) fn run(
         &self,
         folder: &Path,
         download: impl FnOnce(&mut Shell) -> Result<()>,

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 /// Each map is by path, and a file with tests beside its code can be in all four.
 #[derive(Default)]
-pub struct SortedEdits {
+pub(crate) struct SortedEdits {
     pub test_hashes: BTreeMap<String, String>,
     pub code_hashes: BTreeMap<String, String>,
     pub test_diffs: BTreeMap<String, String>,
@@ -20,7 +20,7 @@ pub struct SortedEdits {
 }
 
 /// `files` is the unpatched revision.
-pub fn sort(
+pub(crate) fn sort(
     edits: &Edits,
     files: Files,
     is_test_only: &dyn Fn(&str) -> bool,
@@ -75,12 +75,12 @@ pub fn sort(
 }
 
 /// Whether a file can hold tests beside code.
-pub fn may_hold_both(file: &str) -> bool {
+pub(crate) fn may_hold_both(file: &str) -> bool {
     file.ends_with(".rs") || file.ends_with("_test.go")
 }
 
 /// None for a file that can hold no such tests, or that does not parse.
-pub fn beside_the_code(
+pub(crate) fn beside_the_code(
     file: &str,
     old: &str,
     new: &str,
@@ -121,7 +121,7 @@ pub fn beside_the_code(
 }
 
 /// Whether its parent declares it as `#[cfg(test)] mod NAME;`, or so declares a module above it.
-pub fn is_rust_test_module(file: &str, files: Files) -> bool {
+pub(crate) fn is_rust_test_module(file: &str, files: Files) -> bool {
     let Some(module) = file
         .strip_suffix(".rs")
         .map(|module| module.trim_end_matches("/mod"))

@@ -23,7 +23,7 @@ const MAX_PATCH_BYTES: usize = 16_000;
 const KEPT_MESSAGES: usize = 20;
 const MESSAGE_CHARACTERS: usize = 1000;
 
-pub struct Experiment {
+pub(crate) struct Experiment {
     /// The receipt's id. The same request at the same head has the same one.
     pub id: String,
     pub project: Project,
@@ -34,7 +34,7 @@ pub struct Experiment {
 
 impl Experiment {
     /// `earlier` are the runs that a request may build on. The outer error is the host's own; the inner one is for the program.
-    pub fn from_request(
+    pub(crate) fn from_request(
         profile: &Profile,
         request: SitlRequest,
         earlier: &[Receipt],
@@ -209,7 +209,7 @@ impl Experiment {
     }
 
     /// For the operator, at a gate.
-    pub fn details(&self, profile: &Profile, subject: &Subject) -> Vec<(String, String)> {
+    pub(crate) fn details(&self, profile: &Profile, subject: &Subject) -> Vec<(String, String)> {
         let SitlRequest {
             target,
             tests,

@@ -9,7 +9,7 @@ use crate::domain::change::pull_request::{ChangedFile, Revision};
 use anyhow::Result;
 
 /// A file's text at the base and at the head. It is empty where the file is not there.
-pub fn texts_of(file: &ChangedFile, snapshot: &Snapshot) -> [String; 2] {
+pub(crate) fn texts_of(file: &ChangedFile, snapshot: &Snapshot) -> [String; 2] {
     [Revision::Base, Revision::Head].map(|at| {
         files_at(snapshot, at)
             .text(file.path_at(at))
@@ -18,7 +18,7 @@ pub fn texts_of(file: &ChangedFile, snapshot: &Snapshot) -> [String; 2] {
 }
 
 /// The changed files that set the runner up.
-pub fn changed_settings<'a>(project: &Project, subject: &'a Subject) -> Vec<&'a str> {
+pub(crate) fn changed_settings<'a>(project: &Project, subject: &'a Subject) -> Vec<&'a str> {
     let files = subject.pr.files.iter();
     let settings = files.filter(|file| changes_settings(project, file, &subject.snapshot));
     settings.map(|file| file.path.as_str()).collect()
@@ -34,7 +34,7 @@ fn changes_settings(project: &Project, file: &ChangedFile, snapshot: &Snapshot) 
 }
 
 /// Whether all of a file belongs to the tests. Without `test-paths`, its name must tell.
-pub fn is_of_the_tests(project: &Project, context: &Context, file: &str) -> bool {
+pub(crate) fn is_of_the_tests(project: &Project, context: &Context, file: &str) -> bool {
     let is_named_so = !project.runner.knows_its_test_files() && path::is_test(file);
     is_named_so
         || [Revision::Base, Revision::Head]
@@ -43,7 +43,11 @@ pub fn is_of_the_tests(project: &Project, context: &Context, file: &str) -> bool
 }
 
 /// Whether the pull request adds, edits or removes tests in this file.
-pub fn changes_tests(project: &Project, context: &Context, file: &ChangedFile) -> Result<bool> {
+pub(crate) fn changes_tests(
+    project: &Project,
+    context: &Context,
+    file: &ChangedFile,
+) -> Result<bool> {
     if is_of_the_tests(project, context, &file.path) {
         return Ok(true);
     }
@@ -62,7 +66,7 @@ pub fn changes_tests(project: &Project, context: &Context, file: &ChangedFile) -
 }
 
 /// The changed files on which the tests in `test_files` rest. `patched` are those that the reviewer adds tests to.
-pub fn changed_under(
+pub(crate) fn changed_under(
     project: &Project,
     context: &Context,
     test_files: &[String],

@@ -2,8 +2,8 @@
 
 use super::worktree::{self, WorkTree};
 use crate::adapters::ecosystems::OperatorSetup;
-use crate::adapters::jail::bubblewrap::{End, Jail, OUTPUT, TREE};
 use crate::adapters::jail::{Access, Tools};
+use crate::adapters::jail::{End, Jail, OUTPUT, TREE};
 use crate::config::{Machine, Profile};
 use crate::domain::change::path::FileMode;
 use crate::util::files;
@@ -11,12 +11,11 @@ use crate::util::slots::{self, Slot};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
 
 pub(super) const STOPPED: &str = "the review was stopped";
 
 #[derive(Clone, Copy)]
-pub struct JailHost<'a> {
+pub(crate) struct JailHost<'a> {
     pub tools: &'a Tools,
     pub operator: &'a OperatorSetup,
     pub machine: &'a Machine,
@@ -54,7 +53,7 @@ impl<'a> JailHost<'a> {
     }
 
     /// Fails, with the remedy, where the profile's jail cannot be had.
-    pub fn check_jail(&self, profile: &Profile) -> Result<()> {
+    pub(crate) fn check_jail(&self, profile: &Profile) -> Result<()> {
         self.check_jail_with(profile, Access::default())
     }
 
@@ -97,14 +96,7 @@ impl<'a> JailHost<'a> {
             },
             ..self.jail(&profile, &upper)
         };
-        let check = [
-            "sh",
-            "-c",
-            "test -e hidden/new && ! test -e hidden/old && : >written",
-        ]
-        .map(String::from);
-        Ok(jail
-            .run(&check, Duration::from_secs(30), &mut |_| true)?
-            .end)
+        let check = "test -e hidden/new && ! test -e hidden/old && : >written";
+        Ok(jail.try_out(&["sh", "-c", check])?.end)
     }
 }

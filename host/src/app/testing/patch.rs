@@ -7,7 +7,11 @@ use crate::domain::run::functions::ReadError;
 use anyhow::Result;
 
 /// The outer error is the host's own; the inner one is for the guest.
-pub fn apply(patch: &str, snapshot: &Snapshot, at: Revision) -> Result<Result<Edits, String>> {
+pub(crate) fn apply(
+    patch: &str,
+    snapshot: &Snapshot,
+    at: Revision,
+) -> Result<Result<Edits, String>> {
     let files = match parse(patch) {
         Ok(files) => files,
         Err(problem) => return Ok(Err(problem)),

@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 const SUSPICIOUS_TIME: Duration = Duration::from_secs(10);
 
 /// Returns the receipt and the whole log. The outer error is the host's own; the inner one is for the program.
-pub fn run(
+pub(crate) fn run(
     experiment: &Experiment,
     setup: &ProjectSetup,
     context: &Context,

@@ -3,7 +3,7 @@
 use super::setup::{Build, Builder, Toolset, unless_cut_short};
 use super::worktree::{self, Manifest, Scratch};
 use crate::adapters::git::{Edits, Files};
-use crate::adapters::jail::bubblewrap::End;
+use crate::adapters::jail::End;
 use crate::adapters::runners::Tested;
 use crate::domain::change::path::FileMode;
 use crate::domain::change::pull_request::{Revision, wit_name};
@@ -16,9 +16,9 @@ use std::time::{Duration, Instant};
 const LOG_FILE_END_BYTES: u64 = 64 << 10;
 
 /// It sees how long a command has run, and says whether the host should end it as out of time.
-pub type IsOverdue<'a> = &'a dyn Fn(Duration) -> bool;
+pub(crate) type IsOverdue<'a> = &'a dyn Fn(Duration) -> bool;
 
-pub struct Workspace<'a> {
+pub(crate) struct Workspace<'a> {
     builder: Builder<'a>,
     build: Build,
     at: Revision,
@@ -30,7 +30,7 @@ pub struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     /// `revision` is the build of `at`.
-    pub fn open(
+    pub(crate) fn open(
         builder: Builder<'a>,
         revision: &Build,
         at: Revision,
@@ -67,7 +67,11 @@ impl<'a> Workspace<'a> {
     }
 
     /// Compiles what these tests need. With none, it compiles the whole project.
-    pub fn compile(&mut self, tests: &[String], is_overdue: IsOverdue) -> Result<Observation> {
+    pub(crate) fn compile(
+        &mut self,
+        tests: &[String],
+        is_overdue: IsOverdue,
+    ) -> Result<Observation> {
         let project = self.builder.0.project;
         let known = self
             .compiled
@@ -94,7 +98,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Has the next call compile again, and not answer as the last one did.
-    pub fn forget_build(&mut self) {
+    pub(crate) fn forget_build(&mut self) {
         self.compiled = None;
     }
 
@@ -115,12 +119,16 @@ impl<'a> Workspace<'a> {
     }
 
     /// Builds and runs these tests, within the profile's limits.
-    pub fn run(&mut self, tests: &[String]) -> Result<Observation> {
+    pub(crate) fn run(&mut self, tests: &[String]) -> Result<Observation> {
         self.run_until(tests, &|_| false)
     }
 
     /// `is_overdue` applies to the tests, and not to their build.
-    pub fn run_until(&mut self, tests: &[String], is_overdue: IsOverdue) -> Result<Observation> {
+    pub(crate) fn run_until(
+        &mut self,
+        tests: &[String],
+        is_overdue: IsOverdue,
+    ) -> Result<Observation> {
         let mut seen = self.compile(tests, &|_| false)?;
         if !seen.has_finished() || tests.is_empty() {
             seen.build_log += &self.log_files()?;
@@ -150,7 +158,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Runs a few lines for their output.
-    pub fn run_script(&mut self, text: &str) -> Result<Observation> {
+    pub(crate) fn run_script(&mut self, text: &str) -> Result<Observation> {
         let Toolset {
             context, project, ..
         } = self.builder.0;
@@ -190,7 +198,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// The names that cover the project's tests, where those are not the paths of its files. `like` is such a name.
-    pub fn list(&mut self, like: &[String]) -> Result<Option<Vec<String>>> {
+    pub(crate) fn list(&mut self, like: &[String]) -> Result<Option<Vec<String>>> {
         let mut shell = self.builder.shell(&self.build)?;
         let listed = self
             .builder

@@ -1,8 +1,8 @@
 //! Files on disk for a build. A build can leave links in them, so all goes through one directory handle.
 
 use crate::adapters::git::{Blobs, Edits, Tree};
+use crate::adapters::jail::TREE;
 use crate::adapters::jail::Tools;
-use crate::adapters::jail::bubblewrap::TREE;
 use crate::adapters::jail::child::Job;
 use crate::domain::change::path::{self, FileMode};
 use crate::domain::findings::repair;
@@ -20,27 +20,34 @@ use std::time::Duration;
 const TOOL_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// Each path that was checked out, with its mode and blob.
-pub type Manifest = BTreeMap<String, String>;
+pub(crate) type Manifest = BTreeMap<String, String>;
 
-pub fn manifest(tree: &Tree) -> Manifest {
+pub(crate) fn manifest(tree: &Tree) -> Manifest {
     tree.iter()
         .filter(|(path, _)| !is_gits(path))
         .map(|(path, entry)| (path.into(), format!("{:?} {}", entry.mode, entry.id)))
         .collect()
 }
 
-pub fn is_gits(path: &str) -> bool {
+/// The paths that only one of the two has, or that they have in different forms.
+pub(crate) fn differences<'a>(one: &'a Manifest, other: &'a Manifest) -> Vec<&'a str> {
+    let changed = one.keys().filter(|path| one.get(*path) != other.get(*path));
+    let added = other.keys().filter(|path| !one.contains_key(*path));
+    changed.chain(added).map(String::as_str).collect()
+}
+
+fn is_gits(path: &str) -> bool {
     path.split('/').any(|part| part == ".git")
 }
 
-pub struct WorkTree {
+pub(crate) struct WorkTree {
     pub root: Dir,
     /// The trees that show through it in a jail, the lowest first. It then holds only what differs from them.
     below: Vec<Dir>,
 }
 
 impl WorkTree {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
         Ok(Self {
             root: open_folder(folder)?,
             below: vec![],
@@ -48,7 +55,7 @@ impl WorkTree {
     }
 
     /// The tree of the jail in `folder`, over those of the jails in `layers`.
-    pub fn over(folder: &Path, layers: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn over(folder: &Path, layers: &[PathBuf]) -> Result<Self> {
         let below: Result<_> = layers
             .iter()
             .map(|layer| open_folder(&layer.join(TREE)))
@@ -60,19 +67,19 @@ impl WorkTree {
     }
 
     /// Whether something may have written this path since the layers below were made.
-    pub fn may_have_written(&self, path: &str) -> bool {
+    pub(crate) fn may_have_written(&self, path: &str) -> bool {
         self.below.is_empty() || self.root.symlink_metadata(path).is_ok()
     }
 
     /// Opens a plain file, in the highest layer that has its path.
-    pub fn open_file(&self, path: &str) -> Result<std::fs::File> {
+    pub(crate) fn open_file(&self, path: &str) -> Result<std::fs::File> {
         let mut layers = [&self.root].into_iter().chain(self.below.iter().rev());
         let holder = layers.find(|layer| layer.symlink_metadata(path).is_ok());
         files::open_within(holder.unwrap_or(&self.root), path)
     }
 
     /// Writes only what differs from `held`, so that the rest keeps its times.
-    pub fn check_out(
+    pub(crate) fn check_out(
         &self,
         held: &Manifest,
         tree: &Tree,
@@ -104,7 +111,7 @@ impl WorkTree {
         Ok(())
     }
 
-    pub fn edit(&self, edits: &Edits, tree: &Tree) -> Result<()> {
+    pub(crate) fn edit(&self, edits: &Edits, tree: &Tree) -> Result<()> {
         for (path, text) in edits {
             let mode = |text: &str| {
                 tree.get(path).map_or(
@@ -125,7 +132,7 @@ impl WorkTree {
     }
 
     /// Enough of a repository for a build that asks git for its commit.
-    pub fn stub_git(&self, commit: &str) -> Result<()> {
+    pub(crate) fn stub_git(&self, commit: &str) -> Result<()> {
         self.put(
             ".git/HEAD",
             FileMode::File,
@@ -136,7 +143,7 @@ impl WorkTree {
             .try_for_each(|folder| self.put(folder, FileMode::Submodule, &[]))
     }
 
-    pub fn put(&self, path: &str, mode: FileMode, content: &[u8]) -> Result<()> {
+    pub(crate) fn put(&self, path: &str, mode: FileMode, content: &[u8]) -> Result<()> {
         let write = || -> Result<()> {
             self.make_folders_above(path)?;
             self.remove_own(path)?;
@@ -164,7 +171,7 @@ impl WorkTree {
         write().with_context(|| format!("cannot write {path} in the work tree"))
     }
 
-    pub fn remove(&self, path: &str) -> Result<()> {
+    pub(crate) fn remove(&self, path: &str) -> Result<()> {
         if !self
             .below
             .iter()
@@ -254,13 +261,13 @@ fn open_folder(folder: &Path) -> Result<Dir> {
 }
 
 /// A folder that is removed with this value.
-pub struct Scratch {
+pub(crate) struct Scratch {
     tools: Tools,
     pub path: PathBuf,
 }
 
 impl Scratch {
-    pub fn new(tools: &Tools, path: PathBuf) -> Self {
+    pub(crate) fn new(tools: &Tools, path: PathBuf) -> Self {
         Self {
             tools: tools.clone(),
             path,
@@ -276,7 +283,7 @@ impl Drop for Scratch {
 }
 
 /// Keeps times and links as they are, and shares blocks where the file system can.
-pub fn copy(tools: &Tools, from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn copy(tools: &Tools, from: &Path, to: &Path) -> Result<()> {
     let copied = Job::new(
         tools
             .command("cp")
@@ -292,7 +299,7 @@ pub fn copy(tools: &Tools, from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Removes a folder that a jail wrote in, whatever its depth and permissions.
-pub fn remove(tools: &Tools, folder: &Path) -> Result<()> {
+pub(crate) fn remove(tools: &Tools, folder: &Path) -> Result<()> {
     let run = |program: &str, flags: &[&str]| {
         Job::new(tools.command(program).args(flags).arg(folder), TOOL_TIMEOUT)
             .run()?

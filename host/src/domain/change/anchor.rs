@@ -43,7 +43,7 @@ impl Anchor {
     }
 }
 
-pub fn anchor(finding: &Finding, ours: &ChangedFile, listed: &[ListedFile]) -> Anchor {
+pub(crate) fn anchor(finding: &Finding, ours: &ChangedFile, listed: &[ListedFile]) -> Anchor {
     let by_name = listed.iter().find(|file| file.filename == ours.path);
     let by_old_name = || {
         listed
@@ -77,7 +77,7 @@ pub fn anchor(finding: &Finding, ours: &ChangedFile, listed: &[ListedFile]) -> A
 }
 
 /// Whether a comment can sit on its lines, going by the host's own patch.
-pub fn is_in_a_hunk(finding: &Finding, file: &ChangedFile) -> bool {
+pub(crate) fn is_in_a_hunk(finding: &Finding, file: &ChangedFile) -> bool {
     finding
         .lines
         .is_some_and(|lines| in_hunk(lines, finding.at, &file.patch).is_some())

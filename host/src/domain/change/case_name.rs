@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 /// A value's name in the interface, such as `timed-out`.
-pub fn wit_name(case: impl Serialize) -> String {
+pub(crate) fn wit_name(case: impl Serialize) -> String {
     serde_json::to_value(case)
         .ok()
         .and_then(|name| name.as_str().map(str::to_owned))
@@ -11,6 +11,6 @@ pub fn wit_name(case: impl Serialize) -> String {
 }
 
 /// That name for a reader, such as `still open`.
-pub fn in_words(case: impl Serialize) -> String {
+pub(crate) fn in_words(case: impl Serialize) -> String {
     wit_name(case).replace('_', " ")
 }

@@ -16,7 +16,7 @@ const MAX_LFS_POINTER_BYTES: usize = 1024;
 /// A file's text, with UTF-16 turned into UTF-8. None for a binary file.
 ///
 /// Git calls a file binary for one NUL byte, which an author could put in a comment to hide the code.
-pub fn as_text(path: &str, bytes: Vec<u8>) -> Option<Vec<u8>> {
+pub(crate) fn as_text(path: &str, bytes: Vec<u8>) -> Option<Vec<u8>> {
     let encoding = encoding_of(&bytes);
     let text = if encoding == UTF_8 {
         bytes
@@ -65,7 +65,7 @@ fn is_mostly_text(sample: &[u8]) -> bool {
 }
 
 /// Every line must fit, so that no script passes for a pointer.
-pub fn is_lfs_pointer(bytes: &[u8]) -> bool {
+pub(crate) fn is_lfs_pointer(bytes: &[u8]) -> bool {
     if bytes.len() > MAX_LFS_POINTER_BYTES {
         return false;
     }

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const ROOT: &str = "/deps";
+pub(crate) const ROOT: &str = "/deps";
 /// Entries of one name, in all lock files together.
 const MAX_VERSIONS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Ecosystem {
+pub(crate) enum Ecosystem {
     Cargo,
     Npm,
     Python,
@@ -16,7 +16,7 @@ pub enum Ecosystem {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Origin {
+pub(crate) enum Origin {
     /// Whichever registry the package manager is set to.
     #[default]
     Usual,
@@ -26,7 +26,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Package {
+pub(crate) struct Package {
     pub ecosystem: Ecosystem,
     pub name: String,
     pub version: String,
@@ -40,7 +40,7 @@ pub struct Package {
 }
 
 impl Package {
-    pub fn new(ecosystem: Ecosystem, name: &str, version: &str) -> Self {
+    pub(crate) fn new(ecosystem: Ecosystem, name: &str, version: &str) -> Self {
         let (name, version) = (name.into(), version.into());
         Self {
             ecosystem,
@@ -53,12 +53,12 @@ impl Package {
         }
     }
 
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         format!("{}@{}", self.name, self.version)
     }
 
     /// Whether both can go into a command and a path as they are: no option, address, range or tag.
-    pub fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         let is_made_of = |text: &str, signs: &str| {
             text.len() <= 200
                 && text.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -101,7 +101,7 @@ impl Package {
                 && plain(&self.name) == plain(typed))
     }
 
-    pub fn is_imported_as(&self, module: &str) -> bool {
+    pub(crate) fn is_imported_as(&self, module: &str) -> bool {
         match self.ecosystem {
             Ecosystem::Cargo => self.is_named(module),
             Ecosystem::Python => ["", "py", "python-"]
@@ -123,11 +123,11 @@ impl Package {
 
 /// One revision's packages by name. Of each name, the version that the name alone stands for comes first.
 #[derive(Default)]
-pub struct Locked(BTreeMap<String, Vec<Package>>);
+pub(crate) struct Locked(BTreeMap<String, Vec<Package>>);
 
 impl Locked {
     /// `is_near` says whether a lock file's folder holds a changed file.
-    pub fn new(
+    pub(crate) fn new(
         packages: impl IntoIterator<Item = Package>,
         is_near: impl Fn(&str) -> bool,
     ) -> Self {
@@ -157,7 +157,7 @@ impl Locked {
         Self(by_name)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Package> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Package> {
         self.0.values().flatten()
     }
 
@@ -170,13 +170,13 @@ impl Locked {
     }
 
     /// This revision's own entry for a package of another.
-    pub fn same_as(&self, package: &Package) -> Option<&Package> {
+    pub(crate) fn same_as(&self, package: &Package) -> Option<&Package> {
         self.of_name(&package.name, package.ecosystem)
             .find(|own| own.has_the_content_of(package))
     }
 
     /// Splits what follows `/deps/` into a package, its name as typed, and a path within it.
-    pub fn resolve<'p>(&self, path: &'p str) -> Option<(&Package, &'p str, &'p str)> {
+    pub(crate) fn resolve<'p>(&self, path: &'p str) -> Option<(&Package, &'p str, &'p str)> {
         let mut ends = [path.len()]
             .into_iter()
             .chain(path.rmatch_indices('/').map(|(end, _)| end))
@@ -204,7 +204,7 @@ impl Locked {
     }
 
     /// Each name, and after it `NAME@VERSION` for each further version.
-    pub fn folders(&self) -> Vec<String> {
+    pub(crate) fn folders(&self) -> Vec<String> {
         let of_name = |(name, versions): (&String, &Vec<Package>)| {
             let further: BTreeSet<_> = versions
                 .iter()
@@ -220,7 +220,7 @@ impl Locked {
     }
 
     /// What this revision has and `other` lacks. Direct ones come first, then those of which `other` has a version.
-    pub fn beyond(&self, other: &Self) -> Vec<&Package> {
+    pub(crate) fn beyond(&self, other: &Self) -> Vec<&Package> {
         let mut seen = BTreeSet::new();
         let is_new = |package: &&Package| other.same_as(package).is_none();
         let mut added: Vec<_> = self
@@ -234,7 +234,7 @@ impl Locked {
 }
 
 /// One line for each package that changes, in any one lock file and in any way.
-pub fn bumps(base: &Locked, head: &Locked) -> Vec<String> {
+pub(crate) fn bumps(base: &Locked, head: &Locked) -> Vec<String> {
     fn only_in<'a>(one: &'a Locked, other: &'a Locked) -> Vec<&'a Package> {
         let identity = |package: &'a Package| {
             (

@@ -7,20 +7,20 @@ use std::ops::Range;
 const CONTEXT: u32 = 3;
 
 #[derive(Debug, Default)]
-pub struct Patch {
+pub(crate) struct Patch {
     pub text: String,
     pub additions: u32,
     pub deletions: u32,
 }
 
 /// The indexes of the lines that go, and of those that take their place.
-pub struct Edit {
+pub(crate) struct Edit {
     pub before: Range<u32>,
     pub after: Range<u32>,
 }
 
 /// The edits that turn the lines of `before` into those of `after`, in order.
-pub fn edits_between(before: &[u8], after: &[u8]) -> Vec<Edit> {
+pub(crate) fn edits_between(before: &[u8], after: &[u8]) -> Vec<Edit> {
     let input = InternedInput::new(before, after);
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_lines(&input);
@@ -33,7 +33,7 @@ pub fn edits_between(before: &[u8], after: &[u8]) -> Vec<Edit> {
 }
 
 /// Compares bytes, so that a change between two invalid UTF-8 sequences still shows.
-pub fn unified(before: &[u8], after: &[u8]) -> Patch {
+pub(crate) fn unified(before: &[u8], after: &[u8]) -> Patch {
     let [old_lines, new_lines] =
         [before, after].map(|side| Vec::from_iter(side.split_inclusive(|byte| *byte == b'\n')));
     let old = |index: u32| old_lines[index as usize];
@@ -116,7 +116,7 @@ pub struct Row<'a> {
     pub text: &'a str,
 }
 
-pub fn rows(patch: &str) -> impl Iterator<Item = Row<'_>> {
+pub(crate) fn rows(patch: &str) -> impl Iterator<Item = Row<'_>> {
     let (mut hunk, mut old, mut new) = (0, 0u32, 0u32);
     patch.lines().map(move |text| {
         let take = |counter: &mut u32| Some(std::mem::replace(counter, counter.saturating_add(1)));
@@ -144,7 +144,7 @@ pub fn rows(patch: &str) -> impl Iterator<Item = Row<'_>> {
 }
 
 /// The patch with a number before each line: the base's for a removed line, else the head's.
-pub fn numbered(patch: &str) -> String {
+pub(crate) fn numbered(patch: &str) -> String {
     let mut shown = String::with_capacity(patch.len() + patch.len() / 8);
     for row in rows(patch) {
         let _ = match row.new.or(row.old) {

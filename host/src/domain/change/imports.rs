@@ -15,7 +15,7 @@ static STATEMENTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
 });
 
-pub fn ecosystem_of(path: &str) -> Option<Ecosystem> {
+pub(crate) fn ecosystem_of(path: &str) -> Option<Ecosystem> {
     Some(match path.rsplit_once('.')?.1 {
         "rs" => Ecosystem::Cargo,
         "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => {
@@ -28,7 +28,7 @@ pub fn ecosystem_of(path: &str) -> Option<Ecosystem> {
 }
 
 /// `line` uses `word`, perhaps behind a module's name, as in `yaml.load`.
-pub fn modules_of<'t>(
+pub(crate) fn modules_of<'t>(
     word: &str,
     line: &'t str,
     source: &'t str,

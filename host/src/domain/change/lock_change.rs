@@ -17,7 +17,7 @@ const FIRST_ROWS: usize = 30;
 
 /// What a lock file says of one package, as far as that decides which code is installed and run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LockEntry {
+pub(crate) struct LockEntry {
     pub name: String,
     pub version: String,
     /// Where it comes from, with its name and version blanked out. Empty for the public registry.
@@ -60,17 +60,17 @@ enum Extent {
 
 /// A change to a lock file of a kind that the host reads.
 #[derive(Clone, Debug, PartialEq)]
-pub struct LockChange {
+pub(crate) struct LockChange {
     extent: Extent,
     concerns: Vec<Concern>,
 }
 
 /// By the lock file's path.
-pub type LockChanges<'a> = HashMap<&'a str, LockChange>;
+pub(crate) type LockChanges<'a> = HashMap<&'a str, LockChange>;
 
 impl LockChange {
     /// For a file that does not hold, on both sides, what its name promises.
-    pub fn unreadable() -> Self {
+    pub(crate) fn unreadable() -> Self {
         Self {
             extent: Extent::Unreadable,
             concerns: vec![],
@@ -78,7 +78,7 @@ impl LockChange {
     }
 
     /// A side is None where the file is not there. `has_manifest_change` says whether a manifest changes too.
-    pub fn between(
+    pub(crate) fn between(
         base: Option<&[LockEntry]>,
         head: Option<&[LockEntry]>,
         has_manifest_change: bool,
@@ -120,12 +120,12 @@ impl LockChange {
         }
     }
 
-    pub fn is_routine(&self) -> bool {
+    pub(crate) fn is_routine(&self) -> bool {
         self.extent == Extent::Edited && self.concerns.is_empty()
     }
 
     /// What is not routine, in words, and then the numbered rows of `patch` that show it.
-    pub fn shown(&self, patch: &str) -> String {
+    pub(crate) fn shown(&self, patch: &str) -> String {
         let mut lines = Vec::from_iter(match self.extent {
             Extent::Edited => None,
             Extent::Added => Some("the lock file is new".to_owned()),

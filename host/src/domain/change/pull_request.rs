@@ -2,9 +2,9 @@
 //!
 //! The types here mirror wit/review.wit, and serialise to the JSON form of its values.
 
-pub use super::case_name::{in_words, wit_name};
-pub use super::comment::Comment;
-pub use super::location::{LineRange, Revision};
+pub(crate) use super::case_name::{in_words, wit_name};
+pub(crate) use super::comment::Comment;
+pub(crate) use super::location::{LineRange, Revision};
 
 use super::content::ChangeFacts;
 use crate::domain::findings::draft::OpenFinding;
@@ -157,7 +157,7 @@ impl PullRequest {
 }
 
 /// `owner/repo#N`, or the title where there is no number.
-pub fn pull_name(repository: &str, number: u64, title: &str) -> String {
+pub(crate) fn pull_name(repository: &str, number: u64, title: &str) -> String {
     if number == 0 {
         title.into()
     } else {

@@ -11,12 +11,12 @@ const MIN_MOVED_BYTES: usize = 60;
 const MIN_REPEATS: usize = 3;
 
 /// One file's diff, with what the host says in place of some rows.
-pub struct FoldedDiff<'a> {
+pub(crate) struct FoldedDiff<'a> {
     pub path: &'a str,
     pub rows: Vec<FoldedRow<'a>>,
 }
 
-pub struct FoldedRow<'a> {
+pub(crate) struct FoldedRow<'a> {
     pub row: Row<'a>,
     /// Stands before the row.
     pub note: Option<String>,
@@ -25,7 +25,7 @@ pub struct FoldedRow<'a> {
     pub is_repeat: bool,
 }
 
-pub fn fold<'a>(files: &[&'a ChangedFile]) -> Vec<FoldedDiff<'a>> {
+pub(crate) fn fold<'a>(files: &[&'a ChangedFile]) -> Vec<FoldedDiff<'a>> {
     let unfolded = |file: &&'a ChangedFile| FoldedDiff {
         path: &file.path,
         rows: diff::rows(&file.patch)

@@ -32,7 +32,7 @@ impl TextQuery {
 }
 
 /// Compiles a program's regular expression. An empty one matches everything.
-pub fn regex_of(pattern: &str) -> Result<Regex, String> {
+pub(crate) fn regex_of(pattern: &str) -> Result<Regex, String> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(format!("a pattern may have {MAX_PATTERN_BYTES} bytes"));
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 /// Ends the note that stands in for a long run of base64. A model may copy it into a suggestion.
-pub const BASE64_MARK: &str = "of base64 left out]";
+pub(crate) const BASE64_MARK: &str = "of base64 left out]";
 const HEADING_BYTES: usize = 60;
 const MAX_NUMBER_BYTES: usize = 9;
 /// However small the room, a part holds this much.
@@ -24,7 +24,7 @@ const SHOWN_BLOB_BYTES: usize = 200;
 
 /// All of one file's diff, or a run of its hunks.
 #[derive(Clone)]
-pub struct DiffPart<'a> {
+pub(crate) struct DiffPart<'a> {
     pub file: &'a ChangedFile,
     shown: Arc<str>,
     pub range: Range<usize>,
@@ -32,12 +32,12 @@ pub struct DiffPart<'a> {
 
 impl<'a> DiffPart<'a> {
     /// With line numbers, with hidden characters spelled out, and without embedded blobs.
-    pub fn whole(file: &'a ChangedFile) -> Self {
+    pub(crate) fn whole(file: &'a ChangedFile) -> Self {
         Self::showing(file, &diff::numbered(&file.patch))
     }
 
     /// The same, for rows that have their numbers already.
-    pub fn showing(file: &'a ChangedFile, rows: &str) -> Self {
+    pub(crate) fn showing(file: &'a ChangedFile, rows: &str) -> Self {
         let rows = EMBEDDED_BLOB.replace_all(rows, |found: &Captures| match found[2].len() {
             ..=SHOWN_BLOB_BYTES => found[0].to_owned(),
             length => format!("{}[{length} bytes {BASE64_MARK}", &found[1]),
@@ -51,7 +51,7 @@ impl<'a> DiffPart<'a> {
     }
 
     /// For a program, which takes every diff from `get-pr`.
-    pub fn without_text(file: &'a ChangedFile) -> Self {
+    pub(crate) fn without_text(file: &'a ChangedFile) -> Self {
         Self {
             file,
             shown: "".into(),
@@ -59,20 +59,20 @@ impl<'a> DiffPart<'a> {
         }
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.shown[self.range.clone()]
     }
 
-    pub fn whole_length(&self) -> usize {
+    pub(crate) fn whole_length(&self) -> usize {
         self.shown.len()
     }
 
-    pub fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.range.len() == self.shown.len()
     }
 
     /// What counts against the limits on a message. They leave out the numbers that the host adds to the rows.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         let number_bytes = |row: &str| match row.bytes().take_while(u8::is_ascii_digit).count() {
             0 => 0,
             digits => (digits + 1).min(MAX_NUMBER_BYTES).min(row.len()),
@@ -82,7 +82,7 @@ impl<'a> DiffPart<'a> {
     }
 
     /// Parts that each fit `room`. It cuts between hunks, else between rows, else within a row.
-    pub fn split(&self, room: usize) -> Vec<Self> {
+    pub(crate) fn split(&self, room: usize) -> Vec<Self> {
         let room = room
             .saturating_sub(self.file.path.len() + HEADING_BYTES)
             .max(MIN_PART_BYTES);
@@ -107,7 +107,7 @@ impl<'a> DiffPart<'a> {
 }
 
 /// Fills groups of about `room` in order. A part that is larger gets a group of its own.
-pub fn pack<'a>(
+pub(crate) fn pack<'a>(
     parts: impl IntoIterator<Item = DiffPart<'a>>,
     room: usize,
 ) -> Vec<Vec<DiffPart<'a>>> {

@@ -8,10 +8,10 @@ use std::fmt::Write;
 const MAX_FUNCTION_LINES: u32 = 120;
 
 /// Unchanged lines of the head that no hunk shows, by their numbers.
-pub type MoreLines<'a> = BTreeMap<u32, &'a str>;
+pub(crate) type MoreLines<'a> = BTreeMap<u32, &'a str>;
 
 /// `functions` come outermost first. What is added is taken from `room`.
-pub fn rest_of_functions<'a>(
+pub(crate) fn rest_of_functions<'a>(
     diff: &FoldedDiff,
     head: &'a str,
     functions: &[LineRange],
@@ -55,7 +55,7 @@ pub fn rest_of_functions<'a>(
 }
 
 /// Each row has a number: the base's for a removed line, else the head's.
-pub fn numbered(diff: &FoldedDiff, mut more: MoreLines) -> String {
+pub(crate) fn numbered(diff: &FoldedDiff, mut more: MoreLines) -> String {
     let (mut shown, mut next) = (String::new(), None);
     for hunk in diff
         .rows

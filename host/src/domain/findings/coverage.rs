@@ -62,10 +62,10 @@ pub enum Coverage {
 
 /// The parts of each file's diff that a finding pass was given and named.
 #[derive(Clone, Default)]
-pub struct ReadParts(HashMap<String, (Vec<Range<usize>>, usize)>);
+pub(crate) struct ReadParts(HashMap<String, (Vec<Range<usize>>, usize)>);
 
 impl ReadParts {
-    pub fn add(&mut self, path: &str, part: Range<usize>, whole_length: usize) {
+    pub(crate) fn add(&mut self, path: &str, part: Range<usize>, whole_length: usize) {
         self.0
             .entry(path.into())
             .or_insert((vec![], whole_length))
@@ -73,7 +73,7 @@ impl ReadParts {
             .push(part);
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
@@ -94,7 +94,7 @@ impl ReadParts {
 }
 
 /// `otherwise` is the cause for each file that was neither read nor held back.
-pub fn account(
+pub(crate) fn account(
     pr: &PullRequest,
     findings: &[LedgerEntry],
     read: &ReadParts,
@@ -133,7 +133,10 @@ pub fn account(
 }
 
 /// Adds the local files that are no part of the reviewed code. Where an older state of one is, a gap in that still counts.
-pub fn with_left_out(mut coverage: Vec<FileCoverage>, left_out: &LeftOut) -> Vec<FileCoverage> {
+pub(crate) fn with_left_out(
+    mut coverage: Vec<FileCoverage>,
+    left_out: &LeftOut,
+) -> Vec<FileCoverage> {
     let mut rest = left_out.clone();
     for file in &mut coverage {
         if let Some(cause) = rest.remove(&file.path)
@@ -151,7 +154,7 @@ pub fn with_left_out(mut coverage: Vec<FileCoverage>, left_out: &LeftOut) -> Vec
 
 /// A stored review's coverage of the same patch, with what is held back and left out now.
 /// None where that review cannot stand for a new one, because a file that it was not shown would be shown now.
-pub fn restate(
+pub(crate) fn restate(
     stored: &[FileCoverage],
     pr: &PullRequest,
     held_back: &HeldBack,

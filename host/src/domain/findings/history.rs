@@ -9,7 +9,7 @@ use crate::domain::run::summary::Summary;
 use std::collections::{BTreeSet, HashSet};
 
 /// A finished review that this machine has stored.
-pub struct StoredReview {
+pub(crate) struct StoredReview {
     pub summary: Summary,
     pub was_delivered: bool,
     /// The ids of the comments that it sent, if a person has submitted the review that took them.
@@ -17,7 +17,7 @@ pub struct StoredReview {
 }
 
 /// A comment of Draftbox's that a person submitted, as the forge returned it.
-pub struct PostedComment {
+pub(crate) struct PostedComment {
     /// The forge's id, to which replies refer.
     pub comment_id: String,
     pub marker: Marker,
@@ -25,14 +25,14 @@ pub struct PostedComment {
     pub content: PostedContent,
 }
 
-pub enum PostedContent {
+pub(crate) enum PostedContent {
     Finding(Finding),
     /// The ids of the earlier findings that it calls closed.
     Rulings(Vec<String>),
 }
 
 #[derive(Default)]
-pub struct History {
+pub(crate) struct History {
     /// The live ones are open to be judged.
     pub findings: Vec<LedgerEntry>,
     pub previous_head: Option<String>,
@@ -50,7 +50,7 @@ pub struct History {
 
 impl History {
     /// Both lists are oldest first.
-    pub fn new(
+    pub(crate) fn new(
         code: &dyn ReviewedCode,
         stored: Vec<StoredReview>,
         comments: &[PostedComment],
@@ -100,7 +100,7 @@ impl History {
     }
 
     /// Sets aside what a narrowed review cannot judge. `of_this_head` was found by an earlier review of the same head.
-    pub fn set_aside(
+    pub(crate) fn set_aside(
         &mut self,
         is_outside: impl Fn(&str) -> bool,
         of_this_head: Vec<LedgerEntry>,
@@ -126,7 +126,7 @@ impl History {
     }
 
     /// For a branch that no longer differs from its base, where no pass will run. Its work was either undone or merged.
-    pub fn close_with_the_work(&mut self) {
+    pub(crate) fn close_with_the_work(&mut self) {
         self.findings
             .retain(|entry| !entry.outcome.is_live() || entry.finding.lines.is_none());
         for entry in self
@@ -138,7 +138,7 @@ impl History {
         }
     }
 
-    pub fn add_dismissals(&mut self, dismissals: Vec<Dismissal>, code: &dyn ReviewedCode) {
+    pub(crate) fn add_dismissals(&mut self, dismissals: Vec<Dismissal>, code: &dyn ReviewedCode) {
         for Dismissal { entry, .. } in &dismissals {
             if self.findings.iter().all(|known| known.id != entry.id) {
                 self.carry_over(entry.clone(), code, &[]);
@@ -155,7 +155,7 @@ impl History {
     }
 
     /// Whether a finding that an unsent draft carried over has been submitted or deleted since.
-    pub fn overtakes(&self, summary: &Summary) -> bool {
+    pub(crate) fn overtakes(&self, summary: &Summary) -> bool {
         let mut carried = summary
             .findings
             .iter()

@@ -6,18 +6,18 @@ use crate::domain::change::anchor::{Anchor, Side};
 use crate::domain::change::pull_request::LineRange;
 use crate::util::text;
 
-pub const OPENING: &str = "<!-- draftbox v1 ";
-pub const CLOSING: &str = " -->";
-pub const SUMMARY_ID: &str = "summary";
+pub(crate) const OPENING: &str = "<!-- draftbox v1 ";
+pub(crate) const CLOSING: &str = " -->";
+pub(crate) const SUMMARY_ID: &str = "summary";
 /// The place of a finding that the forge could take only as a general comment.
-pub const ON_NO_FILE: &str = "general";
+pub(crate) const ON_NO_FILE: &str = "general";
 /// In place of a finding's id, for the one comment that says what became of earlier findings.
-pub const RULINGS_ID: &str = "rulings";
+pub(crate) const RULINGS_ID: &str = "rulings";
 /// In place of a finding's id, for a comment that is added only to be deleted, and to take an empty draft with it.
-pub const PLACEHOLDER_ID: &str = "placeholder";
+pub(crate) const PLACEHOLDER_ID: &str = "placeholder";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Marker {
+pub(crate) struct Marker {
     pub run: String,
     /// The finding's.
     pub id: String,
@@ -30,14 +30,14 @@ pub struct Marker {
 
 /// A text that ends in a marker.
 #[derive(Debug)]
-pub struct Marked<'a> {
+pub(crate) struct Marked<'a> {
     pub marker: Marker,
     pub text: &'a str,
     hash: &'a str,
 }
 
 impl Marker {
-    pub fn of_body(run: &str, head: &str, comments: usize) -> Self {
+    pub(crate) fn of_body(run: &str, head: &str, comments: usize) -> Self {
         let (id, at) = (SUMMARY_ID.into(), "body".into());
         Self {
             run: run.into(),
@@ -48,7 +48,7 @@ impl Marker {
         }
     }
 
-    pub fn of_comment(run: &str, head: &str, id: &str, anchor: &Anchor) -> Self {
+    pub(crate) fn of_comment(run: &str, head: &str, id: &str, anchor: &Anchor) -> Self {
         let at = match anchor.lines {
             Some((Side::Left, lines)) => format!("L{lines}"),
             Some((Side::Right, lines)) => format!("R{lines}"),
@@ -64,7 +64,7 @@ impl Marker {
     }
 
     /// The lines that `at` names. None for a place that has none.
-    pub fn lines(&self) -> Option<(Side, LineRange)> {
+    pub(crate) fn lines(&self) -> Option<(Side, LineRange)> {
         let (side, numbers) = match self.at.split_at_checked(1)? {
             ("L", numbers) => (Side::Left, numbers),
             ("R", numbers) => (Side::Right, numbers),
@@ -81,7 +81,7 @@ impl Marker {
     }
 
     /// `text` with this marker at its end. A review's body has an empty `path`.
-    pub fn seal(&self, text: &str, path: &str) -> String {
+    pub(crate) fn seal(&self, text: &str, path: &str) -> String {
         format!(
             "{}\n\n{OPENING}{} hash={}{CLOSING}",
             text.trim_end(),
@@ -108,13 +108,13 @@ impl Marker {
 }
 
 impl Marked<'_> {
-    pub fn is_unedited(&self, path: &str) -> bool {
+    pub(crate) fn is_unedited(&self, path: &str) -> bool {
         self.hash == self.marker.hash(self.text, path)
     }
 }
 
 /// Whether a value can stand in a marker without ending it or adding a field.
-pub fn can_hold(value: &str) -> bool {
+pub(crate) fn can_hold(value: &str) -> bool {
     (1..=100).contains(&value.len())
         && value
             .bytes()
@@ -122,13 +122,13 @@ pub fn can_hold(value: &str) -> bool {
 }
 
 /// Reads the last marker in `body`, though a person has typed after it.
-pub fn find(body: &str) -> Option<Marked<'_>> {
+pub(crate) fn find(body: &str) -> Option<Marked<'_>> {
     let start = body.rfind(OPENING)?;
     parse(&body[..start + body[start..].find(CLOSING)? + CLOSING.len()])
 }
 
 /// Reads the marker at the very end of `body`.
-pub fn parse(body: &str) -> Option<Marked<'_>> {
+pub(crate) fn parse(body: &str) -> Option<Marked<'_>> {
     let (text, line) = body
         .trim_end()
         .strip_suffix(CLOSING)?

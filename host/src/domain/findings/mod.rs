@@ -1,13 +1,13 @@
 //! What a review says: findings, from a program's draft to the text that is delivered.
 
-pub mod coverage;
-pub mod dismissal;
-pub mod draft;
-pub mod history;
-pub mod inert;
-pub mod ledger;
-pub mod marker;
-pub mod outgoing;
-pub mod repair;
-pub mod suggestion;
-pub mod verdict;
+pub(crate) mod coverage;
+pub(crate) mod dismissal;
+pub(crate) mod draft;
+pub(crate) mod history;
+pub(crate) mod inert;
+pub(crate) mod ledger;
+pub(crate) mod marker;
+pub(crate) mod outgoing;
+pub(crate) mod repair;
+pub(crate) mod suggestion;
+pub(crate) mod verdict;

@@ -4,7 +4,7 @@ use crate::domain::change::anchor::Anchor;
 use serde::{Deserialize, Serialize};
 
 /// GitHub takes 65,536 characters. The rest is room for the marker.
-pub const MAX_TEXT: usize = 65_000;
+pub(crate) const MAX_TEXT: usize = 65_000;
 
 /// Every text is inert Markdown of at most [`MAX_TEXT`] characters, with no marker yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

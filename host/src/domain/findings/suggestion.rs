@@ -6,9 +6,9 @@ use crate::util::text;
 use anyhow::Result;
 
 /// Counts the syntax errors in a text. None where its language has no parser.
-pub type CountErrors<'a> = &'a dyn Fn(&str) -> Result<Option<usize>>;
+pub(crate) type CountErrors<'a> = &'a dyn Fn(&str) -> Result<Option<usize>>;
 
-pub struct Suggestion<'a> {
+pub(crate) struct Suggestion<'a> {
     pub path: &'a str,
     /// The file's text at the head.
     pub file: &'a str,
@@ -22,7 +22,10 @@ pub struct Suggestion<'a> {
 
 impl Suggestion<'_> {
     /// The code to offer, with what is certain mended. The inner error says what is doubtful.
-    pub fn checked(&self, count_errors: CountErrors) -> Result<Result<String, &'static str>> {
+    pub(crate) fn checked(
+        &self,
+        count_errors: CountErrors,
+    ) -> Result<Result<String, &'static str>> {
         let file: Vec<_> = self.file.lines().collect();
         let (before, rest) = file.split_at(self.lines.first as usize - 1);
         let (replaced, after) = rest.split_at(length(self.lines));

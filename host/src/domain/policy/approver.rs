@@ -4,6 +4,6 @@ use super::gate::Decision;
 use super::question::Question;
 use anyhow::Result;
 
-pub trait Approver: Send + Sync {
+pub(crate) trait Approver: Send + Sync {
     fn ask(&self, question: &Question, should_stop: &dyn Fn() -> bool) -> Result<Decision>;
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 /// What a gate does with a call. The strictest sorts last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Policy {
+pub(crate) enum Policy {
     Allow,
     #[default]
     Ask,
@@ -35,14 +35,14 @@ pub enum Decision {
 }
 
 /// An operator's command that answers `ask`.
-pub struct Arbiter {
+pub(crate) struct Arbiter {
     pub command: Vec<String>,
     pub env: Vec<String>,
     pub timeout: Duration,
 }
 
 impl Arbiter {
-    pub fn from_settings(
+    pub(crate) fn from_settings(
         command: &[String],
         env: &[String],
         seconds: Option<NonZeroU32>,
@@ -141,7 +141,7 @@ impl GatedCall {
     }
 }
 
-pub struct GateRequest {
+pub(crate) struct GateRequest {
     /// Its pass, its program and its place among that program's gated calls. A resumed run gives the same.
     pub id: String,
     pub question: Question,
@@ -157,7 +157,7 @@ pub struct GateRequest {
 
 /// What the earlier calls of a run mean for a request.
 #[derive(Debug, PartialEq)]
-pub enum Precedent {
+pub(crate) enum Precedent {
     /// This very call ran before the run was resumed.
     Answered(Value),
     Refused(String),
@@ -168,7 +168,7 @@ pub enum Precedent {
 }
 
 impl GateRequest {
-    pub fn precedent(&self, calls: &[GatedCall]) -> Precedent {
+    pub(crate) fn precedent(&self, calls: &[GatedCall]) -> Precedent {
         let function = &self.question.function;
         let mut other_calls = 0;
         let mut was_denied = false;
@@ -201,7 +201,7 @@ impl GateRequest {
     }
 
     /// None where a person must decide.
-    pub fn decision(&self, was_denied: bool, dry_run: bool) -> Option<Decision> {
+    pub(crate) fn decision(&self, was_denied: bool, dry_run: bool) -> Option<Decision> {
         if dry_run && self.has_side_effects {
             return Some(Decision::DryRun);
         }

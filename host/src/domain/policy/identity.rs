@@ -4,7 +4,7 @@ use super::locator;
 use serde::{Deserialize, Serialize};
 
 /// Stands in for the server of a recording that was made elsewhere, since a recording can claim any name.
-pub const RECORDING_SERVER: &str = "recording";
+pub(crate) const RECORDING_SERVER: &str = "recording";
 
 /// A repository on one server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,10 +6,10 @@ use sha2::{Digest, Sha256};
 use std::path::PathBuf;
 use url::Url;
 
-pub const FORMS: &str = "name a pull request by its URL, owner/repo#N, N inside a clone, a recording's folder, or base..head";
+pub(crate) const FORMS: &str = "name a pull request by its URL, owner/repo#N, N inside a clone, a recording's folder, or base..head";
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Locator {
+pub(crate) enum Locator {
     /// `host` is absent for `owner/repo#N`.
     Remote {
         host: Option<String>,
@@ -27,7 +27,7 @@ pub enum Locator {
 
 /// Goes by the text alone. Were it to look at the disk, a hostile checkout could hold a folder
 /// called `17` and have that reviewed in its own place.
-pub fn parse(typed: &str) -> Result<Locator> {
+pub(crate) fn parse(typed: &str) -> Result<Locator> {
     let text = typed.trim().trim_matches(['<', '>', '"', '\'']);
     if is_digits(text.trim_start_matches('#')) {
         return Ok(Locator::Number(number(text.trim_start_matches('#'))?));
@@ -112,7 +112,7 @@ fn from_url(text: &str) -> Result<Locator> {
 }
 
 /// A link to a line such as `R4`, where the pull request's URL has a form for that.
-pub fn link_into_diff(url: &str, path: &str, line: &str) -> String {
+pub(crate) fn link_into_diff(url: &str, path: &str, line: &str) -> String {
     if url.rsplit('/').nth(1) != Some("pull") {
         return url.into();
     }
@@ -123,7 +123,7 @@ pub fn link_into_diff(url: &str, path: &str, line: &str) -> String {
 }
 
 /// Of a server as people type it, with or without a scheme or a path.
-pub fn host_in(typed: &str) -> String {
+pub(crate) fn host_in(typed: &str) -> String {
     typed
         .trim()
         .rsplit("://")
@@ -134,7 +134,7 @@ pub fn host_in(typed: &str) -> String {
 }
 
 /// The host, with its port if that is not the usual one.
-pub fn authority(url: &Url) -> String {
+pub(crate) fn authority(url: &Url) -> String {
     let host = url
         .host_str()
         .unwrap_or_default()
@@ -144,7 +144,7 @@ pub fn authority(url: &Url) -> String {
 }
 
 /// The host and `owner/repo` of a git remote, in URL form or as `git@host:owner/repo`.
-pub fn remote_repository(remote: &str) -> Option<(String, String)> {
+pub(crate) fn remote_repository(remote: &str) -> Option<(String, String)> {
     let as_url = if remote.contains("://") {
         remote.into()
     } else {
@@ -166,7 +166,7 @@ pub fn remote_repository(remote: &str) -> Option<(String, String)> {
     }
 }
 
-pub fn is_repository(text: &str) -> bool {
+pub(crate) fn is_repository(text: &str) -> bool {
     let is_name = |name: &str| {
         !matches!(name, "" | "." | "..")
             && name

@@ -1,11 +1,11 @@
 //! What may be read, run, sent or reused, and for which repository.
 
-pub mod approver;
-pub mod gate;
-pub mod identity;
-pub mod locator;
-pub mod path_filter;
-pub mod question;
-pub mod reuse;
-pub mod secrets;
-pub mod sweep;
+pub(crate) mod approver;
+pub(crate) mod gate;
+pub(crate) mod identity;
+pub(crate) mod locator;
+pub(crate) mod path_filter;
+pub(crate) mod question;
+pub(crate) mod reuse;
+pub(crate) mod secrets;
+pub(crate) mod sweep;

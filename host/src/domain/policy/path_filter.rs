@@ -7,7 +7,7 @@ const MAX_GLOBS: usize = 1000;
 const MAX_GLOB_BYTES: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
-pub struct PathFilter {
+pub(crate) struct PathFilter {
     /// Empty: every file.
     included: GlobSet,
     excluded: GlobSet,
@@ -16,7 +16,10 @@ pub struct PathFilter {
 }
 
 impl PathFilter {
-    pub fn new(included: &[impl AsRef<str>], excluded: &[impl AsRef<str>]) -> Result<Self, String> {
+    pub(crate) fn new(
+        included: &[impl AsRef<str>],
+        excluded: &[impl AsRef<str>],
+    ) -> Result<Self, String> {
         let typed = included
             .iter()
             .map(|glob| glob.as_ref().trim().into())
@@ -28,16 +31,16 @@ impl PathFilter {
         })
     }
 
-    pub fn takes(&self, path: &str) -> bool {
+    pub(crate) fn takes(&self, path: &str) -> bool {
         (self.included.is_empty() || self.included.is_match(path)) && !self.excludes(path)
     }
 
-    pub fn excludes(&self, path: &str) -> bool {
+    pub(crate) fn excludes(&self, path: &str) -> bool {
         self.excluded.is_match(path)
     }
 
     /// Whether it takes this file or folder, or names a path within it.
-    pub fn reaches(&self, path: &str) -> bool {
+    pub(crate) fn reaches(&self, path: &str) -> bool {
         let is_named_within = self
             .typed
             .iter()
@@ -46,7 +49,7 @@ impl PathFilter {
     }
 
     /// Whether this very file was asked for by its name, and not by a folder or a wildcard.
-    pub fn names(&self, path: &str) -> bool {
+    pub(crate) fn names(&self, path: &str) -> bool {
         self.typed
             .iter()
             .any(|glob| from_root(glob) == path || glob == path::name_of(path))

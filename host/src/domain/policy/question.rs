@@ -8,7 +8,7 @@ use serde_json::Value;
 const COLUMNS: usize = 74;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Question {
+pub(crate) struct Question {
     pub pr: String,
     pub function: String,
     pub arguments: Value,
@@ -18,7 +18,7 @@ pub struct Question {
 
 impl Question {
     /// Only the host's own words start at the left edge.
-    pub fn shown(&self) -> String {
+    pub(crate) fn shown(&self) -> String {
         let mut shown = format!("A program asks to call {}.\n", self.function);
         let arguments = text::printable_json(&format!("{:#}", self.arguments));
         let parts = [("Pull request", &self.pr), ("Arguments", &arguments)];

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 /// A pull request that fits any of these is taken.
 #[derive(Default)]
-pub struct SweepFilter {
+pub(crate) struct SweepFilter {
     pub named: Vec<String>,
     pub labels: Vec<String>,
     pub authors: Vec<String>,
@@ -18,7 +18,7 @@ pub struct SweepFilter {
 
 impl SweepFilter {
     /// Why it takes a pull request that was not named. None where it does not.
-    pub fn reason_to_take(&self, pr: &PullRequest, was_reviewed: bool) -> Option<String> {
+    pub(crate) fn reason_to_take(&self, pr: &PullRequest, was_reviewed: bool) -> Option<String> {
         if let Some(label) = pr
             .labels
             .iter()
@@ -36,14 +36,14 @@ impl SweepFilter {
 }
 
 /// A forge's labels and logins ignore case.
-pub fn is_listed(list: &[String], name: &str) -> bool {
+pub(crate) fn is_listed(list: &[String], name: &str) -> bool {
     list.iter()
         .any(|listed| listed.trim().to_lowercase() == name.to_lowercase())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum SweepAction {
+pub(crate) enum SweepAction {
     Review,
     Wait,
     Skip,
@@ -51,7 +51,7 @@ pub enum SweepAction {
 
 /// Where a pull request stands, which decides what a sweep does with it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PullState {
+pub(crate) enum PullState {
     Closed,
     KeepsFailing,
     OnlyReported,
@@ -67,7 +67,7 @@ pub enum PullState {
 }
 
 impl PullState {
-    pub fn action(self) -> SweepAction {
+    pub(crate) fn action(self) -> SweepAction {
         match self {
             Self::Closed | Self::Reviewed | Self::ReviewedOnForge => SweepAction::Skip,
             Self::KeepsFailing | Self::RecentlyReviewed | Self::BlockedByPendingReview => {
@@ -79,7 +79,7 @@ impl PullState {
         }
     }
 
-    pub fn in_words(self, forge: &str) -> String {
+    pub(crate) fn in_words(self, forge: &str) -> String {
         match self {
             Self::Closed => "it is closed".into(),
             Self::KeepsFailing => "its last run failed; name it to try now".into(),
@@ -98,7 +98,7 @@ impl PullState {
 }
 
 /// What this machine knows of a pull request.
-pub struct KnownPull<'a> {
+pub(crate) struct KnownPull<'a> {
     pub pr: &'a PullRequest,
     /// Oldest first.
     pub runs: &'a [RunRow],
@@ -108,7 +108,7 @@ pub struct KnownPull<'a> {
 
 impl KnownPull<'_> {
     /// `is_recent` says whether a run of that time is too recent to be followed by another.
-    pub fn state(&self, delivers: bool, is_recent: impl Fn(Timestamp) -> bool) -> PullState {
+    pub(crate) fn state(&self, delivers: bool, is_recent: impl Fn(Timestamp) -> bool) -> PullState {
         if self.pr.state != "open" {
             return PullState::Closed;
         }

@@ -11,14 +11,14 @@ const NAMED_TESTS: usize = 7;
 
 /// A failure at the head that a finding points at. It is no proof until the host has tried it.
 #[derive(Clone, Copy)]
-pub struct Claim<'a> {
+pub(crate) struct Claim<'a> {
     /// None where it is the build that fails.
     pub test: Option<&'a str>,
     pub run: &'a Receipt,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum NoClaim {
+pub(crate) enum NoClaim {
     NothingCited,
     /// The finding's test ran to its end at the head, and passed.
     Passes(String),
@@ -27,7 +27,7 @@ pub enum NoClaim {
 }
 
 /// The runs that a finding cites, in its order.
-pub fn cited<'a>(ids: &[String], all: &'a [Receipt]) -> Vec<&'a Receipt> {
+pub(crate) fn cited<'a>(ids: &[String], all: &'a [Receipt]) -> Vec<&'a Receipt> {
     let mut seen = BTreeSet::new();
     let unique = ids.iter().filter(|id| seen.insert(*id));
     unique
@@ -35,7 +35,7 @@ pub fn cited<'a>(ids: &[String], all: &'a [Receipt]) -> Vec<&'a Receipt> {
         .collect()
 }
 
-pub fn of<'a>(finding: &Finding, all: &'a [Receipt]) -> Result<Claim<'a>, NoClaim> {
+pub(crate) fn of<'a>(finding: &Finding, all: &'a [Receipt]) -> Result<Claim<'a>, NoClaim> {
     among(&cited(&finding.evidence, all), finding.test.as_deref())
 }
 
@@ -167,7 +167,7 @@ fn only_test<'a>(runs: &[&'a Receipt]) -> Result<&'a str, NoClaim> {
 }
 
 /// Names each finding's test where its own citation leaves no doubt. It then stays clear when findings are merged.
-pub fn with_tests_named(draft: &Draft, all: &[Receipt]) -> Draft {
+pub(crate) fn with_tests_named(draft: &Draft, all: &[Receipt]) -> Draft {
     let mut draft = draft.clone();
     for finding in &mut draft.findings {
         name_test(&finding.evidence, &mut finding.test, all);
@@ -179,7 +179,7 @@ pub fn with_tests_named(draft: &Draft, all: &[Receipt]) -> Draft {
 }
 
 /// The finding as a judgement would leave it.
-pub fn as_judged(judgement: &Judgement, judged: &Finding, all: &[Receipt]) -> Finding {
+pub(crate) fn as_judged(judgement: &Judgement, judged: &Finding, all: &[Receipt]) -> Finding {
     let mut judgement = judgement.clone();
     name_tests_of(&mut judgement, all);
     judgement.applied_to(judged)

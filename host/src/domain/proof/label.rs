@@ -7,7 +7,7 @@ use crate::domain::findings::draft::Finding;
 use serde::{Deserialize, Serialize};
 
 /// The most receipts that one finding may cite.
-pub const MAX_RECEIPTS: usize = 6;
+pub(crate) const MAX_RECEIPTS: usize = 6;
 
 /// How far running the code took a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,7 +103,9 @@ impl<'a> Evidence<'a> {
 }
 
 /// One test shows one defect. Of the findings that share a test, the one that is nearest to its remedy keeps it.
-pub fn keep_one_finding_a_test<'a>(tried: impl Iterator<Item = (&'a Finding, &'a mut Trial)>) {
+pub(crate) fn keep_one_finding_a_test<'a>(
+    tried: impl Iterator<Item = (&'a Finding, &'a mut Trial)>,
+) {
     let mut tried: Vec<_> = tried.collect();
     tried.sort_by_key(|(finding, trial)| {
         let Trial::Difference(difference) = trial else {

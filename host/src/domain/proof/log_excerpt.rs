@@ -16,13 +16,13 @@ const SIGNS: [&str; 10] = [
     "PANIC", "panicked at", "error:", "error[", "undefined reference", "FAILED", "Assertion", "Exception", "is locked", "PASSED",
 ];
 
-pub fn without_colours(log: &str) -> String {
+pub(crate) fn without_colours(log: &str) -> String {
     static COLOUR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[mK]").expect("the pattern is valid"));
     COLOUR.replace_all(log, "").into()
 }
 
-pub fn of(log: &str) -> String {
+pub(crate) fn of(log: &str) -> String {
     if log.len() <= WHOLE_BYTES {
         return log.trim_end().into();
     }
@@ -48,7 +48,7 @@ pub fn of(log: &str) -> String {
 }
 
 /// For a build. A compiler's first errors say the most, and its warnings nothing.
-pub fn from_first_error(log: &str) -> String {
+pub(crate) fn from_first_error(log: &str) -> String {
     let first = ["\nerror", ": error", "CMake Error", "\n# "]
         .iter()
         .filter_map(|sign| log.find(sign))
@@ -63,7 +63,7 @@ pub fn from_first_error(log: &str) -> String {
 }
 
 /// Less still of an excerpt: its telling lines, or else the log's end.
-pub fn brief(excerpt: &str, characters: usize) -> String {
+pub(crate) fn brief(excerpt: &str, characters: usize) -> String {
     match excerpt
         .split_once(BEFORE_END)
         .filter(|(telling, _)| !telling.is_empty())

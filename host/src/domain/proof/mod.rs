@@ -1,12 +1,13 @@
 //! What test runs showed, and the labels that follow from it.
 
-pub mod claim;
-pub mod label;
-pub mod log_excerpt;
-pub mod observation;
-pub mod pieces;
-pub mod reach;
-pub mod receipt;
-pub mod test_block;
-pub mod test_edit;
-pub mod trial;
+pub(crate) mod claim;
+pub(crate) mod label;
+pub(crate) mod log_excerpt;
+pub(crate) mod namesakes;
+pub(crate) mod observation;
+pub(crate) mod pieces;
+pub(crate) mod reach;
+pub(crate) mod receipt;
+pub(crate) mod test_block;
+pub(crate) mod test_edit;
+pub(crate) mod trial;

@@ -10,7 +10,7 @@ const LEAST_HANG_TIME: Duration = Duration::from_secs(6);
 
 /// What became of one test. The worst sorts last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum TestResult {
+pub(crate) enum TestResult {
     Passed,
     Skipped,
     /// It could not run as written, or its runner contradicts itself. That is neither a pass nor a failure.
@@ -23,14 +23,14 @@ pub enum TestResult {
 }
 
 impl TestResult {
-    pub fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         self >= Self::Failed
     }
 }
 
 /// One test of one run.
 #[derive(Clone, Debug)]
-pub struct Case {
+pub(crate) struct Case {
     pub name: String,
     /// What tells it from another test of the same name: its class, its binary or its package.
     pub suite: String,
@@ -40,7 +40,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(name: impl Into<String>, result: TestResult) -> Self {
+    pub(crate) fn new(name: impl Into<String>, result: TestResult) -> Self {
         Self {
             name: name.into(),
             suite: String::new(),
@@ -51,7 +51,7 @@ impl Case {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub enum Ending {
+pub(crate) enum Ending {
     /// The build succeeded, and each test has a result.
     #[default]
     Finished,
@@ -67,7 +67,7 @@ pub enum Ending {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Observation {
+pub(crate) struct Observation {
     pub ending: Ending,
     pub cases: Vec<Case>,
     pub commands: Vec<Vec<String>>,
@@ -78,11 +78,11 @@ pub struct Observation {
 }
 
 impl Observation {
-    pub fn has_finished(&self) -> bool {
+    pub(crate) fn has_finished(&self) -> bool {
         self.ending == Ending::Finished
     }
 
-    pub fn passed(&self) -> BTreeSet<String> {
+    pub(crate) fn passed(&self) -> BTreeSet<String> {
         let passed = self
             .cases
             .iter()
@@ -90,7 +90,7 @@ impl Observation {
         passed.map(|case| case.name.clone()).collect()
     }
 
-    pub fn has_only_passes(&self) -> bool {
+    pub(crate) fn has_only_passes(&self) -> bool {
         self.has_finished()
             && self
                 .cases
@@ -101,7 +101,7 @@ impl Observation {
     /// The result of `test` in this run of `requested`.
     ///
     /// A crash or a hang goes by the name that was requested, which may stand for several cases. It then gets their worst result.
-    pub fn result_of(&self, test: &str, requested: &[String]) -> Option<TestResult> {
+    pub(crate) fn result_of(&self, test: &str, requested: &[String]) -> Option<TestResult> {
         if let Some(case) = self.cases.iter().find(|case| case.name == test) {
             return Some(case.result);
         }
@@ -116,7 +116,7 @@ impl Observation {
 }
 
 /// The time after which a test hangs, given how long it takes when it is sound.
-pub fn hang_limit(sound_time: Duration) -> Duration {
+pub(crate) fn hang_limit(sound_time: Duration) -> Duration {
     LEAST_HANG_TIME.max(sound_time * HANG_FACTOR)
 }
 

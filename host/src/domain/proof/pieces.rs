@@ -9,7 +9,7 @@ const NEAR_LINES: u32 = 3;
 
 /// One change to some lines of a file of the head.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Piece {
+pub(crate) struct Piece {
     pub path: String,
     /// The indexes of the lines that go.
     pub lines: Range<u32>,
@@ -22,7 +22,7 @@ pub struct Piece {
 /// The pieces that turn `head` into `wanted`. None stands for no such file.
 ///
 /// Lines that are replaced one for one get a piece each, since neighbours can hold different defects.
-pub fn between(path: &str, head: Option<&str>, wanted: Option<&str>) -> Vec<Piece> {
+pub(crate) fn between(path: &str, head: Option<&str>, wanted: Option<&str>) -> Vec<Piece> {
     let old = head.unwrap_or_default();
     let old_length = old.lines().count() as u32;
     let (Some(new), Some(_)) = (wanted, head) else {
@@ -57,7 +57,7 @@ pub fn between(path: &str, head: Option<&str>, wanted: Option<&str>) -> Vec<Piec
 }
 
 /// A file of the head with these pieces of it applied. The outer None means that two of them overlap.
-pub fn apply(head: &str, pieces: &[&Piece]) -> Option<Option<String>> {
+pub(crate) fn apply(head: &str, pieces: &[&Piece]) -> Option<Option<String>> {
     let rows: Vec<_> = head.split_inclusive('\n').collect();
     let mut pieces = pieces.to_vec();
     pieces.sort_by_key(|piece| (piece.lines.start, piece.lines.end));
@@ -76,14 +76,14 @@ pub fn apply(head: &str, pieces: &[&Piece]) -> Option<Option<String>> {
 
 /// Where a finding is, in a file of the head.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub(crate) struct Place {
     pub path: String,
     /// Indexes of lines. They are empty where the pull request removed the finding's lines.
     pub lines: Range<u32>,
 }
 
 impl Place {
-    pub fn at_head(path: &str, lines: Option<LineRange>) -> Self {
+    pub(crate) fn at_head(path: &str, lines: Option<LineRange>) -> Self {
         let lines = lines.map_or(0..u32::MAX, |lines| {
             lines.first.saturating_sub(1)..lines.last
         });
@@ -94,7 +94,7 @@ impl Place {
     }
 
     /// For lines of the base. `to_base` are the pieces that turn the head's file into the base's.
-    pub fn at_base(path: &str, lines: Option<LineRange>, to_base: &[Piece]) -> Self {
+    pub(crate) fn at_base(path: &str, lines: Option<LineRange>, to_base: &[Piece]) -> Self {
         let Some(lines) = lines else {
             return Self::at_head(path, None);
         };
@@ -119,7 +119,7 @@ impl Place {
     }
 
     /// How many lines a piece is from here: 0 where it changes them, or adds right beside them. None where it is not near.
-    pub fn distance_to(&self, piece: &Piece, head: &str) -> Option<u32> {
+    fn distance_to(&self, piece: &Piece, head: &str) -> Option<u32> {
         if piece.path != self.path {
             return None;
         }
@@ -139,7 +139,7 @@ impl Place {
 }
 
 /// Ever wider parts of a change, around a finding's place.
-pub struct Widening {
+pub(crate) struct Widening {
     /// The pieces that are nearest to it. With none, the change is elsewhere.
     pub own: Vec<Piece>,
     pub distance: u32,
@@ -151,7 +151,7 @@ pub struct Widening {
 
 impl Widening {
     /// `head` is the text of the place's file.
-    pub fn around(place: &Place, head: &str, all: Vec<Piece>) -> Self {
+    pub(crate) fn around(place: &Place, head: &str, all: Vec<Piece>) -> Self {
         let distance_to = |piece: &Piece| place.distance_to(piece, head);
         let least = all.iter().filter_map(distance_to).min();
         let those = |is_wanted: &dyn Fn(&Piece) -> bool| {
@@ -171,7 +171,7 @@ impl Widening {
 }
 
 /// The pieces of `all` that are not among `left_out`.
-pub fn without(all: &[Piece], left_out: &[Piece]) -> Vec<Piece> {
+pub(crate) fn without(all: &[Piece], left_out: &[Piece]) -> Vec<Piece> {
     all.iter()
         .filter(|piece| !left_out.contains(piece))
         .cloned()

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 const MAX_STEPS: u32 = 4;
 
 /// The name by which other code imports a file.
-pub fn import_name(file: &str) -> &str {
+pub(crate) fn import_name(file: &str) -> &str {
     match name_of(file).split('.').next().unwrap_or_default() {
         "mod" | "index" | "__init__" if file.contains('/') => name_of(folder_of(file)),
         stem => stem.trim_start_matches('_'),
@@ -18,7 +18,7 @@ pub fn import_name(file: &str) -> &str {
 /// For each of `sources` (a path and its text) that reaches one of `changed`, through how many imports it does.
 ///
 /// Where `folders_are_packages`, a file also reaches those beside it, and those in a folder that it names.
-pub fn steps_to<'a>(
+pub(crate) fn steps_to<'a>(
     changed: &[&'a str],
     sources: &[(&'a str, String)],
     folders_are_packages: bool,

@@ -2,13 +2,14 @@
 //!
 //! This is a guess that fits most code. Whoever cuts a file by it must run the result.
 
+use crate::domain::proof::namesakes::runners_name;
 use regex::Regex;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 /// The name of a test's function, or its last title, without its file, class, parameters or subtest.
-pub fn short_name(test: &str) -> &str {
-    let test = test.split(" (in ").next().unwrap_or_default();
+pub(crate) fn short_name(test: &str) -> &str {
+    let test = runners_name(test);
     if let Some((_, title)) = test.rsplit_once(" > ") {
         return title;
     }
@@ -18,7 +19,7 @@ pub fn short_name(test: &str) -> &str {
 }
 
 /// The indexes of the lines that define this test. None unless the text defines it exactly once.
-pub fn find(text: &str, test: &str) -> Option<Range<usize>> {
+pub(crate) fn find(text: &str, test: &str) -> Option<Range<usize>> {
     let name = regex::escape(short_name(test));
     let pattern = format!(
         r#"\b(def|fn|func)\s+{name}\s*[(<]|\b(test|it)(\.\w+)*\(\s*['"`]{name}['"`]|^\[case {name}\]"#
@@ -35,7 +36,7 @@ pub fn find(text: &str, test: &str) -> Option<Range<usize>> {
 }
 
 /// The indexes of the lines of each test in a text.
-pub fn all(text: &str) -> Vec<Range<usize>> {
+pub(crate) fn all(text: &str) -> Vec<Range<usize>> {
     static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\bdef test|^func Test|^\s*(test|it)(\.\w+)*\(|^\[case ")
             .expect("the pattern is valid")
@@ -87,7 +88,7 @@ fn end_of(lines: &[&str], first: usize) -> usize {
 }
 
 /// The text that defines this test.
-pub fn text_of(text: &str, test: &str) -> Option<String> {
+pub(crate) fn text_of(text: &str, test: &str) -> Option<String> {
     let block = find(text, test)?;
     Some(
         text.split_inclusive('\n')
@@ -98,7 +99,7 @@ pub fn text_of(text: &str, test: &str) -> Option<String> {
 }
 
 /// The text without this test and the empty lines above it.
-pub fn without(text: &str, test: &str) -> Option<String> {
+pub(crate) fn without(text: &str, test: &str) -> Option<String> {
     let block = find(text, test)?;
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let empty = lines[..block.start]

@@ -21,14 +21,14 @@ pub struct TestItem {
 }
 
 #[derive(Clone, Copy)]
-pub struct ParsedFile<'a> {
+pub(crate) struct ParsedFile<'a> {
     pub text: &'a str,
     pub items: &'a [TestItem],
 }
 
 /// What a patch does to one file.
 #[derive(Debug, Default, PartialEq)]
-pub struct FileEdit {
+pub(crate) struct FileEdit {
     /// The tests that it adds or changes, as text. None where it leaves them alone.
     pub tests: Option<String>,
     /// Whether it changes what the code does, or may.
@@ -55,7 +55,7 @@ impl<'a> ParsedFile<'a> {
     }
 }
 
-pub fn compare(old: ParsedFile, new: ParsedFile) -> FileEdit {
+pub(crate) fn compare(old: ParsedFile, new: ParsedFile) -> FileEdit {
     let mut unmatched: Vec<_> = old.items.iter().map(|item| old.own_text(item)).collect();
     let mut added = Vec::new();
     for item in new.items {
@@ -113,7 +113,7 @@ pub fn compare(old: ParsedFile, new: ParsedFile) -> FileEdit {
 }
 
 /// Whether a patch to a CMakeLists.txt only adds test programs at its end.
-pub fn only_registers_tests(old: &str, new: &str) -> bool {
+pub(crate) fn only_registers_tests(old: &str, new: &str) -> bool {
     let Some(added) = new.strip_prefix(old.trim_end()) else {
         return false;
     };

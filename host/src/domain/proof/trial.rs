@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 /// How often a test must fail at the head, and then pass with the finding's place changed.
 ///
 /// A coin toss does both 1 time in 2,048, and the model's own failing run halves that.
-pub const FAILING_ROUNDS: u32 = 5;
-pub const PASSING_ROUNDS: u32 = 6;
+pub(crate) const FAILING_ROUNDS: u32 = 5;
+pub(crate) const PASSING_ROUNDS: u32 = 6;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

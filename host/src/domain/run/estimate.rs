@@ -10,7 +10,7 @@ const WRITTEN: [u64; 2] = [300, 1500];
 const PRINTED: [u64; 2] = [1000, 5000];
 
 #[derive(Default, Serialize)]
-pub struct Estimate {
+pub(crate) struct Estimate {
     pub changed_files: usize,
     /// Those whose diffs a model would get.
     pub reviewed_files: usize,
@@ -22,14 +22,14 @@ pub struct Estimate {
 }
 
 #[derive(Serialize)]
-pub struct PassEstimate {
+pub(crate) struct PassEstimate {
     pub name: String,
     pub model: Option<String>,
     pub tokens: [u64; 2],
 }
 
 /// The requests of one conversation: at the least, and at the most. A judging pass does not run where nothing is found.
-pub fn usage_of(
+pub(crate) fn usage_of(
     role: Role,
     view: PassView,
     also_proves: bool,

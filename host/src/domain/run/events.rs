@@ -61,7 +61,7 @@ pub trait Observer: Sync {
     }
 }
 
-pub struct Unobserved;
+pub(crate) struct Unobserved;
 
 impl Observer for Unobserved {
     fn notice(&self, _: Event) {}

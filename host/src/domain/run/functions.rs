@@ -10,16 +10,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub const GET_PR: &str = "get-pr";
-pub const READ_FILE: &str = "read-file";
-pub const FIND_DEFINITION: &str = "find-definition";
-pub const RUN_SITL: &str = "run-sitl";
-pub const SAVE_DRAFT_REVIEW: &str = "save-draft-review";
+pub(crate) const GET_PR: &str = "get-pr";
+pub(crate) const READ_FILE: &str = "read-file";
+pub(crate) const FIND_DEFINITION: &str = "find-definition";
+pub(crate) const RUN_SITL: &str = "run-sitl";
+pub(crate) const SAVE_DRAFT_REVIEW: &str = "save-draft-review";
 /// `read-file` finds the whole log of a run here, under its receipt.
-pub const LOGS: &str = "/logs/";
+pub(crate) const LOGS: &str = "/logs/";
 
 /// Whether a call passes a gate. An extension's function is named `INTERFACE.FUNCTION`.
-pub fn is_gated(function: &str) -> bool {
+pub(crate) fn is_gated(function: &str) -> bool {
     function == RUN_SITL || function.contains('.')
 }
 
@@ -109,14 +109,14 @@ enum WitResult<T, E> {
 }
 
 /// As `{"ok": ..}` or `{"err": ..}`.
-pub fn result_to_json<T: Serialize, E: Serialize>(result: &Result<T, E>) -> Value {
+pub(crate) fn result_to_json<T: Serialize, E: Serialize>(result: &Result<T, E>) -> Value {
     match result {
         Ok(value) => json!(WitResult::<&T, &E>::Ok(value)),
         Err(error) => json!(WitResult::<&T, &E>::Err(error)),
     }
 }
 
-pub fn result_from_json<T: DeserializeOwned, E: DeserializeOwned>(
+pub(crate) fn result_from_json<T: DeserializeOwned, E: DeserializeOwned>(
     json: &Value,
 ) -> Result<Result<T, E>> {
     match WitResult::deserialize(json).context("the stored answer has the wrong type")? {

@@ -1,9 +1,9 @@
 //! What a run does and costs, and what it records.
 
-pub mod estimate;
-pub mod events;
-pub mod functions;
-pub mod pass;
-pub mod run_row;
-pub mod summary;
-pub mod usage;
+pub(crate) mod estimate;
+pub(crate) mod events;
+pub(crate) mod functions;
+pub(crate) mod pass;
+pub(crate) mod run_row;
+pub(crate) mod summary;
+pub(crate) mod usage;

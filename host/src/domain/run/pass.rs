@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Role {
+pub(crate) enum Role {
     /// Looks for defects.
     Find,
     /// Checks the findings of other passes.
@@ -20,7 +20,7 @@ pub enum Role {
 
 impl Role {
     /// Such a pass checks nothing, so it may not raise, drop, move or prove a finding.
-    pub fn only_words(self) -> bool {
+    pub(crate) fn only_words(self) -> bool {
         matches!(self, Self::Reconcile | Self::Tailor)
     }
 }
@@ -28,7 +28,7 @@ impl Role {
 /// How much of the pull request a pass can read.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum PassView {
+pub(crate) enum PassView {
     Everything,
     Diff,
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use std::collections::HashSet;
 use toml::{Table, Value};
 
-pub fn in_lock(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_lock(text: &str) -> Result<Vec<Package>> {
     let lock: Table = text.parse()?;
     let entries = || {
         lock.get("package")
@@ -44,7 +44,7 @@ pub fn in_lock(text: &str) -> Result<Vec<Package>> {
     Ok(entries().filter_map(package).collect())
 }
 
-pub fn in_manifest(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_manifest(text: &str) -> Result<Vec<Package>> {
     let manifest: Table = text.parse()?;
     let holders = [&manifest]
         .into_iter()

@@ -14,7 +14,7 @@ const MANIFEST: &str = "Cargo.toml";
 const LISTS: [&str; 5] = ["dependencies", "dev-dependencies", "build-dependencies", "dev_dependencies", "build_dependencies"];
 const PACKAGE_KEYS: [&str; 5] = ["name", "version", "edition", "resolver", "workspace"];
 
-pub fn read(files: Files, root: &str) -> Result<Manifests> {
+pub(crate) fn read(files: Files, root: &str) -> Result<Manifests> {
     let mut manifests = Manifests::default();
     let all: Vec<_> = files
         .under("")

@@ -1,6 +1,6 @@
 //! `cargo fetch`, into a `CARGO_HOME` of its own.
 
-pub mod locked;
+pub(crate) mod locked;
 mod manifests;
 mod tables;
 
@@ -28,7 +28,7 @@ const DEFAULT_REGISTRY: &str = "https://github.com/rust-lang/crates.io-index";
 const DEFAULT_NAME: &str = "crates-io";
 const DEFAULT_SPARSE_INDEX: &str = "sparse+https://index.crates.io/";
 
-pub struct Cargo {
+pub(crate) struct Cargo {
     folder: String,
     toolchain: Toolchain,
     /// `[registries]` and `[source]`, with nothing but addresses.
@@ -46,7 +46,7 @@ pub struct Cargo {
 }
 
 impl Cargo {
-    pub fn new(
+    pub(crate) fn new(
         folder: &str,
         target: Files,
         operator: &OperatorSetup,

@@ -25,7 +25,7 @@ const PUBLIC_SOURCES: [&str; 7] = [
 ];
 
 /// The entry of the package `name`. The keys of all formats are read alike. Under an unknown one, any hash and any address counts.
-pub fn entry(name: &str, fields: &Value) -> LockEntry {
+pub(crate) fn entry(name: &str, fields: &Value) -> LockEntry {
     let version = fields["version"].as_str().unwrap_or_default();
     let mut entry = LockEntry {
         name: name.into(),

@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 const REST: &str = "the rest of the file";
 
 /// What the change does to each lock file of a kind that the host reads.
-pub fn changes_in(code: &dyn ReviewedCode) -> LockChanges<'_> {
+pub(crate) fn changes_in(code: &dyn ReviewedCode) -> LockChanges<'_> {
     let mut changes = LockChanges::new();
     for file in code
         .pr()

@@ -13,14 +13,14 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Npm,
     Pnpm,
     YarnClassic,
     Yarn,
 }
 
-pub struct Client {
+pub(crate) struct Client {
     pub kind: Kind,
     npm: String,
     program: String,
@@ -30,7 +30,7 @@ pub struct Client {
 
 impl Client {
     /// `prefix` is node's. `access` gets what it takes to run the client.
-    pub fn new(
+    pub(crate) fn new(
         target: Files,
         root: &str,
         prefix: &Path,
@@ -113,7 +113,7 @@ impl Client {
         })
     }
 
-    pub fn download(
+    pub(crate) fn download(
         &self,
         sources: &BTreeSet<String>,
         settings: &NodeSettings,
@@ -186,7 +186,7 @@ impl Client {
     }
 
     /// Leaves one package's archive under [`PACKAGES`]. `registry` holds the options that say where it is from.
-    pub fn pack(&self, package: &str, registry: &[String], shell: &mut Shell) -> Result<()> {
+    pub(crate) fn pack(&self, package: &str, registry: &[String], shell: &mut Shell) -> Result<()> {
         let place = format!("--pack-destination={PACKAGES}");
         let options = [
             "--ignore-scripts",
@@ -210,7 +210,7 @@ impl Client {
     }
 
     /// The command that runs the packages' install scripts.
-    pub fn rebuild(&self) -> Vec<&str> {
+    pub(crate) fn rebuild(&self) -> Vec<&str> {
         match self.kind {
             Kind::Pnpm => [
                 &["node", &self.program, "rebuild", "--recursive"],

@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde_json::Value;
 use std::collections::HashSet;
 
-pub const LISTS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+pub(crate) const LISTS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
 
-pub fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub(crate) fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
@@ -48,12 +48,12 @@ fn package(name: &str, version: &str, address: Option<&str>, integrity: Option<&
 }
 
 /// `NAME@REST`, where the name may start with `@` too.
-pub fn split(descriptor: &str) -> Option<(&str, &str)> {
+pub(crate) fn split(descriptor: &str) -> Option<(&str, &str)> {
     let at = descriptor.get(1..)?.find('@')? + 1;
     Some((&descriptor[..at], &descriptor[at + 1..]))
 }
 
-pub fn in_npm_lock(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_npm_lock(text: &str) -> Result<Vec<Package>> {
     let lock: Value = serde_json::from_str(text)?;
     let of = |name: &str, entry: &Value| {
         let name = entry["name"].as_str().unwrap_or(name);
@@ -86,12 +86,12 @@ pub fn in_npm_lock(text: &str) -> Result<Vec<Package>> {
 }
 
 /// A version of pnpm's, without the names of its peers that follow it.
-pub fn without_peers(version: &str) -> String {
+pub(crate) fn without_peers(version: &str) -> String {
     version.split(['(', '_']).next().unwrap_or_default().into()
 }
 
 /// The name and the version in a key under `packages`.
-pub fn split_pnpm_key(key: &str) -> Option<(&str, String)> {
+pub(crate) fn split_pnpm_key(key: &str) -> Option<(&str, String)> {
     let key = key.trim_start_matches('/');
     // Format 5 has `NAME/VERSION`.
     let by_slash = key.rsplit_once('/').filter(|(name, version)| {
@@ -102,7 +102,7 @@ pub fn split_pnpm_key(key: &str) -> Option<(&str, String)> {
         .map(|(name, version)| (name, without_peers(version)))
 }
 
-pub fn in_pnpm_lock(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_pnpm_lock(text: &str) -> Result<Vec<Package>> {
     let lock = yaml(text)?;
     let importers = fields(&lock["importers"])
         .map(|(_, importer)| importer)
@@ -134,11 +134,11 @@ pub fn in_pnpm_lock(text: &str) -> Result<Vec<Package>> {
 }
 
 /// Whether Yarn 2 or later wrote it, as YAML.
-pub fn is_modern_yarn_lock(text: &str) -> bool {
+pub(crate) fn is_modern_yarn_lock(text: &str) -> bool {
     text.contains("\n__metadata:")
 }
 
-pub fn in_yarn_lock(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_yarn_lock(text: &str) -> Result<Vec<Package>> {
     if is_modern_yarn_lock(text) {
         // Its checksums are of Yarn's own zip files, and not of the registry's archives.
         let of = |(_, entry): (&String, &Value)| {
@@ -192,7 +192,7 @@ pub fn in_yarn_lock(text: &str) -> Result<Vec<Package>> {
         .collect())
 }
 
-pub fn in_manifest(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_manifest(text: &str) -> Result<Vec<Package>> {
     let manifest: Value = serde_json::from_str(text)?;
     let asked = LISTS.into_iter().flat_map(|list| fields(&manifest[list]));
     Ok(asked

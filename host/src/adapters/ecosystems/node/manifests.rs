@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use globset::GlobBuilder;
 use serde_json::{Map, Value};
 
-pub const MANIFEST: &str = "package.json";
+pub(crate) const MANIFEST: &str = "package.json";
 const WORKSPACE: &str = "pnpm-workspace.yaml";
 /// Each gives versions of packages.
 #[rustfmt::skip]
@@ -33,7 +33,7 @@ const PNPM_KEYS: [&str; 5] = [
     "ignoredOptionalDependencies",
 ];
 /// Free text in a lock file, which often holds a link.
-pub const PROSE: [&str; 5] = [
+pub(crate) const PROSE: [&str; 5] = [
     "funding",
     "deprecated",
     "license",
@@ -99,7 +99,7 @@ fn members(files: Files, root: &str) -> Vec<String> {
 }
 
 /// The workspace that has this package as a member, or else its own folder.
-pub fn root_of(files: Files, folder: &str) -> String {
+pub(crate) fn root_of(files: Files, folder: &str) -> String {
     let mut above = path::folders_above(folder);
     above
         .find(|root| members(files, root).iter().any(|member| member == folder))
@@ -108,7 +108,7 @@ pub fn root_of(files: Files, folder: &str) -> String {
 }
 
 /// `layout` holds the target branch's settings for pnpm.
-pub fn read(
+pub(crate) fn read(
     files: Files,
     root: &str,
     kind: Kind,

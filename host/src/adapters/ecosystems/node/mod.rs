@@ -2,7 +2,7 @@
 
 mod client;
 mod documents;
-pub mod locked;
+pub(crate) mod locked;
 mod manifests;
 mod settings;
 mod sources;
@@ -28,7 +28,7 @@ const MODULES: &str = "node_modules";
 /// Where tools keep their caches, within `node_modules`.
 const CACHES: [&str; 4] = [".vite", ".vite-temp", ".vitest", ".cache"];
 
-pub struct Node {
+pub(crate) struct Node {
     /// The project's own folder.
     folder: String,
     /// Its workspace's, which holds the lock file.
@@ -39,7 +39,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(
+    pub(crate) fn new(
         folder: &str,
         target: Files,
         operator: &OperatorSetup,

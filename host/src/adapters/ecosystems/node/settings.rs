@@ -36,7 +36,7 @@ const YARN_KEYS: [&str; 6] = [
     "catalogs",
 ];
 
-pub struct NodeSettings {
+pub(crate) struct NodeSettings {
     /// The operator's default one.
     pub own_registry: String,
     /// The folder of the operator's npm cache.
@@ -52,7 +52,12 @@ pub struct NodeSettings {
 }
 
 impl NodeSettings {
-    pub fn read(target: Files, root: &str, operator: &OperatorSetup, grant: Grant) -> Result<Self> {
+    pub(crate) fn read(
+        target: Files,
+        root: &str,
+        operator: &OperatorSetup,
+        grant: Grant,
+    ) -> Result<Self> {
         let listed: Map<String, Value> =
             serde_json::from_str(&operator.ask("npm", &["config", "list", "--json"])?)?;
         let text = |value: &Value| value.as_str().map_or(value.to_string(), Into::into);
@@ -141,7 +146,7 @@ impl NodeSettings {
     }
 
     /// Each registry's address, as a lock file gives it.
-    pub fn addresses(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = String> {
         let urls = self
             .registries
             .values()
@@ -151,14 +156,14 @@ impl NodeSettings {
         urls.map(|url| without_credentials(url.trim_end_matches('/')))
     }
 
-    pub fn origins(&self) -> BTreeSet<String> {
+    pub(crate) fn origins(&self) -> BTreeSet<String> {
         self.addresses()
             .filter_map(|address| origin(&address))
             .collect()
     }
 
     /// The options with which npm asks for a package at its own registry, and at no other.
-    pub fn options_for(&self, package: &Package) -> Result<Vec<String>> {
+    pub(crate) fn options_for(&self, package: &Package) -> Result<Vec<String>> {
         let key = match package.name.split_once('/') {
             Some((scope, _)) => format!("{scope}:registry"),
             None => "registry".into(),
@@ -187,14 +192,14 @@ impl NodeSettings {
         Ok(vec![format!("--{key}={registry}")])
     }
 
-    pub fn certificates(&self) -> &str {
+    pub(crate) fn certificates(&self) -> &str {
         self.other_lines
             .iter()
             .find(|(key, _)| key == "cafile")
             .map_or("", |(_, file)| file)
     }
 
-    pub fn npmrc(&self, with_credentials: bool) -> String {
+    pub(crate) fn npmrc(&self, with_credentials: bool) -> String {
         let mut lines: Vec<_> = self
             .registries
             .iter()
@@ -222,7 +227,7 @@ impl NodeSettings {
     }
 
     /// JSON, which is YAML too.
-    pub fn yarnrc(&self, with_credentials: bool) -> String {
+    pub(crate) fn yarnrc(&self, with_credentials: bool) -> String {
         let hosts: Vec<_> = self
             .origins()
             .iter()

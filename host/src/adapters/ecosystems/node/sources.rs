@@ -20,7 +20,7 @@ const KNOWN_SCHEMES: [&str; 8] = [
     "virtual",
 ];
 
-pub fn origin(url: &str) -> Option<String> {
+pub(crate) fn origin(url: &str) -> Option<String> {
     let url = Url::parse(url)
         .ok()
         .filter(|url| ["http", "https"].contains(&url.scheme()))?;
@@ -28,7 +28,7 @@ pub fn origin(url: &str) -> Option<String> {
 }
 
 /// A registry's tarball stands for its registry. Any other address stands for itself alone.
-pub fn source_of(text: &str) -> String {
+pub(crate) fn source_of(text: &str) -> String {
     let is_tarball = Url::parse(text).is_ok_and(|url| {
         url.path().contains("/-/") && url.path().ends_with(".tgz") && url.username().is_empty()
     });
@@ -68,7 +68,7 @@ fn is_shorthand(version: &str) -> bool {
 }
 
 /// `lists` holds tables of packages and their versions, at any depth.
-pub fn in_versions(lists: &Value, found: &mut BTreeSet<String>) {
+pub(crate) fn in_versions(lists: &Value, found: &mut BTreeSet<String>) {
     match lists {
         Value::String(version) if names_an_address(version) || is_shorthand(version) => {
             _ = found.insert(version.clone())
@@ -85,7 +85,7 @@ pub fn in_versions(lists: &Value, found: &mut BTreeSet<String>) {
     }
 }
 
-pub fn in_lock(lock: &Value, found: &mut BTreeSet<String>) {
+pub(crate) fn in_lock(lock: &Value, found: &mut BTreeSet<String>) {
     match lock {
         Value::String(text) if names_an_address(text) || is_descriptor_of_git(text) => {
             _ = found.insert(text.clone())
@@ -119,7 +119,7 @@ fn is_descriptor_of_git(text: &str) -> bool {
 }
 
 /// Yarn 1's lock file is neither JSON nor YAML. Returns it without its comments.
-pub fn in_classic_lock(text: &str, found: &mut BTreeSet<String>) -> Result<String> {
+pub(crate) fn in_classic_lock(text: &str, found: &mut BTreeSet<String>) -> Result<String> {
     let lines: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();
     for line in &lines {
         ensure!(
@@ -145,7 +145,7 @@ pub fn in_classic_lock(text: &str, found: &mut BTreeSet<String>) -> Result<Strin
 }
 
 /// Every client builds a package that comes from git, whatever it is told about scripts.
-pub fn refuse_git(sources: &BTreeSet<String>) -> Result<()> {
+pub(crate) fn refuse_git(sources: &BTreeSet<String>) -> Result<()> {
     let is_from_git = |source: &&String| {
         let url = source
             .find("http")

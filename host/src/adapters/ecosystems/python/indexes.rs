@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// A project's indexes, by their part in the search for a package.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Indexes {
+pub(crate) struct Indexes {
     /// Asked one by one before the default. The first that has a name is the only one for it.
     first: Vec<String>,
     /// They take PyPI's place.
@@ -26,7 +26,7 @@ pub struct Indexes {
 
 /// What download.py reads.
 #[derive(Debug, Serialize)]
-pub struct Routes {
+pub(crate) struct Routes {
     bound: BTreeMap<String, Vec<String>>,
     /// For any other package. The first group that has its name serves it.
     groups: Vec<Vec<String>>,
@@ -34,7 +34,7 @@ pub struct Routes {
 
 impl Indexes {
     /// For one package, whose lock file names its index.
-    pub fn only(address: &str) -> Self {
+    pub(crate) fn only(address: &str) -> Self {
         Self {
             default: [plain(address)].into(),
             ..Self::default()
@@ -42,7 +42,7 @@ impl Indexes {
     }
 
     /// Takes in what a pyproject.toml says, in the words of uv, Poetry and PDM.
-    pub fn read_manifest(&mut self, manifest: &Value) {
+    pub(crate) fn read_manifest(&mut self, manifest: &Value) {
         self.read_uv(&manifest["tool"]["uv"]);
         self.read_poetry(&manifest["tool"]["poetry"]);
         for source in items(&manifest["tool"]["pdm"]["source"]) {
@@ -58,7 +58,7 @@ impl Indexes {
     }
 
     /// `settings` is a uv.toml, or `[tool.uv]`.
-    pub fn read_uv(&mut self, settings: &Value) {
+    pub(crate) fn read_uv(&mut self, settings: &Value) {
         let mut by_name = BTreeMap::new();
         for index in items(&settings["index"]) {
             let Some(address) = index["url"].as_str().map(|url| self.declare(url)) else {
@@ -112,7 +112,7 @@ impl Indexes {
     }
 
     /// Takes in a line of a requirements file. Says whether the line names an index.
-    pub fn read_option(&mut self, line: &str) -> bool {
+    pub(crate) fn read_option(&mut self, line: &str) -> bool {
         let value_of = |option| {
             line.strip_prefix(option)?
                 .trim_start_matches([' ', '='])
@@ -131,7 +131,7 @@ impl Indexes {
     }
 
     /// Takes in where a lock file has its packages from. A manifest's word on a package comes first.
-    pub fn read_locked(&mut self, locked: BTreeMap<String, BTreeSet<String>>) {
+    pub(crate) fn read_locked(&mut self, locked: BTreeMap<String, BTreeSet<String>>) {
         for (name, addresses) in locked {
             self.bound
                 .entry(name)
@@ -174,7 +174,7 @@ impl Indexes {
     }
 
     /// The one index that the package can come from, unless that is PyPI.
-    pub fn sole_index_of(&self, name: &str) -> Option<&String> {
+    pub(crate) fn sole_index_of(&self, name: &str) -> Option<&String> {
         let has_others =
             !self.first.is_empty() || !self.extra.is_empty() || !self.supplemental.is_empty();
         let candidates = self
@@ -187,7 +187,7 @@ impl Indexes {
     }
 
     /// The same indexes, without what is said of other packages.
-    pub fn for_package(&self, name: &str) -> Self {
+    pub(crate) fn for_package(&self, name: &str) -> Self {
         match self.bound.get(name) {
             Some(own) => Self {
                 bound: [(name.into(), own.clone())].into(),
@@ -201,7 +201,7 @@ impl Indexes {
     }
 
     /// Each address that may be asked, other than PyPI's.
-    pub fn in_use(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn in_use(&self) -> impl Iterator<Item = &String> {
         let sets = [&self.default, &self.extra, &self.supplemental]
             .into_iter()
             .chain(self.bound.values());
@@ -212,7 +212,7 @@ impl Indexes {
     }
 
     /// Adds the operator's indexes, and puts the operator's default in PyPI's place.
-    pub fn routes(&self, operator: &PipSettings) -> Routes {
+    pub(crate) fn routes(&self, operator: &PipSettings) -> Routes {
         let resolve = |addresses: &mut dyn Iterator<Item = &String>| -> Vec<String> {
             let usable =
                 addresses.filter(|address| is_on_the_web(address) && operator.uses_indexes());
@@ -260,7 +260,7 @@ fn is_on_the_web(url: &str) -> bool {
 }
 
 /// The items of what may be a list.
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-pub fn in_lock(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_lock(text: &str) -> Result<Vec<Package>> {
     let lock = serde_json::to_value(text.parse::<toml::Table>()?)?;
     let is_own = |entry: &&Value| {
         ["editable", "virtual", "directory"]
@@ -75,7 +75,7 @@ pub fn in_lock(text: &str) -> Result<Vec<Package>> {
         .collect())
 }
 
-pub fn in_requirements(text: &str) -> Vec<Package> {
+pub(crate) fn in_requirements(text: &str) -> Vec<Package> {
     let text = text.replace("\\\r\n", " ").replace("\\\n", " ");
     let mut indexes = Indexes::default();
     let requirements: Vec<_> = text
@@ -88,7 +88,7 @@ pub fn in_requirements(text: &str) -> Vec<Package> {
         .collect()
 }
 
-pub fn in_manifest(text: &str) -> Result<Vec<Package>> {
+pub(crate) fn in_manifest(text: &str) -> Result<Vec<Package>> {
     let manifest = serde_json::to_value(text.parse::<toml::Table>()?)?;
     let groups = [
         &manifest["project"]["optional-dependencies"],

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toml::{Table, Value};
 
 /// A file of constraints for pip. `wanted` learns each package's index, and the addresses of git and URL packages.
-pub fn pins(files: Files, folder: &str, wanted: &mut Requirements) -> Result<String> {
+pub(crate) fn pins(files: Files, folder: &str, wanted: &mut Requirements) -> Result<String> {
     let folders = [folder].into_iter().chain(path::folders_above(folder));
     let mut locks = folders.flat_map(|folder| {
         ["uv.lock", "poetry.lock"].map(|name| Some((name, files.settings(folder, name)?)))

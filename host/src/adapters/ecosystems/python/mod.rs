@@ -3,7 +3,7 @@
 //! uv's and Poetry's lock files give the versions, so neither tool need be installed.
 
 mod indexes;
-pub mod locked;
+pub(crate) mod locked;
 mod locks;
 mod names;
 mod requirements;
@@ -46,7 +46,7 @@ const VERSION_VARIABLES: [&str; 4] = [
     "UV_DYNAMIC_VERSIONING_BYPASS",
 ];
 
-pub struct Pip {
+pub(crate) struct Pip {
     folder: String,
     toolchain: Toolchain,
     python: String,
@@ -58,7 +58,7 @@ pub struct Pip {
 }
 
 impl Pip {
-    pub fn new(
+    pub(crate) fn new(
         folder: &str,
         target: Files,
         more_packages: &[String],

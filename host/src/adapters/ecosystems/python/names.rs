@@ -3,7 +3,7 @@
 use crate::adapters::ecosystems::without_credentials;
 
 /// An index's address, in the form in which two are compared.
-pub fn plain(url: &str) -> String {
+pub(crate) fn plain(url: &str) -> String {
     let address = without_credentials(url.trim_end_matches('/'));
     if address == "https://pypi.python.org/simple" {
         PYPI.into()
@@ -12,9 +12,9 @@ pub fn plain(url: &str) -> String {
     }
 }
 
-pub const PYPI: &str = "https://pypi.org/simple";
+pub(crate) const PYPI: &str = "https://pypi.org/simple";
 
-pub fn normal_name(requirement: &str) -> String {
+pub(crate) fn normal_name(requirement: &str) -> String {
     let name = requirement
         .split(|sign: char| !sign.is_ascii_alphanumeric() && !"-_.".contains(sign))
         .next();

@@ -15,7 +15,7 @@ const TEST_GROUPS: [&str; 4] = ["test", "tests", "testing", "unittest"];
 const DEV_GROUPS: [&str; 3] = ["dev", "develop", "development"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Requirements {
+pub(crate) struct Requirements {
     pub packages: BTreeSet<String>,
     pub for_builds: BTreeSet<String>,
     /// The folders of the repository's own packages.
@@ -40,7 +40,7 @@ struct Manifest {
 }
 
 /// The name under which the project in this folder is published.
-pub fn name_of(files: Files, folder: &str) -> Option<String> {
+pub(crate) fn name_of(files: Files, folder: &str) -> Option<String> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"\bname\s*=\s*['"]?([A-Za-z0-9][\w.-]*)"#).expect("the pattern is valid")
     });
@@ -60,7 +60,7 @@ pub fn name_of(files: Files, folder: &str) -> Option<String> {
         .find_map(|text| Some(NAME.captures(text)?[1].to_owned()))
 }
 
-pub fn read(files: Files, folder: &str) -> Result<Requirements> {
+pub(crate) fn read(files: Files, folder: &str) -> Result<Requirements> {
     let mut reader = Reader {
         files,
         found: Requirements::default(),
@@ -98,7 +98,7 @@ pub fn read(files: Files, folder: &str) -> Result<Requirements> {
 }
 
 /// A name, with extras, versions and a marker at most. It can be no option, path or address.
-pub fn is_plain(requirement: &str) -> bool {
+pub(crate) fn is_plain(requirement: &str) -> bool {
     static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?-u)^[A-Za-z0-9][\w.-]* *(\[[\w ,.-]*\])? *([(<>=!~][\w .*+!<>=~,()-]*)?(;[\w .*,'"<>=!~()-]*)?$"#).expect("the pattern is valid")
     });

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const PIP_KEYS: [&str; 8] = ["index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "proxy", "default-timeout"];
 
 #[derive(Default)]
-pub struct PipSettings {
+pub(crate) struct PipSettings {
     /// PyPI, or its mirror.
     pub default: String,
     /// pip's other indexes, which are asked together with the default.
@@ -36,7 +36,7 @@ struct UvIndexes {
 }
 
 impl PipSettings {
-    pub fn read(operator: &OperatorSetup, grant: Grant) -> Result<Self> {
+    pub(crate) fn read(operator: &OperatorSetup, grant: Grant) -> Result<Self> {
         let mut options = pip_options(operator)?;
         let uv = uv_indexes(operator);
         let main = options
@@ -96,18 +96,18 @@ impl PipSettings {
         Ok(settings)
     }
 
-    pub fn uses_indexes(&self) -> bool {
+    pub(crate) fn uses_indexes(&self) -> bool {
         let is_on =
             |value: &String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
         !self.options.get("no-index").is_some_and(is_on)
     }
 
-    pub fn registries(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn registries(&self) -> impl Iterator<Item = String> {
         self.addresses.iter().map(|address| plain(address))
     }
 
     /// Shows the certificates and the folders that the settings name.
-    pub fn show_files(&self, access: &mut Access) {
+    pub(crate) fn show_files(&self, access: &mut Access) {
         self.addresses
             .iter()
             .chain(self.options.values())
@@ -115,7 +115,7 @@ impl PipSettings {
     }
 
     /// A pip.conf. The routes say which index is asked; pip takes only each one's credentials from here.
-    pub fn pip_conf(&self, of_branch: &BTreeSet<String>, with_credentials: bool) -> String {
+    pub(crate) fn pip_conf(&self, of_branch: &BTreeSet<String>, with_credentials: bool) -> String {
         let indexes: Vec<_> = self
             .addresses
             .iter()

@@ -14,7 +14,7 @@ use base64::prelude::*;
 use serde_json::Value;
 use url::Url;
 
-pub struct Bitbucket {
+pub(crate) struct Bitbucket {
     pub(super) web: Url,
     pub(super) rest: Rest,
     pub(super) git_user: &'static str,
@@ -46,7 +46,7 @@ pub(super) fn name_of(user: &Value) -> String {
 
 impl Bitbucket {
     /// An API token needs its owner's `email`. An OAuth or access token has none.
-    pub fn new(
+    pub(crate) fn new(
         web: Url,
         email: Option<String>,
         token: Option<Secret>,

@@ -16,13 +16,13 @@ use serde_json::{Value, json};
 use url::Url;
 
 /// The one text that could be seen, for a moment.
-pub const PROBE: &str =
+pub(crate) const PROBE: &str =
     "Draftbox is checking that drafts stay private. It deletes this comment at once.";
 
 /// How many comments a pull request takes, by others' reports. Bitbucket's manual states no limit.
 const MAX_COMMENTS: usize = 200;
 
-pub fn draft_from(comment: &Value) -> PrivateComment {
+pub(crate) fn draft_from(comment: &Value) -> PrivateComment {
     PrivateComment {
         id: comment["id"].as_u64().unwrap_or_default(),
         path: text_of(&comment["inline"]["path"]),

@@ -17,7 +17,7 @@ const DIALECT: Dialect = Dialect {
     is_live_word: |word| LIVE_WORD.is_match(word),
 };
 
-pub fn sealed(text: &str, marker: &Marker, path: &str) -> String {
+pub(crate) fn sealed(text: &str, marker: &Marker, path: &str) -> String {
     let is_long = text.chars().count() > MAX_CHARACTERS;
     let text = if is_long {
         inert::markdown_within(text, None, MAX_CHARACTERS)
@@ -44,7 +44,7 @@ pub fn sealed(text: &str, marker: &Marker, path: &str) -> String {
 }
 
 /// As the rest of the host reads it.
-pub fn with_usual_marker(raw: &str) -> String {
+pub(crate) fn with_usual_marker(raw: &str) -> String {
     match raw
         .rsplit_once(HIDDEN_OPENING)
         .and_then(|(text, rest)| Some((text, rest.split_once(')')?)))

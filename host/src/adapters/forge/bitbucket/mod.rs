@@ -4,7 +4,7 @@ mod client;
 mod drafts;
 mod markdown;
 
-pub use client::Bitbucket;
+pub(crate) use client::Bitbucket;
 
 use super::drafts::{DraftApi, PrivateComment, own_patches};
 use super::rest::{Rest, if_found, status_of, text_of, under, with_query};

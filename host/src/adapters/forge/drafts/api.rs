@@ -14,7 +14,7 @@ use url::Url;
 
 /// A comment that only the token's owner sees.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct PrivateComment {
+pub(crate) struct PrivateComment {
     pub id: u64,
     /// Empty for a general one.
     pub path: String,
@@ -23,7 +23,7 @@ pub struct PrivateComment {
     pub is_misplaced: bool,
 }
 
-pub fn own_patches(pr: &PullRequest) -> Vec<ListedFile> {
+pub(crate) fn own_patches(pr: &PullRequest) -> Vec<ListedFile> {
     let files = pr.files.iter();
     files
         .map(|file| ListedFile {
@@ -35,7 +35,7 @@ pub fn own_patches(pr: &PullRequest) -> Vec<ListedFile> {
 }
 
 /// What stands for the checks where a review may not know them.
-pub fn unreadable_checks() -> Vec<Check> {
+pub(crate) fn unreadable_checks() -> Vec<Check> {
     vec![Check {
         name: "checks".into(),
         state: "unreadable".into(),
@@ -43,7 +43,7 @@ pub fn unreadable_checks() -> Vec<Check> {
 }
 
 /// What differs between two such forges.
-pub trait DraftApi: Branches + Send + Sync {
+pub(crate) trait DraftApi: Branches + Send + Sync {
     const NAME: &'static str;
     /// What to do where there is no person's token.
     const TOKEN_HINT: &'static str;

@@ -24,7 +24,7 @@ const FILE: &str = "drafts.json";
 
 /// The forge alone cannot tell a comment that never arrived from one that a person deleted.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Progress {
+pub(crate) struct Progress {
     format: u32,
     login: String,
     pub arrived: BTreeSet<String>,
@@ -34,7 +34,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn load(run: &RunFolder, login: &str) -> Result<Option<Self>> {
+    pub(crate) fn load(run: &RunFolder, login: &str) -> Result<Option<Self>> {
         let path = run.path.join(FILE);
         let stored = path
             .exists()
@@ -46,11 +46,11 @@ impl Progress {
     }
 }
 
-pub fn marker_of(draft: &PrivateComment) -> Option<Marker> {
+pub(crate) fn marker_of(draft: &PrivateComment) -> Option<Marker> {
     Some(marker::find(&draft.body)?.marker)
 }
 
-pub fn ids_in(drafts: &[PrivateComment], run: &str) -> BTreeSet<String> {
+pub(crate) fn ids_in(drafts: &[PrivateComment], run: &str) -> BTreeSet<String> {
     drafts
         .iter()
         .filter_map(marker_of)
@@ -60,7 +60,7 @@ pub fn ids_in(drafts: &[PrivateComment], run: &str) -> BTreeSet<String> {
 }
 
 /// Only drafts that Draftbox wrote, and of which a person has changed or deleted none.
-pub fn check_replaceable<Api: DraftApi>(
+pub(crate) fn check_replaceable<Api: DraftApi>(
     forge: &DraftForge<Api>,
     pull: &Pull,
     login: &str,
@@ -112,7 +112,7 @@ fn is_trimmed<Api: DraftApi>(
     Ok(false)
 }
 
-pub fn deliver<Api: DraftApi>(
+pub(crate) fn deliver<Api: DraftApi>(
     forge: &DraftForge<Api>,
     run: &RunFolder,
     options: DeliveryOptions,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-pub struct DraftForge<Api> {
+pub(crate) struct DraftForge<Api> {
     pub api: Api,
     /// The state folder, which holds the journal and the index of runs.
     pub state: PathBuf,

@@ -4,8 +4,8 @@ mod api;
 mod delivery;
 mod forge;
 
-pub use api::{DraftApi, PrivateComment, own_patches, unreadable_checks};
-pub use forge::DraftForge;
+pub(crate) use api::{DraftApi, PrivateComment, own_patches, unreadable_checks};
+pub(crate) use forge::DraftForge;
 
 use super::journal::Journal;
 use super::rest::status_of;

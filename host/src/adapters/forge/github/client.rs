@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-pub struct GitHub {
+pub(crate) struct GitHub {
     pub(super) server: Server,
     pub(super) token: Option<Secret>,
     pub(super) interrupt: Interrupt,
@@ -28,7 +28,7 @@ pub struct GitHub {
 }
 
 impl GitHub {
-    pub fn new(
+    pub(crate) fn new(
         server: Server,
         token: Option<Secret>,
         interrupt: Interrupt,

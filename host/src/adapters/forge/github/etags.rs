@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 #[derive(Serialize, Deserialize)]
-pub struct Validator {
+pub(crate) struct Validator {
     pub etag: String,
     pub link: Option<String>,
 }

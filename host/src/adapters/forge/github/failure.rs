@@ -12,7 +12,7 @@ use std::time::Duration;
 const UNSTATED_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
-pub enum Failure {
+pub(crate) enum Failure {
     /// No answer, or a server error. A write may have taken effect.
     Unsure(String),
     RateLimited(Duration),
@@ -32,7 +32,7 @@ impl From<anyhow::Error> for Failure {
 }
 
 impl Failure {
-    pub fn of(status: u16, headers: &HeaderMap, message: String) -> Self {
+    pub(crate) fn of(status: u16, headers: &HeaderMap, message: String) -> Self {
         let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<u64>().ok();
         let until_reset = || {
             if number("x-ratelimit-remaining") != Some(0) {
@@ -59,7 +59,7 @@ impl Failure {
         }
     }
 
-    pub fn into_error(self) -> anyhow::Error {
+    pub(crate) fn into_error(self) -> anyhow::Error {
         match self {
             Self::Unsure(cause) => refusal(
                 cause,
@@ -96,7 +96,7 @@ impl Failure {
     }
 }
 
-pub fn stopped(_: Stopped) -> anyhow::Error {
+pub(crate) fn stopped(_: Stopped) -> anyhow::Error {
     anyhow!("stopped while waiting for GitHub")
 }
 
@@ -105,7 +105,7 @@ fn minutes(wait: Duration) -> String {
 }
 
 /// The messages in an error's body. `errors` holds strings on some routes, and objects on others.
-pub fn messages(body: &Value) -> String {
+pub(crate) fn messages(body: &Value) -> String {
     let details = body["errors"].as_array().into_iter().flatten();
     let all = std::iter::once(body).chain(details).filter_map(|item| {
         item.as_str()

@@ -21,8 +21,8 @@ mod server;
 mod transport;
 mod writes;
 
-pub use client::GitHub;
-pub use server::Server;
+pub(crate) use client::GitHub;
+pub(crate) use server::Server;
 
 use super::{Delivered, DeliveryOptions, FetchedPull, Forge, Issue, Pull, posted};
 use crate::adapters::git::{Git, GitRemote};

@@ -10,7 +10,7 @@ const SPACING: Duration = Duration::from_secs(1);
 const REST: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Pace {
+pub(crate) struct Pace {
     pub(super) writes: u32,
     pub(super) last: Option<Instant>,
 }

@@ -6,7 +6,7 @@ use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place {
+pub(crate) enum Place {
     Lines,
     File,
     /// The first file that GitHub lists.
@@ -14,7 +14,7 @@ pub enum Place {
 }
 
 impl Place {
-    pub fn best(comment: &OutgoingComment) -> Self {
+    pub(crate) fn best(comment: &OutgoingComment) -> Self {
         if comment.anchor.lines.is_some() {
             Self::Lines
         } else {
@@ -22,7 +22,7 @@ impl Place {
         }
     }
 
-    pub fn next(self) -> Option<Self> {
+    pub(crate) fn next(self) -> Option<Self> {
         match self {
             Self::Lines => Some(Self::File),
             Self::File => Some(Self::OtherFile),
@@ -32,17 +32,21 @@ impl Place {
 }
 
 /// A comment as it is sent, marker included.
-pub struct Placed {
+pub(crate) struct Placed {
     pub anchor: Anchor,
     pub body: String,
 }
 
 impl Placed {
-    pub fn on_lines(outgoing: &OutgoingReview, comment: &OutgoingComment) -> Self {
+    pub(crate) fn on_lines(outgoing: &OutgoingReview, comment: &OutgoingComment) -> Self {
         Self::new(outgoing, comment, comment.anchor.clone(), &comment.on_lines)
     }
 
-    pub fn on_file(outgoing: &OutgoingReview, comment: &OutgoingComment, path: &str) -> Self {
+    pub(crate) fn on_file(
+        outgoing: &OutgoingReview,
+        comment: &OutgoingComment,
+        path: &str,
+    ) -> Self {
         Self::new(
             outgoing,
             comment,
@@ -70,7 +74,7 @@ impl Placed {
 
 /// The whole review as GitHub takes a review in one request, less its `event`. Such a request
 /// holds no comment on a whole file, so those join the body.
-pub fn as_one_request(outgoing: &OutgoingReview) -> Value {
+pub(crate) fn as_one_request(outgoing: &OutgoingReview) -> Value {
     let (inline, others): (Vec<_>, Vec<_>) = outgoing
         .comments
         .iter()

@@ -14,7 +14,7 @@ const FILE: &str = "delivery.json";
 
 /// First stored before the first write.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct DeliveryProgress {
+pub(crate) struct DeliveryProgress {
     format: u32,
     run: String,
     login: String,
@@ -28,7 +28,7 @@ pub struct DeliveryProgress {
 }
 
 impl DeliveryProgress {
-    pub fn new(run: &str, login: &str) -> Self {
+    pub(crate) fn new(run: &str, login: &str) -> Self {
         Self {
             format: FORMAT,
             run: run.into(),
@@ -48,7 +48,7 @@ impl DeliveryProgress {
 }
 
 /// The ids of the comments that a run sent, if the review that took them is among the `submitted`.
-pub fn sent_in(run_folder: &Path, submitted: &HashSet<u64>) -> BTreeSet<String> {
+pub(crate) fn sent_in(run_folder: &Path, submitted: &HashSet<u64>) -> BTreeSet<String> {
     let progress = DeliveryProgress::load(&run_folder.join(FILE))
         .ok()
         .flatten();

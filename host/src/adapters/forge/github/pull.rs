@@ -25,14 +25,14 @@ impl Pull {
 }
 
 #[derive(Deserialize)]
-pub struct User {
+pub(crate) struct User {
     pub login: String,
     #[serde(rename = "type")]
     kind: Option<String>,
 }
 
 /// GitHub shows a deleted account as `ghost`.
-pub fn login_of(user: Option<User>) -> String {
+pub(crate) fn login_of(user: Option<User>) -> String {
     user.map_or_else(|| "ghost".into(), |user| user.login)
 }
 

@@ -20,7 +20,7 @@ const MAX_PAGES: usize = 300;
 const PAGE_SIZE: usize = 100;
 
 impl Answer {
-    pub fn json<T: DeserializeOwned>(&self, github: &GitHub) -> Result<T, Failure> {
+    pub(crate) fn json<T: DeserializeOwned>(&self, github: &GitHub) -> Result<T, Failure> {
         serde_json::from_slice(&self.bytes).map_err(|error| {
             let problem = format!(
                 "the answer is not what GitHub sends: {}",

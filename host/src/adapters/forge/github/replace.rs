@@ -23,7 +23,7 @@ const PLACEHOLDER: &str =
     "Draftbox added this comment in order to replace its draft. You can delete it.";
 
 /// The deletes of one delivery.
-pub struct Remover<'a> {
+pub(crate) struct Remover<'a> {
     github: &'a GitHub,
     pull: &'a Pull,
     login: &'a str,
@@ -38,7 +38,12 @@ pub struct Remover<'a> {
 }
 
 impl<'a> Remover<'a> {
-    pub fn new(github: &'a GitHub, pull: &'a Pull, login: &'a str, folder: &'a Path) -> Self {
+    pub(crate) fn new(
+        github: &'a GitHub,
+        pull: &'a Pull,
+        login: &'a str,
+        folder: &'a Path,
+    ) -> Self {
         Self {
             github,
             pull,
@@ -52,12 +57,12 @@ impl<'a> Remover<'a> {
     }
 
     /// How many comments it has come to, as a measure of progress.
-    pub fn comments_tried(&self) -> usize {
+    pub(crate) fn comments_tried(&self) -> usize {
         self.tried.len()
     }
 
     /// Deletes `run`'s draft. It stops with a conflict as soon as a person has touched that draft.
-    pub fn remove_draft(&mut self, pending: &Pending, run: &str) -> Result<(), Failure> {
+    pub(crate) fn remove_draft(&mut self, pending: &Pending, run: &str) -> Result<(), Failure> {
         if self.has_removed_a_draft {
             return Err(Failure::Unsure(
                 "GitHub shows an earlier draft after deleting one".into(),
@@ -136,7 +141,7 @@ impl<'a> Remover<'a> {
     }
 
     /// Deletes a comment that Draftbox wrote. GitHub answers with what it deleted, so a last-moment edit is put back.
-    pub fn delete_comment(
+    pub(crate) fn delete_comment(
         &mut self,
         permit: WritePermit,
         pending: &Pending,

@@ -19,14 +19,18 @@ const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 
 /// The tries and the waiting that one job has used.
 #[derive(Default)]
-pub struct Retries {
+pub(crate) struct Retries {
     count: u32,
     waited: Duration,
 }
 
 impl Retries {
     /// Waits where another try may help, and otherwise hands the failure back.
-    pub fn wait_or_fail(&mut self, failure: Failure, github: &GitHub) -> Result<(), Failure> {
+    pub(crate) fn wait_or_fail(
+        &mut self,
+        failure: Failure,
+        github: &GitHub,
+    ) -> Result<(), Failure> {
         let wait = match failure {
             Failure::Unsure(_) => WHEN_UNSURE.wait(self.count),
             Failure::RateLimited(wait) => wait,

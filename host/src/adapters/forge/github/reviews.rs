@@ -21,7 +21,7 @@ fn is_by(author: &Option<Author>, login: &str) -> bool {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Review {
+pub(crate) struct Review {
     pub id: u64,
     pub node_id: String,
     user: Option<Author>,
@@ -31,22 +31,22 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn is_pending(&self) -> bool {
+    pub(crate) fn is_pending(&self) -> bool {
         self.state == "PENDING"
     }
 
-    pub fn summary(&self) -> &str {
+    pub(crate) fn summary(&self) -> &str {
         self.body.as_deref().unwrap_or_default()
     }
 
     /// The run that the body's marker names, edited or not.
-    pub fn run(&self) -> Option<String> {
+    pub(crate) fn run(&self) -> Option<String> {
         Some(marker::parse(self.body.as_deref()?)?.marker.run)
     }
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReviewComment {
+pub(crate) struct ReviewComment {
     pub id: u64,
     pub node_id: String,
     pull_request_review_id: Option<u64>,
@@ -59,14 +59,14 @@ pub struct ReviewComment {
 
 impl ReviewComment {
     /// The finding's id, whichever run wrote the comment.
-    pub fn finding_id(&self) -> Option<String> {
+    pub(crate) fn finding_id(&self) -> Option<String> {
         marker::find(&self.body)
             .map(|marked| marked.marker.id)
             .filter(|id| id != RULINGS_ID)
     }
 
     /// The finding's id, if this run wrote the comment. A person may have edited it since.
-    pub fn id_in(&self, run: &str) -> Option<String> {
+    pub(crate) fn id_in(&self, run: &str) -> Option<String> {
         marker::find(&self.body)
             .filter(|marked| marked.marker.run == run)
             .map(|marked| marked.marker.id)
@@ -77,7 +77,7 @@ impl ReviewComment {
     }
 
     /// Whether a push came just before it was added, so that its lines were counted in code that was not reviewed.
-    pub fn is_misplaced(&self) -> bool {
+    pub(crate) fn is_misplaced(&self) -> bool {
         let Some(marker) = unedited(&self.body, &self.path) else {
             return false;
         };
@@ -90,13 +90,13 @@ impl ReviewComment {
 }
 
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Pending {
+pub(crate) struct Pending {
     pub review: Review,
     pub comments: Vec<ReviewComment>,
 }
 
 impl Pending {
-    pub fn ids_in(&self, run: &str) -> BTreeSet<String> {
+    pub(crate) fn ids_in(&self, run: &str) -> BTreeSet<String> {
         self.comments
             .iter()
             .filter_map(|comment| comment.id_in(run))
@@ -104,21 +104,21 @@ impl Pending {
     }
 
     /// Whether a comment of another run than `run` says the same as this one.
-    pub fn says_already(&self, comment: &OutgoingComment, run: &str) -> bool {
+    pub(crate) fn says_already(&self, comment: &OutgoingComment, run: &str) -> bool {
         self.comments
             .iter()
             .any(|theirs| posted::is_said_already(comment, run, &theirs.path, &theirs.body))
     }
 
     /// A placeholder that has other comments beside it, so that deleting it leaves the review.
-    pub fn needless_placeholder(&self) -> Option<&ReviewComment> {
+    pub(crate) fn needless_placeholder(&self) -> Option<&ReviewComment> {
         self.comments
             .iter()
             .find(|comment| comment.is_placeholder() && self.comments.len() > 1)
     }
 
     /// An unedited comment of `run` whose finding is there once more, in a better place or an equal one.
-    pub fn spare_copy(&self, run: &str) -> Option<&ReviewComment> {
+    pub(crate) fn spare_copy(&self, run: &str) -> Option<&ReviewComment> {
         let mut own: Vec<_> = self
             .comments
             .iter()
@@ -134,7 +134,7 @@ impl Pending {
 }
 
 /// The marker of a text that is just as Draftbox wrote it.
-pub fn unedited(body: &str, path: &str) -> Option<Marker> {
+pub(crate) fn unedited(body: &str, path: &str) -> Option<Marker> {
     marker::parse(body)
         .filter(|marked| marked.is_unedited(path))
         .map(|marked| marked.marker)

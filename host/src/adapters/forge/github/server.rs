@@ -4,7 +4,7 @@ use crate::adapters::forge::rest;
 use url::Url;
 
 #[derive(Clone, Debug)]
-pub struct Server {
+pub(crate) struct Server {
     pub web: Url,
     pub api: Url,
     pub graphql: Url,
@@ -12,7 +12,7 @@ pub struct Server {
 
 impl Server {
     /// GitHub's own hosts serve the API from `api.HOST`; an Enterprise Server, under `/api`.
-    pub fn at(web: Url) -> Self {
+    pub(crate) fn at(web: Url) -> Self {
         let hosted = web
             .domain()
             .filter(|host| *host == "github.com" || host.ends_with(".ghe.com"));
@@ -24,11 +24,11 @@ impl Server {
         Self { web, api, graphql }
     }
 
-    pub fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         self.web.as_str().trim_end_matches('/').to_owned()
     }
 
-    pub fn git_url(&self, repository: &str) -> Url {
+    pub(crate) fn git_url(&self, repository: &str) -> Url {
         under(&self.web, &format!("{repository}.git"))
     }
 }

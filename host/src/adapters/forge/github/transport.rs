@@ -24,20 +24,20 @@ use url::Url;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 /// For one answer, and for all the pages of one list.
-pub const MAX_ANSWER_BYTES: usize = 128 << 20;
+pub(crate) const MAX_ANSWER_BYTES: usize = 128 << 20;
 const ADD_THREAD: &str = "mutation($input: AddPullRequestReviewThreadInput!) \
     { addPullRequestReviewThread(input: $input) { thread { id } } }";
 const DELETE_COMMENT: &str = "mutation($input: DeletePullRequestReviewCommentInput!) \
     { deletePullRequestReviewComment(input: $input) \
     { pullRequestReviewComment { body } pullRequestReview { state body } } }";
 
-pub enum ApiRequest<'a> {
+pub(crate) enum ApiRequest<'a> {
     Read { url: &'a Url, etag: Option<&'a str> },
     Write(ApiWrite<'a>),
 }
 
 /// All that the host can change on GitHub. None of them publishes anything.
-pub enum ApiWrite<'a> {
+pub(crate) enum ApiWrite<'a> {
     CreatePendingReview {
         pull: &'a Pull,
         review: PendingReviewBody<'a>,
@@ -58,26 +58,26 @@ pub enum ApiWrite<'a> {
 
 /// It has no `event`, the key that would submit the review.
 #[derive(Serialize)]
-pub struct PendingReviewBody<'a> {
+pub(crate) struct PendingReviewBody<'a> {
     pub commit_id: &'a str,
     pub body: &'a str,
     pub comments: Vec<Value>,
 }
 
-pub struct Answer {
+pub(crate) struct Answer {
     pub status: u16,
     pub headers: HeaderMap,
     /// Reading stops soon after [`MAX_ANSWER_BYTES`].
     pub bytes: Vec<u8>,
 }
 
-pub struct Transport {
+pub(crate) struct Transport {
     octocrab: Octocrab,
     server: Server,
 }
 
 impl Transport {
-    pub fn new(server: &Server, token: Option<&Secret>) -> Result<Self> {
+    pub(crate) fn new(server: &Server, token: Option<&Secret>) -> Result<Self> {
         let client = network::client_builder(&[&server.api, &server.graphql], IDLE_TIMEOUT)
             .timeout(EXCHANGE_TIMEOUT);
         let client = client
@@ -105,7 +105,7 @@ impl Transport {
         })
     }
 
-    pub fn url_of(&self, request: &ApiRequest) -> Url {
+    pub(crate) fn url_of(&self, request: &ApiRequest) -> Url {
         match request {
             ApiRequest::Read { url, .. } => (*url).clone(),
             ApiRequest::Write(ApiWrite::CreatePendingReview { pull, .. }) => {
@@ -121,7 +121,7 @@ impl Transport {
     }
 
     /// Sends once, and follows no redirect.
-    pub async fn send(&self, request: &ApiRequest<'_>) -> octocrab::Result<Answer> {
+    pub(crate) async fn send(&self, request: &ApiRequest<'_>) -> octocrab::Result<Answer> {
         let (head, mut body) = self.start(request).await?.into_parts();
         let mut bytes = Vec::new();
         while bytes.len() <= MAX_ANSWER_BYTES

@@ -14,10 +14,10 @@ use std::sync::PoisonError;
 use std::time::Instant;
 
 /// Permission to write at once. Waiting comes before the last look at GitHub, not between it and the write.
-pub struct WritePermit(());
+pub(crate) struct WritePermit(());
 
 /// A comment and its review, as they were in the moment of the comment's deletion.
-pub struct DeletedComment {
+pub(crate) struct DeletedComment {
     pub text: Option<String>,
     pub summary: Option<String>,
     pub was_submitted: bool,

@@ -21,13 +21,13 @@ const PAUSES: Backoff = Backoff {
 };
 const MAX_PAUSES: u32 = 7;
 
-pub struct GitLab {
+pub(crate) struct GitLab {
     pub(super) web: Url,
     pub(super) rest: Rest,
 }
 
 impl GitLab {
-    pub fn new(web: Url, token: Option<Secret>, interrupt: Interrupt) -> Result<Self> {
+    pub(crate) fn new(web: Url, token: Option<Secret>, interrupt: Interrupt) -> Result<Self> {
         let login = token.map(|token| Login {
             authorization: format!("Bearer {}", token.expose()),
             token,

@@ -9,7 +9,7 @@ use crate::domain::change::pull_request::PullRequest;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub struct Diff {
+pub(crate) struct Diff {
     refs: Value,
     files: Vec<DiffFile>,
 }
@@ -80,7 +80,7 @@ impl DiffFile {
 
 impl Diff {
     /// On the anchor's last line, or on its file. None where GitLab would drop the note as it is published.
-    pub fn position(&self, anchor: &Anchor, base_line: Option<u32>) -> Option<Value> {
+    pub(crate) fn position(&self, anchor: &Anchor, base_line: Option<u32>) -> Option<Value> {
         let file = self
             .files
             .iter()

@@ -11,7 +11,7 @@ use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub fn draft_from(note: &Value) -> PrivateComment {
+pub(crate) fn draft_from(note: &Value) -> PrivateComment {
     PrivateComment {
         id: note["id"].as_u64().unwrap_or_default(),
         path: text_of(&note["position"]["new_path"]),

@@ -25,7 +25,7 @@ const DIALECT: Dialect = Dialect {
 };
 
 /// `lines_above` is for a comment on lines: a suggestion replaces that many, and the comment's own.
-pub fn inert(text: &str, lines_above: Option<u32>) -> String {
+pub(crate) fn inert(text: &str, lines_above: Option<u32>) -> String {
     // GitLab drops these before it looks for commands.
     let text = text.replace('\r', "");
     // Older versions run a command even within some fences, so such a line is indented. It then fits no suggestion.

@@ -6,7 +6,7 @@ mod drafts;
 mod markdown;
 mod project;
 
-pub use client::GitLab;
+pub(crate) use client::GitLab;
 
 use super::drafts::{DraftApi, PrivateComment};
 use super::rest::{Rest, if_found, text_of, under, with_query};

@@ -6,7 +6,7 @@ use crate::util::text;
 use std::path::PathBuf;
 
 #[derive(Clone)]
-pub struct ClaudeCode {
+pub(crate) struct ClaudeCode {
     /// The entry under `[providers]`, or `claude-code`.
     pub provider: String,
     pub name: String,

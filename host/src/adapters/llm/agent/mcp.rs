@@ -17,10 +17,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 /// The agent starts the host with this, as its MCP server.
-pub const BRIDGE_COMMAND: &str = "__mcp-bridge";
+pub(crate) const BRIDGE_COMMAND: &str = "__mcp-bridge";
 
 /// Joins standard input and output to the socket of a [`ToolServer`].
-pub fn bridge(
+pub(crate) fn bridge(
     socket: &Path,
     mut input: impl Read + Send + 'static,
     mut output: impl Write,
@@ -38,13 +38,13 @@ pub fn bridge(
 #[derive(Clone, Default)]
 struct Results(Arc<Mutex<Vec<(String, ToolResult)>>>);
 
-pub struct ToolServer {
+pub(crate) struct ToolServer {
     results: Results,
     task: tokio::task::JoinHandle<()>,
 }
 
 impl ToolServer {
-    pub fn start(socket: &Path) -> Result<Self> {
+    pub(crate) fn start(socket: &Path) -> Result<Self> {
         let (listener, results) = (UnixListener::bind(socket)?, Results::default());
         listener.set_nonblocking(true)?;
         let handler = results.clone();
@@ -56,7 +56,7 @@ impl ToolServer {
         Ok(Self { results, task })
     }
 
-    pub fn answer(&self, results: impl Iterator<Item = (String, ToolResult)>) {
+    pub(crate) fn answer(&self, results: impl Iterator<Item = (String, ToolResult)>) {
         *self.results.0.lock().unwrap() = results.collect();
     }
 }

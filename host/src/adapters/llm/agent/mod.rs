@@ -4,8 +4,8 @@ mod claude_code;
 mod mcp;
 mod process;
 
-pub use claude_code::ClaudeCode;
-pub use mcp::{BRIDGE_COMMAND, bridge};
+pub(crate) use claude_code::ClaudeCode;
+pub(crate) use mcp::{BRIDGE_COMMAND, bridge};
 
 use super::failure::{OVERFLOW_SIGNS, SPEND_CAP_SIGNS};
 use super::unread::{Understood, Unread};

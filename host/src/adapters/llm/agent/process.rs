@@ -16,7 +16,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use tempfile::TempDir;
 
 /// As the model sees it.
-pub const TOOL: &str = "mcp__host__run_program";
+pub(crate) const TOOL: &str = "mcp__host__run_program";
 /// The tests run this one. An older one may ignore a switch without a word.
 const OLDEST_VERSION: [u64; 3] = [2, 1, 358];
 const MAX_OUTPUT_BYTES: u64 = 1 << 30;
@@ -43,7 +43,7 @@ const VARIABLES: [(&str, &str); 9] = [
     ("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", "0"),
 ];
 
-pub struct AgentProcess {
+pub(crate) struct AgentProcess {
     _child: Group,
     pub server: ToolServer,
     /// The e-mail address of the account that is signed in, if the agent knows it.
@@ -57,7 +57,7 @@ pub struct AgentProcess {
 
 impl AgentProcess {
     /// It has been sent no text of the pull request when this returns.
-    pub fn start(
+    pub(crate) fn start(
         agent: &ClaudeCode,
         system: &str,
         watcher: &dyn Watcher,
@@ -126,7 +126,7 @@ impl AgentProcess {
     }
 
     /// Without `asks`, no model is asked.
-    pub fn say(&self, text: &str, asks: bool) -> Result<(), ModelError> {
+    pub(crate) fn say(&self, text: &str, asks: bool) -> Result<(), ModelError> {
         // `client_composed` keeps a leading `/command` text.
         let mut line = json!({"type": "user", "message": {"role": "user", "content": text}, "client_composed": true});
         if !asks {
@@ -141,7 +141,7 @@ impl AgentProcess {
             .map_err(|_| self.ended())
     }
 
-    pub fn next_event(&mut self, watcher: &dyn Watcher) -> Result<Value, ModelError> {
+    pub(crate) fn next_event(&mut self, watcher: &dyn Watcher) -> Result<Value, ModelError> {
         while !watcher.should_stop() {
             let event: Value = match self.output.recv_timeout(wait::POLL) {
                 Ok(line) => serde_json::from_str(&line).unwrap_or_default(),

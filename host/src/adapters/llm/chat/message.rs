@@ -94,7 +94,7 @@ impl Call {
 }
 
 #[derive(Default)]
-pub struct AssistantMessage {
+pub(crate) struct AssistantMessage {
     pub text: String,
     pub refusal: String,
     pub unread: Unread,
@@ -109,7 +109,7 @@ pub struct AssistantMessage {
 
 impl AssistantMessage {
     /// Takes a `delta`, or a whole `message`.
-    pub fn add(&mut self, piece: &Value) -> Result<(), Failure> {
+    pub(crate) fn add(&mut self, piece: &Value) -> Result<(), Failure> {
         if !piece.is_object() {
             self.unread
                 .note_essential("a message that is no object".into());
@@ -195,7 +195,7 @@ impl AssistantMessage {
     }
 
     /// Whether this holds all the text and calls of `earlier`, and so takes its place.
-    pub fn repeats(&self, earlier: &Self) -> bool {
+    pub(crate) fn repeats(&self, earlier: &Self) -> bool {
         let repeats_call = |(own, old): (&Call, &Call)| {
             own.id == old.id && own.arguments.starts_with(&old.arguments)
         };
@@ -205,7 +205,7 @@ impl AssistantMessage {
     }
 
     /// Adds what only the whole message of the same turn has.
-    pub fn complete_with(&mut self, whole: Self) {
+    pub(crate) fn complete_with(&mut self, whole: Self) {
         if whole.text.len() > self.text.len() || self.parts.is_empty() {
             self.text = whole.text;
             self.parts = whole.parts;
@@ -224,7 +224,7 @@ impl AssistantMessage {
     }
 
     /// Once all pieces are in: settles its calls, and notes what may be a call or an answer in an unknown form.
-    pub fn close(&mut self) {
+    pub(crate) fn close(&mut self) {
         self.calls.retain(|call| {
             !call.name.is_empty() || !call.arguments.is_empty() || !call.unknown.is_empty()
         });
@@ -254,17 +254,17 @@ impl AssistantMessage {
     }
 
     /// OpenRouter's plain reasoning only repeats its details.
-    pub fn drop_copy_of_reasoning(&mut self) {
+    pub(crate) fn drop_copy_of_reasoning(&mut self) {
         if self.fields.contains_key("reasoning_details") {
             self.fields.retain(|name, _| name != "reasoning");
         }
     }
 
-    pub fn has_calls(&self) -> bool {
+    pub(crate) fn has_calls(&self) -> bool {
         !self.calls.is_empty()
     }
 
-    pub fn written_bytes(&self) -> usize {
+    pub(crate) fn written_bytes(&self) -> usize {
         let fields: usize = self
             .fields
             .values()
@@ -281,7 +281,7 @@ impl AssistantMessage {
     }
 
     /// Keeps only its words: a call would need a result, and signed reasoning its signature.
-    pub fn cut_short(&mut self) {
+    pub(crate) fn cut_short(&mut self) {
         self.calls.clear();
         self.parts.clear();
         // Plain reasoning has no signature, and DeepSeek wants it back in every turn.
@@ -290,7 +290,7 @@ impl AssistantMessage {
     }
 
     /// Gives each call an id of its own. `position` is the turn's place in the conversation.
-    pub fn calls(&mut self, position: usize) -> Vec<ToolCall> {
+    pub(crate) fn calls(&mut self, position: usize) -> Vec<ToolCall> {
         let mut ids = HashSet::new();
         let mut calls = Vec::new();
         for (number, call) in self.calls.iter_mut().enumerate() {
@@ -305,7 +305,7 @@ impl AssistantMessage {
     }
 
     /// The message as later requests hold it.
-    pub fn echo(&self, is_self_hosted: bool) -> Value {
+    pub(crate) fn echo(&self, is_self_hosted: bool) -> Value {
         let content = if self.parts.iter().any(|part| part["type"] != "text") {
             let needs_words = is_blank(&self.text) && !self.has_calls();
             let words = needs_words.then(|| json!({"type": "text", "text": NO_REPLY}));

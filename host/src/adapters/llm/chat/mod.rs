@@ -3,7 +3,7 @@
 mod message;
 mod reader;
 
-pub use reader::Reader;
+pub(crate) use reader::Reader;
 
 use super::wire::{self, never_blank};
 use super::{BuiltIn, Conversation, Message, ModelChoice, tool};
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 /// Without a limit, OpenRouter holds back credit for the model's longest answer.
 const OPENROUTER_OUTPUT_TOKENS: u32 = 32_000;
 
-pub fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
+pub(crate) fn request(choice: &ModelChoice, conversation: &Conversation) -> Value {
     let is_openrouter = choice.provider.built_in == Some(BuiltIn::OpenRouter);
     let is_claude = is_openrouter && choice.name.starts_with("anthropic/");
     // A plain string is the one form that every local chat template takes.

@@ -41,7 +41,7 @@ const FAILURE_SIGNS: [&str; 5] = [
 ];
 
 #[derive(Default)]
-pub struct Reader {
+pub(crate) struct Reader {
     is_lenient: bool,
     position: usize,
     prompt_bytes: u64,
@@ -55,7 +55,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(provider: &Provider, conversation: &Conversation) -> Self {
+    pub(crate) fn new(provider: &Provider, conversation: &Conversation) -> Self {
         Self {
             is_lenient: provider.may_be_self_hosted(),
             position: conversation.messages.len(),

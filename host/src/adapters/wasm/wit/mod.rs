@@ -14,7 +14,7 @@ use wasmtime::component::{HasSelf, Linker};
 
 wasmtime::component::bindgen!({ path: "wit/review.wit", world: "guest", imports: { default: trappable } });
 
-pub fn link(linker: &mut Linker<State>) -> Result<()> {
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     api::add_to_linker::<State, HasSelf<HostCaller>>(linker, |state| &mut state.host)
 }
 

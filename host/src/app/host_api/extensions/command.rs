@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 /// The function's whole answer: a crash or an ill-typed value is its error.
-pub fn answer(
+pub(crate) fn answer(
     commands: &OperatorCommands,
     function: &Function,
     settings: &FunctionSettings,
@@ -51,7 +51,7 @@ fn run(
 }
 
 /// The pull request as an operator's command is told of it.
-pub fn in_brief(pr: &PullRequest) -> Value {
+pub(crate) fn in_brief(pr: &PullRequest) -> Value {
     json!({
         "repository": pr.repository, "number": pr.number, "title": pr.title, "author": pr.author,
         "state": pr.state, "labels": pr.labels, "base-branch": pr.base_branch, "base-sha": pr.base_sha,

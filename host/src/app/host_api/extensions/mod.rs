@@ -1,10 +1,10 @@
 //! The operator's extensions: their WIT and their settings, checked against each other when a run starts.
 
-pub mod command;
+pub(crate) mod command;
 mod reference;
-pub mod search;
+pub(crate) mod search;
 
-pub use reference::reference;
+pub(crate) use reference::reference;
 
 use crate::adapters::jail::OperatorCommands;
 use crate::adapters::store::gate_journal::GateJournal;
@@ -24,7 +24,7 @@ const MAX_SEARCH_CALLS: usize = 300;
 const ADVICE: &str = "see docs/extensions.md";
 
 /// What stands behind one function.
-pub struct ExtensionFunction {
+pub(crate) struct ExtensionFunction {
     /// Its table in the settings.
     pub table: String,
     pub gate: Policy,
@@ -34,7 +34,7 @@ pub struct ExtensionFunction {
 }
 
 #[derive(Default)]
-pub struct Extensions {
+pub(crate) struct Extensions {
     /// By id, such as `labels.add-label`.
     pub functions: BTreeMap<String, ExtensionFunction>,
     pub commands: OperatorCommands,
@@ -42,7 +42,7 @@ pub struct Extensions {
 
 impl Extensions {
     /// The call in this journal that posted the review, or that may have.
-    pub fn publication(&self, journal: &GateJournal) -> Option<GatedCall> {
+    pub(crate) fn publication(&self, journal: &GateJournal) -> Option<GatedCall> {
         let calls = journal.calls();
         let found = calls.iter().find(|call| {
             let function = self.functions.get(&call.function);
@@ -58,7 +58,10 @@ impl Extensions {
 }
 
 /// The interface that programs run against, and what stands behind each function that the settings add to it.
-pub fn load(settings: &Settings, commands: OperatorCommands) -> Result<(Interface, Extensions)> {
+pub(crate) fn load(
+    settings: &Settings,
+    commands: OperatorCommands,
+) -> Result<(Interface, Extensions)> {
     let mut files = Vec::new();
     for (name, extension) in &settings.extensions {
         let (path, text) = match &extension.wit {
@@ -210,7 +213,7 @@ impl ExtensionFunction {
     }
 
     /// The gate for these arguments, and the settings that would let them through.
-    pub fn gate_for(&self, arguments: &Value) -> (Policy, String) {
+    pub(crate) fn gate_for(&self, arguments: &Value) -> (Policy, String) {
         match self
             .settings
             .allow_only

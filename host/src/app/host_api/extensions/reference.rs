@@ -4,7 +4,7 @@ use crate::adapters::wasm::Interface;
 use anyhow::Result;
 
 /// Empty where there are none.
-pub fn reference(interface: &Interface) -> Result<String> {
+pub(crate) fn reference(interface: &Interface) -> Result<String> {
     if interface.files.is_empty() {
         return Ok(String::new());
     }

@@ -20,7 +20,7 @@ const MAX_PATHS: usize = 2000;
 const MAX_COMMITS: usize = 30;
 
 /// The code that `search` reads, and what it needs to fetch that code's history.
-pub struct SearchView<'a> {
+pub(crate) struct SearchView<'a> {
     pub subject: &'a Subject,
     pub symbols: &'a Symbols<'a>,
     /// None for a recording.
@@ -29,7 +29,7 @@ pub struct SearchView<'a> {
     pub observer: &'a dyn Observer,
 }
 
-pub fn answer(view: &SearchView, function: &str, arguments: &Value) -> Value {
+pub(crate) fn answer(view: &SearchView, function: &str, arguments: &Value) -> Value {
     run(view, function, arguments).map_or_else(
         |error| json!({"err": format!("{error:#}")}),
         |value| json!({"ok": value}),

@@ -1,6 +1,6 @@
 //! Tells a model what the host made of its proofs, while it can still act on that.
 
-use crate::app::host_api::{self, Backends, HostApi};
+use crate::app::host_api::{self, HostApi};
 use crate::domain::findings::draft::{Draft, Finding, Severity};
 use crate::domain::proof::claim;
 use crate::domain::proof::label::{Evidence, ProofState};
@@ -9,43 +9,37 @@ use crate::util::text;
 use anyhow::Result;
 
 /// Only these get a test.
-pub fn is_grave(finding: &Finding) -> bool {
+pub(crate) fn is_grave(finding: &Finding) -> bool {
     finding.severity <= Severity::P2
 }
 
-/// Waits for the set-up.
-pub fn tests_can_run(backends: &Backends) -> bool {
-    backends
-        .sitl
-        .as_ref()
-        .is_some_and(|sitl| sitl.wait_until_ready(&backends.testing()).is_ok())
-}
-
 #[derive(Default)]
-pub struct Coach {
+pub(crate) struct Coach {
     was_asked_to_prove: bool,
 }
 
 #[derive(Default)]
-pub struct Advice {
+pub(crate) struct Advice {
     pub text: String,
     /// Whether the model should act on it, even if it meant to finish.
     pub needs_an_answer: bool,
 }
 
 impl Coach {
-    pub fn after_program(&mut self, api: &HostApi, has_saved: bool) -> Result<Advice> {
+    pub(crate) fn after_program(&mut self, api: &HostApi, has_saved: bool) -> Result<Advice> {
         let mut advice = Advice::default();
-        let must_prove =
-            api.scope.must_prove && !api.scope.diff_only && api.backends.sitl.is_some();
+        let must_prove = api.scope.must_prove && !api.scope.diff_only;
         let Some(draft) = api.draft.as_ref().filter(|_| has_saved && must_prove) else {
+            return Ok(advice);
+        };
+        let Some(testing) = api.backends.testing() else {
             return Ok(advice);
         };
         let lacks_a_test = draft
             .findings
             .iter()
             .any(|finding| is_grave(finding) && finding.evidence.is_empty());
-        if lacks_a_test && !self.was_asked_to_prove && tests_can_run(api.backends) {
+        if lacks_a_test && !self.was_asked_to_prove && testing.wait_until_ready().is_ok() {
             advice.text += concat!(
                 "\n",
                 include_str!("../../../../../prompts/prove-your-own.md")
@@ -54,7 +48,7 @@ impl Coach {
             self.was_asked_to_prove = true;
         }
         let findings = standing_findings(draft, api);
-        let reports = host_api::try_findings(api.backends, &Vec::from_iter(&findings), &[])?;
+        let reports = host_api::try_findings(&testing, &Vec::from_iter(&findings))?;
         let receipts = api.backends.gates.journal.receipts();
         for (finding, report) in findings.into_iter().zip(&reports) {
             let suggestion = finding

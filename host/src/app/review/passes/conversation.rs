@@ -74,13 +74,13 @@ impl Pass<'_> {
                         "the model refused: {reason}"
                     ))));
                 }
-                Ending::CutOff(reason) if self.times_said(CUT_OFF) >= MAX_CUT_OFF_TURNS => {
+                Ending::CutOff(reason) if self.turns_like(&turn) > MAX_CUT_OFF_TURNS => {
                     return Ok(incomplete(format!(
                         "the model's turns keep being cut off: {reason}"
                     )));
                 }
                 Ending::CutOff(_) => Message::User(vec![CUT_OFF.into()]),
-                Ending::Unreadable(part) if self.times_said(UNREADABLE) >= MAX_UNREADABLE_TURNS => {
+                Ending::Unreadable(part) if self.turns_like(&turn) > MAX_UNREADABLE_TURNS => {
                     return Ok(incomplete(Explanation::new(
                         format!(
                             "the model's server keeps sending what Draftbox cannot read: {part}"
@@ -99,16 +99,14 @@ impl Pass<'_> {
                         Message::User(vec![self.programs.run(&Program::Source(source))?.text])
                     }
                     _ if self.has_draft() => return Ok(None),
-                    Some(TextCall::Attempt)
-                        if self.times_said(CALL_IN_TEXT) >= MAX_CALLS_IN_TEXT =>
-                    {
+                    Some(TextCall::Attempt) if self.turns_like(&turn) > MAX_CALLS_IN_TEXT => {
                         return Ok(incomplete(Explanation::new(
                             "the model saved no draft: it keeps writing its calls as text",
                             "use a model that calls tools; llama-server needs --jinja, and vLLM a tool parser",
                         )));
                     }
                     Some(TextCall::Attempt) => Message::User(vec![CALL_IN_TEXT.into()]),
-                    None if self.times_said(REMINDER) > 0 => {
+                    None if self.turns_like(&turn) > 1 => {
                         return Ok(incomplete("the model saved no draft"));
                     }
                     None => Message::User(vec![REMINDER.into()]),
@@ -272,9 +270,34 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn times_said(&self, text: &str) -> usize {
-        self.messages()
-            .filter(|message| matches!(message, Message::User(parts) if parts == &[text]))
-            .count()
+    /// How many turns have gone wrong as this one has, itself included.
+    fn turns_like(&self, turn: &Turn) -> usize {
+        let slip = Slip::of(turn);
+        let is_alike = |message: &&Message| matches!(message, Message::Assistant(other) if Slip::of(other) == slip);
+        self.messages().filter(is_alike).count()
+    }
+}
+
+/// A way in which a turn can fail to run a program.
+#[derive(PartialEq)]
+enum Slip {
+    CutOff,
+    Unreadable,
+    CallInText,
+    NoCall,
+}
+
+impl Slip {
+    fn of(turn: &Turn) -> Option<Self> {
+        match &turn.ending {
+            Ending::CutOff(_) => Some(Self::CutOff),
+            Ending::Unreadable(_) => Some(Self::Unreadable),
+            Ending::Finished if turn.calls.is_empty() => match call_in_text(&turn.text) {
+                Some(TextCall::Program(_)) => None,
+                Some(TextCall::Attempt) => Some(Self::CallInText),
+                None => Some(Self::NoCall),
+            },
+            _ => None,
+        }
     }
 }

@@ -3,7 +3,7 @@
 use crate::app::meter::Stop;
 
 #[derive(Clone, Debug)]
-pub enum PassFailure {
+pub(crate) enum PassFailure {
     Stopped(Stop),
     /// Another model may serve.
     Exhausted(String),

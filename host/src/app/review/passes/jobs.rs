@@ -13,7 +13,7 @@ const FINDINGS_A_VALIDATOR: usize = 25;
 /// A model that cannot take a first message of this size cannot review.
 const MIN_ROOM: usize = 2000;
 
-pub struct PassJob<'a> {
+pub(crate) struct PassJob<'a> {
     /// The pass's name, with a number where it has several jobs.
     pub name: String,
     pub spec: &'a PassSpec,
@@ -28,7 +28,7 @@ pub struct PassJob<'a> {
 }
 
 impl PassJob<'_> {
-    pub fn scope(&self, ledger: &Ledger) -> PassScope<'static> {
+    pub(crate) fn scope(&self, ledger: &Ledger) -> PassScope<'static> {
         let ids_where = |wanted: fn(&&LedgerEntry) -> bool| {
             ledger
                 .findings

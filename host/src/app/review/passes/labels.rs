@@ -10,7 +10,7 @@ const MAX_LABELS: usize = 60;
 const NAMED_CUT_CALLS: usize = 20;
 
 /// A call about as a program spells it. Empty for one that says nothing of what follows it.
-pub fn describe(function: &str, arguments: &Value) -> String {
+pub(crate) fn describe(function: &str, arguments: &Value) -> String {
     let quoted = |value: &Value| {
         format!(
             "{:?}",
@@ -55,7 +55,7 @@ pub fn describe(function: &str, arguments: &Value) -> String {
 }
 
 /// `calls` describes each call, and `pieces` has one more, for what came before the first.
-pub fn labelled(pieces: &[Printed], calls: &[String]) -> String {
+pub(crate) fn labelled(pieces: &[Printed], calls: &[String]) -> String {
     let has_output = |piece: &&Printed| !piece.start.is_empty() || !piece.end.is_empty();
     let has_labels = (2..=MAX_LABELS).contains(&pieces.iter().filter(has_output).count());
     let (mut shown, mut unlabelled) = (String::new(), Vec::new());

@@ -20,12 +20,12 @@ mod tally;
 mod watcher;
 mod writer;
 
-pub use failure::PassFailure;
-pub use panel::{FailedPass, Panel, PanelState};
-pub use prompt::{system, untrusted};
-pub use runner::PassRunner;
-pub use shards::Shards;
-pub use writer::ProgramWriter;
+pub(crate) use failure::PassFailure;
+pub(crate) use panel::{FailedPass, Panel, PanelState};
+pub(crate) use prompt::{system, untrusted};
+pub(crate) use runner::PassRunner;
+pub(crate) use shards::Shards;
+pub(crate) use writer::ProgramWriter;
 
 use super::fetch::ReviewInput;
 use super::request::ReviewRequest;
@@ -49,7 +49,7 @@ const MAX_TOUCHED_DEFINITIONS: usize = 60;
 const LOOKED_UP_AHEAD: usize = 20;
 
 impl<'a> Panel<'a> {
-    pub fn prepare(
+    pub(crate) fn prepare(
         runner: PassRunner<'a>,
         request: &'a ReviewRequest,
         input: &'a ReviewInput,
@@ -84,7 +84,10 @@ impl<'a> Panel<'a> {
             } else {
                 format!("\n{MASKS}")
             },
-            prompt::running_tests(backends),
+            backends
+                .testing()
+                .map(|testing| prompt::running_tests(&testing))
+                .unwrap_or_default(),
             extensions::reference(&runtime.interface)?,
         ];
 
@@ -101,7 +104,11 @@ impl<'a> Panel<'a> {
         })
     }
 
-    pub fn run(&self, history: &History, preview: Option<PanelPreview>) -> Result<PanelState> {
+    pub(crate) fn run(
+        &self,
+        history: &History,
+        preview: Option<PanelPreview>,
+    ) -> Result<PanelState> {
         std::thread::scope(|scope| {
             if !self.request.is_by_program() {
                 scope.spawn(|| self.look_up_ahead());

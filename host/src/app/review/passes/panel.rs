@@ -14,7 +14,7 @@ use serde_json::Value;
 pub(super) type PanelPreview<'a> = &'a (dyn Fn(PanelState) -> Value + Sync);
 
 /// The passes of one review, and what they share.
-pub struct Panel<'a> {
+pub(crate) struct Panel<'a> {
     pub runner: PassRunner<'a>,
     pub(super) request: &'a ReviewRequest,
     pub(super) notes_on_author: Option<&'a str>,
@@ -28,7 +28,7 @@ pub struct Panel<'a> {
 
 /// What the passes so far have come to.
 #[derive(Clone, Default)]
-pub struct PanelState {
+pub(crate) struct PanelState {
     pub ledger: Ledger,
     pub summary: String,
     pub read: ReadParts,
@@ -40,7 +40,7 @@ pub struct PanelState {
 }
 
 #[derive(Clone)]
-pub struct FailedPass {
+pub(crate) struct FailedPass {
     pub name: String,
     pub failure: PassFailure,
     pub left_a_draft: bool,

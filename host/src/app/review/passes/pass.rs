@@ -1,7 +1,7 @@
 //! One pass: a model, its fallbacks or the operator's program do the work, and what they leave is a saved draft.
 
-pub use super::failure::PassFailure;
-pub use super::runner::PassRunner;
+pub(crate) use super::failure::PassFailure;
+pub(crate) use super::runner::PassRunner;
 
 use super::coach::Coach;
 use super::programs::ProgramRunner;
@@ -21,14 +21,14 @@ use crate::util::text;
 use anyhow::Result;
 use std::time::Instant;
 
-pub struct PassInput<'a> {
+pub(crate) struct PassInput<'a> {
     pub name: String,
     pub writers: &'a [ProgramWriter],
     pub scope: PassScope<'a>,
     pub first_message: Vec<String>,
 }
 
-pub struct PassResult {
+pub(crate) struct PassResult {
     pub summary: PassSummary,
     /// A failed pass may have saved one too.
     pub draft: Option<Draft>,
@@ -47,7 +47,7 @@ pub(super) struct Pass<'a> {
 
 impl<'a> PassRunner<'a> {
     /// Goes on from the pass's record, where it has one.
-    pub fn run(self, input: PassInput<'a>) -> Result<PassResult> {
+    pub(crate) fn run(self, input: PassInput<'a>) -> Result<PassResult> {
         let name = input.name;
         let started = Instant::now();
         let backends = self.backends;
@@ -108,7 +108,7 @@ impl<'a> PassRunner<'a> {
     }
 
     /// Has the next run begin this pass afresh.
-    pub fn abandon(&self, name: &str, reason: &str) -> Result<()> {
+    pub(crate) fn abandon(&self, name: &str, reason: &str) -> Result<()> {
         RecordWriter::open(&self.folder.pass(name))?.add(&RecordEntry::Abandoned {
             reason: reason.into(),
         })

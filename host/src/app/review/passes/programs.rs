@@ -31,13 +31,15 @@ const SHOWN_REMARKS: usize = 10;
 const HOLDS_ADDRESS: &str = "the draft, or a run that it cites, holds the e-mail address of the signed-in account, \
                              which is private; leave it out, also of quotes and suggestions";
 
-/// What became of a draft, with the words that tell the model.
+/// What became of a draft.
 enum DraftNote {
+    /// With the words that tell the model.
     Saved(String),
-    Refused(String),
+    /// With each problem.
+    Refused(Vec<String>),
 }
 
-pub struct ProgramRunner<'a> {
+pub(crate) struct ProgramRunner<'a> {
     pub pass: String,
     runtime: &'a GuestRuntime,
     pub api: HostApi<'a>,
@@ -54,13 +56,13 @@ pub struct ProgramRunner<'a> {
     draft_note: Option<DraftNote>,
 }
 
-pub struct ProgramReply {
+pub(crate) struct ProgramReply {
     pub text: String,
     pub failed: bool,
 }
 
 impl<'a> ProgramRunner<'a> {
-    pub fn new(
+    pub(crate) fn new(
         pass: &str,
         runtime: &'a GuestRuntime,
         api: HostApi<'a>,
@@ -80,7 +82,7 @@ impl<'a> ProgramRunner<'a> {
         }
     }
 
-    pub fn run(&mut self, program: &Program) -> Result<ProgramReply> {
+    pub(crate) fn run(&mut self, program: &Program) -> Result<ProgramReply> {
         let backends = self.api.backends;
         let started = Instant::now();
         self.count += 1;
@@ -162,11 +164,17 @@ impl<'a> ProgramRunner<'a> {
             Some(cause) => parts.push(format!("[The program failed: {cause}.]")),
             None => {}
         }
-        // A program that passed the error up has printed it already.
-        if let Some(DraftNote::Saved(note) | DraftNote::Refused(note)) = self.draft_note.take()
-            && !ran.output.contains("the draft was not saved")
-        {
-            parts.push(note);
+        match self.draft_note.take() {
+            Some(DraftNote::Saved(note)) => parts.push(note),
+            Some(DraftNote::Refused(mut problems)) => {
+                // A program that passed the error up has printed them already.
+                problems.retain(|problem| !ran.output.contains(problem));
+                if !problems.is_empty() {
+                    let problems = text::shorten(&json!(problems).to_string(), 4000);
+                    parts.push(format!("[The draft was refused: {problems}]"));
+                }
+            }
+            None => {}
         }
         let text = if !parts.is_empty() {
             parts.join("\n")
@@ -260,10 +268,7 @@ impl HostFunctions for ProgramRunner<'_> {
             api.save_draft_review(draft)
         })?;
         if let Err(problems) = &answer {
-            let problems = text::shorten(&json!(problems).to_string(), 4000);
-            self.draft_note = Some(DraftNote::Refused(format!(
-                "[The draft was refused: {problems}]"
-            )));
+            self.draft_note = Some(DraftNote::Refused(problems.clone()));
         } else if let Some(saved) = &self.api.draft {
             self.record.add(&RecordEntry::Saved {
                 draft: saved.clone(),

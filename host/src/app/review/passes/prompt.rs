@@ -1,7 +1,6 @@
 //! What a model is told before its first turn.
 
-use crate::app::host_api::Backends;
-
+use crate::app::host_api::TestingView;
 use crate::app::testing;
 use crate::domain::change::held_back::HeldBack;
 use crate::domain::change::pull_request::{ChangedFile, PullRequest, wit_name};
@@ -14,17 +13,17 @@ use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::fmt::Write;
 
-pub fn system() -> String {
+pub(crate) fn system() -> String {
     include_str!("../../../../../prompts/SYSTEM.md").into()
 }
 
 /// Fences others' text with a tag that holds a hash of it, which the text therefore cannot close.
-pub fn untrusted(text: &str) -> String {
+pub(crate) fn untrusted(text: &str) -> String {
     let tag = format!("untrusted-{}", &text::digest([text])[..16]);
     format!("<{tag}>\n{}\n</{tag}>\n", text.trim_end())
 }
 
-pub fn diff(parts: &[DiffPart]) -> String {
+pub(crate) fn diff(parts: &[DiffPart]) -> String {
     let mut diffs = String::new();
     for part in parts {
         let cut = if part.is_whole() {
@@ -45,7 +44,7 @@ The host spells out hidden characters, as in `\\u{{0}}`. It adds the function ar
 }
 
 /// Every changed file that is not among `parts`, with the reason. Empty where there is none.
-pub fn not_shown(
+pub(crate) fn not_shown(
     pr: &PullRequest,
     parts: &[DiffPart],
     held_back: &HeldBack,
@@ -74,7 +73,7 @@ pub fn not_shown(
 }
 
 /// What was said about the pull request, in well under `room` characters.
-pub fn pull_request(pr: &PullRequest, room: usize) -> String {
+pub(crate) fn pull_request(pr: &PullRequest, room: usize) -> String {
     let files = text::count(pr.files.len(), "changed file");
     format!(
         "\n# The pull request\nIt has {files}.\n{}",
@@ -83,7 +82,7 @@ pub fn pull_request(pr: &PullRequest, room: usize) -> String {
 }
 
 /// Earlier findings that this pass does not judge.
-pub fn known<'a>(findings: impl Iterator<Item = &'a LedgerEntry>) -> String {
+pub(crate) fn known<'a>(findings: impl Iterator<Item = &'a LedgerEntry>) -> String {
     let line = |entry: &LedgerEntry| {
         let state = if entry.outcome == Outcome::Dismissed {
             "the maintainer rejected it"
@@ -118,7 +117,7 @@ pub fn known<'a>(findings: impl Iterator<Item = &'a LedgerEntry>) -> String {
     }
 }
 
-pub fn finding(entry: &LedgerEntry) -> String {
+pub(crate) fn finding(entry: &LedgerEntry) -> String {
     let Finding {
         severity,
         title,
@@ -162,7 +161,7 @@ pub fn finding(entry: &LedgerEntry) -> String {
     shown
 }
 
-pub fn open_findings(open: &[LedgerEntry], summary_so_far: &str, room: usize) -> String {
+pub(crate) fn open_findings(open: &[LedgerEntry], summary_so_far: &str, room: usize) -> String {
     if open.is_empty() {
         return String::new();
     }
@@ -189,7 +188,7 @@ pub fn open_findings(open: &[LedgerEntry], summary_so_far: &str, room: usize) ->
     )
 }
 
-pub fn callers(all: &[Callers]) -> String {
+pub(crate) fn callers(all: &[Callers]) -> String {
     if all.is_empty() {
         return String::new();
     }
@@ -213,7 +212,7 @@ pub fn callers(all: &[Callers]) -> String {
     )
 }
 
-pub fn bumps(bumps: &[String]) -> String {
+pub(crate) fn bumps(bumps: &[String]) -> String {
     if bumps.is_empty() {
         return String::new();
     }
@@ -229,12 +228,8 @@ pub fn bumps(bumps: &[String]) -> String {
 }
 
 /// How to run tests. It is empty where none can run, and does not wait for their set-up.
-pub fn running_tests(backends: &Backends) -> String {
-    let projects = backends
-        .sitl
-        .as_ref()
-        .map(|sitl| sitl.usable_projects(&backends.testing()))
-        .unwrap_or_default();
+pub(crate) fn running_tests(view: &TestingView) -> String {
+    let projects = view.usable_projects();
     if projects.is_empty() {
         return String::new();
     }
@@ -252,7 +247,7 @@ pub fn running_tests(backends: &Backends) -> String {
             format!(" (toolchain: {version})")
         };
         let _ = writeln!(targets, "{}{toolchain}", text::one_line(&project.target()));
-        settings.extend(testing::changed_settings(project, backends.subject));
+        settings.extend(testing::changed_settings(project, view.subject));
     }
     let mut section = format!(
         "\n{}{}\nIn a target `RUNNER:FOLDER`, a test's path starts from that folder, and a patch's from the root. The targets:\n{}",

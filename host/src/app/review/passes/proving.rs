@@ -1,6 +1,6 @@
 //! Takes findings from reading to proof: the `prove` pass, and the host's trial of each finding.
 
-use super::coach::{is_grave, tests_can_run};
+use super::coach::is_grave;
 use super::jobs::named;
 use super::{Panel, PanelPreview, PanelState};
 use crate::app::host_api;
@@ -36,7 +36,8 @@ impl<'a> Panel<'a> {
         let open = self.live_where(state, |entry, proof| {
             is_grave(&entry.finding) && !entry.posted && proof != ProofState::VerifiedWithFix
         });
-        if open.is_empty() || !tests_can_run(self.runner.backends) {
+        let testing = self.runner.backends.testing();
+        if open.is_empty() || testing.is_none_or(|testing| testing.wait_until_ready().is_err()) {
             return Ok(());
         }
         let jobs = self.jobs_judging(spec, &open, FINDINGS_A_PROVER, self.full_room());
@@ -78,15 +79,14 @@ impl<'a> Panel<'a> {
 
     /// Tries each finding, and notes why one has no test.
     pub(super) fn settle_proof(&self, state: &mut PanelState) -> Result<()> {
-        let backends = self.runner.backends;
-        let Some(sitl) = &backends.sitl else {
+        let Some(testing) = self.runner.backends.testing() else {
             return Ok(());
         };
         let needs_a_test = state.ledger.live().any(|entry| is_grave(&entry.finding));
         let readiness = if needs_a_test {
-            Some(sitl.wait_until_ready(&backends.testing()))
+            Some(testing.wait_until_ready())
         } else {
-            sitl.readiness()
+            testing.readiness()
         };
         state.tests_unavailable = readiness.and_then(|readiness| readiness.clone().err());
         let is_by_a_prover = |pass: &str| {
@@ -96,7 +96,7 @@ impl<'a> Panel<'a> {
                 .any(|spec| spec.name == pass && spec.role == Role::Prove)
         };
         let live: Vec<_> = state.ledger.live().map(|entry| &entry.finding).collect();
-        let reports = host_api::try_findings(backends, &live, &[])?;
+        let reports = host_api::try_findings(&testing, &live)?;
         let entries = state
             .ledger
             .findings

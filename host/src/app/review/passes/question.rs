@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 const DIFF_CHARACTERS: usize = 40_000;
 
 impl<'a> PassRunner<'a> {
-    pub fn answer(
+    pub(crate) fn answer(
         self,
         name: String,
         writers: &'a [ProgramWriter],

@@ -14,7 +14,7 @@ const MAX_SHORT_CONVERSATIONS: usize = 3;
 const MIN_ENTRY_CHARACTERS: usize = 120;
 
 /// Whether a conversation shorter than `refused` can be had. `earlier` are those before it.
-pub fn can_shorten(earlier: &[Vec<Message>], refused: &[Message]) -> bool {
+pub(crate) fn can_shorten(earlier: &[Vec<Message>], refused: &[Message]) -> bool {
     let has_turns = |messages: &[Message]| messages.len() > 1;
     // A model that overflows at its first result each time needs a shorter first message, not a fresh start.
     let newest_first = std::iter::once(refused).chain(earlier.iter().rev().map(Vec::as_slice));
@@ -30,7 +30,7 @@ pub fn can_shorten(earlier: &[Vec<Message>], refused: &[Message]) -> bool {
 }
 
 /// The end of the fresh conversation's first message. Empty where there was none before.
-pub fn carried_over(
+pub(crate) fn carried_over(
     earlier: &[Vec<Message>],
     draft: Option<&Draft>,
     was_cut_short: bool,

@@ -5,7 +5,7 @@ use crate::adapters::store::record::RecordEntry;
 use crate::domain::findings::draft::Draft;
 
 #[derive(Default)]
-pub struct Resumed {
+pub(crate) struct Resumed {
     /// Who wrote its programs. None where it must begin afresh.
     pub writer: Option<String>,
     pub system: String,
@@ -19,7 +19,7 @@ pub struct Resumed {
     pub programs: u32,
 }
 
-pub fn resume(entries: &[RecordEntry]) -> Resumed {
+pub(crate) fn resume(entries: &[RecordEntry]) -> Resumed {
     let (mut resumed, mut last_program) = (Resumed::default(), 0);
     for entry in entries {
         match entry {

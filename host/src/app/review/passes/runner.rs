@@ -8,7 +8,7 @@ use std::path::Path;
 
 /// Runs single passes of one review.
 #[derive(Clone, Copy)]
-pub struct PassRunner<'a> {
+pub(crate) struct PassRunner<'a> {
     pub backends: &'a Backends<'a>,
     pub runtime: &'a GuestRuntime,
     pub settings: &'a Settings,

@@ -15,7 +15,7 @@ use anyhow::Result;
 /// For the functions around the changes of one shard.
 const MAX_ADDED_BYTES: usize = 30_000;
 
-pub struct Shards<'a> {
+pub(crate) struct Shards<'a> {
     /// Empty where there is nothing to show.
     pub groups: Vec<Vec<DiffPart<'a>>>,
     pub held_back: HeldBack<'a>,
@@ -23,7 +23,7 @@ pub struct Shards<'a> {
 }
 
 impl<'a> Shards<'a> {
-    pub fn split(code: &'a dyn ReviewedCode, limits: &Limits) -> Self {
+    pub(crate) fn split(code: &'a dyn ReviewedCode, limits: &Limits) -> Self {
         let files = &code.pr().files;
         let lock_changes = lock_entries::changes_in(code);
         let mut held_back = held_back::files_of(code, &lock_changes);
@@ -76,7 +76,7 @@ impl<'a> Shards<'a> {
     }
 
     /// Folds what repeats within each shard, and adds the function around each change while there is room.
-    pub fn make_readable(
+    pub(crate) fn make_readable(
         &mut self,
         code: &dyn ReviewedCode,
         symbols: &Symbols,
@@ -120,7 +120,7 @@ impl<'a> Shards<'a> {
     }
 
     /// The files whose whole diff is in one shard.
-    pub fn whole_files(&self) -> Vec<&'a ChangedFile> {
+    pub(crate) fn whole_files(&self) -> Vec<&'a ChangedFile> {
         self.groups
             .iter()
             .flatten()
@@ -130,7 +130,7 @@ impl<'a> Shards<'a> {
     }
 
     /// The paths that are held back as bulk data.
-    pub fn bulk_data(&self) -> Vec<String> {
+    pub(crate) fn bulk_data(&self) -> Vec<String> {
         let bulk = self
             .held_back
             .iter()
@@ -138,7 +138,7 @@ impl<'a> Shards<'a> {
         bulk.map(|(path, _)| path.to_string()).collect()
     }
 
-    pub fn has_something_to_review(&self) -> bool {
+    pub(crate) fn has_something_to_review(&self) -> bool {
         !self.groups.is_empty() || self.held_back.values().any(|cause| cause.is_gap())
     }
 }

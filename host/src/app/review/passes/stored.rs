@@ -6,7 +6,7 @@ use crate::adapters::store::run_folder::RunFolder;
 use crate::domain::run::usage::Usage;
 use anyhow::{Result, anyhow};
 
-pub struct StoredTurns {
+pub(crate) struct StoredTurns {
     model: String,
     turns: Vec<Turn>,
     /// Smaller passes did its work, and their turns are stored under their own names.
@@ -15,7 +15,7 @@ pub struct StoredTurns {
 }
 
 impl StoredTurns {
-    pub fn of(run: &RunFolder, pass: &str) -> Result<Self> {
+    pub(crate) fn of(run: &RunFolder, pass: &str) -> Result<Self> {
         let mut stored = Self {
             model: String::new(),
             turns: vec![],

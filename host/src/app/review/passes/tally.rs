@@ -7,7 +7,7 @@ use crate::domain::run::pass::PassSummary;
 
 use std::collections::BTreeMap;
 
-pub fn count(entries: &[RecordEntry], settings: &Settings) -> PassSummary {
+pub(crate) fn count(entries: &[RecordEntry], settings: &Settings) -> PassSummary {
     let mut pass = PassSummary {
         usd: Some(0.0),
         ..PassSummary::default()

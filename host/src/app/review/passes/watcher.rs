@@ -6,7 +6,7 @@ use crate::domain::run::events::Observer;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-pub struct RequestWatcher<'a> {
+pub(crate) struct RequestWatcher<'a> {
     meter: &'a Meter,
     observer: &'a dyn Observer,
     /// A slow server is silent while it reads the prompt. Until its first word, or until then, that is no stall.
@@ -14,7 +14,11 @@ pub struct RequestWatcher<'a> {
 }
 
 impl<'a> RequestWatcher<'a> {
-    pub fn new(meter: &'a Meter, observer: &'a dyn Observer, allowed_silence: Duration) -> Self {
+    pub(crate) fn new(
+        meter: &'a Meter,
+        observer: &'a dyn Observer,
+        allowed_silence: Duration,
+    ) -> Self {
         Self {
             meter,
             observer,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 /// Who writes a pass's programs.
 #[derive(Clone)]
-pub enum ProgramWriter {
+pub(crate) enum ProgramWriter {
     Model(Arc<dyn Model>),
     /// The turns that this run stored.
     Stored(RunFolder),
@@ -19,7 +19,7 @@ pub enum ProgramWriter {
 }
 
 impl ProgramWriter {
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match self {
             Self::Model(model) => model.label(),
             Self::Stored(run) => format!("a replay of run {}", run.id),

@@ -1,10 +1,10 @@
-//! The merge base, built, tried and kept. Only the target branch's code ever ran in one.
+//! A commit of the target branch, built, tried and kept. Only the target branch's code ever ran in one.
 
 use super::build::{Build, Builder, INSTALLED};
 use super::download::{self, Toolset};
 use super::first_test::{self, FirstTest, TRIED_TESTS};
 use super::listing::Listing;
-use crate::adapters::jail::bubblewrap::{OUTPUT, TREE};
+use crate::adapters::jail::{OUTPUT, TREE};
 use crate::app::testing::host::STOPPED;
 use crate::app::testing::worktree::{self, Manifest};
 use crate::domain::change::pull_request::Revision;
@@ -24,17 +24,21 @@ const RECORD: &str = "base.json";
 const FAILURE: &str = "failure.json";
 const FORMAT: u32 = 1;
 const KEPT: usize = 3;
+/// Each review pays for the files in which a kept base differs from its merge base. Past this many, a new one is kept.
+const MAX_DRIFT_FILES: usize = 300;
 const ADVICE: &str = "`host doctor <pr>` tries again, and prints the profile, which you can change; see docs/proof.md";
 
-pub struct Base {
+pub(crate) struct Base {
     pub build: Build,
     pub record: Record,
+    /// Else it is a commit near the merge base, with the same packages.
+    pub is_the_merge_base: bool,
     /// Keeps another review from dropping it as old.
     _in_use: File,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Record {
+pub(crate) struct Record {
     format: u32,
     /// What the first test showed, in words.
     pub first_test: String,
@@ -42,6 +46,9 @@ pub struct Record {
     /// The paths that the base's own code made or changed, and that no build system keeps up to date.
     pub generated: Vec<String>,
     warnings: Vec<String>,
+    /// The key of its packages.
+    #[serde(default)]
+    download: String,
     /// The commands and the log of the operator's build.
     commands: Vec<Vec<String>>,
     log: String,
@@ -56,7 +63,7 @@ struct Failure {
     problem: String,
 }
 
-pub fn find_or_build(builder: &Builder) -> Result<Base> {
+pub(crate) fn find_or_build(builder: &Builder) -> Result<Base> {
     let context = builder.0.context;
     let download = download::of_base(&builder.0)?;
     let group = group_of(&builder.0);
@@ -69,9 +76,13 @@ pub fn find_or_build(builder: &Builder) -> Result<Base> {
         .flat_map(|(path, entry)| [path, entry])
         .chain([&download.key]);
     let folder = group.join(&text::digest(contents)[..32]);
+    let exact = whole_record(&folder).map(|record| (folder.clone(), record));
+    let kept = exact.or_else(|| near_enough(builder, &group, &files, &download.key));
+    let is_the_merge_base = kept.as_ref().is_none_or(|(kept, _)| *kept == folder);
     let mut build = Build::new(&folder, &download);
-    let record = match whole_record(&folder) {
-        Some(record) => {
+    let record = match kept {
+        Some((folder, record)) => {
+            build = Build::new(&folder, &download);
             File::open(folder.join(RECORD))?.set_modified(SystemTime::now())?;
             build.whole = builder.0.project.is_the_operators().then(|| Observation {
                 commands: record.commands.clone(),
@@ -99,7 +110,33 @@ pub fn find_or_build(builder: &Builder) -> Result<Base> {
     Ok(Base {
         build,
         record,
+        is_the_merge_base,
         _in_use: in_use,
+    })
+}
+
+/// A kept base from which both revisions can be derived with no new install.
+///
+/// An operator's build may be slow after any change, so that one is always kept anew.
+fn near_enough(
+    builder: &Builder,
+    group: &Path,
+    wanted: &Manifest,
+    download: &str,
+) -> Option<(PathBuf, Record)> {
+    let Toolset {
+        project, manager, ..
+    } = builder.0;
+    if project.is_the_operators() {
+        return None;
+    }
+    newest_first(group).into_iter().find_map(|folder| {
+        let record = read_record(&folder).filter(|record| record.download == download)?;
+        let changed = worktree::differences(&record.files, wanted);
+        let is_near = changed.len() <= MAX_DRIFT_FILES
+            && !changed.iter().any(|file| manager.outdates_install(file))
+            && !builder.must_start_afresh(changed);
+        (is_near && is_whole(&folder, &record)).then_some((folder, record))
     })
 }
 
@@ -144,8 +181,15 @@ fn fingerprint(base: &Path) -> String {
 
 /// None where the base is not there, is half made, or has lost a file.
 fn whole_record(base: &Path) -> Option<Record> {
-    let record: Record = files::read_json(&base.join(RECORD), FORMAT).ok()?;
-    (record.fingerprint == fingerprint(base)).then_some(record)
+    read_record(base).filter(|record| is_whole(base, record))
+}
+
+fn read_record(base: &Path) -> Option<Record> {
+    files::read_json(&base.join(RECORD), FORMAT).ok()
+}
+
+fn is_whole(base: &Path, record: &Record) -> bool {
+    record.fingerprint == fingerprint(base)
 }
 
 /// What a kill left half made comes last.
@@ -199,6 +243,7 @@ fn build_anew(
     let mut record = Record {
         format: FORMAT,
         files,
+        download: build.download.key.clone(),
         ..Record::default()
     };
     if project.is_the_operators() {
@@ -249,9 +294,7 @@ fn start_from_the_newest(
         && let Some(record) = whole_record(earlier)
     {
         let mut held = record.files;
-        let paths = held.keys().chain(wanted.keys());
-        let changed = paths.filter(|path| held.get(*path) != wanted.get(*path));
-        if !builder.must_start_afresh(changed.map(String::as_str)) {
+        if !builder.must_start_afresh(worktree::differences(&held, wanted)) {
             builder.copy(earlier, &build.folder)?;
             builder.undo(build, &record.generated, &mut held)?;
             return Ok(held);

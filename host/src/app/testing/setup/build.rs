@@ -3,8 +3,8 @@
 use super::download::{Download, Toolset};
 use crate::adapters::ecosystems::{PACKAGES, PackageFolders, hide_system_settings};
 use crate::adapters::git::Files;
-use crate::adapters::jail::bubblewrap::{End, Jail, OUTPUT, TREE};
 use crate::adapters::jail::{CutShort, Shell};
+use crate::adapters::jail::{End, Jail, OUTPUT, TREE};
 use crate::adapters::runners::TestRun;
 use crate::app::testing::host::STOPPED;
 use crate::app::testing::worktree::{self, Manifest, WorkTree};
@@ -19,11 +19,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub const INSTALLED: &str = "installed";
+pub(crate) const INSTALLED: &str = "installed";
 const SHOW_EVERY: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
-pub struct Build {
+pub(crate) struct Build {
     /// Holds the work tree and the compiler's output.
     pub folder: PathBuf,
     /// The folders of the builds that show through it, the lowest first. A copy has none.
@@ -36,7 +36,7 @@ pub struct Build {
 }
 
 impl Build {
-    pub fn new(folder: &Path, download: &Arc<Download>) -> Self {
+    pub(crate) fn new(folder: &Path, download: &Arc<Download>) -> Self {
         Self {
             folder: folder.into(),
             layers: vec![],
@@ -46,17 +46,17 @@ impl Build {
         }
     }
 
-    pub fn tree(&self) -> Result<WorkTree> {
+    pub(crate) fn tree(&self) -> Result<WorkTree> {
         WorkTree::over(&self.folder, &self.layers)
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Builder<'a>(pub Toolset<'a>);
+pub(crate) struct Builder<'a>(pub Toolset<'a>);
 
 impl<'a> Builder<'a> {
     /// Keeps the files' times, by which a compiler knows what it has built.
-    pub fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+    pub(crate) fn copy(&self, from: &Path, to: &Path) -> Result<()> {
         let tools = self.0.context.host.tools;
         files::make_folder(to)?;
         let copied = parallel::map(vec![TREE, OUTPUT], 2, |name| {
@@ -66,7 +66,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A build in `folder` that starts as `earlier` is, and never changes that one.
-    pub fn start_from(&self, earlier: &Build, folder: &Path) -> Result<Build> {
+    pub(crate) fn start_from(&self, earlier: &Build, folder: &Path) -> Result<Build> {
         let mut build = Build {
             folder: folder.into(),
             ..earlier.clone()
@@ -80,14 +80,14 @@ impl<'a> Builder<'a> {
     }
 
     /// Whether what is built would wrongly pass for up to date after a change to these files.
-    pub fn must_start_afresh<'p>(&self, changed: impl IntoIterator<Item = &'p str>) -> bool {
+    pub(crate) fn must_start_afresh<'p>(&self, changed: impl IntoIterator<Item = &'p str>) -> bool {
         changed
             .into_iter()
             .any(|file| self.0.project.runner.outdates_build(file))
     }
 
     /// `held` is what the work tree has already.
-    pub fn check_out(&self, build: &Build, held: &Manifest, at: Revision) -> Result<()> {
+    pub(crate) fn check_out(&self, build: &Build, held: &Manifest, at: Revision) -> Result<()> {
         let Toolset {
             context,
             project,
@@ -116,7 +116,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Returns warnings for the operator.
-    pub fn install(&self, build: &Build, at: Revision) -> Result<Vec<String>> {
+    pub(crate) fn install(&self, build: &Build, at: Revision) -> Result<Vec<String>> {
         let Toolset {
             context, manager, ..
         } = self.0;
@@ -146,7 +146,7 @@ impl<'a> Builder<'a> {
         )
     }
 
-    pub fn shell<'b>(&self, build: &'b Build) -> Result<Shell<'b>>
+    pub(crate) fn shell<'b>(&self, build: &'b Build) -> Result<Shell<'b>>
     where
         'a: 'b,
     {
@@ -194,7 +194,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Tells the person what a shell is for, and now and then how far it is. `is_overdue` can end a command early.
-    pub fn announce<'b>(
+    pub(crate) fn announce<'b>(
         &self,
         doing: String,
         is_overdue: &'b dyn Fn(Duration) -> bool,
@@ -218,7 +218,7 @@ impl<'a> Builder<'a> {
         });
     }
 
-    pub fn test_run<'b>(&self, files: Files<'b>, tests: &'b [String]) -> TestRun<'b>
+    pub(crate) fn test_run<'b>(&self, files: Files<'b>, tests: &'b [String]) -> TestRun<'b>
     where
         'a: 'b,
     {
@@ -229,7 +229,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Runs the operator's command, and then the runner's.
-    pub fn compile(&self, run: &TestRun, shell: &mut Shell) -> Result<Observation> {
+    pub(crate) fn compile(&self, run: &TestRun, shell: &mut Shell) -> Result<Observation> {
         let Toolset {
             context,
             project,
@@ -257,7 +257,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Builds a revision that later builds start from.
-    pub fn compile_revision(
+    pub(crate) fn compile_revision(
         &self,
         build: &Build,
         at: Revision,
@@ -280,7 +280,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Takes these paths out of the work tree, and out of `held`, so that a check-out writes again those that belong there.
-    pub fn undo(&self, build: &Build, written: &[String], held: &mut Manifest) -> Result<()> {
+    pub(crate) fn undo(
+        &self,
+        build: &Build,
+        written: &[String],
+        held: &mut Manifest,
+    ) -> Result<()> {
         let tree = build.tree()?;
         for path in written {
             tree.remove(path)?;
@@ -291,7 +296,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Tells a command that passed a limit of the jail from a fault of the host, and from a review that was stopped.
-pub fn unless_cut_short<T>(result: Result<T>) -> Result<Result<T, End>> {
+pub(crate) fn unless_cut_short<T>(result: Result<T>) -> Result<Result<T, End>> {
     match result.map_err(|error| error.downcast::<CutShort>()) {
         Ok(value) => Ok(Ok(value)),
         Err(Ok(CutShort(End::Stopped))) => bail!(STOPPED),

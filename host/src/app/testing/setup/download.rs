@@ -2,7 +2,7 @@
 
 use super::listing::Listing;
 use crate::adapters::ecosystems::{self, Grant, Manifests, PackageManager, Permit};
-use crate::adapters::jail::bubblewrap::TREE;
+use crate::adapters::jail::TREE;
 use crate::adapters::runners::Project;
 use crate::app::testing::context::Context;
 use crate::app::testing::download_jail::{DownloadJail, PACKAGES_FOLDER};
@@ -24,7 +24,7 @@ const FINGERPRINT: &str = "fingerprint";
 const MAX_MANIFEST_BYTES: usize = 64 << 20;
 
 /// No code ran in it, and all that went into it is in its key. So any review with that key may use it.
-pub struct Download {
+pub(crate) struct Download {
     pub key: String,
     pub manifests: Manifests,
     folder: PathBuf,
@@ -33,25 +33,25 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn tree(&self) -> PathBuf {
+    pub(crate) fn tree(&self) -> PathBuf {
         self.folder.join(TREE)
     }
 
-    pub fn packages(&self) -> PathBuf {
+    pub(crate) fn packages(&self) -> PathBuf {
         self.folder.join(PACKAGES_FOLDER)
     }
 }
 
 /// A project, with the package manager that serves it.
 #[derive(Clone, Copy)]
-pub struct Toolset<'a> {
+pub(crate) struct Toolset<'a> {
     pub context: &'a Context<'a>,
     pub project: &'a Project,
     pub options: &'a RunnerOptions,
     pub manager: &'a dyn PackageManager,
 }
 
-pub fn manager_for(
+pub(crate) fn manager_for(
     context: &Context,
     project: &Project,
     options: &RunnerOptions,
@@ -68,7 +68,7 @@ pub fn manager_for(
     )
 }
 
-pub fn of_base(toolset: &Toolset) -> Result<Arc<Download>> {
+pub(crate) fn of_base(toolset: &Toolset) -> Result<Arc<Download>> {
     let context = toolset.context;
     let manifests = toolset.manager.manifests(context.trusted_files())?;
     let trusted = find_or_download(
@@ -84,7 +84,11 @@ pub fn of_base(toolset: &Toolset) -> Result<Arc<Download>> {
     of_pull_request(toolset, Revision::Base, &trusted, &|| Ok(()))
 }
 
-pub fn of_head(toolset: &Toolset, base: &Arc<Download>, permit: Permit) -> Result<Arc<Download>> {
+pub(crate) fn of_head(
+    toolset: &Toolset,
+    base: &Arc<Download>,
+    permit: Permit,
+) -> Result<Arc<Download>> {
     of_pull_request(toolset, Revision::Head, base, permit)
 }
 

@@ -3,7 +3,7 @@
 use super::build::{Build, Builder, unless_cut_short};
 use super::download::Toolset;
 use super::listing::Listing;
-use crate::adapters::jail::bubblewrap::TREE;
+use crate::adapters::jail::TREE;
 use crate::adapters::runners::Tested;
 use crate::app::testing::worktree;
 use crate::domain::change::pull_request::Revision;
@@ -13,10 +13,10 @@ use crate::util::text;
 use anyhow::Result;
 use std::time::Duration;
 
-pub const TRIED_TESTS: usize = 6;
+pub(crate) const TRIED_TESTS: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(90);
 
-pub enum FirstTest {
+pub(crate) enum FirstTest {
     /// What it showed, in words.
     Works(String),
     /// The project itself is at fault, so another try would end the same way.
@@ -26,7 +26,7 @@ pub enum FirstTest {
 }
 
 /// Runs the tests in `near`, until one passes. What a test writes into the work tree is taken out again.
-pub fn run(builder: &Builder, build: &Build, near: &[String]) -> Result<FirstTest> {
+pub(crate) fn run(builder: &Builder, build: &Build, near: &[String]) -> Result<FirstTest> {
     let Toolset {
         context, project, ..
     } = builder.0;

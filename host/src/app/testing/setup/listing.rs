@@ -10,10 +10,10 @@ use walkdir::WalkDir;
 const CACHES: &str = "__pycache__";
 
 /// Each file and link, with its size and the time of its last change.
-pub struct Listing(BTreeMap<String, (u64, i64, i64)>);
+pub(crate) struct Listing(BTreeMap<String, (u64, i64, i64)>);
 
 impl Listing {
-    pub fn of(folder: &Path) -> Self {
+    pub(crate) fn of(folder: &Path) -> Self {
         let entries = WalkDir::new(folder)
             .into_iter()
             .filter_entry(|entry| entry.file_name() != CACHES);
@@ -33,7 +33,7 @@ impl Listing {
     }
 
     /// The paths that were added, changed or removed since `earlier`.
-    pub fn written_since(&self, earlier: &Self) -> Vec<String> {
+    pub(crate) fn written_since(&self, earlier: &Self) -> Vec<String> {
         let changed = self
             .0
             .keys()
@@ -43,7 +43,7 @@ impl Listing {
     }
 
     /// It leaves times out, since a backup or a CI cache may not keep them.
-    pub fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         text::digest(
             self.0
                 .iter()

@@ -1,16 +1,16 @@
 //! Sets a project up for tests.
 //!
-//! The packages are downloaded, the base is built and tried, and then the head is built. Each happens once, for
-//! whoever needs it first. Every experiment then starts from one of the two builds.
+//! The packages are downloaded, a base is built, tried and kept, and the head is derived from it. Each happens once, for
+//! whoever needs it first. Where an earlier review kept a base that is near, the merge base is derived from that one too.
 
 mod base;
 mod build;
+mod derived;
 mod download;
 mod first_test;
-mod head;
 mod listing;
 mod project;
 
 pub(super) use build::{Build, Builder, unless_cut_short};
 pub(super) use download::Toolset;
-pub use project::ProjectSetup;
+pub(crate) use project::ProjectSetup;

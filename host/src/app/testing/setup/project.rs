@@ -2,28 +2,31 @@
 
 use super::base::{self, Base};
 use super::build::{Build, Builder};
+use super::derived::{self, Derived};
 use super::download::{self, Download, Toolset};
-use super::head::{self, Head};
 use crate::adapters::ecosystems::{PackageManager, Permit};
 use crate::adapters::runners::Project;
 use crate::app::testing::context::Context;
 use crate::config::{Profile, RunnerOptions};
+use crate::domain::change::pull_request::Revision;
 use crate::util::error::copy_of;
 use anyhow::Result;
 use std::sync::{Arc, OnceLock};
 
 /// One project of one pull request.
-pub struct ProjectSetup {
+pub(crate) struct ProjectSetup {
     pub project: Project,
     options: RunnerOptions,
     manager: OnceLock<Result<Box<dyn PackageManager>>>,
     base: OnceLock<Result<Base>>,
+    /// Only for where the kept base is another commit.
+    merge_base: OnceLock<Result<Derived>>,
     head_download: OnceLock<Result<Arc<Download>>>,
-    head: OnceLock<Result<Head>>,
+    head: OnceLock<Result<Derived>>,
 }
 
 impl ProjectSetup {
-    pub fn new(project: Project, profile: &Profile) -> Self {
+    pub(crate) fn new(project: Project, profile: &Profile) -> Self {
         Self {
             options: profile
                 .options
@@ -33,13 +36,14 @@ impl ProjectSetup {
             project,
             manager: OnceLock::new(),
             base: OnceLock::new(),
+            merge_base: OnceLock::new(),
             head_download: OnceLock::new(),
             head: OnceLock::new(),
         }
     }
 
     /// The version of the compiler or interpreter. An error says which one is missing.
-    pub fn toolchain_version(&self, context: &Context) -> Result<String> {
+    pub(crate) fn toolchain_version(&self, context: &Context) -> Result<String> {
         let version = &self.builder(context)?.0.manager.toolchain().version;
         // A model reads it, and is told no path of this machine.
         let words = version.lines().next().unwrap_or_default().split(' ');
@@ -47,16 +51,16 @@ impl ProjectSetup {
     }
 
     /// Builds the base, and says what its first test showed.
-    pub fn try_base(&self, context: &Context) -> Result<&str> {
+    pub(crate) fn try_base(&self, context: &Context) -> Result<&str> {
         Ok(&self.base(context)?.record.first_test)
     }
 
     /// The head's packages are the base's, unless the pull request changes them.
-    pub fn download_head(&self, context: &Context, permit: Permit) -> Result<()> {
+    pub(crate) fn download_head(&self, context: &Context, permit: Permit) -> Result<()> {
         self.head_download(context, permit).map(drop)
     }
 
-    pub fn build_head(&self, context: &Context, permit: Permit) -> Result<()> {
+    pub(crate) fn build_head(&self, context: &Context, permit: Permit) -> Result<()> {
         self.head_build(context, permit).map(drop)
     }
 
@@ -80,8 +84,21 @@ impl ProjectSetup {
         }))
     }
 
+    /// The caller has called [`Self::try_base`], and holds a turn at the jails.
     pub(in crate::app::testing) fn base_build(&self, context: &Context) -> Result<&Build> {
-        Ok(&self.base(context)?.build)
+        let kept = self.base(context)?;
+        if kept.is_the_merge_base {
+            return Ok(&kept.build);
+        }
+        let derived = once(&self.merge_base, || {
+            derived::build(
+                &self.builder(context)?,
+                kept,
+                &kept.build.download,
+                Revision::Base,
+            )
+        })?;
+        Ok(&derived.build)
     }
 
     pub(in crate::app::testing) fn head_build(
@@ -90,11 +107,10 @@ impl ProjectSetup {
         permit: Permit,
     ) -> Result<&Build> {
         let head = once(&self.head, || {
-            head::build(
-                &self.builder(context)?,
-                self.base(context)?,
-                self.head_download(context, permit)?,
-            )
+            let kept = self.base(context)?;
+            let download = self.head_download(context, permit)?;
+            let _turn = context.host.take_slot(context.should_stop)?;
+            derived::build(&self.builder(context)?, kept, download, Revision::Head)
         })?;
         Ok(&head.build)
     }
@@ -107,7 +123,7 @@ impl ProjectSetup {
         once(&self.head_download, || {
             download::of_head(
                 &self.builder(context)?.0,
-                &self.base_build(context)?.download,
+                &self.base(context)?.build.download,
                 permit,
             )
         })

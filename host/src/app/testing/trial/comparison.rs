@@ -12,7 +12,7 @@ const MORE_RUNS_WITHOUT: usize = 2;
 /// So many tests are run by name, where their file dies without the change.
 const MAX_SINGLED_OUT: usize = 10;
 
-pub struct Comparison<'a> {
+pub(crate) struct Comparison<'a> {
     runner: &'a dyn Runner,
     /// The names that were asked for, and that hold a passing test.
     pub ran: Vec<String>,
@@ -23,7 +23,7 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(runner: &'a dyn Runner) -> Self {
+    pub(crate) fn new(runner: &'a dyn Runner) -> Self {
         Self {
             runner,
             ran: vec![],
@@ -34,7 +34,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// Runs `tests` with the change. Only where some do not pass does it also run them without it.
-    pub fn add(
+    pub(crate) fn add(
         &mut self,
         tests: &[String],
         changed: &mut Workspace,
@@ -87,7 +87,11 @@ impl<'a> Comparison<'a> {
     }
 
     /// For tests that cannot run without the change, since the head does not compile. Each must pass with it.
-    pub fn add_unconditionally(&mut self, tests: &[String], changed: &mut Workspace) -> Result<()> {
+    pub(crate) fn add_unconditionally(
+        &mut self,
+        tests: &[String],
+        changed: &mut Workspace,
+    ) -> Result<()> {
         let after = changed.run(tests)?;
         self.count(tests, after.passed().len());
         let mut suspects = troubled(&after);

@@ -5,6 +5,7 @@ use super::lab::Lab;
 use crate::adapters::git::Edits;
 use crate::app::testing::run::time_at_base;
 use crate::domain::change::pull_request::Revision;
+use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::observation::{Ending, Observation, TestResult, hang_limit};
 use crate::domain::proof::pieces::Piece;
 use crate::domain::proof::reach::import_name;
@@ -21,7 +22,7 @@ const LEAST_REMEDY_TIME: Duration = Duration::from_secs(60);
 
 /// How to run the finding's test.
 #[derive(Clone)]
-pub struct Probe {
+pub(crate) struct Probe {
     /// None where it is the build that fails.
     pub test: Option<String>,
     /// What the runner is asked for.
@@ -33,7 +34,7 @@ pub struct Probe {
 }
 
 /// What a probe did in the runs of one experiment.
-pub enum Rounds {
+pub(crate) enum Rounds {
     /// Each run had this result.
     Steady(TestResult, Box<Receipt>),
     /// It both passed and failed.
@@ -43,7 +44,7 @@ pub enum Rounds {
 }
 
 /// A probe that fails at the head every time.
-pub struct Failure {
+pub(crate) struct Failure {
     pub probe: Probe,
     pub result: TestResult,
     pub receipt: Receipt,
@@ -51,7 +52,8 @@ pub struct Failure {
     pub key: String,
 }
 
-pub const FLAKY: &str = "its test is flaky: the host saw it both fail and pass on the same code";
+pub(crate) const FLAKY: &str =
+    "its test is flaky: the host saw it both fail and pass on the same code";
 
 impl Probe {
     fn result_in(&self, seen: &Observation) -> Option<TestResult> {
@@ -65,7 +67,13 @@ impl Probe {
     }
 
     /// Runs it with these changes to the code: up to `passes` times while it passes, or `failures` times while it fails.
-    pub fn run(&self, code: &[Piece], passes: u32, failures: u32, lab: &Lab) -> Result<Rounds> {
+    pub(crate) fn run(
+        &self,
+        code: &[Piece],
+        passes: u32,
+        failures: u32,
+        lab: &Lab,
+    ) -> Result<Rounds> {
         let Some(experiment) = lab.experiment(&[code, &self.pieces].concat(), &self.requested)?
         else {
             return Ok(Rounds::NoResult);
@@ -114,7 +122,7 @@ impl Probe {
 }
 
 /// The inner error says why the failure does not hold.
-pub fn confirm(inquiry: &Inquiry, lab: &Lab) -> Result<Result<Failure, String>> {
+pub(crate) fn confirm(inquiry: &Inquiry, lab: &Lab) -> Result<Result<Failure, String>> {
     let failing = inquiry.failing;
     let edits = lab.edits_of(failing.patch.as_deref())?;
     if !failing.has_test_paths
@@ -176,7 +184,7 @@ fn probes(inquiry: &Inquiry, edits: &Edits, lab: &Lab) -> Vec<Probe> {
         return vec![as_cited];
     };
     // The name comes from the pull request's own output.
-    let name = test.split(" (in ").next().unwrap_or_default();
+    let name = runners_name(test);
     if inquiry.failing.tests().len() == 1 && as_cited.requested.len() == 1
         || lab.project.runner.problem_with(name).is_some()
     {

@@ -13,7 +13,7 @@ const MAX_FIXES: usize = 2;
 const MAX_OTHER_RUNS: usize = 3;
 
 #[derive(Serialize)]
-pub struct Inquiry<'a> {
+pub(crate) struct Inquiry<'a> {
     pub(super) path: &'a str,
     pub(super) at: Revision,
     pub(super) lines: Option<LineRange>,
@@ -45,7 +45,11 @@ fn as_id<S: Serializer>(run: &&Receipt, serializer: S) -> Result<S::Ok, S::Error
 
 impl<'a> Inquiry<'a> {
     /// None where the finding points at no failure. `others` are the rest of the review's findings.
-    pub fn about(finding: &'a Finding, others: &[&Finding], all: &'a [Receipt]) -> Option<Self> {
+    pub(crate) fn about(
+        finding: &'a Finding,
+        others: &[&Finding],
+        all: &'a [Receipt],
+    ) -> Option<Self> {
         let Claim { test, run: failing } = claim::of(finding, all).ok()?;
         let is_another = |other: &str| Some(short_name(other)) != test.map(short_name);
         let has_other_failures = failing.failed_tests.iter().any(|other| is_another(other));

@@ -15,18 +15,18 @@ use crate::domain::run::functions::SitlRequest;
 use anyhow::Result;
 use std::collections::BTreeSet;
 
-pub struct Lab<'a> {
+pub(crate) struct Lab<'a> {
     pub project: &'a Project,
     pub context: &'a Context<'a>,
     pub bench: Bench<'a>,
 }
 
 impl<'a> Lab<'a> {
-    pub fn head(&self) -> Files<'a> {
+    pub(crate) fn head(&self) -> Files<'a> {
         self.context.files(Revision::Head)
     }
 
-    pub fn pieces_of(&self, edits: &Edits) -> Vec<Piece> {
+    pub(crate) fn pieces_of(&self, edits: &Edits) -> Vec<Piece> {
         let of_file = |(file, text): (&String, &Option<String>)| {
             pieces::between(file, self.head().text(file).as_deref(), text.as_deref())
         };
@@ -34,7 +34,7 @@ impl<'a> Lab<'a> {
     }
 
     /// The edits of a patch to the head. One that does not apply has none.
-    pub fn edits_of(&self, patch: Option<&str>) -> Result<Edits> {
+    pub(crate) fn edits_of(&self, patch: Option<&str>) -> Result<Edits> {
         let Some(patch) = patch else {
             return Ok(Edits::new());
         };
@@ -55,7 +55,7 @@ impl<'a> Lab<'a> {
     }
 
     /// Those pieces that change no test.
-    pub fn only_code(&self, all: Vec<Piece>) -> Result<Vec<Piece>> {
+    pub(crate) fn only_code(&self, all: Vec<Piece>) -> Result<Vec<Piece>> {
         let mut kept = Vec::new();
         for piece in all {
             if harness::is_of_the_tests(self.project, self.context, &piece.path) {
@@ -92,7 +92,7 @@ impl<'a> Lab<'a> {
     }
 
     /// None where the pieces do not fit together.
-    pub fn workspace(&self, pieces: &[Piece]) -> Result<Option<Workspace<'a>>> {
+    pub(crate) fn workspace(&self, pieces: &[Piece]) -> Result<Option<Workspace<'a>>> {
         let edits = self.edits_from(pieces);
         edits
             .map(|edits| self.bench.workspace(Revision::Head, edits))
@@ -100,7 +100,11 @@ impl<'a> Lab<'a> {
     }
 
     /// None where the pieces do not fit together. Its patch is what `host apply` would write.
-    pub fn experiment(&self, pieces: &[Piece], tests: &[String]) -> Result<Option<Experiment>> {
+    pub(crate) fn experiment(
+        &self,
+        pieces: &[Piece],
+        tests: &[String],
+    ) -> Result<Option<Experiment>> {
         let Some(edits) = self.edits_from(pieces) else {
             return Ok(None);
         };

@@ -12,5 +12,5 @@ mod side_effects;
 mod suite;
 mod verdict;
 
-pub use inquiry::Inquiry;
-pub use verdict::try_finding;
+pub(crate) use inquiry::Inquiry;
+pub(crate) use verdict::try_finding;

@@ -16,14 +16,14 @@ use anyhow::Result;
 const MAX_SPARED_PIECES: usize = 8;
 
 /// A change with which the test passes every time.
-pub struct Cure {
+pub(crate) struct Cure {
     pub pieces: Vec<Piece>,
     pub receipt: Receipt,
     /// How many lines it is from the finding. None where the part that matters lies elsewhere.
     pub distance: Option<u32>,
 }
 
-pub enum Tried {
+pub(crate) enum Tried {
     Cures(Box<Cure>),
     StillFails,
     /// It passed, and then failed.
@@ -32,7 +32,7 @@ pub enum Tried {
     Unfit,
 }
 
-pub struct Remedies<'a> {
+pub(crate) struct Remedies<'a> {
     lab: &'a Lab<'a>,
     probe: &'a Probe,
     place: Place,
@@ -43,7 +43,7 @@ pub struct Remedies<'a> {
 }
 
 impl<'a> Remedies<'a> {
-    pub fn new(inquiry: &Inquiry, probe: &'a Probe, lab: &'a Lab<'a>) -> Self {
+    pub(crate) fn new(inquiry: &Inquiry, probe: &'a Probe, lab: &'a Lab<'a>) -> Self {
         let mut to_base = Vec::new();
         let base = lab.context.files(Revision::Base);
         for file in lab
@@ -78,11 +78,11 @@ impl<'a> Remedies<'a> {
         }
     }
 
-    pub fn is_among_tests(&self) -> bool {
+    pub(crate) fn is_among_tests(&self) -> bool {
         harness::is_of_the_tests(self.lab.project, self.lab.context, &self.place.path)
     }
 
-    pub fn suggestion(&self, inquiry: &Inquiry) -> Result<Tried> {
+    pub(crate) fn suggestion(&self, inquiry: &Inquiry) -> Result<Tried> {
         let patch = repair::suggestion_as_patch(inquiry.finding, &self.text);
         let suggested = self.lab.pieces_of(&self.lab.edits_of(patch.as_deref())?);
         let pieces = self.as_a_fix(suggested.clone())?;
@@ -97,7 +97,7 @@ impl<'a> Remedies<'a> {
     }
 
     /// The whole patch where it is this finding's alone. Else the part of it that the finding's test needs.
-    pub fn patch(&self, fix: &CitedRun) -> Result<Tried> {
+    pub(crate) fn patch(&self, fix: &CitedRun) -> Result<Tried> {
         let head = self.lab.head();
         let patch = repair::with_headers(fix.run, &fix.run.code_diffs, &|file| !head.has(file));
         let all = self.as_a_fix(self.lab.pieces_of(&self.lab.edits_of(Some(&patch))?))?;
@@ -132,7 +132,7 @@ impl<'a> Remedies<'a> {
         self.try_steadily(needed, distance)
     }
 
-    pub fn base_code(&self) -> Result<Tried> {
+    pub(crate) fn base_code(&self) -> Result<Tried> {
         let all = self.lab.only_code(self.to_base.clone())?;
         self.widen(&Widening::around(&self.place, &self.text, all))
     }

@@ -22,7 +22,7 @@ const BATCH_FILES: usize = 8;
 /// What stands among the broken tests where the project no longer builds.
 const THE_BUILD: &str = "the build";
 
-pub struct SideEffects<'a> {
+pub(crate) struct SideEffects<'a> {
     lab: &'a Lab<'a>,
     inquiry: &'a Inquiry<'a>,
     failure: &'a Failure,
@@ -32,13 +32,17 @@ pub struct SideEffects<'a> {
 }
 
 /// What a change does to the pull request's own tests.
-pub struct OwnTests {
+pub(crate) struct OwnTests {
     pub broken: Vec<String>,
     pub too_slow: Vec<String>,
 }
 
 impl<'a> SideEffects<'a> {
-    pub fn new(inquiry: &'a Inquiry, failure: &'a Failure, lab: &'a Lab<'a>) -> Result<Self> {
+    pub(crate) fn new(
+        inquiry: &'a Inquiry,
+        failure: &'a Failure,
+        lab: &'a Lab<'a>,
+    ) -> Result<Self> {
         let at = if inquiry.test.is_some() {
             Revision::Head
         } else {
@@ -84,7 +88,7 @@ impl<'a> SideEffects<'a> {
     }
 
     /// A test in a changed file that passes only without the base's code asserts the new behaviour, wherever the edit is.
-    pub fn of_base_code(&mut self, cure: &Cure) -> Result<OwnTests> {
+    pub(crate) fn of_base_code(&mut self, cure: &Cure) -> Result<OwnTests> {
         let comparison = self.compare_own_tests(&mut self.with_only(cure)?)?;
         Ok(OwnTests {
             broken: comparison.broken.into_iter().collect(),
@@ -93,7 +97,7 @@ impl<'a> SideEffects<'a> {
     }
 
     /// `base_code` is the base's code at the finding's place, where that makes the test pass.
-    pub fn of_fix(
+    pub(crate) fn of_fix(
         &mut self,
         cure: &Cure,
         base_code: Option<&Cure>,

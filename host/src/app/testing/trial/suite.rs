@@ -3,6 +3,7 @@
 use super::lab::Lab;
 use crate::app::testing::harness;
 use crate::domain::change::path::{self, file_name::ending_of};
+use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::pieces::{self, Piece};
 use crate::domain::proof::{reach, test_block};
 use crate::util::text;
@@ -19,7 +20,7 @@ struct ChangedTests {
     changes: Vec<Piece>,
 }
 
-pub struct Suite {
+pub(crate) struct Suite {
     /// The names that cover all tests, where those are not the paths of files.
     listed: Option<Vec<String>>,
     changed: Vec<ChangedTests>,
@@ -29,7 +30,7 @@ pub struct Suite {
 
 impl Suite {
     /// `like` are names that the reviewer used.
-    pub fn new(listed: Option<Vec<String>>, like: &[String], lab: &Lab) -> Result<Self> {
+    pub(crate) fn new(listed: Option<Vec<String>>, like: &[String], lab: &Lab) -> Result<Self> {
         let mut changed = Vec::new();
         for file in &lab.context.pr.files {
             if lab.project.owns(&file.path)
@@ -78,11 +79,10 @@ impl Suite {
     }
 
     /// Whether the pull request adds or edits this test, its helpers or its data, as far as the host can tell.
-    pub fn may_be_own(&self, test: &str, lab: &Lab) -> bool {
-        let files = lab.project.files_of(
-            lab.head(),
-            &[test.split(" (in ").next().unwrap_or_default().into()],
-        );
+    pub(crate) fn may_be_own(&self, test: &str, lab: &Lab) -> bool {
+        let files = lab
+            .project
+            .files_of(lab.head(), &[runners_name(test).into()]);
         self.changed.iter().any(|file| {
             if files.contains(&file.path) {
                 return file.touches(test);
@@ -93,7 +93,12 @@ impl Suite {
     }
 
     /// The other names, each with whether its tests name a fixed file. Those that reach the fix most directly come first.
-    pub fn by_reach(&self, fixed: &[&str], like: &[String], lab: &Lab) -> Vec<(String, bool)> {
+    pub(crate) fn by_reach(
+        &self,
+        fixed: &[&str],
+        like: &[String],
+        lab: &Lab,
+    ) -> Vec<(String, bool)> {
         let project = lab.project;
         let head = lab.head();
         let mut names = match &self.listed {

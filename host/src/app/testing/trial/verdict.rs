@@ -38,7 +38,7 @@ struct Outcomes {
 }
 
 /// Returns the report, and the receipts that it names.
-pub fn try_finding(
+pub(crate) fn try_finding(
     inquiry: &Inquiry,
     setup: &ProjectSetup,
     context: &Context,

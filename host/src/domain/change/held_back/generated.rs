@@ -39,7 +39,7 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// Whether the comments before the first line of code hold one of the conventional markers.
-pub fn has_header(content: &str) -> bool {
+pub(crate) fn has_header(content: &str) -> bool {
     let comments = leading_comments(content);
     let has = |marker: &Regex| comments.iter().any(|line| marker.is_match(line));
     has(&TAG) || (has(&ORIGIN) && has(&BAN))

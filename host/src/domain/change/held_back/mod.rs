@@ -5,9 +5,9 @@
 
 mod generated;
 mod unread;
-pub mod untracked;
+pub(crate) mod untracked;
 
-pub use unread::{LeftOut, Unread};
+pub(crate) use unread::{LeftOut, Unread};
 
 use super::lock_change::{LockChange, LockChanges};
 use super::path::file_name::{self, Format, ending_of, format_of, is_among};
@@ -20,9 +20,9 @@ const MINIFIED_LINE_BYTES: usize = 400;
 const MINIFIED_STATEMENTS: usize = 50;
 
 /// The reason for each file that is held back, by path.
-pub type HeldBack<'a> = HashMap<&'a str, Unread>;
+pub(crate) type HeldBack<'a> = HashMap<&'a str, Unread>;
 
-pub fn files_of<'a>(code: &'a dyn ReviewedCode, lock_changes: &LockChanges) -> HeldBack<'a> {
+pub(crate) fn files_of<'a>(code: &'a dyn ReviewedCode, lock_changes: &LockChanges) -> HeldBack<'a> {
     let mut held_back = HeldBack::new();
     for file in &code.pr().files {
         let cause = match lock_changes.get(file.path.as_str()) {
@@ -86,7 +86,7 @@ fn cause_of_no_text(file: &ChangedFile) -> Unread {
 }
 
 /// For a file that is over the limit on text. Nothing but its name is known, and one with no ending may be a script.
-pub fn cause_of_too_large(path: &str) -> Unread {
+pub(crate) fn cause_of_too_large(path: &str) -> Unread {
     if file_name::is_named_as_source(path) || may_be_a_lock_file(path) || ending_of(path).is_empty()
     {
         Unread::UnreadableSource

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 pub(super) const BULK_DATA_BYTES: usize = 100_000;
 
 /// Local files whose state on the disk is no part of the code under review, by path.
-pub type LeftOut = BTreeMap<String, Unread>;
+pub(crate) type LeftOut = BTreeMap<String, Unread>;
 
 /// The reason why a file was not read whole. summary.json holds these names, so they are a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

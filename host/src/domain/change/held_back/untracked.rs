@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 /// How much of a file's start is looked at.
-pub const SAMPLE_BYTES: u64 = 128 << 10;
+pub(crate) const SAMPLE_BYTES: u64 = 128 << 10;
 
 /// In the name of a file that is no code, or of a folder above it, these mark it as one person's own.
 const PERSONAL_WORDS: &str = "backup backups bak creds diary dump dumps export exports hist history journal local logs \
@@ -54,13 +54,13 @@ static SQL_ROWS: LazyLock<Regex> =
 
 /// What the repository tracks already, which tells what belongs to the project.
 #[derive(Default)]
-pub struct Tracked {
+pub(crate) struct Tracked {
     endings: HashSet<String>,
     endings_by_folder: HashSet<(String, String)>,
 }
 
 impl Tracked {
-    pub fn add(&mut self, path: &str) {
+    pub(crate) fn add(&mut self, path: &str) {
         let ending = ending_of(path);
         if !ending.is_empty()
             && self
@@ -83,7 +83,7 @@ impl Tracked {
 
 /// What an untracked file is to a review.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Untracked {
+pub(crate) enum Untracked {
     Work,
     /// One person's own, such as local settings, a dump, a log or notes.
     Personal,
@@ -92,7 +92,7 @@ pub enum Untracked {
 
 impl Untracked {
     /// `sample` is the file's first [`SAMPLE_BYTES`].
-    pub fn of(path: &str, sample: &[u8], tracked: &Tracked) -> Self {
+    pub(crate) fn of(path: &str, sample: &[u8], tracked: &Tracked) -> Self {
         // Such as `.env.example`, which is made to be shared.
         let is_template = is_among(ending_of(path), "example sample template dist");
         if is_dump(path, sample) || is_kubeconfig(sample) {

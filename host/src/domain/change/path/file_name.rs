@@ -28,13 +28,13 @@ const LOCK_NAMES: &str = "bun.lock cargo.lock composer.lock deno.lock flake.lock
     podfile.lock poetry.lock pubspec.lock uv.lock yarn.lock";
 
 /// Whether a list of words, with spaces between them, has this one in any case.
-pub fn is_among(word: &str, list: &str) -> bool {
+pub(crate) fn is_among(word: &str, list: &str) -> bool {
     list.split(' ')
         .any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// What follows the last dot of a file's name. Empty where there is none.
-pub fn ending_of(path: &str) -> &str {
+pub(crate) fn ending_of(path: &str) -> &str {
     name_of(path)
         .rsplit_once('.')
         .map_or("", |(_, ending)| ending)
@@ -42,7 +42,7 @@ pub fn ending_of(path: &str) -> &str {
 
 /// What a file holds, going by its name.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
+pub(crate) enum Format {
     Code,
     Settings,
     Prose,
@@ -52,7 +52,7 @@ pub enum Format {
     Unknown,
 }
 
-pub fn format_of(path: &str) -> Format {
+pub(crate) fn format_of(path: &str) -> Format {
     let by_ending = [
         (CODE_ENDINGS, Format::Code),
         (SETTINGS_ENDINGS, Format::Settings),
@@ -73,7 +73,7 @@ pub fn format_of(path: &str) -> Format {
 }
 
 /// Whether people write such a file by hand. A `.txt` file can be anything.
-pub fn is_named_as_source(path: &str) -> bool {
+pub(crate) fn is_named_as_source(path: &str) -> bool {
     match format_of(path) {
         Format::Code | Format::Settings => true,
         Format::Prose if !is_among(ending_of(path), "txt") => true,
@@ -82,12 +82,12 @@ pub fn is_named_as_source(path: &str) -> bool {
 }
 
 /// Whether it decides what a program or its build does.
-pub fn is_code_or_manifest(path: &str) -> bool {
+pub(crate) fn is_code_or_manifest(path: &str) -> bool {
     format_of(path) == Format::Code || is_manifest(path)
 }
 
 /// Whether it tells a package manager or a build tool what the project is.
-pub fn is_manifest(path: &str) -> bool {
+pub(crate) fn is_manifest(path: &str) -> bool {
     let ending = ending_of(path);
     let lists_requirements =
         path.to_lowercase().contains("requirements") && is_among(ending, "txt in");
@@ -97,7 +97,7 @@ pub fn is_manifest(path: &str) -> bool {
 }
 
 /// Whether a build, an editor or CI may run it without anyone starting it.
-pub fn is_build_file(path: &str) -> bool {
+pub(crate) fn is_build_file(path: &str) -> bool {
     let name = name_of(path).to_lowercase();
     is_manifest(path)
         || is_among(&name, CODE_NAMES)
@@ -107,18 +107,18 @@ pub fn is_build_file(path: &str) -> bool {
 }
 
 /// Whether a well-known package manager writes a file of this name.
-pub fn is_lock_file(path: &str) -> bool {
+pub(crate) fn is_lock_file(path: &str) -> bool {
     is_among(name_of(path), LOCK_NAMES)
 }
 
 /// Whether it is a page that most projects have, such as `README.md`, or lies among the docs.
-pub fn is_project_page(path: &str) -> bool {
+pub(crate) fn is_project_page(path: &str) -> bool {
     let stem = name_of(path).split('.').next().unwrap_or_default();
     is_among(stem, PROSE_NAMES) || is_under(path, "docs doc")
 }
 
 /// Whether a folder above the file has one of these names.
-pub fn is_under(path: &str, folders: &str) -> bool {
+pub(crate) fn is_under(path: &str, folders: &str) -> bool {
     folder_of(path)
         .split('/')
         .any(|folder| is_among(folder, folders))
@@ -126,7 +126,7 @@ pub fn is_under(path: &str, folders: &str) -> bool {
 
 /// What a file is for, going by its name. The order is that in which a reviewer reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Purpose {
+pub(crate) enum Purpose {
     Code,
     Data,
     Test,
@@ -134,7 +134,7 @@ pub enum Purpose {
     Docs,
 }
 
-pub fn purpose_of(path: &str) -> Purpose {
+pub(crate) fn purpose_of(path: &str) -> Purpose {
     let format = format_of(path);
     let is_data = matches!(format, Format::Settings | Format::Data)
         || is_among(ending_of(path), "html svg lock sum po map")

@@ -11,18 +11,18 @@ const FIXTURES: &str = "__fixtures__ fixtures testdata";
 const LIKELY_FIXTURES: &str = "__mocks__ __snapshots__ fixture golden test-data test_data";
 
 /// Whether the file belongs to another project: a vendored one, or a sample that tests read.
-pub fn is_foreign(path: &str) -> bool {
+pub(crate) fn is_foreign(path: &str) -> bool {
     let mut names = VENDORED.split(' ').chain(FIXTURES.split(' '));
     names.any(|name| folder_of(path).split('/').any(|folder| folder == name))
 }
 
 /// Whether the file lies among what tests read.
-pub fn is_among_fixtures(path: &str) -> bool {
+pub(crate) fn is_among_fixtures(path: &str) -> bool {
     is_under(path, FIXTURES) || is_under(path, LIKELY_FIXTURES)
 }
 
 /// Whether the file lies among tests or their fixtures, whatever its own name.
-pub fn is_among_tests(path: &str) -> bool {
+pub(crate) fn is_among_tests(path: &str) -> bool {
     is_test(folder_of(path)) || is_under(path, "__tests__") || is_among_fixtures(path)
 }
 

@@ -1,12 +1,12 @@
 //! Paths in a repository's tree.
 
-pub mod file_name;
-pub mod folder_name;
+pub(crate) mod file_name;
+pub(crate) mod folder_name;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub const MAX_PATH_BYTES: usize = 4096;
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -24,7 +24,7 @@ impl FileMode {
 }
 
 /// The path as a tree spells it. Nothing here touches the disk, so this is a courtesy, not the guard.
-pub fn clean_path(path: &str) -> Result<String, String> {
+pub(crate) fn clean_path(path: &str) -> Result<String, String> {
     let outside =
         || "it leads out of the repository; give a path from the repository's root".to_owned();
     if path.len() > MAX_PATH_BYTES {
@@ -45,7 +45,7 @@ pub fn clean_path(path: &str) -> Result<String, String> {
 }
 
 /// The root is the folder "".
-pub fn join(folder: &str, name: &str) -> String {
+pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() || name.is_empty() {
         format!("{folder}{name}")
     } else {
@@ -54,7 +54,7 @@ pub fn join(folder: &str, name: &str) -> String {
 }
 
 /// The rest of a path that is this folder or lies under it.
-pub fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+pub(crate) fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder)?;
     if folder.is_empty() || rest.is_empty() {
         Some(rest)
@@ -63,16 +63,16 @@ pub fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     }
 }
 
-pub fn folder_of(path: &str) -> &str {
+pub(crate) fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-pub fn name_of(path: &str) -> &str {
+pub(crate) fn name_of(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// The folders above a path, the nearest first and the root last.
-pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     let root = if path.is_empty() { None } else { Some("") };
     path.rmatch_indices('/')
         .map(|(end, _)| &path[..end])
@@ -80,7 +80,7 @@ pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Going by its name alone.
-pub fn is_test(path: &str) -> bool {
+pub(crate) fn is_test(path: &str) -> bool {
     let mut words = path.split(['/', '_', '.', '-']);
     words.any(|word| {
         ["test", "tests", "autotest", "spec", "testdata"].contains(&word)

@@ -6,12 +6,12 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 /// GitHub's parser opens no code span with more backticks than this.
-pub const MAX_SPAN_TICKS: usize = 80;
+pub(crate) const MAX_SPAN_TICKS: usize = 80;
 /// GitHub's parser counts a fence only this far, so a run of this length closes any fence.
-pub const MAX_FENCE: usize = 255;
+pub(crate) const MAX_FENCE: usize = 255;
 
 /// Any text as one code span, with newlines and other control characters spelled out.
-pub fn code_span(text: &str) -> String {
+pub(crate) fn code_span(text: &str) -> String {
     let text = printable(&text.replace('\n', "\\n"));
     let used: HashSet<usize> = backtick_runs(&text).iter().map(Range::len).collect();
     let Some(ticks) = (1..=MAX_SPAN_TICKS).find(|length| !used.contains(length)) else {
@@ -29,7 +29,7 @@ pub fn code_span(text: &str) -> String {
 
 /// Any text in a fence that it cannot close. Steering characters but tabs and line ends are spelled out.
 /// A line with a run of 255 backticks, which no fence can hold, is indented.
-pub fn code_block(info: &str, text: &str) -> String {
+pub(crate) fn code_block(info: &str, text: &str) -> String {
     let longest = backtick_runs(text)
         .iter()
         .map(Range::len)
@@ -52,7 +52,7 @@ pub fn code_block(info: &str, text: &str) -> String {
 }
 
 /// One line, as its code spans and the plain text between them.
-pub fn spans_and_prose(line: &str) -> Vec<NodeValue> {
+pub(crate) fn spans_and_prose(line: &str) -> Vec<NodeValue> {
     let runs = backtick_runs(line);
     let mut next_of_length = HashMap::new();
     let closers: Vec<_> = runs

@@ -9,14 +9,14 @@ const COLOURED: [&str; 14] = [
     "c", "cpp", "diff", "go", "java", "js", "jsx", "py", "python", "rs", "rust", "sh", "ts", "tsx",
 ];
 
-pub struct Dialect {
+pub(crate) struct Dialect {
     /// Such a word becomes a code span.
     pub is_live_word: fn(&str) -> bool,
 }
 
 impl Dialect {
     /// `inert` is what [`super::markdown`] made. A suggestion's fence gets the language `suggestion`.
-    pub fn rewrite(&self, inert: &str, suggestion: &str) -> String {
+    pub(crate) fn rewrite(&self, inert: &str, suggestion: &str) -> String {
         self.try_rewrite(inert, suggestion)
             .unwrap_or_else(|| code_block("", inert))
     }

@@ -18,7 +18,7 @@ const ACTIVE_LANGUAGES: [&str; 7] = [
     "math",
 ];
 
-pub fn is_shallow(root: Node) -> bool {
+pub(crate) fn is_shallow(root: Node) -> bool {
     let mut depth = 0;
     root.traverse().all(|edge| {
         match edge {
@@ -30,7 +30,7 @@ pub fn is_shallow(root: Node) -> bool {
 }
 
 /// A kind of node that is not named here counts as live.
-pub fn is_live(node: Node, home: Option<&str>) -> bool {
+pub(crate) fn is_live(node: Node, home: Option<&str>) -> bool {
     use NodeValue::*;
     match &node.data().value {
         Text(_) if node.parent().is_some_and(shows_its_address) => false,
@@ -54,7 +54,7 @@ fn can_steer(text: &str) -> bool {
 }
 
 /// Whether the node is a link whose text is its own address.
-pub fn shows_its_address(node: Node) -> bool {
+pub(crate) fn shows_its_address(node: Node) -> bool {
     let NodeValue::Link(link) = &node.data().value else {
         return false;
     };
@@ -72,7 +72,7 @@ pub fn shows_its_address(node: Node) -> bool {
         .is_some_and(|scheme| matches!(scheme, "" | "mailto:" | "http://"))
 }
 
-pub fn stays_home(address: &str, home: Option<&str>) -> bool {
+pub(crate) fn stays_home(address: &str, home: Option<&str>) -> bool {
     // An address that parsing changes has dot segments, backslashes or the like.
     let normal = Url::parse(address).is_ok_and(|parsed| parsed.as_str() == address);
     let address = address.to_ascii_lowercase();
@@ -86,7 +86,7 @@ pub fn stays_home(address: &str, home: Option<&str>) -> bool {
 }
 
 /// The language that a fence names, if GitHub does no more than colour it.
-pub fn plain_language(info: &str) -> &str {
+pub(crate) fn plain_language(info: &str) -> &str {
     let name = info.split([' ', '\t', ',']).next().unwrap_or_default();
     let simple = name
         .chars()
@@ -99,11 +99,11 @@ pub fn plain_language(info: &str) -> &str {
 
 /// The words of plain text that GitHub would act on, without the punctuation around them. It finds
 /// these after rendering, so a backslash or an entity does not stop it; only a code span does.
-pub fn live_words(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn live_words(text: &str) -> impl Iterator<Item = Range<usize>> {
     words_where(text, is_live_word)
 }
 
-pub fn words_where(
+pub(crate) fn words_where(
     text: &str,
     is_live_word: fn(&str) -> bool,
 ) -> impl Iterator<Item = Range<usize>> {
@@ -124,7 +124,7 @@ pub fn words_where(
         })
 }
 
-pub fn is_live_word(word: &str) -> bool {
+pub(crate) fn is_live_word(word: &str) -> bool {
     let mention_or_email = word.find('@').is_some_and(|at| at + 1 < word.len());
     let address = word.contains("://") || word.to_ascii_lowercase().contains("www.");
     let other_repository = word.as_bytes().windows(3).any(|near| {

@@ -8,8 +8,8 @@ mod rewrite;
 #[cfg(test)]
 mod tests;
 
-pub use code::{code_block, code_span};
-pub use dialect::Dialect;
+pub(crate) use code::{code_block, code_span};
+pub(crate) use dialect::Dialect;
 
 use crate::util::text::{one_line, printable, start_of};
 use comrak::nodes::{Node, NodeValue};
@@ -21,7 +21,7 @@ const CUT_NOTE: &str = "(This text was cut to fit. The local report has it whole
 
 /// `home` is the repository's web address; without one, every link is made inert. Text that cannot
 /// be shown to be inert comes back as one code block. Whatever follows a blank line stands alone.
-pub fn markdown(text: &str, home: Option<&str>) -> String {
+pub(crate) fn markdown(text: &str, home: Option<&str>) -> String {
     let rewritten = || {
         let arena = Arena::new();
         render(&arena, parse(&arena, text)?, home)
@@ -30,7 +30,7 @@ pub fn markdown(text: &str, home: Option<&str>) -> String {
 }
 
 /// [`markdown`] in at most `limit` characters, with a note at the end if it was cut.
-pub fn markdown_within(text: &str, home: Option<&str>, limit: usize) -> String {
+pub(crate) fn markdown_within(text: &str, home: Option<&str>, limit: usize) -> String {
     let whole = markdown(text, home);
     if whole.chars().count() <= limit {
         return whole;
@@ -50,7 +50,7 @@ pub fn markdown_within(text: &str, home: Option<&str>, limit: usize) -> String {
 }
 
 /// One line that is safe inside `**..**`, a heading or a list item. Only code spans stay markup.
-pub fn line(text: &str) -> String {
+pub(crate) fn line(text: &str) -> String {
     let text = printable(&one_line(text));
     let arena = Arena::new();
     let [root, paragraph] =
@@ -63,7 +63,7 @@ pub fn line(text: &str) -> String {
 }
 
 /// What a reader sees of inert Markdown, leaving out its code.
-pub fn prose(inert: &str) -> String {
+pub(crate) fn prose(inert: &str) -> String {
     let arena = Arena::new();
     let mut prose = String::new();
     for node in comrak::parse_document(&arena, inert, &options()).descendants() {
@@ -77,7 +77,7 @@ pub fn prose(inert: &str) -> String {
 }
 
 /// The words of a line that [`line`] made.
-pub fn plain_line(inert: &str) -> String {
+pub(crate) fn plain_line(inert: &str) -> String {
     let arena = Arena::new();
     let words = |node: Node| match &node.data().value {
         NodeValue::Text(text) => text.to_string(),
@@ -88,7 +88,7 @@ pub fn plain_line(inert: &str) -> String {
 }
 
 /// The text as HTML that holds no link, image or markup of the writer's.
-pub fn html(text: &str) -> String {
+pub(crate) fn html(text: &str) -> String {
     comrak::markdown_to_html(&markdown(text, None), &options())
 }
 

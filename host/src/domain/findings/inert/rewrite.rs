@@ -5,7 +5,7 @@ use crate::util::text::{one_line, printable};
 use comrak::Arena;
 use comrak::nodes::{Node, NodeCode, NodeValue};
 
-pub fn disarm<'a>(arena: &'a Arena<'a>, root: Node<'a>, home: Option<&str>) {
+pub(crate) fn disarm<'a>(arena: &'a Arena<'a>, root: Node<'a>, home: Option<&str>) {
     root.descendants()
         .collect::<Vec<_>>()
         .into_iter()
@@ -13,7 +13,7 @@ pub fn disarm<'a>(arena: &'a Arena<'a>, root: Node<'a>, home: Option<&str>) {
     disarm_words(arena, root, is_live_word);
 }
 
-pub fn disarm_words<'a>(arena: &'a Arena<'a>, root: Node<'a>, is_live: fn(&str) -> bool) {
+pub(crate) fn disarm_words<'a>(arena: &'a Arena<'a>, root: Node<'a>, is_live: fn(&str) -> bool) {
     let nodes = || root.descendants().collect::<Vec<_>>();
     // Taking markup away joins the text around it, which can form a new live word.
     nodes().into_iter().for_each(join_text);

@@ -5,8 +5,8 @@ mod rulings;
 #[cfg(test)]
 mod tests;
 
-pub use entry::{DismissalNote, LedgerEntry, Outcome, RulingRecord};
-pub use rulings::Contributor;
+pub(crate) use entry::{DismissalNote, LedgerEntry, Outcome, RulingRecord};
+pub(crate) use rulings::Contributor;
 
 use super::draft::{Draft, Finding, Judgement, Ruling, Severity};
 use crate::domain::change::pull_request::ReviewedCode;
@@ -30,17 +30,17 @@ pub enum Selection {
 }
 
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub(crate) struct Ledger {
     pub findings: Vec<LedgerEntry>,
 }
 
 impl Ledger {
-    pub fn live(&self) -> impl Iterator<Item = &LedgerEntry> {
+    pub(crate) fn live(&self) -> impl Iterator<Item = &LedgerEntry> {
         self.findings.iter().filter(|entry| entry.outcome.is_live())
     }
 
     /// Enters a pass's judgements, then its new findings.
-    pub fn enter(&mut self, pass: &Contributor, draft: &Draft, code: &dyn ReviewedCode) {
+    pub(crate) fn enter(&mut self, pass: &Contributor, draft: &Draft, code: &dyn ReviewedCode) {
         // Duplicates go last, so that they join the finding as this pass left it.
         let mut judgements: Vec<_> = draft.judgements.iter().collect();
         judgements.sort_by_key(|judgement| judgement.ruling == Ruling::Duplicate);
@@ -119,7 +119,7 @@ impl Ledger {
 
     /// Gives an outcome to each earlier finding that no pass judged, which only a program may leave so.
     /// `program` is the operator's program that made this review, if one did.
-    pub fn settle_unjudged(&mut self, program: Option<&str>) {
+    pub(crate) fn settle_unjudged(&mut self, program: Option<&str>) {
         for entry in &mut self.findings {
             if !entry.earlier || entry.outcome != Outcome::Raised {
                 continue;
@@ -155,7 +155,7 @@ impl Ledger {
         }
     }
 
-    pub fn keep_one_finding_a_test(&mut self) {
+    pub(crate) fn keep_one_finding_a_test(&mut self) {
         let live = self
             .findings
             .iter_mut()
@@ -166,7 +166,7 @@ impl Ledger {
     }
 
     /// Ranks the findings, and settles which are VERIFIED and which go into the pending review.
-    pub fn close(mut self, receipts: &[Receipt], selection: Selection) -> Vec<LedgerEntry> {
+    pub(crate) fn close(mut self, receipts: &[Receipt], selection: Selection) -> Vec<LedgerEntry> {
         self.keep_one_finding_a_test();
         for entry in &mut self.findings {
             let Evidence {

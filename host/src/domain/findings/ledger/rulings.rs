@@ -6,7 +6,7 @@ use crate::domain::findings::inert;
 use crate::domain::run::pass::Role;
 
 /// The pass whose draft is being entered.
-pub struct Contributor<'a> {
+pub(crate) struct Contributor<'a> {
     pub name: &'a str,
     pub role: Role,
     /// The operator's program, where one stood in for the model.
@@ -14,7 +14,11 @@ pub struct Contributor<'a> {
 }
 
 /// Returns whether the finding itself changed.
-pub fn apply_judgement(entry: &mut LedgerEntry, pass: &Contributor, judgement: &Judgement) -> bool {
+pub(crate) fn apply_judgement(
+    entry: &mut LedgerEntry,
+    pass: &Contributor,
+    judgement: &Judgement,
+) -> bool {
     let before = entry.finding.clone();
     let was_disputed = entry.outcome == Outcome::Disputed;
 
@@ -116,7 +120,7 @@ fn next_outcome(entry: &LedgerEntry, judgement: &Judgement) -> Outcome {
 }
 
 /// The one that stays takes the other's sources and receipts, and is no less grave than a blocker in it.
-pub fn merge_duplicate(kept: &mut LedgerEntry, duplicate: &LedgerEntry) {
+pub(crate) fn merge_duplicate(kept: &mut LedgerEntry, duplicate: &LedgerEntry) {
     for source in &duplicate.sources {
         if !kept.sources.contains(source) {
             kept.sources.push(source.clone());
@@ -144,7 +148,7 @@ pub fn merge_duplicate(kept: &mut LedgerEntry, duplicate: &LedgerEntry) {
 }
 
 /// For a merge that nothing checked. What is graver, or a blocker in another place, stays in the text.
-pub fn keep_in_sight(kept: &mut Finding, merged: &Finding) {
+pub(crate) fn keep_in_sight(kept: &mut Finding, merged: &Finding) {
     if merged.severity < kept.severity || (merged.severity.is_blocker() && !merged.is_near(kept)) {
         let Finding {
             severity,

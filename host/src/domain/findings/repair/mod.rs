@@ -1,9 +1,9 @@
 //! What `host apply` would write for a finding: its fix, and its test.
 
 mod merge;
-pub mod patch;
+pub(crate) mod patch;
 
-pub use merge::{Conflict, FileFix, merge};
+pub(crate) use merge::{Conflict, FileFix, merge};
 
 use super::draft::Finding;
 use super::ledger::LedgerEntry;
@@ -14,21 +14,21 @@ use crate::domain::proof::receipt::Receipt;
 use std::collections::BTreeMap;
 
 /// An empty file has no rows, and a patch needs a hunk.
-pub const EMPTY_HUNK: &str = "@@ -0,0 +0,0 @@\n";
+pub(crate) const EMPTY_HUNK: &str = "@@ -0,0 +0,0 @@\n";
 
-pub fn has_a_fix(entry: &LedgerEntry, receipts: &[Receipt]) -> bool {
+pub(crate) fn has_a_fix(entry: &LedgerEntry, receipts: &[Receipt]) -> bool {
     (entry.finding.suggestion.is_some() && entry.finding.lines.is_some())
         || entry.evidence(receipts).fixed.is_some()
 }
 
 /// A patch to the reviewed head, and the run that it comes from. A suggestion that never ran has none.
-pub struct Repair<'a> {
+pub(crate) struct Repair<'a> {
     pub patch: String,
     pub run: Option<&'a Receipt>,
 }
 
 /// A finding's fix and its test. Where the two ran together, that is the very patch which ran.
-pub fn repairs_for<'a>(
+pub(crate) fn repairs_for<'a>(
     entry: &'a LedgerEntry,
     receipts: &'a [Receipt],
     code: &dyn ReviewedCode,
@@ -68,7 +68,7 @@ pub fn repairs_for<'a>(
 }
 
 /// The finding's suggestion as a patch to `old`, its file at the head.
-pub fn suggestion_as_patch(finding: &Finding, old: &str) -> Option<String> {
+pub(crate) fn suggestion_as_patch(finding: &Finding, old: &str) -> Option<String> {
     let suggestion = finding.suggestion.as_ref()?;
     let lines = finding.lines?;
     let rows: Vec<_> = old.split_inclusive('\n').collect();
@@ -92,7 +92,7 @@ pub fn suggestion_as_patch(finding: &Finding, old: &str) -> Option<String> {
 }
 
 /// Some of a run's stored hunks, by file, as one patch that says which files it adds and deletes.
-pub fn with_headers(
+pub(crate) fn with_headers(
     run: &Receipt,
     hunks: &BTreeMap<String, String>,
     is_new: &dyn Fn(&str) -> bool,
@@ -116,7 +116,7 @@ pub fn with_headers(
 }
 
 /// The two lines that start a file's part of a patch.
-pub fn headers(file: &str, is_there_before: bool, is_there_after: bool) -> String {
+pub(crate) fn headers(file: &str, is_there_before: bool, is_there_after: bool) -> String {
     let name = |side: &str, is_there: bool| {
         if is_there {
             format!("{side}/{file}")
@@ -132,13 +132,13 @@ pub fn headers(file: &str, is_there_before: bool, is_there_after: bool) -> Strin
 }
 
 /// Whether a new file with this text is made executable, in a test run and in a work tree alike.
-pub fn is_a_script(text: &str) -> bool {
+pub(crate) fn is_a_script(text: &str) -> bool {
     // A Rust file may start with an attribute.
     text.starts_with("#!") && !text.starts_with("#![")
 }
 
 /// Such a file may run without anyone starting it: in an editor, a hook, a build or CI.
-pub fn needs_a_typed_yes(path: &str, text: &str) -> bool {
+pub(crate) fn needs_a_typed_yes(path: &str, text: &str) -> bool {
     path.split('/').any(|part| part.starts_with('.')) || is_build_file(path) || is_a_script(text)
 }
 

@@ -4,7 +4,7 @@ use crate::domain::change::path::clean_path;
 use crate::util::text;
 
 /// What a patch says of one file.
-pub struct FilePatch<'a> {
+pub(crate) struct FilePatch<'a> {
     /// None where it adds the file.
     pub old: Option<String>,
     /// None where it deletes the file.
@@ -14,7 +14,7 @@ pub struct FilePatch<'a> {
 }
 
 impl FilePatch<'_> {
-    pub fn apply(&self, before: &str) -> Result<String, String> {
+    pub(crate) fn apply(&self, before: &str) -> Result<String, String> {
         patched(before, &self.hunks)
     }
 }
@@ -36,7 +36,7 @@ fn places<'a>(lines: &'a [&str], rows: &'a [&str]) -> impl Iterator<Item = usize
 }
 
 /// The files of a patch. The error is for whoever wrote it.
-pub fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, String> {
+pub(crate) fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, String> {
     let (mut files, mut lines) = (
         Vec::<FilePatch>::new(),
         patch.trim_end_matches('\n').split('\n').peekable(),

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 /// The version of the way in which the keys are made.
-pub const KEY_FORMAT: u32 = 1;
+pub(crate) const KEY_FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default)]
-pub struct ReviewKeys {
+pub(crate) struct ReviewKeys {
     /// The pull request, wherever it is.
     pub pull: String,
     /// For a range: its key as it was typed, under which earlier releases stored it, where that differs.
@@ -33,26 +33,26 @@ pub struct ReviewKeys {
 }
 
 /// Ends the id of such a run.
-pub const PARTIAL_MARK: &str = "-part";
+pub(crate) const PARTIAL_MARK: &str = "-part";
 
 impl ReviewKeys {
     /// A run's id is `DATE-TIME-RANDOM-` and then this, so that a marker on a forge tells the keys too.
-    pub fn run_id_suffix(&self) -> String {
+    pub(crate) fn run_id_suffix(&self) -> String {
         let mark = if self.is_partial { PARTIAL_MARK } else { "" };
         format!("{}{mark}", &self.recipe[..6])
     }
 
-    pub fn match_run_id(&self, id: &str) -> bool {
+    pub(crate) fn match_run_id(&self, id: &str) -> bool {
         id.splitn(4, '-').nth(3) == Some(&self.run_id_suffix())
     }
 
-    pub fn match_row(&self, row: &RunRow) -> bool {
+    pub(crate) fn match_row(&self, row: &RunRow) -> bool {
         row.recipe == self.recipe && row.patch == self.patch
     }
 
     /// Gives these keys to a finished review of the whole of `head`, if its own are of an earlier format.
     /// Nothing then shows whether it was made in the same way, so this is only for a caller that does not mind.
-    pub fn lend_to(&self, row: &mut RunRow, head: &str) {
+    pub(crate) fn lend_to(&self, row: &mut RunRow, head: &str) {
         let is_review_of_head = row.is_finished() && !row.is_partial && row.head == head;
         if is_review_of_head && row.key_format < KEY_FORMAT {
             row.recipe.clone_from(&self.recipe);
@@ -63,7 +63,7 @@ impl ReviewKeys {
 
 /// All that shapes a review, apart from the patch.
 #[derive(Serialize)]
-pub struct Recipe<'a> {
+pub(crate) struct Recipe<'a> {
     pub preset: &'a str,
     pub rules: &'a str,
     pub language: Option<&'a str>,
@@ -74,7 +74,7 @@ pub struct Recipe<'a> {
 }
 
 #[derive(Serialize)]
-pub struct PassRecipe<'a> {
+pub(crate) struct PassRecipe<'a> {
     pub name: &'a str,
     pub role: Role,
     pub view: PassView,
@@ -85,7 +85,7 @@ pub struct PassRecipe<'a> {
 }
 
 impl Recipe<'_> {
-    pub fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         let mut json = json!(self);
         json.sort_all_objects();
         text::digest([json.to_string()])
@@ -93,11 +93,11 @@ impl Recipe<'_> {
 }
 
 /// A file's mode and blob id, at a revision that has the file.
-pub type FileVersion = Option<(FileMode, String)>;
+pub(crate) type FileVersion = Option<(FileMode, String)>;
 
 /// The diff, blind to a rebase. Each file comes with its version at the base, then at the head.
 /// `base_text` gives a file's text at the base, by which edits that look alike are told apart.
-pub fn patch_key<'a>(
+pub(crate) fn patch_key<'a>(
     files: impl Iterator<Item = (&'a ChangedFile, FileVersion, FileVersion)>,
     base_text: impl Fn(&ChangedFile) -> Option<String>,
 ) -> String {

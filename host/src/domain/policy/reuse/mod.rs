@@ -3,13 +3,13 @@
 mod keys;
 mod place;
 
-pub use keys::{FileVersion, KEY_FORMAT, PARTIAL_MARK, PassRecipe, Recipe, ReviewKeys, patch_key};
+pub(crate) use keys::{KEY_FORMAT, PARTIAL_MARK, PassRecipe, Recipe, ReviewKeys, patch_key};
 
 use crate::domain::findings::verdict::Status;
 use crate::domain::run::run_row::RunRow;
 
 #[derive(Debug)]
-pub enum StoredRun<'a> {
+pub(crate) enum StoredRun<'a> {
     /// It reviewed the same patch in the same way, though perhaps at another head.
     Finished(&'a RunRow),
     /// It began this very review, and was cut short.
@@ -18,7 +18,7 @@ pub enum StoredRun<'a> {
 }
 
 /// `runs` are those of the pull request, oldest first. `is_on_disk` says whether a run's folder is still there.
-pub fn find_stored_run<'a>(
+pub(crate) fn find_stored_run<'a>(
     keys: &ReviewKeys,
     head: &str,
     force: bool,

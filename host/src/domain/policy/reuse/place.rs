@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 /// The place of each hunk: how far it lies below the nearest line that `base` has only once.
 /// None for a hunk that holds such a line itself, since it then fits nowhere else.
-pub fn of_hunks(patch: &str, base: &str) -> Vec<Option<String>> {
+pub(crate) fn of_hunks(patch: &str, base: &str) -> Vec<Option<String>> {
     let landmarks = unique_lines(base);
     let rows: Vec<Row> = diff::rows(patch).collect();
     let place_of = |hunk: &[Row]| {

@@ -24,17 +24,17 @@ pub struct MaskedLine {
 }
 
 /// The mask for a review's `number`th secret.
-pub fn mask_for(value: &str, number: usize) -> String {
+pub(crate) fn mask_for(value: &str, number: usize) -> String {
     format!("{:x<1$}", format!("{MASK_START}{number}x"), value.len())
 }
 
 /// It also knows a mask whose end a log has cut off.
-pub fn holds_a_mask(text: &str) -> bool {
+pub(crate) fn holds_a_mask(text: &str) -> bool {
     text.contains(MASK_START)
 }
 
 /// Whether a change leaves a mask on any line but those that had it, once each. None is no file.
-pub fn adds_a_mask(before: Option<&str>, after: Option<&str>) -> bool {
+pub(crate) fn adds_a_mask(before: Option<&str>, after: Option<&str>) -> bool {
     let count = |text: Option<&str>, line: &str| {
         text.unwrap_or_default()
             .lines()
@@ -49,7 +49,7 @@ pub fn adds_a_mask(before: Option<&str>, after: Option<&str>) -> bool {
 }
 
 /// Whether a finding lies on a masked line.
-pub fn covers_a_mask(finding: &Finding, masked: &[MaskedLine]) -> bool {
+pub(crate) fn covers_a_mask(finding: &Finding, masked: &[MaskedLine]) -> bool {
     let is_within = |line| {
         finding
             .lines
@@ -63,11 +63,11 @@ pub fn covers_a_mask(finding: &Finding, masked: &[MaskedLine]) -> bool {
 
 /// The lines of a file on disk that hold a secret, each with the masked line that a review had in its place.
 #[derive(Default)]
-pub struct SecretLines(HashMap<String, String>);
+pub(crate) struct SecretLines(HashMap<String, String>);
 
 impl SecretLines {
     /// `reviewed` is the file's masked text, and `real` its text now.
-    pub fn add(&mut self, reviewed: &str, real: &str) {
+    pub(crate) fn add(&mut self, reviewed: &str, real: &str) {
         let mut real_lines: Vec<_> = real.lines().filter(|line| !holds_a_mask(line)).collect();
         // A line of a private key is all mask, and would fit any other line of its length.
         real_lines.retain(|line| !reviewed.lines().any(|known| known == *line));
@@ -89,11 +89,11 @@ impl SecretLines {
         }
     }
 
-    pub fn hide(&self, text: &str) -> String {
+    pub(crate) fn hide(&self, text: &str) -> String {
         replace_lines(text, |line| self.0.get(line).map(String::as_str))
     }
 
-    pub fn restore(&self, text: &str) -> String {
+    pub(crate) fn restore(&self, text: &str) -> String {
         replace_lines(text, |line| {
             self.0
                 .iter()

@@ -1,7 +1,7 @@
 //! Secrets in work that is not committed yet.
 
-pub mod masks;
+pub(crate) mod masks;
 mod names;
-pub mod values;
+pub(crate) mod values;
 
-pub use names::is_named_as_secret;
+pub(crate) use names::is_named_as_secret;

@@ -19,7 +19,7 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-pub fn is_named_as_secret(path: &str) -> bool {
+pub(crate) fn is_named_as_secret(path: &str) -> bool {
     let name = name_of(path);
     let is_a_template = [".example", ".sample", ".template", ".dist"]
         .iter()

@@ -20,14 +20,14 @@ const PLACEHOLDER_WORDS: [&str; 9] = [
 ];
 
 /// It has no `Debug`, so that no log can show it.
-pub struct FoundSecret {
+pub(crate) struct FoundSecret {
     pub value: String,
     /// The id of the rule that found it.
     pub rule: String,
 }
 
 /// The values to mask in what a rule matched. None of them spans lines, and the frame of a private key stays.
-pub fn values_in(matched: &str) -> Vec<String> {
+pub(crate) fn values_in(matched: &str) -> Vec<String> {
     if matched.contains("-----") {
         let unescaped = matched.replace("\\n", "\n").replace("\\r", "\n");
         let is_base64 =
@@ -56,7 +56,7 @@ pub fn values_in(matched: &str) -> Vec<String> {
 }
 
 /// Whether a value beside a word such as `password` is one, and no name, expression or placeholder.
-pub fn looks_like_a_password(value: &str) -> bool {
+pub(crate) fn looks_like_a_password(value: &str) -> bool {
     let lower = value.to_lowercase();
     let is_template = value.starts_with(['$', '%', '<', '{', '[', '/', '.', '~', '&', '\\'])
         || ["${", "{{", "#{", "%s", "://"]
@@ -75,7 +75,7 @@ pub fn looks_like_a_password(value: &str) -> bool {
 }
 
 /// Whether a value that only stands near such a word looks chosen to be hard to guess.
-pub fn looks_like_a_strong_password(value: &str) -> bool {
+pub(crate) fn looks_like_a_strong_password(value: &str) -> bool {
     let kinds = [
         char::is_ascii_lowercase,
         char::is_ascii_uppercase,
@@ -91,7 +91,7 @@ pub fn looks_like_a_strong_password(value: &str) -> bool {
 }
 
 /// Whether a plain word is one of those that examples and test set-ups use for a password.
-pub fn is_a_stand_in(word: &str) -> bool {
+pub(crate) fn is_a_stand_in(word: &str) -> bool {
     let lower = word.to_lowercase();
     let usual = ["pass", "secret", "test", "change", "required", "optional"];
     usual
@@ -101,7 +101,7 @@ pub fn is_a_stand_in(word: &str) -> bool {
 }
 
 /// Whether a value is one long word of random letters in both cases, and no name that is made of words.
-pub fn looks_random(value: &str) -> bool {
+pub(crate) fn looks_random(value: &str) -> bool {
     let bytes = value.as_bytes();
     let all_of = |kind: fn(&u8) -> bool| {
         bytes
@@ -118,7 +118,7 @@ pub fn looks_random(value: &str) -> bool {
 }
 
 /// Whether a value mixes letters, digits and many symbols at random, as a generated salt does.
-pub fn looks_like_noise(value: &str) -> bool {
+pub(crate) fn looks_like_noise(value: &str) -> bool {
     let symbols: BTreeSet<char> = value.chars().filter(char::is_ascii_punctuation).collect();
     let words = value
         .as_bytes()
@@ -128,7 +128,7 @@ pub fn looks_like_noise(value: &str) -> bool {
 }
 
 /// Whether a value is one long word with digits in it, as a hexadecimal key is.
-pub fn looks_like_a_token(value: &str) -> bool {
+pub(crate) fn looks_like_a_token(value: &str) -> bool {
     let is_one_word = value
         .chars()
         .all(|character| character.is_ascii_alphanumeric() || "-_+/=.~".contains(character));
@@ -148,7 +148,7 @@ fn changes_case_often(value: &str) -> bool {
 }
 
 /// Whether a password of plain letters is also used as a name, as `postgres` is. To mask it would change the code.
-pub fn is_an_ordinary_word(value: &str, texts: &[&[u8]]) -> bool {
+pub(crate) fn is_an_ordinary_word(value: &str, texts: &[&[u8]]) -> bool {
     if !value
         .bytes()
         .all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte))

@@ -11,7 +11,7 @@ use std::ops::Range;
 const CONTEXT_LINES: [usize; 3] = [3, 12, 48];
 
 /// What one fix does to one file.
-pub struct FileFix {
+pub(crate) struct FileFix {
     /// None where the fix adds the file.
     pub reviewed: Option<String>,
     /// None where the fix deletes the file.
@@ -22,7 +22,7 @@ pub struct FileFix {
 
 /// Why a fix does not fit a file.
 #[derive(Debug, PartialEq)]
-pub enum Conflict {
+pub(crate) enum Conflict {
     LinesChanged,
     FileIsGone,
     FileExists,
@@ -30,7 +30,7 @@ pub enum Conflict {
 
 /// The file with `fixes[own]` in it, or None where that deletes it. It equals `current` if the fix is there already.
 /// `fixes` are all that the review has for this file, in the order of their findings' lines.
-pub fn merge(
+pub(crate) fn merge(
     fixes: &[&FileFix],
     own: usize,
     current: Option<&str>,

@@ -1,0 +1,82 @@
+//! A revision that is built on top of a kept base. The pull request's code may have run in it, so it lasts for one review.
+
+use super::base::Base;
+use super::build::{Build, Builder, INSTALLED};
+use super::download::{Download, Toolset};
+use crate::app::testing::worktree::{self, Manifest, Scratch};
+use crate::domain::change::pull_request::{Revision, wit_name};
+use crate::util::files;
+use anyhow::Result;
+use std::sync::Arc;
+
+pub(crate) struct Derived {
+    pub build: Build,
+    _folder: Scratch,
+}
+
+/// The caller holds a turn at the jails.
+pub(crate) fn build(
+    builder: &Builder,
+    kept: &Base,
+    download: &Arc<Download>,
+    at: Revision,
+) -> Result<Derived> {
+    let Toolset {
+        context,
+        project,
+        manager,
+        ..
+    } = builder.0;
+    let name = format!("{}{:x}", files::UNFINISHED_PREFIX, fastrand::u64(..));
+    let folder = Scratch::new(
+        context.host.tools,
+        context.host.cache.join("sitl/heads").join(name),
+    );
+    let files = context.files(at);
+    let wanted = worktree::manifest(files.tree);
+    let changed = worktree::differences(&kept.record.files, &wanted);
+
+    let mut build = Build::new(&folder.path, download);
+    let mut held = Manifest::new();
+    if !builder.must_start_afresh(changed.iter().copied()) {
+        build = Build {
+            download: download.clone(),
+            ..builder.start_from(&kept.build, &folder.path)?
+        };
+        held = kept.record.files.clone();
+        // Each revision runs on files that its own code made.
+        builder.undo(&build, &kept.record.generated, &mut held)?;
+    }
+    let must_install = download.key != kept.build.download.key
+        || !kept.record.generated.is_empty()
+        || manager.installs_own_code(&download.manifests, files)
+        || changed.iter().any(|file| manager.outdates_install(file));
+    build.installed = if must_install {
+        folder.path.join(INSTALLED)
+    } else {
+        kept.build.installed.clone()
+    };
+    builder.check_out(&build, &held, at)?;
+    if must_install {
+        context.observer.phase(&format!(
+            "installing the packages of {} at the {}",
+            project.target(),
+            wit_name(at)
+        ));
+        for warning in builder.install(&build, at)? {
+            context.observer.warn(&warning);
+        }
+    }
+    if project.is_the_operators() {
+        build.whole = Some(builder.compile_revision(&build, at, &[])?);
+    } else if project.runner.compiles() {
+        // It only saves time. Each run builds again, and reports what fails.
+        let mut near = project.tests_near(files, &context.changed());
+        near.truncate(1);
+        builder.compile_revision(&build, at, &near)?;
+    }
+    Ok(Derived {
+        build,
+        _folder: folder,
+    })
+}
