@@ -11,9 +11,10 @@ use std::process::Command;
 
 const FURTHER_RUNS: usize = 4;
 const ROUNDS: usize = 5;
+const TARGET_BRANCH: &str = "draftbox-bench";
 
 pub struct Case<'a> {
-    /// The benchmark moves its checkout, and puts it back.
+    /// The benchmark detaches its head, and leaves a branch in it.
     pub clone: &'a str,
     pub target: &'a str,
     /// From the repository's root.
@@ -108,7 +109,9 @@ impl Bench<'_> {
             }}"
         );
         let program = self.env.write("p.rs", TestEnv::program(&statements));
-        let range = format!("{head}~1..{head}");
+        // Builds are shared only along one target branch.
+        self.shell(&format!("git branch --force {TARGET_BRANCH} {head}~1"));
+        let range = format!("{TARGET_BRANCH}..{head}");
         let mut host = self
             .env
             .host(&["run", "--prove", program.to_str().unwrap(), &range]);

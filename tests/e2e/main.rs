@@ -4,6 +4,7 @@ mod agents;
 mod anchors;
 mod awkward;
 mod cases;
+mod check;
 mod damage;
 mod delivery;
 mod dependencies;

@@ -3,7 +3,7 @@
 mod exploring;
 mod fixes;
 mod hostile;
-mod kits;
+pub mod kits;
 mod labels;
 mod own_files;
 mod pass;

@@ -1,6 +1,7 @@
 //! Finds a stored finding by its id, and dismisses it.
 
 use super::source::LocalBranch;
+use crate::adapters::git::Checkout;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::dismissals;
 use crate::adapters::store::run_folder::RunFolder;
@@ -217,4 +218,21 @@ pub(crate) fn undo_dismissal(state: &Path, typed: &str) -> Result<String> {
         })?;
     }
     Ok(id)
+}
+
+/// Tells the runs that reviewed this branch, or a pull request whose head is checked out.
+pub(crate) fn is_of_checkout(checkout: &Checkout) -> Result<impl Fn(&RunRow) -> bool> {
+    let branch = LocalBranch::of(checkout)?;
+    let clone = &checkout.repository;
+    let tip = clone.resolve("HEAD").ok();
+    let name = branch.name.clone();
+    let is_checked_out = move |pull: &RunRow| {
+        let Some(tip) = tip else { return false };
+        let is_below_the_tip = |head| clone.merge_base(head, tip).is_ok_and(|base| base == head);
+        pull.head == tip
+            || (pull.branch == name && clone.resolve(&pull.head).is_ok_and(is_below_the_tip))
+    };
+    Ok(move |row: &RunRow| {
+        row.scope == Some(branch.key()) || (row.number > 0 && is_checked_out(row))
+    })
 }

@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 pub(crate) mod board;
 pub(crate) mod cases;
+pub(crate) mod check;
 pub(crate) mod dependencies;
 pub(crate) mod eval;
 pub(crate) mod findings;

@@ -60,6 +60,8 @@ pub(crate) struct Fetched {
     pub work: Option<WorkNotes>,
     /// The lines of local work on which a secret is masked.
     pub masked: Vec<MaskedLine>,
+    /// The code with its secrets, where some are masked.
+    unmasked: Option<Subject>,
     /// The local branch that the code is on, with its clone. Its reviews share their dismissals.
     pub branch: Option<LocalBranch>,
 }
@@ -100,6 +102,7 @@ impl Fetched {
             target,
             work: None,
             masked: vec![],
+            unmasked: None,
             branch: None,
         }
     }
@@ -113,13 +116,24 @@ impl Fetched {
     /// Puts a mask in place of each secret that the base does not hold.
     fn with_masks(mut self) -> Result<Self> {
         if let Some(masked) = masking::mask_secrets(&self.subject.snapshot)? {
+            let mut pr = self.subject.pr.clone();
             if self.work.is_some() {
-                self.subject.pr.head_sha = masked.snapshot.head.stand_in_sha();
+                pr.head_sha = masked.snapshot.head.stand_in_sha();
             }
-            self.subject = Subject::new(self.subject.pr, masked.snapshot)?;
+            let subject = Subject::new(pr, masked.snapshot)?;
+            self.unmasked = Some(std::mem::replace(&mut self.subject, subject));
             self.masked = masked.lines;
         }
         Ok(self)
+    }
+
+    /// For where no model sees the code.
+    pub(crate) fn unmask(&mut self) {
+        if let Some(mut real) = self.unmasked.take() {
+            real.pr.sitl_targets = std::mem::take(&mut self.subject.pr.sitl_targets);
+            self.subject = real;
+            self.masked.clear();
+        }
     }
 
     /// For commits of the operator's clone. What a remote has is no longer private to this machine.

@@ -5,6 +5,8 @@ mod apply;
 mod approvals;
 mod approver;
 mod ask;
+mod change;
+mod check;
 mod credentials;
 mod deliver;
 mod detected;
@@ -35,6 +37,7 @@ use crate::adapters::wasm::{self, PRECOMPILE_COMMAND};
 use crate::config::Prove;
 use crate::util::error::describe;
 use anyhow::Result;
+use change::Format;
 use clap::{CommandFactory, Parser, Subcommand};
 use progress::Verbosity;
 use session::Session;
@@ -70,6 +73,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Say what a change's tests show; needs no model and no key
+    Check(check::Arguments),
     /// Review the work in hand; or a pull request, and leave a pending draft
     Review(review::Arguments),
     /// Put findings' fixes and tests into the work tree
@@ -123,9 +128,18 @@ enum Command {
 }
 
 impl Command {
+    fn format(&self) -> Option<Format> {
+        match self {
+            Self::Review(arguments) => arguments.format,
+            Self::Check(arguments) => arguments.format,
+            _ => None,
+        }
+    }
+
     fn retries_set_up(&self) -> bool {
         match self {
             Self::Review(arguments) => arguments.force,
+            Self::Check(arguments) => arguments.force,
             Self::Doctor(_) => true,
             _ => false,
         }
@@ -135,7 +149,7 @@ impl Command {
         match self {
             Self::Review(arguments) if arguments.options.prove => Prove::OnePull,
             Self::Run(arguments) if arguments.prove => Prove::OnePull,
-            Self::Doctor(_) => Prove::OnePull,
+            Self::Doctor(_) | Self::Check(_) => Prove::OnePull,
             Self::Sweep(arguments) if arguments.options.prove => Prove::ManyPulls,
             Self::Eval(arguments) if arguments.options.prove => Prove::ManyPulls,
             _ => Prove::NotAsked,
@@ -173,7 +187,12 @@ pub fn main() -> ExitCode {
 
 fn dispatch(arguments: Arguments) -> Result<u8> {
     logging::start(arguments.verbose);
-    let mut session = Session::open(arguments.config.as_deref(), arguments.json)?;
+    let format = arguments.command.format();
+    let mut session = Session::open(
+        arguments.config.as_deref(),
+        arguments.json || format == Some(Format::Json),
+    )?;
+    session.markdown = format == Some(Format::Markdown);
     session.verbosity = match (arguments.quiet, arguments.verbose) {
         (true, _) => Verbosity::Quiet,
         (_, 0) => Verbosity::Usual,
@@ -192,6 +211,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
     };
     apply::recover(&session);
     match arguments.command {
+        Command::Check(arguments) => check::run(&session, arguments),
         Command::Review(arguments) => review::run(&session, arguments),
         Command::Apply(arguments) => apply::run(&session, arguments),
         Command::Ask(arguments) => ask::run(&session, arguments),

@@ -1,10 +1,10 @@
 //! `host review`.
 
 use super::Session;
+use super::change::{Change, Format};
 use super::options::Options;
 use super::progress::{Progress, Verbosity};
 use super::terminal;
-use crate::adapters::git::{Checkout, WorkKind};
 use crate::adapters::store::run_folder::RunFolder;
 use crate::app::review::deliver;
 use crate::app::review::{HTML_FILE, ReviewRequest, Reviewed};
@@ -23,17 +23,11 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A URL, owner/repo#N, N inside a clone, a recording's folder, or base..head [default: this branch, with its uncommitted work]
-    pr: Option<String>,
-    /// Review what is staged, against the last commit
-    #[arg(long, conflicts_with_all = ["pr", "commit"])]
-    staged: bool,
-    /// Review one commit, against its first parent
-    #[arg(long, value_name = "REV", conflicts_with = "pr")]
-    commit: Option<String>,
-    /// Compare this branch's work with a branch or commit [default: the default branch]
-    #[arg(long, value_name = "REV", conflicts_with_all = ["pr", "commit", "staged"])]
-    base: Option<String>,
+    #[command(flatten)]
+    change: Change,
+    /// How to print the result; --json is short for json
+    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
+    pub format: Option<Format>,
     /// Exit with status 7 if a finding is this grave, or graver; with 2 if a file that needs a review got none
     #[arg(long, value_name = "SEVERITY", ignore_case = true)]
     fail_on: Option<FailOn>,
@@ -62,7 +56,7 @@ pub(crate) struct Arguments {
     pub options: Options,
 }
 
-const FOUND: u8 = 7;
+pub(super) const FOUND: u8 = 7;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum FailOn {
@@ -108,7 +102,7 @@ pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
 }
 
 fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Result<u8> {
-    let source = source(session, &arguments)?;
+    let source = arguments.change.source(session)?;
     let Arguments {
         dry_run,
         append,
@@ -195,36 +189,14 @@ fn review(session: &Session, arguments: Arguments, progress: &Progress) -> Resul
     })
 }
 
-fn source(session: &Session, arguments: &Arguments) -> Result<Source> {
-    if let Some(pr) = &arguments.pr {
-        return session.source(pr);
-    }
-    let folder = std::env::current_dir()?;
-    if let Some(name) = &arguments.commit {
-        return Ok(Source::Commit {
-            folder,
-            name: name.trim().into(),
-        });
-    }
-    let mut checkout = Checkout::around(&session.tools, &folder)?;
-    checkout.index = std::env::var_os("GIT_INDEX_FILE").map(|index| folder.join(index));
-    checkout.base = arguments.base.as_deref().map(|name| name.trim().into());
-    Ok(Source::Work {
-        checkout: checkout.into(),
-        kind: if arguments.staged {
-            WorkKind::Staged
-        } else {
-            WorkKind::Branch
-        },
-    })
-}
-
 pub(crate) fn conclude(session: &Session, summary: &Summary, folder: &RunFolder) -> Result<u8> {
     if let Some(reason) = &summary.reason {
         terminal::note(&format!("error: {reason}"));
     }
     if session.json {
         terminal::print_json(summary)?;
+    } else if session.markdown {
+        terminal::print(report::report_markdown(summary).trim_end())?;
     } else if session.verbosity == Verbosity::Quiet {
         terminal::print_styled(&report::findings_lines(summary))?;
         let gaps = summary.gaps();

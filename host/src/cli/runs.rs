@@ -1,16 +1,17 @@
 //! `host runs` and `host board`.
 
 use super::Session;
+use crate::adapters::git::Checkout;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::adapters::store::run_lock::RunLock;
-use crate::app::board;
+use crate::app::{board, findings};
 use crate::domain::change::pull_request::in_words;
 use crate::domain::findings::verdict::Status;
 use crate::domain::run::events::Event;
 use crate::domain::run::run_row::RunRow;
 use crate::report;
-use crate::util::error::refusal;
+use crate::util::error::{Hint, refusal};
 use crate::util::text;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -22,8 +23,11 @@ pub(crate) enum Command {
         #[arg(long, value_name = "N", default_value = "20")]
         limit: usize,
     },
-    /// Show one run, by its id or folder
-    Show { run: String },
+    /// Show one run
+    Show {
+        /// Its id, the start of its id, or its folder [default: this branch's last review]
+        run: Option<String>,
+    },
     /// Ask a run to stop at a safe point; it can be resumed
     Stop { run: String },
 }
@@ -47,7 +51,10 @@ pub(crate) fn run(session: &Session, command: Option<Command>) -> Result<u8> {
             })?;
         }
         Command::Show { run } => {
-            let folder = session.find_run(&run)?;
+            let folder = match run {
+                Some(run) => session.find_run(&run)?,
+                None => last_review(session)?,
+            };
             let summary = folder.summary()?;
             let now = listed(session, &RunRow::of(&summary, &folder.id, &folder.path));
             let mut data = serde_json::to_value(&summary)?;
@@ -75,6 +82,18 @@ pub(crate) fn run(session: &Session, command: Option<Command>) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+fn last_review(session: &Session) -> Result<RunFolder> {
+    let advice = "give a run's id; `host runs list` shows them";
+    let checkout = Checkout::around(&session.tools, &std::env::current_dir()?).hint(advice)?;
+    let is_of_it = findings::is_of_checkout(&checkout)?;
+    let rows = Database::open(&session.state)?.all()?;
+    let newest = rows
+        .iter()
+        .rfind(|row| is_of_it(row))
+        .and_then(RunFolder::of_row);
+    newest.ok_or_else(|| refusal("what is checked out here has no review", advice))
 }
 
 pub(crate) fn board(session: &Session) -> Result<u8> {

@@ -8,6 +8,9 @@ use serde::Serialize;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 
+/// A longer line of prose is hard to read.
+const MAX_COLUMNS: usize = 120;
+
 /// Notes that wait while a question is on the screen, so that none can pass for part of it.
 static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
 static ASKING: Mutex<()> = Mutex::new(());
@@ -62,10 +65,14 @@ pub(crate) fn print_styled(lines: &Lines) -> anyhow::Result<()> {
         };
         format!("\x1b[{code}m{}\x1b[0m", text::printable(line))
     };
-    if lines.0.is_empty() {
+    let size = console::Term::stdout()
+        .size_checked()
+        .filter(|_| std::io::stdout().is_terminal());
+    let rows = lines.wrapped(size.map(|(_, columns)| usize::from(columns).min(MAX_COLUMNS)));
+    if rows.is_empty() {
         return Ok(());
     }
-    write_out(&lines.0.iter().map(paint).collect::<Vec<_>>().join("\n"))
+    write_out(&rows.iter().map(paint).collect::<Vec<_>>().join("\n"))
 }
 
 /// Whether it is a terminal that can redraw a line.

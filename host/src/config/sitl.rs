@@ -69,6 +69,7 @@ pub(crate) struct Profile {
     test_patterns: GlobSet,
     timeout_seconds: Option<NonZeroU32>,
     build_timeout_seconds: Option<NonZeroU32>,
+    check_seconds: Option<u32>,
     pub memory_megabytes: u32,
     pub processes: u32,
     pub disk_megabytes: u32,
@@ -102,6 +103,7 @@ impl Default for Profile {
             test_patterns: GlobSet::empty(),
             timeout_seconds: None,
             build_timeout_seconds: None,
+            check_seconds: None,
             memory_megabytes: 8192,
             processes: 1024,
             disk_megabytes: 20_480,
@@ -151,6 +153,11 @@ impl Profile {
             } else {
                 30
             })
+    }
+
+    /// How long a check may take, after its set-up.
+    pub(crate) fn check_time(&self) -> Duration {
+        Duration::from_secs(self.check_seconds.unwrap_or(300).into())
     }
 
     pub(crate) fn test_timeout(&self) -> Duration {

@@ -77,6 +77,7 @@ pub(crate) fn passing_at_base() -> Receipt {
         has_test_paths: true,
         edits_build: false,
         pr_changes_harness: false,
+        harness: None,
         changed_harness: vec![],
         crashed_tests: vec![],
         hung_tests: vec![],

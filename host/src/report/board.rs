@@ -1,11 +1,14 @@
 //! board.html: all pull requests, recent runs, the outbox, and what each day cost.
 
+use crate::domain::findings::verdict::Verdict;
 use crate::domain::run::run_row::RunRow;
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const PULLS: usize = 1000;
+const FILTERED_REPOSITORIES: usize = 30;
 const RUNS: usize = 30;
 const DAYS: usize = 30;
 
@@ -14,6 +17,30 @@ pub(crate) struct BoardLinks {
     /// The address of its report, if it has one.
     pub report: Option<String>,
     pub is_alive: bool,
+}
+
+/// Why a pull request's newest run wants a person's look, the most pressing first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Attention {
+    Blocked,
+    /// It failed, left files unread, or was not delivered.
+    Unfinished,
+    Comments,
+    Running,
+    Clean,
+}
+
+impl Attention {
+    fn of(row: &RunRow, is_alive: bool) -> Self {
+        match row.verdict {
+            _ if is_alive && !row.is_finished() => Self::Running,
+            Some(Verdict::RequestChanges) => Self::Blocked,
+            _ if !row.is_finished() || row.delivery.is_due() || row.gaps > 0 => Self::Unfinished,
+            Some(Verdict::Comment) => Self::Comments,
+            _ => Self::Clean,
+        }
+    }
 }
 
 /// `rows` are oldest first.
@@ -26,10 +53,28 @@ pub(crate) fn board_html(
     let latest = rows
         .iter()
         .rev()
-        .filter(|row| row.is_finished() && seen.insert(&row.pull));
+        .filter(|row| seen.insert(&row.pull))
+        .take(PULLS);
+    let mut pulls: Vec<_> = latest
+        .map(|row| (Attention::of(row, links_of(row).is_alive), row))
+        .collect();
+    pulls.sort_by_key(|(attention, _)| *attention);
+    let repositories = BTreeSet::from_iter(pulls.iter().map(|(_, row)| repository_of(row)));
+    let repositories = Vec::from_iter(repositories.into_iter().take(FILTERED_REPOSITORIES));
+    let card = |(attention, row): &(Attention, &RunRow)| {
+        let mut card = shown(row);
+        card["attention"] = json!(attention);
+        card["filter"] = json!(
+            repositories
+                .iter()
+                .position(|name| *name == repository_of(row))
+        );
+        card
+    };
     let values = json!({
         "now": jiff::Timestamp::now().strftime("%F %R").to_string(),
-        "pulls": latest.take(PULLS).map(shown).collect::<Vec<_>>(),
+        "pulls": pulls.iter().map(card).collect::<Vec<_>>(),
+        "repositories": repositories,
         "runs": rows.iter().rev().take(RUNS).map(shown).collect::<Vec<_>>(),
         "outbox": rows.iter().filter(|row| row.delivery.is_due()).map(shown).collect::<Vec<_>>(),
         "days": days(rows),
@@ -37,11 +82,18 @@ pub(crate) fn board_html(
     super::html::page(include_str!("board.html"), &values)
 }
 
+fn repository_of(row: &RunRow) -> &str {
+    row.clone
+        .as_ref()
+        .filter(|_| row.repository.is_empty())
+        .unwrap_or(&row.repository)
+}
+
 fn shown(row: &RunRow, links: BoardLinks) -> Value {
     let when = |at: jiff::Timestamp| at.strftime("%m-%d %R").to_string();
     json!({
-        "it": row, "repository": row.clone.as_ref().filter(|_| row.repository.is_empty()).unwrap_or(&row.repository),
-        "gravest": row.gravest.map(|severity| severity.to_string()), "name": row.name(), "report": links.report, "state": row.state(links.is_alive),
+        "it": row, "repository": repository_of(row),
+        "severity": row.gravest.map(|severity| severity.to_string()), "name": row.name(), "report": links.report, "state": row.state(links.is_alive),
         "started": when(row.started_at), "retry": if row.is_retry_due() { "the next run".into() } else { when(row.retry_at) },
     })
 }

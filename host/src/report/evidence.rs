@@ -1,7 +1,10 @@
 //! What a finding's receipts hold, in the host's words: the failure, the test, and the fix.
 
+use super::check_wording::names;
 use crate::domain::change::diff;
+use crate::domain::change::excerpt::Excerpt;
 use crate::domain::change::pull_request::Revision;
+use crate::domain::findings::draft::Finding;
 use crate::domain::findings::inert;
 use crate::domain::findings::repair;
 use crate::domain::proof::label::{Evidence, ProofState};
@@ -13,7 +16,6 @@ use serde::Serialize;
 
 const SHOWN_LOG_CHARACTERS: usize = 600;
 const SHOWN_PATCHES: usize = 2;
-const NAMED_TESTS: usize = 4;
 
 /// Sets off a name.
 type Code<'a> = &'a dyn Fn(&str) -> String;
@@ -98,7 +100,7 @@ impl<'a> Evidence<'a> {
             Remedy::Base => String::new(),
         };
         if !difference.contradicted_by.is_empty() {
-            let own = named(&difference.contradicted_by, code);
+            let own = names(&difference.contradicted_by, code);
             sentences += &format!(
                 " That breaks the pull request's own {own}. Is this change of behaviour intended?"
             );
@@ -133,7 +135,7 @@ impl<'a> Evidence<'a> {
                 " The pull request changes the test harness, so the results rest on its scripts";
             caption += &match &first.changed_harness[..] {
                 [] => ".".into(),
-                files => format!(": {}.", named(files, code)),
+                files => format!(": {}.", names(files, code)),
             };
         }
         if self.state == ProofState::NotReproduced {
@@ -193,6 +195,10 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    pub(crate) fn has_a_harmful_fix(&self) -> bool {
+        self.fix_check.is_some_and(|check| !check.broken.is_empty())
+    }
+
     /// What the host saw when it tried that fix.
     pub fn fix_result(&self, code: Code) -> Option<String> {
         let check = self.fix_check?;
@@ -209,7 +215,7 @@ impl<'a> Evidence<'a> {
         if !check.broken.is_empty() {
             return Some(format!(
                 "With {fix} {effect}, but these no longer pass: {}.",
-                named(&check.broken, code)
+                names(&check.broken, code)
             ));
         }
         if check.passing == 0 {
@@ -220,7 +226,7 @@ impl<'a> Evidence<'a> {
         let passing = text::count(check.passing, "passing test");
         let mut result = format!(
             "With {fix} {effect}, and it breaks none of the {passing} in {}.",
-            named(&check.neighbours, code)
+            names(&check.neighbours, code)
         );
         if check.not_run > 0 {
             result += &format!(
@@ -250,18 +256,6 @@ impl<'a> Evidence<'a> {
         } else {
             shown + "\n"
         }
-    }
-}
-
-fn named(names: &[String], code: Code) -> String {
-    let shown: Vec<_> = names
-        .iter()
-        .take(NAMED_TESTS)
-        .map(|name| code(&text::shorten(name, 200)))
-        .collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
@@ -321,4 +315,25 @@ fn given_patches(runs: &[&Receipt], code: Code) -> Vec<Exhibit> {
         }
     }
     shown
+}
+
+/// A finding's suggestion as a diff. `code` holds its lines as they are, where they are known.
+pub(super) fn suggestion_as_diff(finding: &Finding, code: Option<&Excerpt>) -> Option<Exhibit> {
+    let suggestion = finding.suggestion.as_ref()?;
+    let numbered = code
+        .into_iter()
+        .flat_map(|code| code.lines.iter().zip(code.first..));
+    let replaced = numbered.filter(|(_, number)| {
+        finding
+            .lines
+            .is_some_and(|lines| (lines.first..=lines.last).contains(number))
+    });
+    let rows = replaced
+        .map(|(line, _)| format!("-{line}"))
+        .chain(suggestion.lines().map(|line| format!("+{line}")));
+    Some(Exhibit::new(
+        "Suggested:".into(),
+        "diff",
+        &Vec::from_iter(rows).join("\n"),
+    ))
 }

@@ -1,6 +1,8 @@
 //! report.html: one file that loads nothing and runs nothing.
 
-use super::wording;
+use super::evidence::suggestion_as_diff;
+use super::plain::INDEXED_FINDINGS;
+use super::{check_wording, tests_table, wording};
 use crate::domain::findings::coverage::Coverage;
 use crate::domain::findings::inert;
 use crate::domain::findings::ledger::LedgerEntry;
@@ -51,7 +53,13 @@ pub(crate) fn report_html(summary: &Summary, events: &[LoggedEvent]) -> Result<S
             .filter(|file| file.state == state)
             .collect::<Vec<_>>()
     };
+    let answers = summary.check.clone().unwrap_or_default().beside_findings();
     let values = json!({
+        "tests_run": wording::tests_run(summary),
+        "table": tests_table::rows_of(summary),
+        "answers": check_wording::four_answers(&answers),
+        "details": check_wording::details(&answers, &str::to_owned),
+        "has_index": summary.findings.len() >= INDEXED_FINDINGS,
         "run": summary,
         "name": summary.name(),
         "verdict": wording::headline(summary),
@@ -114,6 +122,9 @@ fn finding(summary: &Summary, entry: &LedgerEntry) -> Value {
         "outcome": evidence.outcome(&summary.head, &str::to_owned),
         "tests": evidence.tests(&str::to_owned),
         "fix": evidence.fix(&str::to_owned),
+        "suggestion": suggestion_as_diff(finding, entry.code.as_ref()),
+        "has_a_harmful_fix": evidence.has_a_harmful_fix(),
+        "no_test_decided": wording::no_test_decided(summary, entry),
         "fix_result": evidence.fix_result(&str::to_owned),
         "not_tried": wording::not_tried(entry),
         "receipts": receipts.collect::<Vec<_>>(),

@@ -1,6 +1,8 @@
 //! report.md: the whole review, with nothing cut. It is as inert as the draft, since viewers render it.
 
-use super::wording;
+use super::evidence::suggestion_as_diff;
+use super::plain::INDEXED_FINDINGS;
+use super::{check_markdown, tests_table, wording};
 use crate::domain::findings::inert;
 use crate::domain::findings::ledger::LedgerEntry;
 
@@ -15,6 +17,13 @@ pub(crate) fn report_markdown(summary: &Summary) -> String {
             wording::headline(summary),
             inert::line(&summary.name())
         ),
+        wording::tests_run(summary),
+        check_markdown::table(&tests_table::rows_of(summary)),
+        summary
+            .check
+            .as_ref()
+            .map(|answers| check_markdown::answers(&answers.beside_findings()))
+            .unwrap_or_default(),
         format!(
             "Head {}. Written by {}. {}.",
             inert::code_span(short_sha(&summary.head)),
@@ -34,6 +43,16 @@ pub(crate) fn report_markdown(summary: &Summary) -> String {
             .map(|caution| inert::line(caution)),
     );
     parts.push(prose(&summary.summary));
+    if summary.findings.len() >= INDEXED_FINDINGS {
+        let line = |entry: &LedgerEntry| {
+            format!(
+                "1. **{}** {}\n",
+                entry.finding.severity,
+                inert::line(&entry.finding.title)
+            )
+        };
+        parts.push(summary.findings.iter().map(line).collect());
+    }
     let rulings = |entry: &LedgerEntry| {
         entry
             .rulings
@@ -65,10 +84,8 @@ pub(crate) fn report_markdown(summary: &Summary) -> String {
             entry.id,
             wording::standing(entry)
         ));
-        let suggestion = finding
-            .suggestion
-            .as_deref()
-            .map(|code| format!("Suggested:\n\n{}\n\n", inert::code_block("", code)));
+        let suggestion =
+            suggestion_as_diff(finding, entry.code.as_ref()).map(|diff| diff.markdown());
         parts.extend(
             evidence
                 .outcome(&summary.head, &inert::code_span)
@@ -79,10 +96,11 @@ pub(crate) fn report_markdown(summary: &Summary) -> String {
             evidence.markdown(&suggestion.unwrap_or_default()),
         ]);
         parts.extend(wording::not_tried(entry).map(|reason| inert::line(&reason)));
+        parts.extend(wording::no_test_decided(summary, entry).map(|note| inert::line(&note)));
         parts.push(rulings(entry));
     }
     if !summary.dropped.is_empty() {
-        parts.push("## Findings that fell".into());
+        parts.push("## Closed findings".into());
     }
     for entry in &summary.dropped {
         let finding = &entry.finding;
@@ -97,6 +115,7 @@ pub(crate) fn report_markdown(summary: &Summary) -> String {
             entry.id,
             wording::standing(entry)
         ));
+        parts.extend(wording::no_test_decided(summary, entry).map(|note| inert::line(&note)));
         parts.push(rulings(entry));
     }
     if !summary.calls.is_empty() {
@@ -130,11 +149,5 @@ pub(crate) fn report_markdown(summary: &Summary) -> String {
             })
             .collect(),
     );
-    parts
-        .iter()
-        .map(|part| part.trim_end())
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
-        + "\n"
+    check_markdown::paragraphs(&parts)
 }

@@ -1,10 +1,10 @@
 //! The review as the forge will show it. All that a model wrote goes through `inert`.
 
-use super::{rulings, wording};
+use super::{check_markdown, rulings, tests_table, wording};
 use crate::domain::change::anchor::{self, Anchor, ListedFile};
 use crate::domain::findings::inert;
 use crate::domain::findings::ledger::{LedgerEntry, Outcome};
-use crate::domain::findings::marker::RULINGS_ID;
+use crate::domain::findings::marker::{FACTS_ID, RULINGS_ID};
 use crate::domain::findings::outgoing::{MAX_TEXT, OutgoingComment, OutgoingReview};
 
 use crate::domain::change::pull_request::PullRequest;
@@ -44,20 +44,26 @@ pub(crate) fn outgoing(
         }
     };
     // A reply would publish at once, and the browser's submit box overwrites the body.
-    let rulings = rulings::comment(summary).map(|text| text + &signature(summary));
-    let rulings = rulings.map(|text| OutgoingComment {
-        id: RULINGS_ID.into(),
-        anchor: first_file(),
-        base_line: None,
-        on_lines: text.clone(),
-        on_file: text,
-    });
+    let on_the_first_file = |(id, text): (&str, Option<String>)| {
+        let text = text? + &signature(summary);
+        Some(OutgoingComment {
+            id: id.into(),
+            anchor: first_file(),
+            base_line: None,
+            on_lines: text.clone(),
+            on_file: text,
+        })
+    };
+    let of_the_host = [
+        (RULINGS_ID, rulings::comment(summary)),
+        (FACTS_ID, facts(summary)),
+    ];
     let comments = summary
         .findings
         .iter()
         .filter(|entry| entry.in_draft)
-        .map(comment)
-        .chain(rulings);
+        .map(comment);
+    let comments = comments.chain(of_the_host.into_iter().filter_map(on_the_first_file));
     OutgoingReview {
         format: OutgoingReview::FORMAT,
         run: summary.run.clone(),
@@ -74,35 +80,67 @@ pub(crate) fn outgoing(
     }
 }
 
+/// What the host saw. None where no test was to run, and no file that needs a review went without one.
+fn facts(summary: &Summary) -> Option<String> {
+    if summary.check.is_none() && summary.gaps().is_empty() {
+        return None;
+    }
+    let heading = format!(
+        "**What Draftbox saw, at {}**",
+        inert::code_span(text::short_sha(&summary.head))
+    );
+    let parts = [
+        heading,
+        format!(
+            "{} {}.",
+            wording::tests_run(summary),
+            wording::coverage(summary)
+        ),
+        check_markdown::table(&tests_table::rows_of(summary)),
+        summary
+            .check
+            .as_ref()
+            .map(|answers| check_markdown::answers(&answers.beside_findings()))
+            .unwrap_or_default(),
+        not_reviewed(summary),
+    ];
+    Some(check_markdown::paragraphs(&parts) + "\n")
+}
+
 fn body(summary: &Summary, home: &str) -> String {
     let findings = wording::findings(summary);
     let before = format!(
-        "**Draftbox's advice: {}.** {findings}; {}.",
+        "**Draftbox's advice: {}.** {findings}; {}. {}",
         wording::verdict(summary),
-        wording::coverage(summary)
+        wording::coverage(summary),
+        wording::tests_run(summary)
     );
+    around(
+        &before,
+        &summary.summary,
+        &format!("{}\n{}", not_reviewed(summary), signature(summary)),
+        home,
+    )
+}
+
+fn not_reviewed(summary: &Summary) -> String {
     let skipped = wording::not_reviewed(summary);
-    let mut after = String::from(if skipped.is_empty() {
+    let mut list = String::from(if skipped.is_empty() {
         ""
     } else {
         "**Not reviewed**\n\n"
     });
     for file in skipped.iter().take(LISTED_FILES) {
-        after += &format!(
+        list += &format!(
             "- {} ({})\n",
             inert::code_span(&text::shorten(&file.path, 200)),
             file.reason.as_deref().unwrap_or_default()
         );
     }
     if skipped.len() > LISTED_FILES {
-        after += &format!("- and {} more\n", skipped.len() - LISTED_FILES);
+        list += &format!("- and {} more\n", skipped.len() - LISTED_FILES);
     }
-    around(
-        &before,
-        &summary.summary,
-        &format!("{after}\n{}", signature(summary)),
-        home,
-    )
+    list
 }
 
 fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool) -> String {
@@ -144,7 +182,7 @@ fn comment(summary: &Summary, entry: &LedgerEntry, home: &str, is_on_lines: bool
     let not_tried = wording::not_tried(entry)
         .map(|reason| inert::line(&reason) + "\n\n")
         .unwrap_or_default();
-    let after = evidence.markdown(&suggestion) + &not_tried + &signature(summary);
+    let after = evidence.markdown(&suggestion) + &not_tried + &signature_of(summary, entry);
     around(&before, &finding.body, &after, home)
 }
 
@@ -156,6 +194,13 @@ fn around(before: &str, text: &str, after: &str, home: &str) -> String {
         inert::markdown_within(text, Some(home), room).trim_end(),
         after.trim_start()
     )
+}
+
+fn signature_of(summary: &Summary, entry: &LedgerEntry) -> String {
+    if entry.by_host {
+        return "_Draftbox. Written by the host, from its own test runs._".into();
+    }
+    signature(summary)
 }
 
 fn signature(summary: &Summary) -> String {

@@ -1,12 +1,15 @@
-//! A review for the terminal, as lines with a style each. The command line strips control sequences, and adds the colours.
+//! A review for the terminal.
 
-use super::evidence::Exhibit;
-use super::wording;
+use super::evidence::{Exhibit, suggestion_as_diff};
+use super::lines::{Lines, Style};
+use super::{check_plain, tests_table, wording};
+use crate::domain::change::excerpt::Excerpt;
 use crate::domain::change::pull_request::wit_name;
 use crate::domain::findings::coverage::FileCoverage;
 use crate::domain::findings::draft::{Draft, Finding};
 use crate::domain::findings::ledger::{LedgerEntry, Outcome};
 use crate::domain::findings::repair;
+use crate::domain::findings::verdict::Verdict;
 use crate::domain::proof::label::Evidence;
 use crate::domain::proof::receipt::Receipt;
 use crate::domain::proof::trial::TrialReport;
@@ -15,85 +18,50 @@ use crate::domain::run::summary::Summary;
 use crate::util::text;
 
 const SHOWN_CHARACTERS: usize = 2000;
+/// From this many findings on, a list of them comes first.
+pub(super) const INDEXED_FINDINGS: usize = 3;
 const SHOWN_FILES: usize = 10;
 const SHOWN_CODE_LINES: usize = 14;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Style {
-    Plain,
-    Strong,
-    Quiet,
-    Blocker,
-    Risk,
-    Added,
-    Removed,
-    Command,
-}
-
-#[derive(Default)]
-pub(crate) struct Lines(pub Vec<(Style, String)>);
-
-impl Lines {
-    pub(crate) fn add(&mut self, style: Style, text: impl AsRef<str>) {
-        self.0.extend(
-            text.as_ref()
-                .lines()
-                .map(|line| (style, line.trim_end().into())),
-        );
-    }
-
-    /// So that no line of a model's can pass for one of the host's.
-    fn add_indented(&mut self, style: Style, text: &str) {
-        text.lines()
-            .for_each(|line| self.add(style, format!("  {line}")));
-    }
-
-    pub(crate) fn add_diff(&mut self, indent: &str, diff: &str) {
-        for row in diff.lines() {
-            let style = match row.as_bytes() {
-                [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::Strong,
-                [b'+', ..] => Style::Added,
-                [b'-', ..] => Style::Removed,
-                [b'@', ..] => Style::Quiet,
-                _ => Style::Plain,
-            };
-            self.add(style, format!("{indent}{row}"));
-        }
-    }
-
-    /// At most one, and none at the start.
-    fn add_gap(&mut self) {
-        if self.0.last().is_some_and(|(_, line)| !line.is_empty()) {
-            self.0.push((Style::Plain, String::new()));
-        }
-    }
-
-    pub(crate) fn text(&self) -> String {
-        self.0
-            .iter()
-            .map(|(_, line)| line.as_str())
-            .collect::<Vec<_>>()
-            .join("\n")
-    }
-}
 
 pub(crate) fn summary_lines(summary: &Summary) -> Lines {
     let mut lines = Lines::default();
     lines.add(
-        Style::Strong,
+        if summary.verdict == Some(Verdict::RequestChanges) {
+            Style::Blocker
+        } else {
+            Style::Strong
+        },
         format!(
             "{}: {}",
             wording::headline(summary),
             text::one_line(&summary.name())
         ),
     );
+    lines.add(Style::Plain, wording::tests_run(summary));
+    check_plain::add_table(&mut lines, &tests_table::rows_of(summary));
+    if let Some(answers) = &summary.check {
+        check_plain::add_answers(&mut lines, &answers.beside_findings());
+    }
     lines.add_gap();
     lines.add_indented(
         Style::Plain,
         &text::shorten(&summary.summary, SHOWN_CHARACTERS),
     );
     lines.add_gap();
-    lines.0.extend(findings_lines(summary).0);
+    if summary.findings.len() >= INDEXED_FINDINGS {
+        for (entry, number) in summary.findings.iter().zip(1..) {
+            lines.add(
+                Style::Plain,
+                format!(
+                    "{number:2}. {} {}",
+                    entry.finding.severity,
+                    text::one_line(&entry.finding.title)
+                ),
+            );
+        }
+        lines.add_gap();
+    }
+    lines.append(findings_lines(summary));
     lines.add_gap();
     for entry in summary
         .dropped
@@ -107,6 +75,10 @@ pub(crate) fn summary_lines(summary: &Summary) -> Lines {
                 entry.id,
                 text::one_line(&entry.finding.title)
             ),
+        );
+        lines.add_indented(
+            Style::Quiet,
+            &wording::no_test_decided(summary, entry).unwrap_or_default(),
         );
     }
     // After a failure, "0 findings" would read as a result.
@@ -125,9 +97,7 @@ pub(crate) fn summary_lines(summary: &Summary) -> Lines {
             wording::cost(summary)
         ),
     );
-    lines
-        .0
-        .extend(not_reviewed_lines(&wording::not_reviewed(summary)).0);
+    lines.append(not_reviewed_lines(&wording::not_reviewed(summary)));
     wording::cautions(summary)
         .iter()
         .for_each(|caution| lines.add(Style::Risk, caution));
@@ -174,11 +144,16 @@ pub(crate) fn findings_lines(summary: &Summary) -> Lines {
         add_finding(
             &mut lines,
             &entry.finding,
+            entry.code.as_ref(),
             &evidence,
             &summary.head,
             SHOWN_CHARACTERS,
         );
         lines.add_indented(Style::Quiet, &wording::not_tried(entry).unwrap_or_default());
+        lines.add_indented(
+            Style::Quiet,
+            &wording::no_test_decided(summary, entry).unwrap_or_default(),
+        );
         let id = &entry.id;
         let apply = if repair::has_a_fix(entry, &summary.receipts) {
             format!("host apply {id}  ·  ")
@@ -212,7 +187,10 @@ pub(crate) fn draft_text(
         );
         lines.add_gap();
         add_heading(&mut lines, finding, &evidence, head);
-        add_finding(&mut lines, finding, &evidence, head, usize::MAX);
+        add_finding(&mut lines, finding, None, &evidence, head, usize::MAX);
+        for receipt in &evidence.receipts {
+            lines.add(Style::Quiet, receipt.statement(text::one_line));
+        }
     }
     for judgement in &draft.judgements {
         lines.add_gap();
@@ -290,44 +268,48 @@ fn add_code(lines: &mut Lines, entry: &LedgerEntry) {
         } else {
             (Style::Quiet, ' ')
         };
-        lines.add(style, format!("  {mark}{number:4} | {code}"));
+        lines.add_code(style, "  ", &format!("{mark}{number:4} | {code}"));
     }
 }
 
-fn add_finding(lines: &mut Lines, finding: &Finding, evidence: &Evidence, head: &str, room: usize) {
+/// `excerpt` is the code at its place.
+fn add_finding(
+    lines: &mut Lines,
+    finding: &Finding,
+    excerpt: Option<&Excerpt>,
+    evidence: &Evidence,
+    head: &str,
+    room: usize,
+) {
     let code = &text::one_line;
     lines.add_indented(Style::Plain, &text::shorten(finding.body.trim_end(), room));
     let failure = evidence
         .outcome(head, code)
         .map(|exhibit| (Style::Removed, exhibit));
+    let suggestion = suggestion_as_diff(finding, excerpt).map(|diff| Exhibit {
+        text: text::shorten(&diff.text, room),
+        ..diff
+    });
     let patches = evidence
         .tests(code)
         .into_iter()
         .chain(evidence.fix(code))
-        .map(|exhibit| (Style::Added, exhibit));
-    for (
-        style,
-        Exhibit {
-            caption,
-            language,
-            text,
-        },
-    ) in failure.into_iter().chain(patches)
+        .chain(suggestion);
+    for (style, exhibit) in failure
+        .into_iter()
+        .chain(patches.map(|exhibit| (Style::Plain, exhibit)))
     {
-        lines.add(Style::Strong, caption);
-        if language == "diff" {
-            lines.add_diff("  ", &text)
+        lines.add(Style::Strong, exhibit.caption);
+        if exhibit.language == "diff" {
+            lines.add_diff("  ", &exhibit.text);
         } else {
-            lines.add_indented(style, &text)
+            lines.add_code(style, "  ", &exhibit.text);
         }
     }
-    if let Some(code) = &finding.suggestion {
-        lines.add(Style::Strong, "Suggested:");
-        lines.add_indented(Style::Added, &text::shorten(code, room));
-    }
-    lines.add(Style::Plain, evidence.fix_result(code).unwrap_or_default());
-    evidence
-        .receipts
-        .iter()
-        .for_each(|receipt| lines.add(Style::Quiet, receipt.statement(code)));
+    let style = if evidence.has_a_harmful_fix() {
+        Style::Blocker
+    } else {
+        Style::Plain
+    };
+    lines.add(style, evidence.fix_result(code).unwrap_or_default());
 }

@@ -1,5 +1,6 @@
 //! The one comment that says what became of earlier findings.
 
+use super::wording;
 use crate::domain::findings::inert;
 use crate::domain::findings::ledger::{LedgerEntry, Outcome};
 use crate::domain::findings::outgoing::MAX_TEXT;
@@ -29,8 +30,11 @@ pub(crate) fn comment(summary: &Summary) -> Option<String> {
             .unwrap_or_default();
         let [title, reason] =
             [&entry.finding.title, reason].map(|text| inert::line(&text::shorten(text, room)));
+        let untested = wording::no_test_decided(summary, entry)
+            .map(|note| format!(" {}", inert::line(&note)))
+            .unwrap_or_default();
         let line = format!(
-            "- `{}` **{}** · {} · {title}: {reason}\n",
+            "- `{}` **{}** · {} · {title}: {reason}{untested}\n",
             entry.id, entry.outcome, entry.finding.severity
         );
         if lines.len() + line.len() > MAX_TEXT - 2000 {

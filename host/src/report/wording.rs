@@ -1,6 +1,8 @@
 //! The host's own sentences, which every form of the report shares.
 
+use super::check_wording;
 use crate::domain::change::pull_request::{Revision, wit_name};
+use crate::domain::check::answers::RetestResult;
 use crate::domain::findings::coverage::FileCoverage;
 use crate::domain::findings::draft::{Finding, Severity};
 use crate::domain::findings::ledger::{LedgerEntry, Outcome, RulingRecord};
@@ -32,6 +34,49 @@ pub(crate) fn verdict(summary: &Summary) -> &'static str {
     }
 }
 
+/// The host's one line on what ran. It stands above all that a model says.
+pub(crate) fn tests_run(summary: &Summary) -> String {
+    let checked = summary
+        .check
+        .as_ref()
+        .filter(|answers| !answers.has_run_nothing());
+    let for_findings = summary
+        .receipts
+        .iter()
+        .any(|run| !run.passed_tests.is_empty() || !run.failed_tests.is_empty());
+    let line = match checked {
+        Some(answers) => check_wording::what_ran(answers),
+        None if for_findings => "Draftbox ran only the tests that a pass asked for.".into(),
+        None if summary.check.is_some() => return "No test could be run.".into(),
+        None => return "No test was run.".into(),
+    };
+    match &summary.tested_head {
+        Some(head) => format!("{line} The head was {} then.", text::short_sha(head)),
+        None => line,
+    }
+}
+
+/// Only for an earlier VERIFIED finding whose test did not settle it.
+pub(crate) fn no_test_decided(summary: &Summary, entry: &LedgerEntry) -> Option<String> {
+    entry
+        .stored_test
+        .as_ref()
+        .filter(|_| entry.earlier && entry.outcome != Outcome::Dismissed)?;
+    let mut retests = summary
+        .check
+        .iter()
+        .flat_map(|answers| &answers.earlier_findings);
+    let reason = match retests
+        .find(|retest| retest.id == entry.id)
+        .map(|retest| &retest.result)
+    {
+        Some(RetestResult::Undecided { reason }) => reason,
+        Some(_) => return None,
+        None => "its test was not run",
+    };
+    Some(format!("No test decided this: {reason}."))
+}
+
 pub(crate) fn findings(summary: &Summary) -> String {
     let posted = summary.findings.iter().filter(|entry| entry.posted).count();
     let held = summary
@@ -60,6 +105,7 @@ pub(crate) fn findings(summary: &Summary) -> String {
 pub(crate) fn standing(entry: &LedgerEntry) -> String {
     // "Confirmed" would read as if a test had shown it.
     let outcome = match entry.outcome {
+        Outcome::Raised if entry.by_host => "its tests show it".into(),
         Outcome::Raised => "no second pass checked it".into(),
         Outcome::Confirmed => "a second pass agrees".into(),
         other => other.to_string(),

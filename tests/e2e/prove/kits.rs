@@ -26,6 +26,8 @@ pub struct Kit {
     crashes: &'static str,
     /// Returns 0 or 1 at random.
     tosses: &'static str,
+    /// Returns 0 the first time in a jail's folder, and `a` from then on.
+    pub flakes: &'static str,
     /// The path of the file of tests called `FILE`. Where it has `NAME`, each test is a file.
     test_file: &'static str,
     test_header: &'static str,
@@ -43,6 +45,7 @@ pub const PYTEST: Kit = Kit {
     hangs: "time.sleep(9999)",
     crashes: "os.kill(os.getpid(), 11)",
     tosses: "return random.randrange(2)",
+    flakes: "return a if os.path.exists('/tmp/seen') else os.mkdir('/tmp/seen') or 0",
     test_file: "tests/test_FILE.py",
     test_header: "from speed import *",
     test: "def test_NAME():\n    assert CALL == VALUE",
@@ -59,6 +62,7 @@ pub const CARGO: Kit = Kit {
     hangs: "loop { std::thread::park() }",
     crashes: "std::process::abort()",
     tosses: "(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), a) % 2) as i32",
+    flakes: "if std::fs::create_dir(\"/tmp/seen\").is_ok() { 0 } else { a }",
     test_file: "tests/FILE.rs",
     test_header: "use speed::*;",
     test: "#[test]\nfn NAME() {\n    assert_eq!(CALL, VALUE);\n}",
@@ -68,13 +72,14 @@ pub const CARGO: Kit = Kit {
 pub const GO: Kit = Kit {
     target: "go",
     source: "speed.go",
-    header: "package speed; import \"time\"; var _ = time.Now",
+    header: "package speed; import \"os\"; import \"time\"; var _, _ = os.Exit, time.Now",
     function: "func NAME(a int) int {\n\tBODY\n}",
     returning: "return EXPR",
     choosing: "if IF { return THEN }; return a",
     hangs: "time.Sleep(time.Hour); return a",
     crashes: "go panic(\"lost\"); time.Sleep(time.Hour); return a",
     tosses: "return time.Now().Nanosecond() / 1000 % 2",
+    flakes: "if os.Mkdir(\"/tmp/seen\", 0700) == nil { return 0 }; return a",
     test_file: "FILE_test.go",
     test_header: "package speed\n\nimport \"testing\"",
     test: "func Test_NAME(t *testing.T) {\n\tif CALL != VALUE {\n\t\tt.Fatal(\"wrong\")\n\t}\n}",
@@ -84,13 +89,14 @@ pub const GO: Kit = Kit {
 pub const VITEST: Kit = Kit {
     target: "vitest",
     source: "speed.js",
-    header: "// Speeds.",
+    header: "import fs from 'fs';",
     function: "export function NAME(a) {\n  BODY\n}",
     returning: "return EXPR;",
     choosing: "return IF ? THEN : a;",
     hangs: "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);",
     crashes: "process.kill(process.pid, 'SIGSEGV');",
     tosses: "return Math.floor(Math.random() * 2);",
+    flakes: "return fs.mkdirSync('/tmp/seen', { recursive: true }) ? 0 : a;",
     test_file: "test/FILE.test.js",
     test_header: "import { test, expect } from 'vitest';\nimport * as speed from '../speed.js';",
     test: "test('NAME', () => {\n  expect(speed.CALL).toBe(VALUE);\n});",
@@ -99,6 +105,7 @@ pub const VITEST: Kit = Kit {
 
 pub const JEST: Kit = Kit {
     target: "jest",
+    header: "const fs = require('fs');",
     function: "exports.NAME = (a) => {\n  BODY\n};",
     test_header: "const speed = require('../speed.js');",
     ..VITEST
@@ -107,13 +114,14 @@ pub const JEST: Kit = Kit {
 pub const CTEST: Kit = Kit {
     target: "ctest",
     source: "speed.c",
-    header: "int pause(void); int raise(int); long getrandom(void *, unsigned long, unsigned);",
+    header: "int mkdir(const char *, unsigned); int pause(void); int raise(int); long getrandom(void *, unsigned long, unsigned);",
     function: "int NAME(int a) {\n    BODY\n}",
     returning: "return EXPR;",
     choosing: "return IF ? THEN : a;",
     hangs: "return pause();",
     crashes: "return raise(11);",
     tosses: "getrandom(&a, 1, 0); return a & 1;",
+    flakes: "return mkdir(\"/tmp/seen\", 0700) ? a : 0;",
     test_file: "tests/NAME.c",
     test_header: "int cap(int), low(int), fee(int), same(int), spin(int), boom(int), coin(int);",
     test: "int main(void) { return CALL != VALUE; }",
@@ -173,7 +181,7 @@ impl Kit {
         self.function.lines().nth(1).unwrap().replace("BODY", body)
     }
 
-    fn code(&self, body_of: impl Fn(&str) -> String) -> String {
+    pub fn code(&self, body_of: impl Fn(&str) -> String) -> String {
         let function = |name| {
             format!(
                 "\n{}\n",
@@ -218,14 +226,35 @@ impl Kit {
         request
     }
 
-    fn write_tests<'a>(&self, repo: &'a Repo, file: &str, tests: Tests) -> &'a Repo {
+    pub fn write_tests<'a>(&self, repo: &'a Repo, file: &str, tests: Tests) -> &'a Repo {
         self.test_files(file, tests)
             .iter()
             .fold(repo, |repo, (path, text)| repo.write(path, text))
     }
 
+    pub fn remove_tests(&self, repo: &Repo, file: &str, tests: Tests) {
+        for (path, _) in self.test_files(file, tests) {
+            std::fs::remove_file(repo.path.join(path)).unwrap();
+        }
+    }
+
     /// The base has a test that `cap` keeps a small number. The pull request brings a test of the new `fee`.
     pub fn scene(&self) -> Scene {
+        self.scene_with(
+            |base| self.write_tests(base, "elsewhere", &[("small", "cap(7)", 7)]),
+            |head| {
+                head.write(self.source, self.code(|name| self.changed(name)));
+                self.write_tests(head, "own", &[("new_fee", "fee(1)", 3)])
+            },
+        )
+    }
+
+    /// The base has the manifest and the sound code, before `base` writes to it.
+    pub fn scene_with(
+        &self,
+        base: impl FnOnce(&Repo) -> &Repo,
+        head: impl FnOnce(&Repo) -> &Repo,
+    ) -> Scene {
         let package = |version| {
             json!({"name": "speed", "devDependencies": {self.target: version}}).to_string()
         };
@@ -238,16 +267,10 @@ impl Kit {
             "ctest" => ("CMakeLists.txt", LISTS.into()),
             _ => ("Makefile", MAKEFILE.into()),
         };
+        let code = self.code(|name| self.sound(name));
         let mut scene = Scene::new(
-            |base| {
-                base.write(manifest, text)
-                    .write(self.source, self.code(|name| self.sound(name)));
-                self.write_tests(base, "elsewhere", &[("small", "cap(7)", 7)])
-            },
-            |head| {
-                head.write(self.source, self.code(|name| self.changed(name)));
-                self.write_tests(head, "own", &[("new_fee", "fee(1)", 3)])
-            },
+            |repo| base(repo.write(manifest, text).write(self.source, code)),
+            head,
         );
         match self.target {
             "sim" => scene.env.configure(PROFILE_SETTINGS),

@@ -5,7 +5,7 @@ use crate::domain::findings::draft::{Finding, Severity};
 use crate::domain::findings::history::{PostedComment, PostedContent};
 use crate::domain::findings::inert;
 use crate::domain::findings::ledger::Outcome;
-use crate::domain::findings::marker::{self, Marked, PLACEHOLDER_ID, RULINGS_ID};
+use crate::domain::findings::marker::{self, FACTS_ID, Marked, PLACEHOLDER_ID, RULINGS_ID};
 use crate::domain::findings::outgoing::OutgoingComment;
 use crate::util::text;
 
@@ -20,7 +20,7 @@ pub(crate) fn comments_by(pr: &PullRequest, login: &str) -> Vec<PostedComment> {
             continue;
         };
         let is_summary = comment.path.is_none() && marked.marker.at != marker::ON_NO_FILE;
-        if is_summary || marked.marker.id == PLACEHOLDER_ID {
+        if is_summary || [PLACEHOLDER_ID, FACTS_ID].contains(&marked.marker.id.as_str()) {
             continue;
         }
         let content = if marked.marker.id == RULINGS_ID {
@@ -56,7 +56,7 @@ pub(crate) fn is_said_already(
     let has_same_text = [&comment.on_lines, &comment.on_file]
         .iter()
         .any(|ours| ours.trim() == text.trim());
-    if comment.id == RULINGS_ID {
+    if !marker::is_a_findings(&comment.id) {
         return has_same_text;
     }
     let (_, their_title, _) = finding_in(text);

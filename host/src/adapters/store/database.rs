@@ -196,8 +196,29 @@ impl Database {
         Ok(self.select("id = ?1", [id.trim()])?.pop())
     }
 
+    /// By its id, or by a start that no other id has.
     pub fn find(&self, id: &str) -> Result<RunFolder> {
-        let found = self.row(id)?.and_then(|row| RunFolder::of_row(&row));
+        let mut rows = Vec::from_iter(self.row(id)?);
+        if rows.is_empty() && !id.trim().is_empty() {
+            rows = self.select("substr(id, 1, length(?1)) = ?1", [id.trim()])?;
+        }
+        if rows.len() > 1 {
+            let some: Vec<_> = rows
+                .iter()
+                .rev()
+                .take(5)
+                .map(|row| row.id.as_str())
+                .collect();
+            return Err(refusal(
+                format!(
+                    "{id} starts the ids of {} runs: {}",
+                    rows.len(),
+                    some.join(", ")
+                ),
+                "give more of the id",
+            ));
+        }
+        let found = rows.first().and_then(RunFolder::of_row);
         found.ok_or_else(|| {
             refusal(
                 format!("there is no run at {id}"),

@@ -7,7 +7,6 @@ pub(crate) use write::{Recovery, recover};
 
 use super::findings::{self, StoredFinding};
 use super::past_run;
-use super::source::LocalBranch;
 use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Checkout, Git};
 use crate::adapters::jail::Tools;
@@ -17,7 +16,6 @@ use crate::domain::findings::ledger::Outcome;
 use crate::domain::findings::repair::{self, Conflict};
 use crate::domain::policy::identity::Identity;
 use crate::domain::policy::secrets::masks::{self, SecretLines};
-use crate::domain::run::run_row::RunRow;
 use crate::util::error::refusal;
 use anyhow::Result;
 use fixes::ReviewFixes;
@@ -48,17 +46,7 @@ pub(crate) fn doubts_about(found: &StoredFinding, state: &Path) -> Result<Vec<Do
 
 /// The open findings that have a fix, from the newest review of what is checked out: the branch, or its pull request.
 pub(crate) fn fixable_findings(checkout: &Checkout, state: &Path) -> Result<Vec<StoredFinding>> {
-    let branch = LocalBranch::of(checkout)?;
-    let clone = &checkout.repository;
-    let tip = clone.resolve("HEAD").ok();
-    let is_checked_out = |pull: &RunRow| {
-        let Some(tip) = tip else { return false };
-        let is_below_the_tip = |head| clone.merge_base(head, tip).is_ok_and(|base| base == head);
-        pull.head == tip
-            || (pull.branch == branch.name && clone.resolve(&pull.head).is_ok_and(is_below_the_tip))
-    };
-    let is_of_this_code =
-        |row: &RunRow| row.scope == Some(branch.key()) || (row.number > 0 && is_checked_out(row));
+    let is_of_this_code = findings::is_of_checkout(checkout)?;
     let mut found = findings::of_newest_review(state, is_of_this_code)?.ok_or_else(|| {
         refusal(
             "what is checked out here has no finished review",

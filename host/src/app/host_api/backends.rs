@@ -151,6 +151,10 @@ impl<'a> Backends<'a> {
         }
     }
 
+    pub(crate) fn can_publish(&self) -> bool {
+        self.extensions.can_publish()
+    }
+
     /// The call that posted the review, or that may have.
     pub(crate) fn publication(&self) -> Option<GatedCall> {
         self.extensions.publication(&self.gates.journal)

@@ -3,12 +3,14 @@
 mod arbiter;
 mod backends;
 mod call_extension;
+mod check_tests;
 mod download_gate;
 pub(crate) mod extensions;
 mod find_definition;
 mod gatekeeper;
 mod gates;
 mod get_pr;
+mod host_step;
 mod pass_state;
 mod placement;
 pub(crate) mod read_file;
@@ -20,6 +22,7 @@ mod testing_view;
 mod try_finding;
 
 pub(crate) use backends::{BackendFactory, Backends, Gating};
+pub(crate) use check_tests::check_tests;
 pub(crate) use pass_state::HostApi;
 pub(crate) use scope::PassScope;
 pub(crate) use testing_view::TestingView;

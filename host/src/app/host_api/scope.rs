@@ -1,10 +1,14 @@
 //! What one pass is shown, and what it may do.
 
 use crate::domain::findings::draft::{Draft, OpenFinding};
+use anyhow::Result;
 use serde_json::Value;
 
 /// The review as it would be sent with this draft, in the forge's JSON form.
 pub(crate) type Preview<'a> = &'a (dyn Fn(&Draft) -> Value + Sync);
+
+/// Waits for the host's check. Returns what to tell the model, where that needs a ruling.
+pub(crate) type PendingCheck<'a> = &'a (dyn Fn() -> Result<Option<String>> + Sync);
 
 /// The limits and the inputs that a review gives one pass.
 #[derive(Clone, Default)]
@@ -26,6 +30,8 @@ pub(crate) struct PassScope<'a> {
     pub only_words: bool,
     /// It is to show each grave finding with a test.
     pub must_prove: bool,
+    /// It waits for what the host's check saw, where no later pass will be told that.
+    pub check: Option<PendingCheck<'a>>,
     /// It answers a question in words, and saves no draft.
     pub is_a_question: bool,
 }

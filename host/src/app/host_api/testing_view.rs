@@ -17,6 +17,7 @@ use crate::domain::policy::question::Question;
 use crate::util::error::{copy_of, describe, refusal};
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -127,6 +128,27 @@ impl<'a> TestingView<'a> {
         usable
     }
 
+    /// The targets that hold a changed source file. Under an operator's profile, any may.
+    pub(super) fn touched_targets(&self) -> Vec<String> {
+        if self.profile().harness != Harness::BuiltIn {
+            return self.subject.pr.sitl_targets.clone();
+        }
+        let projects = self.backend.projects.iter().map(|setup| &setup.project);
+        // The nearest project comes first, and speaks for the file.
+        let owner_of = |file: &str| {
+            projects
+                .clone()
+                .find(|project| project.owns(file) && project.is_source(file))
+        };
+        let owners = self
+            .subject
+            .pr
+            .files
+            .iter()
+            .filter_map(|file| owner_of(&file.path));
+        Vec::from_iter(BTreeSet::from_iter(owners.map(Project::target)))
+    }
+
     /// Fails where the gate is sure to deny every run.
     fn check_gate(&self) -> Result<()> {
         let (policy, key) = self.profile().gate_for(self.subject.pr.from_fork);
@@ -157,10 +179,7 @@ impl<'a> TestingView<'a> {
             if let Err(cause) = &readiness
                 && self.profile().harness == Harness::BuiltIn
             {
-                self.warn_once(
-                    "no test can run, so the review goes on without proof",
-                    cause,
-                );
+                self.warn_once("no test can run", cause);
             }
             readiness
         })
@@ -271,7 +290,7 @@ impl<'a> TestingView<'a> {
         }
     }
 
-    fn should_stop(&self) -> bool {
+    pub(super) fn should_stop(&self) -> bool {
         self.backend.is_closed.load(Ordering::Relaxed) || self.keeper.meter.stop().is_some()
     }
 

@@ -13,7 +13,7 @@ use crate::config::Profile;
 use crate::domain::change::held_back::Unread;
 use crate::domain::findings::coverage;
 use crate::domain::findings::ledger::{Ledger, Outcome};
-use crate::domain::findings::marker::RULINGS_ID;
+use crate::domain::findings::marker;
 use crate::domain::findings::outgoing::OutgoingReview;
 use crate::domain::findings::verdict::Status;
 use crate::domain::run::events::Observer;
@@ -115,6 +115,7 @@ impl<'a> Finalizer<'a> {
 
         let findings = [state.ledger.findings, self.plan.history.outside.clone()].concat();
         summary.set_findings(Ledger { findings }.close(&summary.receipts, summary.selection));
+        summary.check = state.check;
         summary.tests_unavailable = state.tests_unavailable;
         if backends.testing().is_none()
             && summary
@@ -215,6 +216,11 @@ impl<'a> Finalizer<'a> {
             reused_from: earlier.reused_from.clone().or(Some(earlier.run.clone())),
             status: Status::Complete,
             reason: None,
+            tested_head: earlier
+                .tested_head
+                .clone()
+                .or(Some(earlier.head.clone()))
+                .filter(|head| *head != started.head),
             title: started.title,
             masked: started.masked,
             base: started.base,
@@ -262,7 +268,9 @@ impl<'a> Finalizer<'a> {
             .as_ref()
             .is_some_and(|run| rulings_posted.contains(run))
         {
-            outgoing.comments.retain(|comment| comment.id != RULINGS_ID);
+            outgoing
+                .comments
+                .retain(|comment| marker::is_a_findings(&comment.id));
         }
         outgoing
     }

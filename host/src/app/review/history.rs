@@ -1,12 +1,15 @@
 //! Gathers the earlier reviews of a pull request, from the store and from the forge.
 
+use super::keys;
 use super::request::ReviewRequest;
 use crate::adapters::store::database::Database;
 use crate::adapters::store::dismissals;
 use crate::adapters::store::run_folder::RunFolder;
-use crate::app::source::{Fetched, Remote, Source};
+use crate::app::findings;
+use crate::app::source::{Fetched, LocalBranch, Remote, Source};
 use crate::domain::findings::dismissal::Dismissal;
 use crate::domain::findings::history::{History, StoredReview};
+use crate::domain::findings::ledger::LedgerEntry;
 use crate::domain::policy::reuse::ReviewKeys;
 use crate::domain::run::run_row::{Delivery, RunRow};
 use anyhow::Result;
@@ -29,6 +32,27 @@ pub(crate) fn runs_of(database: &Database, keys: &ReviewKeys) -> Result<Vec<RunR
     }
     runs.extend(database.runs_of(&keys.pull)?);
     Ok(runs)
+}
+
+/// What the newest finished review of this change, or of its branch, left open.
+pub(crate) fn open_findings(
+    source: &Source,
+    fetched: &Fetched,
+    state: &Path,
+) -> Result<Vec<LedgerEntry>> {
+    let pull = keys::pull(source, fetched);
+    let scope = fetched
+        .branch
+        .as_ref()
+        .map_or(pull.clone(), LocalBranch::key);
+    let is_of_it = |row: &RunRow| row.pull == pull || row.scope.as_ref() == Some(&scope);
+    let mut open = Vec::new();
+    for found in findings::of_newest_review(state, is_of_it)?.unwrap_or_default() {
+        if found.outcome_now(state)?.is_live() {
+            open.push(found.entry);
+        }
+    }
+    Ok(open)
 }
 
 pub(crate) fn dismissals_of(state: &Path, keys: &ReviewKeys) -> Result<Vec<Dismissal>> {

@@ -53,7 +53,11 @@ pub(crate) fn of(
         let path = file.path_at(Revision::Base);
         input.fetched.subject.text(path, Revision::Base)
     };
-    let pull = pull(request, &input.fetched);
+    let pull = if request.is_isolated {
+        RunFolder::new_id()
+    } else {
+        pull(&request.source, &input.fetched)
+    };
     ReviewKeys {
         scope: input
             .fetched
@@ -69,21 +73,17 @@ pub(crate) fn of(
     }
 }
 
-fn pull(request: &ReviewRequest, fetched: &Fetched) -> String {
+pub(super) fn pull(source: &Source, fetched: &Fetched) -> String {
     let pr = &fetched.subject.pr;
-    if request.is_isolated {
-        RunFolder::new_id()
-    } else if let Some(remote) = request.source.remote() {
+    if let Some(remote) = source.remote() {
         pull_key(&remote.forge.address(), &pr.repository, pr.number)
-    } else if let (Source::Work { checkout, kind }, Some(branch)) =
-        (&request.source, &fetched.branch)
-    {
+    } else if let (Source::Work { checkout, kind }, Some(branch)) = (source, &fetched.branch) {
         match (kind, &checkout.base) {
             (WorkKind::Staged, _) => format!("{}, staged", branch.key()),
             (WorkKind::Branch, Some(base)) => format!("{}, against {base}", branch.key()),
             (WorkKind::Branch, None) => branch.key(),
         }
-    } else if let (Source::Range { base, .. }, Some(branch)) = (&request.source, &fetched.branch) {
+    } else if let (Source::Range { base, .. }, Some(branch)) = (source, &fetched.branch) {
         // `main..HEAD` is the range of whichever branch is checked out.
         range_key(&fetched.code, base, &branch.name)
     } else if pr.number > 0 {

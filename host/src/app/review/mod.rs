@@ -15,6 +15,7 @@ mod request;
 mod rules;
 mod store;
 
+pub(crate) use history::open_findings;
 pub(crate) use passes::ProgramWriter;
 pub(crate) use presets::{PassSpec, passes_of};
 pub(crate) use request::{Narrowing, ReviewRequest};
@@ -214,7 +215,7 @@ impl Reviewer<'_> {
         } else {
             background::read(&input.fetched, request.source.remote())
         };
-        let panel = Panel::prepare(runner, request, input, &background)?;
+        let panel = Panel::prepare(runner, request, input, &plan.history, &background)?;
         let preview = |state| finalizer.preview(&finalizer.finalize(state, &panel));
         let state = panel.run(
             &plan.history,

@@ -46,16 +46,23 @@ impl<'a> Bench<'a> {
     }
 
     pub(crate) fn workspace(&self, at: Revision, edits: Edits) -> Result<Workspace<'a>> {
-        let number = self.workspaces.fetch_add(1, Ordering::Relaxed);
-        let folder = Scratch::new(
-            self.builder.0.context.host.tools,
-            self.folder.join(number.to_string()),
-        );
         let revision = match self.head {
             Some(head) if at != Revision::Base => head,
             _ => self.setup.base_build(self.builder.0.context)?,
         };
-        Workspace::open(self.builder, revision, at, edits, folder)
+        Workspace::open(self.builder, revision, at, edits, self.new_folder())
+    }
+
+    pub(crate) fn fork(&self, workspace: &Workspace<'a>) -> Result<Workspace<'a>> {
+        workspace.fork(self.new_folder())
+    }
+
+    fn new_folder(&self) -> Scratch {
+        let number = self.workspaces.fetch_add(1, Ordering::Relaxed);
+        Scratch::new(
+            self.builder.0.context.host.tools,
+            self.folder.join(number.to_string()),
+        )
     }
 }
 

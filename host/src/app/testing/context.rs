@@ -28,7 +28,7 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn files(&self, at: Revision) -> Files<'a> {
+    pub(crate) fn files(&self, at: Revision) -> Files<'a> {
         files_at(self.snapshot, at)
     }
 
@@ -44,7 +44,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub(super) fn changed(&self) -> Vec<&'a str> {
+    pub(crate) fn changed(&self) -> Vec<&'a str> {
         changed_paths(self.pr)
     }
 }

@@ -99,12 +99,16 @@ impl Experiment {
         }))
     }
 
-    fn test_files(&self, context: &Context) -> Vec<String> {
-        let files = Files {
+    fn files<'a>(&'a self, context: &Context<'a>) -> Files<'a> {
+        Files {
             edits: &self.edits,
             ..context.files(self.request.at)
-        };
-        self.project.files_of(files, &self.request.tests)
+        }
+    }
+
+    fn test_files(&self, context: &Context) -> Vec<String> {
+        self.project
+            .files_of(self.files(context), &self.request.tests)
     }
 
     /// Whether the pull request changes tests in a file that holds one of these.
@@ -163,7 +167,8 @@ impl Experiment {
             target: self.request.target.clone(),
             at: self.request.at,
             commit: context.commit(self.request.at).into(),
-            patch: self.request.patch.clone(),
+            patch: Some(patch::of_edits(&self.edits, context.files(self.request.at)))
+                .filter(|patch| !patch.is_empty()),
             test_edits: self.sorted.test_hashes.clone(),
             code_edits: self.sorted.code_hashes.clone(),
             has_test_paths: runner.knows_its_test_files(),
@@ -172,6 +177,12 @@ impl Experiment {
                 .code_hashes
                 .keys()
                 .any(|file| runner.is_build_file(file)),
+            harness: Some(harness::digest(
+                &self.project,
+                self.files(context),
+                &self.request.tests,
+                &changed_harness,
+            )),
             pr_changes_harness: !changed_harness.is_empty(),
             changed_harness,
             is_by_exit_status: !context.profile.knows_its_tests(),
@@ -323,11 +334,11 @@ fn build_on(run: &Receipt, request: &mut SitlRequest) {
     }
     if let Some(earlier) = &run.patch {
         let own = request.patch.take().unwrap_or_default();
-        let newline = if earlier.ends_with('\n') || own.is_empty() {
-            ""
-        } else {
-            "\n"
-        };
-        request.patch = Some(format!("{earlier}{newline}{own}"));
+        // The line keeps the two apart, where the first ends with an empty file.
+        let between = if own.is_empty() { "" } else { "diff --git\n" };
+        request.patch = Some(format!(
+            "{}\n{between}{own}",
+            earlier.trim_end_matches('\n')
+        ));
     }
 }

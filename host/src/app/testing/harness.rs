@@ -2,11 +2,14 @@
 
 use super::context::{Context, files_at};
 use super::edits;
-use crate::adapters::git::{Snapshot, Subject};
+use crate::adapters::git::{Files, Snapshot, Subject};
 use crate::adapters::runners::Project;
 use crate::domain::change::path;
 use crate::domain::change::pull_request::{ChangedFile, Revision};
+use crate::domain::proof::test_block;
+use crate::util::text;
 use anyhow::Result;
+use std::ops::Range;
 
 /// A file's text at the base and at the head. It is empty where the file is not there.
 pub(crate) fn texts_of(file: &ChangedFile, snapshot: &Snapshot) -> [String; 2] {
@@ -92,4 +95,48 @@ pub(crate) fn changed_under(
         }
     }
     Ok(found)
+}
+
+/// A hash of the tests that `requested` names, and of the pull request's changes to what they rest on.
+///
+/// `files` are as they ran, and `changed` is from [`changed_under`]. Other tests in the same files are no part of it.
+pub(crate) fn digest(
+    project: &Project,
+    files: Files,
+    requested: &[String],
+    changed: &[String],
+) -> String {
+    let holders = project.files_of(files, requested);
+    let mut parts = Vec::new();
+    for file in changed.iter().filter(|file| !holders.contains(file)) {
+        parts.push(format!(
+            "{file} {:?}",
+            files.tree.get(file).map(|entry| entry.id)
+        ));
+    }
+    for file in &holders {
+        let text = files.text(file).unwrap_or_default();
+        let own: Vec<_> = requested
+            .iter()
+            .filter_map(|test| test_block::find(&text, test))
+            .collect();
+        let all = test_block::all(&text);
+        let is_beside_code = !project.is_test_only(files, file) && !file.ends_with("_test.go");
+        let counts = |index: &usize| {
+            let is_in = |blocks: &[Range<usize>]| blocks.iter().any(|block| block.contains(index));
+            match (own.is_empty(), is_beside_code) {
+                (true, true) => is_in(&all),
+                (true, false) => true,
+                (false, true) => is_in(&own),
+                (false, false) => is_in(&own) || !is_in(&all),
+            }
+        };
+        let lines = text.lines().enumerate().filter(|(index, _)| counts(index));
+        parts.push(
+            lines
+                .flat_map(|(_, line)| line.split_whitespace())
+                .collect(),
+        );
+    }
+    text::digest(parts)
 }

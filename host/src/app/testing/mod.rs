@@ -1,28 +1,35 @@
 //! The one test engine. It sets a revision up, takes an experiment, and returns what it saw of each test.
 //!
-//! A program's `run-sitl` and the host's own trial of a finding both use it.
+//! A program's `run-sitl`, the host's trial of a finding, and `app/check` all use it.
 
 mod bench;
+mod comparison;
 mod context;
 mod download_jail;
 mod edits;
 mod experiment;
 mod harness;
 mod host;
+mod lab;
 mod patch;
 mod run;
 mod setup;
+mod suite;
 mod trial;
 mod workspace;
 mod worktree;
 
+pub(crate) use comparison::{Comparison, Rounds, SoundRun};
 pub(crate) use context::{Context, targets};
 pub(crate) use download_jail::{DownloadJail, PACKAGES_FOLDER};
 pub(crate) use experiment::Experiment;
 pub(crate) use harness::changed_settings;
 pub(crate) use host::JailHost;
+pub(crate) use lab::Lab;
 pub(crate) use patch::apply as apply_patch;
 pub(crate) use run::run;
 pub(crate) use setup::ProjectSetup;
+pub(crate) use suite::Suite;
 pub(crate) use trial::{Inquiry, try_finding};
+pub(crate) use workspace::{OutOfTime, Workspace};
 pub(crate) use worktree::remove;

@@ -1,7 +1,8 @@
 //! Applies a unified diff to a revision, in memory.
 
-use crate::adapters::git::{Edits, Snapshot};
+use crate::adapters::git::{Edits, Files, Snapshot};
 use crate::domain::change::pull_request::Revision;
+use crate::domain::findings::repair::git_patch;
 use crate::domain::findings::repair::patch::parse;
 use crate::domain::run::functions::ReadError;
 use anyhow::Result;
@@ -45,4 +46,12 @@ pub(crate) fn apply(
         };
     }
     Ok(Ok(edits))
+}
+
+/// The edits as a patch that git applies to `files`.
+pub(super) fn of_edits(edits: &Edits, files: Files) -> String {
+    let of_file = |(file, new): (&String, &Option<String>)| {
+        git_patch(file, files.text(file).as_deref(), new.as_deref())
+    };
+    edits.iter().map(of_file).collect()
 }

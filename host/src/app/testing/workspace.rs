@@ -18,7 +18,22 @@ const LOG_FILE_END_BYTES: u64 = 64 << 10;
 /// It sees how long a command has run, and says whether the host should end it as out of time.
 pub(crate) type IsOverdue<'a> = &'a dyn Fn(Duration) -> bool;
 
+/// The error of a run that was not made, or not finished, since its workspace's deadline had passed.
+#[derive(Debug)]
+pub(crate) struct OutOfTime;
+
+impl std::error::Error for OutOfTime {}
+
+impl std::fmt::Display for OutOfTime {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("the time ran out")
+    }
+}
+
 pub(crate) struct Workspace<'a> {
+    pub deadline: Option<Instant>,
+    /// The time after which one run of tests is ended, where that is less than the profile's limit.
+    pub limit: Option<Duration>,
     builder: Builder<'a>,
     build: Build,
     at: Revision,
@@ -50,6 +65,8 @@ impl<'a> Workspace<'a> {
             build.whole = None;
         }
         Ok(Self {
+            deadline: None,
+            limit: None,
             builder,
             build,
             at,
@@ -59,7 +76,58 @@ impl<'a> Workspace<'a> {
         })
     }
 
-    fn files(&self) -> Files<'_> {
+    /// Another workspace that starts as this one is now, with all that it has built.
+    pub(super) fn fork(&self, folder: Scratch) -> Result<Self> {
+        Ok(Self {
+            build: self.builder.start_from(&self.build, &folder.path)?,
+            edits: self.edits.clone(),
+            compiled: None,
+            _folder: folder,
+            ..*self
+        })
+    }
+
+    /// Writes a file, or with None removes it.
+    pub(crate) fn edit(&mut self, path: &str, text: Option<String>) -> Result<()> {
+        let edits = Edits::from([(path.to_owned(), text)]);
+        self.build
+            .tree()?
+            .edit(&edits, self.builder.0.context.files(self.at).tree)?;
+        self.note(edits);
+        Ok(())
+    }
+
+    /// Gives a path the bytes and the mode that it has at another revision.
+    pub(crate) fn take_from(&mut self, other: Revision, path: &str) -> Result<()> {
+        let files = self.builder.0.context.files(other);
+        let tree = self.build.tree()?;
+        match files
+            .tree
+            .get(path)
+            .filter(|entry| entry.mode != FileMode::Submodule)
+        {
+            _ if worktree::is_gits(path) => return Ok(()),
+            Some(entry) => tree.put(path, entry.mode, &files.blobs.read(entry.id)?)?,
+            None => tree.remove(path)?,
+        }
+        self.note(Edits::from([(path.to_owned(), files.text(path))]));
+        Ok(())
+    }
+
+    fn note(&mut self, edits: Edits) {
+        self.edits.extend(edits);
+        self.build.whole = None;
+        self.compiled = None;
+    }
+
+    fn check_the_time(&self) -> Result<()> {
+        if is_past(self.deadline) {
+            return Err(OutOfTime.into());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn files(&self) -> Files<'_> {
         Files {
             edits: &self.edits,
             ..self.builder.0.context.files(self.at)
@@ -80,6 +148,9 @@ impl<'a> Workspace<'a> {
         if let Some(built) = self.build.whole.as_ref().or(known.map(|(_, built)| built)) {
             return Ok(built.clone());
         }
+        self.check_the_time()?;
+        let deadline = self.deadline;
+        let is_overdue = &|elapsed| is_overdue(elapsed) || is_past(deadline);
         let mut shell = self.builder.shell(&self.build)?;
         if project.runner.compiles() {
             let doing = format!("building {} at the {}", project.target(), wit_name(self.at));
@@ -89,6 +160,9 @@ impl<'a> Workspace<'a> {
             .builder
             .compile(&self.builder.test_run(self.files(), tests), &mut shell)?;
         drop(shell);
+        if built.ending == Ending::TimedOut {
+            self.check_the_time()?;
+        }
         if project.is_the_operators() {
             self.restore_harness()?;
             self.build.whole = Some(built.clone());
@@ -100,6 +174,7 @@ impl<'a> Workspace<'a> {
     /// Has the next call compile again, and not answer as the last one did.
     pub(crate) fn forget_build(&mut self) {
         self.compiled = None;
+        self.build.whole = None;
     }
 
     /// A patched build could otherwise rewrite the test that the patch must not touch.
@@ -137,6 +212,12 @@ impl<'a> Workspace<'a> {
         let Toolset {
             context, project, ..
         } = self.builder.0;
+        self.check_the_time()?;
+        let is_overdue = &|elapsed| {
+            is_overdue(elapsed)
+                || is_past(self.deadline)
+                || self.limit.is_some_and(|limit| elapsed > limit)
+        };
         let mut shell = self.builder.shell(&self.build)?;
         shell.timeout = context.profile.test_timeout();
         let doing = format!(
@@ -152,6 +233,9 @@ impl<'a> Workspace<'a> {
         )?;
         seen.test_time = started.elapsed();
         (seen.ending, seen.cases) = results_of(tested, tests);
+        if seen.ending == Ending::TimedOut {
+            self.check_the_time()?;
+        }
         seen.commands.append(&mut shell.commands);
         seen.test_log = self.log_files()? + &shell.log;
         Ok(seen)
@@ -222,6 +306,10 @@ impl<'a> Workspace<'a> {
         }
         Ok(shown)
     }
+}
+
+fn is_past(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| Instant::now() > deadline)
 }
 
 fn end_of(mut file: std::fs::File) -> Result<String> {

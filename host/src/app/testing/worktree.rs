@@ -36,7 +36,7 @@ pub(crate) fn differences<'a>(one: &'a Manifest, other: &'a Manifest) -> Vec<&'a
     changed.chain(added).map(String::as_str).collect()
 }
 
-fn is_gits(path: &str) -> bool {
+pub(super) fn is_gits(path: &str) -> bool {
     path.split('/').any(|part| part == ".git")
 }
 

@@ -101,9 +101,10 @@ pub(crate) fn account(
     held_back: &HeldBack,
     otherwise: Unread,
 ) -> Vec<FileCoverage> {
-    // A finding that is only carried over says nothing of what the file holds now.
-    let is_of_this_head =
-        |entry: &&LedgerEntry| !entry.earlier || read.is_whole(&entry.finding.path);
+    // A finding that is only carried over, or that a test raised, does not say that anyone read the file.
+    let is_of_this_head = |entry: &&LedgerEntry| {
+        !(entry.earlier || entry.by_host) || read.is_whole(&entry.finding.path)
+    };
     let flagged: HashSet<_> = findings
         .iter()
         .filter(is_of_this_head)

@@ -13,8 +13,15 @@ pub(crate) const SUMMARY_ID: &str = "summary";
 pub(crate) const ON_NO_FILE: &str = "general";
 /// In place of a finding's id, for the one comment that says what became of earlier findings.
 pub(crate) const RULINGS_ID: &str = "rulings";
+/// In place of a finding's id, for the one comment that says which tests ran and which files were not reviewed.
+pub(crate) const FACTS_ID: &str = "facts";
 /// In place of a finding's id, for a comment that is added only to be deleted, and to take an empty draft with it.
 pub(crate) const PLACEHOLDER_ID: &str = "placeholder";
+
+/// Whether a comment with this id is a finding. The others are each run's own, and are never carried over.
+pub(crate) fn is_a_findings(id: &str) -> bool {
+    id != RULINGS_ID && id != FACTS_ID
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Marker {

@@ -129,7 +129,7 @@ fn named_test<'a>(runs: &[&'a Receipt], named: &str) -> Result<&'a str, NoClaim>
 }
 
 /// A test without its parameters or its subtest.
-fn function_of(test: &str) -> &str {
+pub(crate) fn function_of(test: &str) -> &str {
     let is_of_go = test.starts_with("Test") && !test.contains("::");
     test.split(if is_of_go { '/' } else { '[' })
         .next()

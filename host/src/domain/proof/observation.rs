@@ -1,5 +1,6 @@
 //! What the host saw when it built a revision and ran some tests.
 
+use super::log_excerpt;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -88,6 +89,51 @@ impl Observation {
             .iter()
             .filter(|case| case.result == TestResult::Passed);
         passed.map(|case| case.name.clone()).collect()
+    }
+
+    /// The tests that failed, or ended in an error.
+    pub(crate) fn troubled(&self) -> BTreeSet<String> {
+        let troubled = self
+            .cases
+            .iter()
+            .filter(|case| case.result >= TestResult::Error);
+        troubled.map(|case| case.name.clone()).collect()
+    }
+
+    /// Whether one test may have taken others with it.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        !self.has_finished()
+            || self
+                .cases
+                .iter()
+                .any(|case| case.result >= TestResult::Crashed)
+    }
+
+    /// What became of a test that was to run here, and has no result of its own.
+    ///
+    /// None where another test ended the run before its turn, or where it is not there.
+    pub(crate) fn fate_without_result(&self, test: &str) -> Option<Case> {
+        let holds_it = |case: &&Case| {
+            case.result >= TestResult::Error
+                && test
+                    .strip_prefix(&case.name)
+                    .is_some_and(|rest| rest.starts_with([':', ' ', '/']))
+        };
+        let (result, message) = match (&self.ending, self.cases.iter().find(holds_it)) {
+            (_, Some(file)) if file.result == TestResult::Error => {
+                (file.result, file.message.clone())
+            }
+            (Ending::CompileError | Ending::BuildFailed, _) => (
+                TestResult::Error,
+                log_excerpt::from_first_error(&(self.build_log.clone() + &self.test_log)),
+            ),
+            (Ending::CutShort, _) => (TestResult::Error, log_excerpt::of(&self.test_log)),
+            _ => return None,
+        };
+        Some(Case {
+            message,
+            ..Case::new(test, result)
+        })
     }
 
     pub(crate) fn has_only_passes(&self) -> bool {

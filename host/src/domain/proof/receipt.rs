@@ -36,6 +36,9 @@ pub struct Receipt {
     /// The pull request's changes to what these tests rest on: their files, their helpers and the runner's settings.
     #[serde(default)]
     pub changed_harness: Vec<String>,
+    /// A hash of its tests and of those changes. Two runs with the same one differ only in the code.
+    #[serde(default)]
+    pub harness: Option<String>,
     /// Whether only exit statuses told its results, so that a missing test looks like one that fails.
     #[serde(default)]
     pub is_by_exit_status: bool,

@@ -89,13 +89,23 @@ fn end_of(lines: &[&str], first: usize) -> usize {
 
 /// The text that defines this test.
 pub(crate) fn text_of(text: &str, test: &str) -> Option<String> {
-    let block = find(text, test)?;
-    Some(
-        text.split_inclusive('\n')
-            .skip(block.start)
-            .take(block.len())
-            .collect(),
-    )
+    Some(lines_of(text, find(text, test)?))
+}
+
+pub(crate) fn lines_of(text: &str, block: Range<usize>) -> String {
+    text.split_inclusive('\n')
+        .skip(block.start)
+        .take(block.len())
+        .collect()
+}
+
+/// A test's definition without its name and its layout. It stays the same where the test is only renamed or moved.
+pub(crate) fn without_name(definition: &str) -> String {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\b(def|fn|func)\s+\w+|\b(test|it)\(\s*('[^']*'|"[^"]*"|`[^`]*`)|\[case \w+"#)
+            .expect("the pattern is valid")
+    });
+    NAME.replace(definition, "").split_whitespace().collect()
 }
 
 /// The text without this test and the empty lines above it.

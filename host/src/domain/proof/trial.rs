@@ -44,7 +44,7 @@ pub enum Remedy {
     Fix,
     /// The base's code, put back at the finding's place.
     BaseCode,
-    /// The whole base. Only a run from before trials were stored has it.
+    /// The whole base, where the host found no smaller part of it.
     Base,
 }
 

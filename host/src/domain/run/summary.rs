@@ -4,6 +4,7 @@ use super::pass::PassSummary;
 use super::usage::Usage;
 use crate::domain::change::pull_request::pull_name;
 use crate::domain::change::symbol::TouchedDefinition;
+use crate::domain::check::answers::Answers;
 use crate::domain::findings::coverage::FileCoverage;
 use crate::domain::findings::ledger::{LedgerEntry, Selection};
 use crate::domain::findings::verdict::{Status, Verdict};
@@ -49,7 +50,7 @@ pub struct Summary {
     /// Absent unless the review reached its end, and had something to read.
     pub verdict: Option<Verdict>,
     pub summary: String,
-    /// The live ones, gravest first.
+    /// The live ones, the most severe first.
     pub findings: Vec<LedgerEntry>,
     /// Those that were refuted, merged, resolved or dismissed.
     pub dropped: Vec<LedgerEntry>,
@@ -60,6 +61,12 @@ pub struct Summary {
     /// The most used of the definitions that the diff touches.
     pub blast_radius: Vec<TouchedDefinition>,
     pub receipts: Vec<Receipt>,
+    /// What the change's tests show. None where none were to be run.
+    #[serde(default)]
+    pub check: Option<Answers>,
+    /// The head on which the tests ran, where this review is reused after a rebase.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tested_head: Option<String>,
     /// Why no test could run, where the settings or `--prove` asked for tests.
     pub tests_unavailable: Option<String>,
     /// What `--prove` would use, where it was not given and there are blockers.
@@ -145,7 +152,8 @@ impl Summary {
     /// From the status, the findings and the coverage.
     pub fn set_verdict(&mut self) {
         let severities = self.findings.iter().map(|entry| entry.finding.severity);
-        self.verdict = if self.has_read_nothing() {
+        let has_a_break = self.findings.iter().any(|entry| entry.by_host);
+        self.verdict = if self.has_read_nothing() && !has_a_break {
             None
         } else {
             Verdict::of(self.status, severities)

@@ -10,7 +10,7 @@ use crate::adapters::forge::{
 };
 use crate::adapters::store::database::Database;
 use crate::adapters::store::run_folder::RunFolder;
-use crate::domain::findings::marker::{self, Marker, RULINGS_ID, SUMMARY_ID};
+use crate::domain::findings::marker::{self, Marker, SUMMARY_ID};
 use crate::domain::findings::outgoing::{OutgoingComment, OutgoingReview};
 use crate::util::error::{Hint, refusal};
 use crate::util::{files, text};
@@ -201,9 +201,9 @@ impl<Api: DraftApi> Attempt<'_, Api> {
         }
         // An earlier draft with the same finding may have been submitted since this one was written.
         let is_public = |id: &str| {
-            published
-                .iter()
-                .any(|marker| marker.id == id && (marker.run == review.run || id != RULINGS_ID))
+            published.iter().any(|marker| {
+                marker.id == id && (marker.run == review.run || marker::is_a_findings(id))
+            })
         };
         for comment in &review.comments {
             let says_it = |draft: &PrivateComment| {

@@ -2,7 +2,7 @@
 
 use super::GitHub;
 use crate::adapters::forge::{PendingReviewConflict, Pull, posted};
-use crate::domain::findings::marker::{self, Marker, PLACEHOLDER_ID, RULINGS_ID};
+use crate::domain::findings::marker::{self, Marker, PLACEHOLDER_ID};
 use crate::domain::findings::outgoing::OutgoingComment;
 use crate::util::error::Hint;
 use anyhow::Result;
@@ -62,7 +62,7 @@ impl ReviewComment {
     pub(crate) fn finding_id(&self) -> Option<String> {
         marker::find(&self.body)
             .map(|marked| marked.marker.id)
-            .filter(|id| id != RULINGS_ID)
+            .filter(|id| marker::is_a_findings(id))
     }
 
     /// The finding's id, if this run wrote the comment. A person may have edited it since.

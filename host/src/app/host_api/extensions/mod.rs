@@ -41,6 +41,12 @@ pub(crate) struct Extensions {
 }
 
 impl Extensions {
+    pub(crate) fn can_publish(&self) -> bool {
+        self.functions
+            .values()
+            .any(|function| function.settings.publishes)
+    }
+
     /// The call in this journal that posted the review, or that may have.
     pub(crate) fn publication(&self, journal: &GateJournal) -> Option<GatedCall> {
         let calls = journal.calls();

@@ -16,6 +16,7 @@ pub(crate) fn is_grave(finding: &Finding) -> bool {
 #[derive(Default)]
 pub(crate) struct Coach {
     was_asked_to_prove: bool,
+    has_heard_of_the_check: bool,
 }
 
 #[derive(Default)]
@@ -28,6 +29,19 @@ pub(crate) struct Advice {
 impl Coach {
     pub(crate) fn after_program(&mut self, api: &HostApi, has_saved: bool) -> Result<Advice> {
         let mut advice = Advice::default();
+        if let Some(check) = api
+            .scope
+            .check
+            .filter(|_| has_saved && !self.has_heard_of_the_check)
+        {
+            self.has_heard_of_the_check = true;
+            if let Some(facts) = check()? {
+                advice.text += &format!(
+                    "{facts}If these results change your review, save it again. Else stop."
+                );
+                advice.needs_an_answer = true;
+            }
+        }
         let must_prove = api.scope.must_prove && !api.scope.diff_only;
         let Some(draft) = api.draft.as_ref().filter(|_| has_saved && must_prove) else {
             return Ok(advice);
@@ -111,7 +125,7 @@ fn remark_on(evidence: &Evidence, report: &TrialReport) -> Option<String> {
             "its test passes at the head. That alone is no reason to drop it: see whether the test reaches the defect, and rule by the code".into()
         }
         (ProofState::Changed, _) => format!(
-            "the behaviour changed, but what makes its test pass breaks the pull request's own {}. If the change is meant, drop the finding. Else try a fix that keeps those tests passing",
+            "the behaviour changed, but what makes its test pass breaks the pull request's own {}. If the change is meant, drop the finding. If those tests assert the defect, keep it and say so. Else try a fix that keeps them passing",
             listed(&evidence.difference?.contradicted_by)
         ),
         (ProofState::VerifiedWithFix, _) => "proven, with a checked fix".into(),

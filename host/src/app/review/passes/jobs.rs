@@ -1,10 +1,11 @@
 //! Divides a pass's work into jobs, and says what each is shown. A job is one conversation with a model.
 
-use super::{Panel, PanelState, prompt};
+use super::{Panel, PanelState, checking, prompt};
 use crate::app::host_api::PassScope;
 use crate::app::review::presets::PassSpec;
 use crate::domain::change::pull_request::{ChangedFile, FileKind};
 use crate::domain::change::shown_diff::{DiffPart, pack};
+use crate::domain::check::answers::Answers;
 use crate::domain::findings::ledger::{Ledger, LedgerEntry, Outcome, Selection};
 use crate::domain::run::pass::{PassView, Role};
 
@@ -47,6 +48,7 @@ impl PassJob<'_> {
             is_by_program: self.spec.program().is_some(),
             only_words: self.spec.role.only_words(),
             must_prove: false,
+            check: None,
             is_a_question: false,
         }
     }
@@ -80,8 +82,8 @@ impl<'a> Panel<'a> {
         jobs
     }
 
-    pub(super) fn judging_jobs(&self, spec: &'a PassSpec, ledger: &Ledger) -> Vec<PassJob<'a>> {
-        let mut open: Vec<_> = ledger.live().cloned().collect();
+    pub(super) fn judging_jobs(&self, spec: &'a PassSpec, state: &PanelState) -> Vec<PassJob<'a>> {
+        let mut open: Vec<_> = state.ledger.live().cloned().collect();
         if spec.role == Role::Tailor {
             open.retain(|entry| !entry.finding.severity.is_blocker() && !entry.posted);
         }
@@ -91,10 +93,12 @@ impl<'a> Panel<'a> {
         } else {
             usize::MAX
         };
-        named(
-            &spec.name,
-            self.jobs_judging(spec, &open, each, self.full_room()),
-        )
+        let mut jobs = self.jobs_judging(spec, &open, each, self.full_room());
+        let has_facts_to_judge = state.check.as_ref().is_some_and(Answers::needs_a_ruling);
+        if jobs.is_empty() && has_facts_to_judge && self.rules_on_the_check(spec) {
+            jobs.push(self.job_judging(spec, &[], self.full_room()));
+        }
+        named(&spec.name, jobs)
     }
 
     /// The same work in jobs of half the size, for a model that refused this one as too long.
@@ -132,15 +136,20 @@ impl<'a> Panel<'a> {
         each: usize,
         room: usize,
     ) -> Vec<PassJob<'a>> {
-        let job = |group: &[LedgerEntry]| PassJob {
+        open.chunks(each)
+            .map(|group| self.job_judging(spec, group, room))
+            .collect()
+    }
+
+    fn job_judging(&self, spec: &'a PassSpec, open: &[LedgerEntry], room: usize) -> PassJob<'a> {
+        PassJob {
             extra_task: "",
             name: String::new(),
             spec,
-            parts: self.diffs_for(group, room),
+            parts: self.diffs_for(open, room),
             room,
-            open: group.to_vec(),
-        };
-        open.chunks(each).map(job).collect()
+            open: open.to_vec(),
+        }
     }
 
     /// The whole diff where it is one shard, since that is cached already. Else the parts that the findings are on.
@@ -190,6 +199,13 @@ impl<'a> Panel<'a> {
                 entry.earlier && job.open.iter().all(|open| open.id != entry.id)
             };
             task += &prompt::known(before.ledger.findings.iter().filter(is_known));
+            task.extend(
+                before
+                    .check
+                    .iter()
+                    .filter(|answers| !answers.has_run_nothing())
+                    .map(checking::facts),
+            );
         }
         task += &prompt::open_findings(&job.open, &before.summary, job.room);
         if let Some(language) = &self.request.language {

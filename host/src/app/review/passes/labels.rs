@@ -45,11 +45,18 @@ pub(crate) fn describe(function: &str, arguments: &Value) -> String {
             format!("search {}{at_base}", quoted(&query["pattern"]))
         }
         FIND_DEFINITION => format!("lookup {}{at_base}", quoted(&arguments["identifier"])),
-        RUN_SITL => format!(
-            "run_sitl {} at {}",
-            quoted(&arguments["request"]["tests"][0]),
-            arguments["request"]["at"]
-        ),
+        RUN_SITL => {
+            let request = &arguments["request"];
+            let what = match request["tests"].get(0) {
+                Some(test) => quoted(test),
+                None if request["script"].is_string() => "a script".into(),
+                None if request["builds-on"].is_string() => {
+                    format!("again {}", quoted(&request["builds-on"]))
+                }
+                None => "the build".into(),
+            };
+            format!("run_sitl {what} at {}", request["at"])
+        }
         other => other.into(),
     }
 }

@@ -1,5 +1,6 @@
 //! Step 3: runs the panel. The finding passes run side by side, then each judging pass in turn.
 
+mod checking;
 mod coach;
 mod conversation;
 mod failure;
@@ -53,6 +54,7 @@ impl<'a> Panel<'a> {
         runner: PassRunner<'a>,
         request: &'a ReviewRequest,
         input: &'a ReviewInput,
+        history: &History,
         background: &str,
     ) -> Result<Self> {
         let PassRunner {
@@ -100,6 +102,8 @@ impl<'a> Panel<'a> {
             shards,
             blast_radius,
             bumps,
+            to_retest: checking::findings_to_retest(history),
+            answers: Default::default(),
             context: context.concat(),
         })
     }
@@ -113,6 +117,8 @@ impl<'a> Panel<'a> {
             if !self.request.is_by_program() {
                 scope.spawn(|| self.look_up_ahead());
             }
+            // A failure is kept, and is told to whoever waits for the answers.
+            scope.spawn(|| _ = self.check());
             let state = self
                 .runner
                 .backends
@@ -157,7 +163,12 @@ impl<'a> Panel<'a> {
         };
         let jobs = self.finding_jobs(&finders, earlier);
         if jobs.is_empty() {
+            self.take_check(&mut state)?;
             return Ok(self.settled(state));
+        }
+        // A pass that may publish must have the whole review.
+        if judges.is_empty() && preview.is_some() && self.runner.backends.can_publish() {
+            self.take_check(&mut state)?;
         }
         self.run_stage(
             jobs,
@@ -170,6 +181,7 @@ impl<'a> Panel<'a> {
                 self.runner.abandon(&pass.name, "it read no file")?;
             }
         }
+        self.take_check(&mut state)?;
         for (spec, number) in judges.iter().zip(1..) {
             if state.failed.is_some() || self.is_left_unread(&state) {
                 break;
@@ -182,7 +194,7 @@ impl<'a> Panel<'a> {
             if spec.role == Role::Prove {
                 self.prove(spec, preview, &mut state)?;
             } else {
-                self.run_stage(self.judging_jobs(spec, &state.ledger), preview, &mut state)?;
+                self.run_stage(self.judging_jobs(spec, &state), preview, &mut state)?;
             }
         }
         if state.failed.is_none() {
@@ -315,7 +327,10 @@ impl<'a> Panel<'a> {
                 preview(self.settled(after))
             }
         });
+        let facts = || self.facts_to_rule_on();
+        let is_told_later = before.check.is_none() && self.rules_on_the_check(job.spec);
         let scope = PassScope {
+            check: is_told_later.then_some(&facts),
             preview: preview_with.as_ref().map(|preview| preview as _),
             must_prove: self.must_prove(job.spec),
             // The operator's own program may be there to check the data.
@@ -384,6 +399,14 @@ impl<'a> Panel<'a> {
             state
                 .ledger
                 .settle_unjudged(self.request.passes[0].program().as_deref());
+        }
+        if let Some(answers) = &state.check {
+            let backends = self.runner.backends;
+            state.ledger.take_check(
+                answers,
+                &backends.gates.journal.receipts(),
+                backends.subject,
+            );
         }
         state
     }

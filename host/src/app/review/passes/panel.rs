@@ -3,12 +3,16 @@
 use super::failure::PassFailure;
 use super::runner::PassRunner;
 use super::shards::Shards;
+use crate::app::check::EarlierFinding;
 use crate::app::review::request::ReviewRequest;
 use crate::domain::change::symbol::TouchedDefinition;
+use crate::domain::check::answers::Answers;
 use crate::domain::findings::coverage::ReadParts;
 use crate::domain::findings::ledger::Ledger;
 use crate::domain::run::pass::PassSummary;
+use anyhow::Result;
 use serde_json::Value;
+use std::sync::OnceLock;
 
 /// The review as it would be sent if the panel ended in this state, in the forge's JSON form.
 pub(super) type PanelPreview<'a> = &'a (dyn Fn(PanelState) -> Value + Sync);
@@ -24,6 +28,9 @@ pub(crate) struct Panel<'a> {
     pub(super) context: String,
     /// What every pass is told in place of the lock files' diffs.
     pub(super) bumps: String,
+    /// The earlier findings that have a stored test.
+    pub(super) to_retest: Vec<EarlierFinding>,
+    pub(super) answers: OnceLock<Result<Answers>>,
 }
 
 /// What the passes so far have come to.
@@ -35,6 +42,8 @@ pub(crate) struct PanelState {
     pub passes: Vec<PassSummary>,
     /// The first pass that failed, and that the review needs.
     pub failed: Option<FailedPass>,
+    /// None until the passes have waited for it.
+    pub check: Option<Answers>,
     /// Why no test could run, where a finding needed one.
     pub tests_unavailable: Option<String>,
 }

@@ -124,6 +124,7 @@ pub(crate) fn finding(entry: &LedgerEntry) -> String {
         body,
         suggestion,
         evidence,
+        test,
         ..
     } = &entry.finding;
     let mut shown = format!(
@@ -142,6 +143,10 @@ pub(crate) fn finding(entry: &LedgerEntry) -> String {
         evidence
             .iter()
             .map(|receipt| format!("Receipt: {receipt}\n")),
+    );
+    shown.extend(
+        test.iter()
+            .map(|test| format!("Its test: {}\n", text::one_line(test))),
     );
     shown.extend(entry.rulings.iter().map(|record| {
         format!(

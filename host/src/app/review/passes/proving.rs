@@ -83,7 +83,7 @@ impl<'a> Panel<'a> {
             return Ok(());
         };
         let needs_a_test = state.ledger.live().any(|entry| is_grave(&entry.finding));
-        let readiness = if needs_a_test {
+        let readiness = if needs_a_test || state.check.is_some() {
             Some(testing.wait_until_ready())
         } else {
             testing.readiness()

@@ -1,8 +1,8 @@
 //! The finding's own test: taken from among the others, and repeated at the head until chance is ruled out.
 
 use super::inquiry::Inquiry;
-use super::lab::Lab;
 use crate::adapters::git::Edits;
+use crate::app::testing::lab::Lab;
 use crate::app::testing::run::time_at_base;
 use crate::domain::change::pull_request::Revision;
 use crate::domain::proof::namesakes::runners_name;

@@ -3,13 +3,10 @@
 //! It repeats the finding's test at the head, looks for a change at the finding's place that makes the test pass, and
 //! then sees what else that change does.
 
-mod comparison;
 mod failure;
 mod inquiry;
-mod lab;
 mod remedies;
 mod side_effects;
-mod suite;
 mod verdict;
 
 pub(crate) use inquiry::Inquiry;

@@ -2,9 +2,8 @@
 
 use super::failure::{Probe, Rounds};
 use super::inquiry::{CitedRun, Inquiry};
-use super::lab::Lab;
-use crate::app::testing::harness;
-use crate::domain::change::pull_request::{FileKind, Revision};
+use crate::app::testing::lab::Lab;
+use crate::domain::change::pull_request::Revision;
 use crate::domain::findings::repair;
 use crate::domain::proof::observation::TestResult;
 use crate::domain::proof::pieces::{self, Piece, Place, Widening};
@@ -44,22 +43,7 @@ pub(crate) struct Remedies<'a> {
 
 impl<'a> Remedies<'a> {
     pub(crate) fn new(inquiry: &Inquiry, probe: &'a Probe, lab: &'a Lab<'a>) -> Self {
-        let mut to_base = Vec::new();
-        let base = lab.context.files(Revision::Base);
-        for file in lab
-            .context
-            .pr
-            .files
-            .iter()
-            .filter(|file| file.kind == FileKind::Text)
-        {
-            let old = base.text(file.path_at(Revision::Base));
-            to_base.extend(pieces::between(
-                &file.path,
-                lab.head().text(&file.path).as_deref(),
-                old.as_deref(),
-            ));
-        }
+        let to_base = lab.pieces_to_base();
         let path = lab
             .context
             .pr
@@ -79,7 +63,7 @@ impl<'a> Remedies<'a> {
     }
 
     pub(crate) fn is_among_tests(&self) -> bool {
-        harness::is_of_the_tests(self.lab.project, self.lab.context, &self.place.path)
+        self.lab.is_of_the_tests(&self.place.path)
     }
 
     pub(crate) fn suggestion(&self, inquiry: &Inquiry) -> Result<Tried> {

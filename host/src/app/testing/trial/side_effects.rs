@@ -1,12 +1,12 @@
 //! What else a change does, once it makes the finding's test pass.
 
-use super::comparison::Comparison;
 use super::failure::Failure;
 use super::inquiry::Inquiry;
-use super::lab::Lab;
 use super::remedies::Cure;
-use super::suite::Suite;
 use crate::adapters::git::Edits;
+use crate::app::testing::comparison::Comparison;
+use crate::app::testing::lab::Lab;
+use crate::app::testing::suite::Suite;
 use crate::app::testing::workspace::Workspace;
 use crate::domain::change::pull_request::Revision;
 use crate::domain::proof::pieces::Piece;
@@ -170,7 +170,7 @@ impl<'a> SideEffects<'a> {
         let mut left_out = names.len();
         let started = Instant::now();
         for batch in names.chunks(self.batch_size()) {
-            let (_, names_a_fixed_file) = batch[0];
+            let names_a_fixed_file = batch[0].1.is_some_and(|steps| steps <= 1);
             let time = if names_a_fixed_file {
                 CHECK_TIME.max(self.lab.context.profile.test_timeout())
             } else {

@@ -2,14 +2,12 @@
 
 use super::failure::{self, FLAKY, Failure};
 use super::inquiry::Inquiry;
-use super::lab::Lab;
 use super::remedies::{Cure, Remedies, Tried};
 use super::side_effects::{OwnTests, SideEffects};
 use crate::adapters::ecosystems::Permit;
-use crate::app::testing::bench::Bench;
 use crate::app::testing::context::Context;
+use crate::app::testing::lab::Lab;
 use crate::app::testing::setup::ProjectSetup;
-use crate::domain::change::pull_request::Revision;
 use crate::domain::proof::observation::TestResult;
 use crate::domain::proof::receipt::Receipt;
 use crate::domain::proof::trial::{Difference, FixCheck, Remedy, Trial, TrialReport};
@@ -44,12 +42,7 @@ pub(crate) fn try_finding(
     context: &Context,
     permit: Permit,
 ) -> Result<(TrialReport, Vec<Receipt>)> {
-    let bench = Bench::take(setup, context, Revision::Head, permit)?;
-    let lab = Lab {
-        project: &setup.project,
-        context,
-        bench,
-    };
+    let lab = Lab::open(setup, context, permit)?;
     let failure = match failure::confirm(inquiry, &lab)? {
         Ok(failure) => failure,
         Err(reason) => return Ok((TrialReport::inconclusive(reason), vec![])),

@@ -2,12 +2,17 @@
 
 use crate::domain::change::excerpt::Excerpt;
 use crate::domain::change::pull_request::{Comment, ReviewedCode, in_words};
+use crate::domain::check::stored_test::StoredTest;
 use crate::domain::findings::draft::{Finding, Judgement, OpenFinding, Ruling};
 use crate::domain::proof::claim;
 use crate::domain::proof::label::{Evidence, ProofState};
 use crate::domain::proof::receipt::Receipt;
 use crate::domain::proof::trial::{Difference, FixCheck, Trial, TrialReport};
+use crate::util::text;
 use serde::{Deserialize, Serialize};
+
+/// What stands for a pass's name where the host itself raises or rules.
+pub(super) const HOST: &str = "host";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -64,6 +69,12 @@ pub struct LedgerEntry {
     #[serde(default)]
     pub trial: Option<Trial>,
     pub fix_check: Option<FixCheck>,
+    /// The test that made it VERIFIED, in this review or an earlier one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored_test: Option<StoredTest>,
+    /// Whether the host raised it by itself, from a check.
+    #[serde(default)]
+    pub by_host: bool,
     /// Whether this run's draft holds it.
     pub in_draft: bool,
     /// Whether it comes from an earlier review.
@@ -88,7 +99,28 @@ pub struct RulingRecord {
     pub by_notes: bool,
 }
 
+impl RulingRecord {
+    pub(super) fn of_the_host(ruling: Ruling, reason: impl Into<String>) -> Self {
+        Self {
+            pass: HOST.into(),
+            ruling,
+            reason: reason.into(),
+            same_as: None,
+            before: None,
+            by_notes: false,
+        }
+    }
+}
+
 impl LedgerEntry {
+    pub(super) fn raised(finding: Finding, code: &dyn ReviewedCode) -> Self {
+        let head = &code.pr().head_sha;
+        let hash = text::digest([head, &finding.place(), &finding.title, &finding.body]);
+        let mut entry = Self::new(format!("f-{}", &hash[..8]), finding, head);
+        entry.take_excerpt(code);
+        entry
+    }
+
     pub fn new(id: String, finding: Finding, found_at: &str) -> Self {
         Self {
             id,
@@ -104,6 +136,8 @@ impl LedgerEntry {
             not_tried_because: None,
             trial: None,
             fix_check: None,
+            stored_test: None,
+            by_host: false,
             in_draft: false,
             earlier: false,
             posted: false,
@@ -132,12 +166,22 @@ impl LedgerEntry {
         }
     }
 
-    /// Gives a trial to an entry that was stored as VERIFIED before entries had one.
+    /// Gives a trial and a stored test to an entry that was stored as VERIFIED before entries had them.
     pub fn migrate(&mut self, receipts: &[Receipt]) {
         if self.verified && self.trial.is_none() {
             let cited = claim::cited(&self.finding.evidence, receipts);
             self.trial =
                 Difference::from_stored(&cited, self.fix_check.as_ref()).map(Trial::Difference);
+        }
+        self.store_test(receipts);
+    }
+
+    pub(super) fn store_test(&mut self, receipts: &[Receipt]) {
+        let evidence = self.evidence(receipts);
+        if let Some((difference, failing)) = evidence.difference.zip(evidence.failing())
+            && self.verified
+        {
+            self.stored_test = Some(StoredTest::of(difference.test.as_deref(), failing));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The ledger of findings: each has one id, the passes that raised it, and one outcome.
 
+mod by_tests;
 mod entry;
 mod rulings;
 #[cfg(test)]
@@ -10,9 +11,9 @@ pub(crate) use rulings::Contributor;
 
 use super::draft::{Draft, Finding, Judgement, Ruling, Severity};
 use crate::domain::change::pull_request::ReviewedCode;
+use crate::domain::check::answers::Answers;
 use crate::domain::proof::label::{self, Evidence, ProofState};
 use crate::domain::proof::receipt::Receipt;
-use crate::util::text;
 use rulings::{apply_judgement, keep_in_sight, merge_duplicate};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -97,12 +98,9 @@ impl Ledger {
     }
 
     fn raise(&mut self, pass: &Contributor, finding: &Finding, code: &dyn ReviewedCode) {
-        let head = &code.pr().head_sha;
-        let hash = text::digest([head, &finding.place(), &finding.title, &finding.body]);
-        let mut raised = LedgerEntry::new(format!("f-{}", &hash[..8]), finding.clone(), head);
+        let mut raised = LedgerEntry::raised(finding.clone(), code);
         raised.sources = vec![pass.name.into()];
         raised.program = pass.program.clone();
-        raised.take_excerpt(code);
 
         let known = self.findings.iter_mut().find(|entry| {
             let is_repeat = entry.is_repeated_by(finding) && entry.outcome != Outcome::Resolved;
@@ -144,14 +142,9 @@ impl Ledger {
                 )
             };
             entry.outcome = outcome;
-            entry.rulings.push(RulingRecord {
-                pass: "host".into(),
-                ruling,
-                reason: reason.into(),
-                same_as: None,
-                before: None,
-                by_notes: false,
-            });
+            entry
+                .rulings
+                .push(RulingRecord::of_the_host(ruling, reason));
         }
     }
 
@@ -163,6 +156,27 @@ impl Ledger {
         label::keep_one_finding_a_test(
             live.filter_map(|entry| Some((&entry.finding, entry.trial.as_mut()?))),
         );
+    }
+
+    /// Makes the findings agree with what the host's own check saw. No pass's ruling can stand against that.
+    pub(crate) fn take_check(
+        &mut self,
+        answers: &Answers,
+        receipts: &[Receipt],
+        code: &dyn ReviewedCode,
+    ) {
+        self.take_retests(answers);
+        for broken in &answers.breaks {
+            by_tests::take_break(&mut self.findings, broken, receipts, code);
+        }
+    }
+
+    pub(crate) fn take_retests(&mut self, answers: &Answers) {
+        for retest in &answers.earlier_findings {
+            if let Some(entry) = self.findings.iter_mut().find(|entry| entry.id == retest.id) {
+                by_tests::take_retest(entry, retest);
+            }
+        }
     }
 
     /// Ranks the findings, and settles which are VERIFIED and which go into the pending review.
@@ -181,6 +195,7 @@ impl Ledger {
                 .evidence
                 .retain(|id| receipts.iter().any(|receipt| receipt.id == *id));
             entry.verified = state.is_verified();
+            entry.store_test(receipts);
             entry.proof = Some(state);
             entry.not_tried_because = match state {
                 ProofState::NotTried => flaw.or(entry.not_tried_because.take()),

@@ -14,7 +14,7 @@ use crate::domain::proof::receipt::Receipt;
 use std::collections::BTreeMap;
 
 /// An empty file has no rows, and a patch needs a hunk.
-pub(crate) const EMPTY_HUNK: &str = "@@ -0,0 +0,0 @@\n";
+const EMPTY_HUNK: &str = "@@ -0,0 +0,0 @@\n";
 
 pub(crate) fn has_a_fix(entry: &LedgerEntry, receipts: &[Receipt]) -> bool {
     (entry.finding.suggestion.is_some() && entry.finding.lines.is_some())
@@ -113,6 +113,30 @@ pub(crate) fn with_headers(
         headers + if hunks.is_empty() { EMPTY_HUNK } else { hunks }
     };
     hunks.iter().map(of_file).collect()
+}
+
+/// One file's change, as git writes it. None stands for no such file.
+pub(crate) fn git_patch(file: &str, old: Option<&str>, new: Option<&str>) -> String {
+    if old == new {
+        return String::new();
+    }
+    let hunks = diff::unified(
+        old.unwrap_or_default().as_bytes(),
+        new.unwrap_or_default().as_bytes(),
+    )
+    .text;
+    // Only git's own header can give a mode, or speak of an empty file.
+    let mut patch = format!("diff --git a/{file} b/{file}\n");
+    patch += match (old, new) {
+        (None, Some(text)) if is_a_script(text) => "new file mode 100755\n",
+        (None, _) => "new file mode 100644\n",
+        (_, None) => "deleted file mode 100644\n",
+        _ => "",
+    };
+    if !hunks.is_empty() {
+        patch += &(headers(file, old.is_some(), new.is_some()) + &hunks);
+    }
+    patch
 }
 
 /// The two lines that start a file's part of a patch.

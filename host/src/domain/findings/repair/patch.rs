@@ -70,6 +70,26 @@ pub(crate) fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, String> {
             is_in_hunk = true;
         } else if line.starts_with("diff ") {
             is_in_hunk = false;
+            let mode = lines.next_if(|next| {
+                next.starts_with("new file mode") || next.starts_with("deleted file mode")
+            });
+            // Git writes no hunk for an empty file.
+            if let Some(mode) = mode
+                && lines.peek().is_none_or(|next| next.starts_with("diff "))
+                && let Some((_, name)) = line.rsplit_once(" b/")
+            {
+                let path = path_in(name, "")?;
+                let (old, new) = if mode.starts_with("new") {
+                    (None, path)
+                } else {
+                    (path, None)
+                };
+                files.push(FilePatch {
+                    old,
+                    new,
+                    hunks: vec![(0, vec![])],
+                });
+            }
         } else if is_in_hunk
             && let Some((_, rows)) = files.last_mut().and_then(|file| file.hunks.last_mut())
         {

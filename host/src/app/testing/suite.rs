@@ -1,7 +1,7 @@
 //! The project's tests: which are the pull request's own, and which reach a fix.
 
+use super::harness;
 use super::lab::Lab;
-use crate::app::testing::harness;
 use crate::domain::change::path::{self, file_name::ending_of};
 use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::pieces::{self, Piece};
@@ -60,6 +60,11 @@ impl Suite {
         Ok(suite)
     }
 
+    /// The files in which the pull request changes tests, or their data.
+    pub(crate) fn changed_files(&self) -> Vec<&str> {
+        self.changed.iter().map(|file| file.path.as_str()).collect()
+    }
+
     fn find_own(&self, like: &[String], lab: &Lab) -> Vec<String> {
         if self.changed.is_empty() {
             return vec![];
@@ -92,13 +97,13 @@ impl Suite {
         })
     }
 
-    /// The other names, each with whether its tests name a fixed file. Those that reach the fix most directly come first.
+    /// The other names, each with through how many imports it reaches a fixed file, if it does. The nearest come first.
     pub(crate) fn by_reach(
         &self,
         fixed: &[&str],
         like: &[String],
         lab: &Lab,
-    ) -> Vec<(String, bool)> {
+    ) -> Vec<(String, Option<u32>)> {
         let project = lab.project;
         let head = lab.head();
         let mut names = match &self.listed {
@@ -125,16 +130,11 @@ impl Suite {
             .filter_map(|file| Some((file, head.text(file)?)))
             .collect();
         let steps = reach::steps_to(fixed, &texts, project.runner.compiles());
-        let steps_of = |name: &String| {
-            steps
-                .get(project.path(name).as_str())
-                .copied()
-                .unwrap_or(u32::MAX)
-        };
-        names.sort_by_cached_key(steps_of);
+        let steps_of = |name: &String| steps.get(project.path(name).as_str()).copied();
+        names.sort_by_cached_key(|name| steps_of(name).unwrap_or(u32::MAX));
         names
             .iter()
-            .map(|name| (name.clone(), steps_of(name) <= 1))
+            .map(|name| (name.clone(), steps_of(name)))
             .collect()
     }
 }

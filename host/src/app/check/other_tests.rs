@@ -1,0 +1,147 @@
+//! The tests that the change leaves alone. Does it break one?
+
+use super::checker::{BrokenTest, Checker, NO_TIME, TOO_SLOW, in_time, message_of};
+use crate::app::testing::{Lab, Suite};
+use crate::domain::check::answers::{OldTest, TestEdit};
+use crate::domain::check::own_tests::is_a_subtest;
+use crate::domain::proof::observation::{Case, Ending, Observation, TestResult};
+use anyhow::Result;
+use std::collections::{BTreeSet, VecDeque};
+use std::time::{Duration, Instant};
+
+/// A batch grows while it is quicker than this, since each start of a runner costs time.
+const QUICK_BATCH: Duration = Duration::from_secs(8);
+const MAX_BATCH_FILES: usize = 64;
+
+pub(super) struct OtherTests {
+    /// Those that reach the changed code, the most direct first.
+    reaching: VecDeque<String>,
+    rest: VecDeque<String>,
+}
+
+impl OtherTests {
+    pub(super) fn new(suite: &Suite, lab: &Lab) -> Self {
+        let mut changed = lab.context.changed();
+        changed.retain(|file| lab.project.owns(file));
+        let (reaching, rest): (Vec<_>, Vec<_>) = suite
+            .by_reach(&changed, &[], lab)
+            .into_iter()
+            .partition(|(_, steps)| steps.is_some());
+        let names = |names: Vec<(String, _)>| names.into_iter().map(|(name, _)| name).collect();
+        Self {
+            reaching: names(reaching),
+            rest: names(rest),
+        }
+    }
+
+    /// It starts no run once the part `until` of the budget is spent.
+    pub(super) fn run_those_that_reach(&mut self, until: f64, checker: &mut Checker) -> Result<()> {
+        run(
+            &mut self.reaching,
+            "the tests that reach the changed code",
+            until,
+            checker,
+        )
+    }
+
+    pub(super) fn run_the_rest(&mut self, until: f64, checker: &mut Checker) -> Result<()> {
+        self.run_those_that_reach(until, checker)?;
+        run(&mut self.rest, "the other tests", until, checker)
+    }
+
+    pub(super) fn tell_what_is_left(self, checker: &mut Checker) {
+        let comparison = &checker.comparison;
+        for (what, why, names) in [
+            (
+                "tests that did not pass once",
+                "the time ran out before they were tried at the base, or repeated",
+                Vec::from_iter(comparison.unconfirmed.iter().cloned()),
+            ),
+            (
+                "tests that reach the changed code",
+                NO_TIME,
+                self.reaching.into(),
+            ),
+            ("tests", TOO_SLOW, comparison.too_slow.clone()),
+            ("tests further from the change", NO_TIME, self.rest.into()),
+        ] {
+            if !names.is_empty() {
+                checker.answers.leave_out(what, why, names);
+            }
+        }
+    }
+}
+
+fn run(queue: &mut VecDeque<String>, doing: &str, until: f64, checker: &mut Checker) -> Result<()> {
+    let mut size = checker.batch_size();
+    while !queue.is_empty() && !checker.time_until(until).is_zero() {
+        checker.announce(&format!("{doing}, {} to go", queue.len()));
+        let batch: Vec<_> = queue.iter().take(size).cloned().collect();
+        let known = checker.comparison.broken.clone();
+        let started = Instant::now();
+        let added = in_time(
+            checker
+                .comparison
+                .add(&batch, &mut checker.head, &mut checker.base),
+        )?;
+        note_broken(&checker.comparison.broken - &known, checker);
+        if added.is_none() {
+            break;
+        }
+        queue.drain(..batch.len());
+        if started.elapsed() > QUICK_BATCH * 2 {
+            size = size.div_ceil(2);
+        } else if started.elapsed() < QUICK_BATCH && !checker.lab.project.is_the_operators() {
+            size = MAX_BATCH_FILES.min(size * 2);
+        }
+    }
+    Ok(())
+}
+
+fn note_broken(broken: BTreeSet<String>, checker: &mut Checker) {
+    for name in &broken {
+        let (requested, seen) = &checker.comparison.first_runs[checker.comparison.witnesses[name]];
+        let has_a_broken_subtest = broken.iter().any(|other| is_a_subtest(other, name));
+        let Some(case) = case_of(name, requested, seen).filter(|_| !has_a_broken_subtest) else {
+            continue;
+        };
+        if checker
+            .answers
+            .old_tests
+            .iter()
+            .any(|known| known.name == case.name)
+        {
+            continue;
+        }
+        let test = OldTest {
+            name: case.name.clone(),
+            target: checker.target(),
+            edit: TestEdit::None,
+            with_change: case.result.into(),
+            message: message_of(&case),
+        };
+        if test.is_broken() {
+            checker.broken.push(BrokenTest {
+                case,
+                requested: requested.clone(),
+                seen: seen.clone(),
+            });
+        }
+        checker.answers.old_tests.push(test);
+    }
+}
+
+/// A file whose process dies or hangs stands for its tests. None for a test whose turn never came.
+fn case_of(name: &str, requested: &[String], seen: &Observation) -> Option<Case> {
+    let own = seen.cases.iter().find(|case| case.name == name);
+    let is_the_file =
+        |case: &&Case| case.result >= TestResult::Crashed && requested == [case.name.clone()];
+    let file = seen
+        .cases
+        .iter()
+        .find(is_the_file)
+        .filter(|_| matches!(seen.ending, Ending::Finished | Ending::TimedOut));
+    own.or(file)
+        .cloned()
+        .or_else(|| seen.fate_without_result(name))
+}

@@ -1,0 +1,151 @@
+//! The tests that the change touches, at both revisions, and which of the head's is which of the base's.
+
+use crate::app::check::results::{Key, Results};
+use crate::app::testing::{Lab, Suite};
+use crate::domain::change::path;
+use crate::domain::change::pull_request::Revision;
+use crate::domain::check::own_tests::{self as rules, TestTexts};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// One name for some tests, such as a file, at each revision that has it.
+pub(super) struct Unit {
+    pub head: Option<String>,
+    pub base: Option<String>,
+}
+
+pub(crate) struct TouchedTests<'a> {
+    pub(super) units: Vec<Unit>,
+    pub(super) changed_files: Vec<&'a str>,
+    pub(super) head_texts: TestTexts,
+    pub(super) base_texts: TestTexts,
+}
+
+impl<'a> TouchedTests<'a> {
+    /// `listed` are all names at the head and at the base, where those are not the paths of files.
+    pub(crate) fn new(
+        suite: &'a Suite,
+        listed: Option<(Vec<String>, Vec<String>)>,
+        lab: &Lab,
+    ) -> Self {
+        let changed_files = suite.changed_files();
+        let texts_at = |at| {
+            let files = lab
+                .context
+                .pr
+                .files
+                .iter()
+                .filter(|file| changed_files.contains(&file.path.as_str()));
+            let paths = files.map(|file| file.path_at(at));
+            TestTexts(
+                paths
+                    .filter_map(|path| Some((path.to_owned(), lab.context.files(at).text(path)?)))
+                    .collect(),
+            )
+        };
+        Self {
+            units: units_of(suite, listed, lab),
+            head_texts: texts_at(Revision::Head),
+            base_texts: texts_at(Revision::Base),
+            changed_files,
+        }
+    }
+
+    /// For each test of the base that the head still has, its key there.
+    pub(super) fn pair_up(&self, base: &Results, head: &Results) -> BTreeMap<Key, Key> {
+        let mut only_at_head: Vec<_> = head
+            .cases
+            .keys()
+            .filter(|key| base.get(key).is_none())
+            .collect();
+        let mut pairs = BTreeMap::new();
+        for key in base.cases.keys() {
+            let is_it = |new: &&Key| {
+                rules::is_the_same_test(&key.0, &self.base_texts, &new.0, &self.head_texts)
+            };
+            let is_its_namesake = |new: &&Key| self.is_in_the_moved_file(key, new);
+            if head.get(key).is_some() {
+                pairs.insert(key.clone(), key.clone());
+            } else if let Some(index) = only_at_head
+                .iter()
+                .position(is_its_namesake)
+                .or_else(|| only_at_head.iter().position(is_it))
+            {
+                pairs.insert(key.clone(), only_at_head.remove(index).clone());
+            }
+        }
+        pairs
+    }
+
+    fn is_in_the_moved_file(&self, old: &Key, new: &Key) -> bool {
+        let moved = self
+            .units
+            .iter()
+            .filter_map(|unit| unit.base.as_ref().zip(unit.head.as_ref()));
+        moved
+            .filter(|(from, to)| from != to)
+            .any(|(from, to)| old.0.replacen(from, to, 1) == new.0)
+    }
+
+    pub(super) fn has_new_text(&self, old: &Key, new: &Key) -> bool {
+        let old_text = self
+            .base_texts
+            .definition_of(&old.0)
+            .map(|found| found.text);
+        let new_text = self
+            .head_texts
+            .definition_of(&new.0)
+            .map(|found| found.text);
+        old_text != new_text
+            && (old.0 == new.0
+                || !rules::is_the_same_test(&old.0, &self.base_texts, &new.0, &self.head_texts))
+    }
+}
+
+/// Those whose own files changed come first.
+fn units_of(suite: &Suite, listed: Option<(Vec<String>, Vec<String>)>, lab: &Lab) -> Vec<Unit> {
+    let project = lab.project;
+    let pr = lab.context.pr;
+    let (now, before) = listed.unwrap_or_else(|| {
+        (
+            project.test_files(lab.head()),
+            project.test_files(lab.context.files(Revision::Base)),
+        )
+    });
+    let former_name = |name: &String| {
+        let former = pr
+            .file(&project.path(name))
+            .and_then(|file| path::within(&project.folder, file.path_at(Revision::Base)));
+        Some(former.unwrap_or(name).to_owned()).filter(|former| before.contains(former))
+    };
+    let added = now.iter().filter(|name| !before.contains(name));
+    let names: BTreeSet<_> = suite.own.iter().chain(added).collect();
+    let mut units: Vec<_> = names
+        .into_iter()
+        .map(|name| Unit {
+            head: Some(name.clone()),
+            base: former_name(name),
+        })
+        .collect();
+    for name in &before {
+        if !now.contains(name) && units.iter().all(|unit| unit.base.as_ref() != Some(name)) {
+            units.push(Unit {
+                head: None,
+                base: Some(name.clone()),
+            });
+        }
+    }
+    units.retain(|unit| {
+        unit.head
+            .iter()
+            .chain(&unit.base)
+            .all(|name| project.runner.problem_with(name).is_none())
+    });
+    units.sort_by_key(|unit| {
+        unit.head == unit.base
+            && unit
+                .head
+                .iter()
+                .all(|name| pr.file(&project.path(name)).is_none())
+    });
+    units
+}

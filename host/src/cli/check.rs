@@ -1,0 +1,128 @@
+//! `host check`.
+
+use super::change::{Change, Format};
+use super::progress::Progress;
+use super::review::FOUND;
+use super::{Session, options, terminal};
+use crate::adapters::store::gate_journal::GateJournal;
+use crate::adapters::store::run_folder::RunFolder;
+use crate::app::check::EarlierFinding;
+use crate::app::host_api::{self, Gating};
+use crate::app::meter::Meter;
+use crate::app::review;
+use crate::config::{Budget, Harness};
+use crate::domain::change::pull_request::pull_name;
+use crate::domain::check::answers::Answers;
+use crate::domain::findings::verdict::Status;
+use crate::domain::run::events::Observer;
+use crate::report;
+use crate::util::files;
+use anyhow::{Context, Result};
+use serde::Serialize;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    change: Change,
+    /// How long the tests may take after their set-up: 90s, 30m or 2h; a bare number is minutes [default: 5]
+    #[arg(long, value_name = "TIME", value_parser = options::duration)]
+    budget: Option<Duration>,
+    /// How to print the answers; --json is short for json
+    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
+    pub format: Option<Format>,
+    /// Also write the answers to this file, as Markdown
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
+    /// Try a set-up again that is remembered to fail
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    format: u32,
+    base: &'a str,
+    head: &'a str,
+    seconds: f64,
+    #[serde(flatten)]
+    answers: &'a Answers,
+}
+
+const FORMAT: u32 = 1;
+const MAX_BUDGET: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
+    let started = Instant::now();
+    let progress = Progress::start(session);
+    session.catch_signals()?;
+    let source = arguments.change.source(session)?;
+    let policy = session.policy_of(&source)?;
+    progress.phase("reading the change");
+    let mut fetched = source.fetch_for_programs(&session.git, &policy, &progress)?;
+    fetched.unmask();
+    let open = review::open_findings(&source, &fetched, &session.state)?;
+    let earlier: Vec<_> = open.iter().filter_map(EarlierFinding::of).collect();
+
+    // Each build and each run has a limit of its own.
+    let meter = Meter::new(
+        Budget {
+            minutes: f64::INFINITY,
+            ..session.settings.budget
+        },
+        &session.interrupt,
+    );
+    let id = RunFolder::new_id();
+    let gating = Gating {
+        run: &id,
+        journal: GateJournal::default(),
+        dry_run: false,
+    };
+    let backends = session
+        .backends()
+        .open(&fetched, &policy, gating, &meter, &progress);
+    let testing = backends
+        .testing()
+        .context("the repository has no profile")?;
+    let budget = arguments
+        .budget
+        .unwrap_or(testing.profile().check_time())
+        .min(MAX_BUDGET);
+    let answers = host_api::check_tests(&testing, &earlier, budget)?;
+    progress.finish();
+    if session.interrupt.is_set() {
+        terminal::note("error: it was interrupted");
+        return Ok(Status::Incomplete.exit_code());
+    }
+
+    let pr = &fetched.subject.pr;
+    let name = pull_name(&pr.repository, pr.number, &pr.title);
+    if session.json {
+        let seconds = started.elapsed().as_secs_f64();
+        terminal::print_json(&Printed {
+            format: FORMAT,
+            base: &pr.base_sha,
+            head: &pr.head_sha,
+            seconds,
+            answers: &answers,
+        })?;
+    } else if session.markdown {
+        terminal::print(report::check_markdown(&answers, &name).trim_end())?;
+    } else {
+        terminal::print_styled(&report::check_screen(&answers, &name))?;
+    }
+    if let Some(file) = &arguments.summary {
+        files::write(file, report::check_markdown(&answers, &name))?;
+    }
+    if let Err(cause) = testing.wait_until_ready()
+        && testing.profile().harness != Harness::BuiltIn
+    {
+        terminal::note(&format!("error: {cause}"));
+    }
+    Ok(match () {
+        () if answers.has_failure() => FOUND,
+        () if answers.has_run_nothing() => Status::Incomplete.exit_code(),
+        () => 0,
+    })
+}

@@ -1,0 +1,226 @@
+//! The rules for the tests in the files that a change touches: which are new, and what it did to the others.
+
+use super::answers::{Shown, TestEdit};
+use crate::domain::change::path::name_of;
+use crate::domain::proof::observation::Case;
+use crate::domain::proof::test_block;
+use crate::domain::proof::test_edit::TestItem;
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// What clients print where they cannot reach a server.
+static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+    let signs = "connection refused|ECONNREFUSED|network is unreachable|ENETUNREACH|name resolution|name or service not known|\
+                 ENOTFOUND|EAI_AGAIN|no such host|dial tcp|failed to lookup address|could not connect to server|\
+                 could not resolve host|max retries exceeded|fetch failed";
+    Regex::new(&format!("(?i){signs}")).expect("the pattern is valid")
+});
+static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r":\d+|\(\d+\) panicked|0x[0-9a-f]+").expect("the pattern is valid")
+});
+
+pub(crate) fn lacks_a_network(message: &str) -> bool {
+    NO_NETWORK.is_match(message)
+}
+
+/// Go reports a test and each of its subtests.
+pub(crate) fn is_a_subtest(test: &str, of: &str) -> bool {
+    of.starts_with("Test")
+        && test
+            .strip_prefix(of)
+            .is_some_and(|rest| rest.starts_with('/'))
+}
+
+/// The texts of the changed files of tests, by their paths at that revision.
+#[derive(Default)]
+pub(crate) struct TestTexts(pub Vec<(String, String)>);
+
+pub(crate) struct Definition<'a> {
+    pub path: &'a str,
+    pub line: u32,
+    pub text: String,
+}
+
+impl TestTexts {
+    /// Of several namesakes, it takes the one in the file that the test's name gives.
+    pub(crate) fn definition_of(&self, test: &str) -> Option<Definition<'_>> {
+        // Under ctest and under a profile, a test can be a whole file.
+        let is_its_file =
+            |path: &str| path == test || name_of(path).split('.').next() == Some(test);
+        if let Some((path, text)) = self.0.iter().find(|(path, _)| is_its_file(path)) {
+            return Some(Definition {
+                path,
+                line: 1,
+                text: text.clone(),
+            });
+        }
+        let name = test_block::short_name(test);
+        let mut holders: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(_, text)| text.contains(name))
+            .collect();
+        let named_file = test
+            .split([':', ' '])
+            .next()
+            .filter(|start| start.contains('.'));
+        if let Some(file) = named_file {
+            holders.retain(|(path, _)| path.ends_with(file));
+        }
+        holders.into_iter().find_map(|(path, text)| {
+            let block = test_block::find(text, test)?;
+            Some(Definition {
+                path,
+                line: block.start as u32 + 1,
+                text: test_block::lines_of(text, block),
+            })
+        })
+    }
+}
+
+/// Whether a test that only the head has is one that only the base has, under another name or in another place.
+pub(crate) fn is_the_same_test(old: &str, base: &TestTexts, new: &str, head: &TestTexts) -> bool {
+    let parameters = |test: &'_ str| {
+        let after_the_name = test.rsplit_once(test_block::short_name(test));
+        after_the_name.map(|(_, rest)| rest.to_owned())
+    };
+    if parameters(old) != parameters(new) {
+        return false;
+    }
+    match (base.definition_of(old), head.definition_of(new)) {
+        (Some(old), Some(new)) => {
+            test_block::without_name(&old.text) == test_block::without_name(&new.text)
+        }
+        _ => test_block::short_name(old) == test_block::short_name(new),
+    }
+}
+
+/// What the change did to a test whose old form does not pass on its code.
+pub(crate) fn edit_to(old_form: &Case, at_head: Option<&Case>, has_new_text: bool) -> TestEdit {
+    let Some(at_head) = at_head else {
+        return TestEdit::Removed;
+    };
+    let without_places = |case: &Case| LINE_NUMBER.replace_all(&case.message, "").into_owned();
+    let ends_alike = Shown::from(old_form.result) == Shown::from(at_head.result);
+    // A row that is added to a table leaves the other rows' tests as they were.
+    let is_a_row = at_head.name.contains('[')
+        || (at_head.name.starts_with("Test") && at_head.name.contains('/'));
+    match Shown::from(at_head.result) {
+        Shown::Skipped if ends_alike && !has_new_text => TestEdit::None,
+        Shown::Skipped => TestEdit::Skipped,
+        Shown::Passed => TestEdit::Edited,
+        _ if has_new_text && !is_a_row => TestEdit::Edited,
+        Shown::Error if ends_alike => TestEdit::None,
+        _ if ends_alike && without_places(old_form) == without_places(at_head) => TestEdit::None,
+        _ => TestEdit::Edited,
+    }
+}
+
+/// A file that holds code and tests, with the tests of another revision in place of its own.
+pub(crate) fn with_tests_of(code: (&str, &[TestItem]), tests: (&str, &[TestItem])) -> String {
+    let mut wanted = outermost(tests.1);
+    let mut mixed = String::new();
+    let mut done = 0;
+    for item in outermost(code.1) {
+        mixed += &code.0[done..item.range.start];
+        done = item.range.end;
+        if let Some(index) = wanted.iter().position(|other| other.name == item.name) {
+            mixed += &tests.0[wanted.remove(index).range.clone()];
+        }
+    }
+    mixed += &code.0[done..];
+    for item in wanted {
+        mixed += &format!("\n{}\n", &tests.0[item.range.clone()]);
+    }
+    mixed
+}
+
+fn outermost(items: &[TestItem]) -> Vec<&TestItem> {
+    let mut outer: Vec<&TestItem> = Vec::new();
+    for item in items {
+        if outer
+            .last()
+            .is_none_or(|last| item.range.start >= last.range.end)
+        {
+            outer.push(item);
+        }
+    }
+    outer
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::proof::observation::TestResult::{self, Failed, Passed, Skipped};
+
+    fn texts(path: &str, text: &str) -> TestTexts {
+        TestTexts(vec![(path.into(), text.into())])
+    }
+
+    #[test]
+    fn a_test_keeps_its_identity_through_a_new_name_or_file_and_not_through_a_new_body() {
+        let base = texts("a.py", "def test_a():\n    assert f(1)\n");
+        let is_same =
+            |new: &str, head: TestTexts| is_the_same_test("a.py::test_a[1]", &base, new, &head);
+        assert!(is_same(
+            "b.py::test_b[1]",
+            texts("b.py", "def test_b():\n    assert f(1)\n")
+        ));
+        assert!(!is_same(
+            "b.py::test_b[2]",
+            texts("b.py", "def test_b():\n    assert f(1)\n")
+        ));
+        assert!(!is_same(
+            "a.py::test_b[1]",
+            texts("a.py", "def test_b():\n    assert f(2)\n")
+        ));
+    }
+
+    #[test]
+    fn a_test_that_fails_alike_in_both_forms_is_untouched() {
+        let case = |result: TestResult, message: &str| Case {
+            message: message.into(),
+            ..Case::new("t", result)
+        };
+        let old = case(Failed, "a.rs:3: 1 != 2");
+        for (at_head, has_new_text, edit) in [
+            (None, false, TestEdit::Removed),
+            (Some(case(Skipped, "")), true, TestEdit::Skipped),
+            (Some(case(Passed, "")), false, TestEdit::Edited),
+            (Some(case(Failed, "a.rs:9: 1 != 2")), false, TestEdit::None),
+            (Some(case(Failed, "a.rs:3: 1 != 2")), true, TestEdit::Edited),
+            (
+                Some(case(Failed, "a.rs:3: 1 != 5")),
+                false,
+                TestEdit::Edited,
+            ),
+        ] {
+            assert_eq!(
+                edit_to(&old, at_head.as_ref(), has_new_text),
+                edit,
+                "{at_head:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn tests_beside_the_code_are_swapped_and_the_code_stays() {
+        let item = |name: &str, range| TestItem {
+            name: Some(name.into()),
+            range,
+            ..TestItem::default()
+        };
+        let mixed = with_tests_of(
+            ("old() T1 end", &[item("tests", 6..8)]),
+            (
+                "new() T2 U2",
+                &[
+                    item("tests", 6..8),
+                    item("inner", 7..8),
+                    item("more", 9..11),
+                ],
+            ),
+        );
+        assert_eq!(mixed, "old() T2 end\nU2\n");
+    }
+}

@@ -1,0 +1,464 @@
+//! Small edits to the changed lines. One that no test notices marks a line that no test holds in place.
+
+use super::tokens::{self, Family, Token};
+use crate::domain::change::diff::{self, Edit};
+use crate::domain::change::path::file_name::is_under;
+use crate::domain::change::path::folder_name::is_foreign;
+use crate::util::text;
+use std::collections::HashSet;
+use std::ops::Range;
+
+/// Nobody expects tests of what lies in these.
+const UNTESTED_FOLDERS: &str =
+    "docs doc examples example scripts benches bench benchmarks playground";
+const MAX_FILE_BYTES: usize = 1 << 20;
+const EDITS_A_HUNK: usize = 3;
+const SHOWN_CHARACTERS: usize = 60;
+
+/// Each operator, and what takes its place. The earlier, the more it says where no test notices.
+const SWAPS: [(&str, &str); 16] = [
+    ("==", "!="),
+    ("!=", "=="),
+    ("===", "!=="),
+    ("!==", "==="),
+    ("and", "or"),
+    ("or", "and"),
+    ("&&", "||"),
+    ("||", "&&"),
+    ("//", "*"),
+    ("/", "*"),
+    ("*", "+"),
+    ("%", "*"),
+    ("+", "-"),
+    ("-", "+"),
+    ("+=", "-="),
+    ("-=", "+="),
+];
+/// These move a limit by one.
+const BOUNDARIES: [(&str, &str); 4] = [("<", "<="), ("<=", "<"), (">", ">="), (">=", ">")];
+const OPPOSITES: [(&str, &str); 6] = [
+    ("True", "False"),
+    ("False", "True"),
+    ("true", "false"),
+    ("false", "true"),
+    ("min", "max"),
+    ("max", "min"),
+];
+
+/// In the order in which they are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Undo,
+    Condition,
+    Operator,
+    Value,
+    Boundary,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TrialEdit {
+    pub path: String,
+    pub line: u32,
+    /// The first line of its hunk.
+    pub hunk: u32,
+    pub kind: Kind,
+    /// What it does, for a person.
+    pub words: String,
+    bytes: Range<usize>,
+    replacement: String,
+}
+
+impl TrialEdit {
+    pub(crate) fn applied_to(&self, head: &str) -> String {
+        [
+            &head[..self.bytes.start],
+            &self.replacement,
+            &head[self.bytes.end..],
+        ]
+        .concat()
+    }
+}
+
+/// The edits to one changed file. `tests` are the bytes of the head that hold tests.
+pub(crate) fn of(path: &str, base: &str, head: &str, tests: &[Range<usize>]) -> Vec<TrialEdit> {
+    let Some(family) = Family::of(path) else {
+        return vec![];
+    };
+    if is_under(path, UNTESTED_FOLDERS)
+        || is_foreign(path)
+        || head.len().max(base.len()) > MAX_FILE_BYTES
+    {
+        return vec![];
+    }
+    let change = Change {
+        path,
+        family,
+        base: Side::of(family, base),
+        head: Side::of(family, head),
+    };
+    let is_among_tests = |edit: &TrialEdit| {
+        let first = change.head.lines[edit.line as usize - 1];
+        tests
+            .iter()
+            .any(|test| test.start <= edit.bytes.end.max(first) && edit.bytes.start <= test.end)
+    };
+    let mut edits = Vec::new();
+    for hunk in diff::edits_between(base.as_bytes(), head.as_bytes()) {
+        if !change.cannot_matter(&hunk) {
+            let mut own = change.aimed_edits(&hunk);
+            own.extend(change.undoing(&hunk));
+            own.retain(|edit| !is_among_tests(edit));
+            own.sort_by_key(|edit| edit.kind);
+            // A long hunk gets one more for every ten lines.
+            own.truncate(EDITS_A_HUNK + hunk.after.len() / 10);
+            edits.extend(own);
+        }
+    }
+    edits
+}
+
+/// Each hunk has its turn before any has a second.
+pub(crate) fn in_turns(edits: Vec<TrialEdit>) -> Vec<TrialEdit> {
+    let mut numbered: Vec<(usize, TrialEdit)> = Vec::new();
+    for edit in edits {
+        let turn = match numbered.last() {
+            Some((turn, last)) if last.path == edit.path && last.hunk == edit.hunk => turn + 1,
+            _ => 0,
+        };
+        numbered.push((turn, edit));
+    }
+    numbered.sort_by_key(|(turn, _)| *turn);
+    numbered.into_iter().map(|(_, edit)| edit).collect()
+}
+
+struct Side<'a> {
+    text: &'a str,
+    tokens: Vec<Token<'a>>,
+    words: HashSet<&'a str>,
+    /// Where each line starts, and then the end of the text.
+    lines: Vec<usize>,
+}
+
+impl<'a> Side<'a> {
+    fn of(family: Family, text: &'a str) -> Self {
+        let tokens = tokens::of(family, text);
+        let mut lines = vec![0];
+        for line in text.split_inclusive('\n') {
+            lines.push(lines[lines.len() - 1] + line.len());
+        }
+        Self {
+            text,
+            words: tokens.iter().map(|token| token.text).collect(),
+            tokens,
+            lines,
+        }
+    }
+
+    /// The indexes of the tokens on these lines.
+    fn indexes_on(&self, lines: &Range<u32>) -> Range<usize> {
+        let first_from = |line: u32| self.tokens.partition_point(|token| token.line < line);
+        first_from(lines.start)..first_from(lines.end)
+    }
+
+    /// Without the commas and quotes that a formatter may change.
+    fn tokens_on(&self, lines: &Range<u32>) -> Vec<Token<'a>> {
+        let mut own = self.tokens[self.indexes_on(lines)].to_vec();
+        own.retain(|token| !matches!(token.text, "," | ";"));
+        own
+    }
+
+    fn bytes_of(&self, lines: &Range<u32>) -> Range<usize> {
+        self.lines[lines.start as usize]..self.lines[lines.end as usize]
+    }
+}
+
+struct Change<'a> {
+    path: &'a str,
+    family: Family,
+    base: Side<'a>,
+    head: Side<'a>,
+}
+
+impl Change<'_> {
+    /// Whether it changes only comments, logging, layout, messages or names.
+    fn cannot_matter(&self, hunk: &Edit) -> bool {
+        let old = self.base.tokens_on(&hunk.before);
+        let new = self.head.tokens_on(&hunk.after);
+        let is_alike = |(old, new): (&Token, &Token)| {
+            let is_renamed = old.is_word()
+                && new.is_word()
+                && !self.head.words.contains(old.text)
+                && !self.base.words.contains(new.text);
+            let is_opposite =
+                OPPOSITES.contains(&(old.text, new.text)) || SWAPS.contains(&(old.text, new.text));
+            let unquoted = |token: &Token| token.text.trim_matches(['"', '\'']).to_owned();
+            unquoted(old) == unquoted(new)
+                || (is_renamed && !is_opposite)
+                || (old.is_message() && new.is_message())
+        };
+        // In Python, a line's indentation says which block it is in.
+        let indent = |side: &Side, tokens: &[Token]| {
+            tokens
+                .first()
+                .map(|first| first.start - side.lines[first.line as usize])
+        };
+        let has_moved =
+            self.family == Family::Python && indent(&self.base, &old) != indent(&self.head, &new);
+        old.len() == new.len() && old.iter().zip(&new).all(is_alike) && !has_moved
+    }
+
+    fn undoing(&self, hunk: &Edit) -> Option<TrialEdit> {
+        let old = self.base.tokens_on(&hunk.before);
+        let new = self.head.tokens_on(&hunk.after);
+        let is_a_definition = |token: &Token| {
+            matches!(
+                token.text,
+                "def" | "class" | "fn" | "func" | "function" | "struct" | "const"
+            )
+        };
+        // A definition that nothing uses can come back unseen, and a new file has no place to be undone at.
+        if self.base.text.is_empty()
+            || self.head.text.is_empty()
+            || (new.is_empty() && old.iter().any(is_a_definition))
+        {
+            return None;
+        }
+        let old_text = &self.base.text[self.base.bytes_of(&hunk.before)];
+        let lines = |range: &Range<u32>| text::count(range.len(), "line");
+        let words = match (hunk.before.len(), hunk.after.len()) {
+            (0, _) => format!("the {} added here taken out", lines(&hunk.after)),
+            (_, 0) => format!("the {} removed here put back", lines(&hunk.before)),
+            (1, 1) => format!(
+                "put back as `{}`",
+                text::shorten(old_text.trim(), SHOWN_CHARACTERS)
+            ),
+            _ => format!("the change to {} undone", lines(&hunk.after)),
+        };
+        let last_line = self.head.lines.len() as u32 - 2;
+        let line = new
+            .first()
+            .map_or(hunk.after.start.min(last_line), |first| first.line);
+        Some(TrialEdit {
+            path: self.path.into(),
+            line: line + 1,
+            hunk: hunk.after.start,
+            kind: Kind::Undo,
+            words,
+            bytes: self.head.bytes_of(&hunk.after),
+            replacement: old_text.into(),
+        })
+    }
+
+    fn aimed_edits(&self, hunk: &Edit) -> Vec<TrialEdit> {
+        let old_lines: HashSet<_> = self.base.text[self.base.bytes_of(&hunk.before)]
+            .lines()
+            .map(str::trim)
+            .collect();
+        let mut edits = Vec::new();
+        for index in self.head.indexes_on(&hunk.after) {
+            let token = self.head.tokens[index];
+            let line = &self.head.text[self.head.bytes_of(&(token.line..token.line + 1))];
+            if old_lines.contains(line.trim()) {
+                continue;
+            }
+            let Some((kind, bytes, replacement)) = self.edit_at(index) else {
+                continue;
+            };
+            let was = text::shorten(
+                &text::one_line(&self.head.text[bytes.clone()]),
+                SHOWN_CHARACTERS,
+            );
+            let words = match kind {
+                Kind::Condition => format!("`{was}` became false"),
+                _ => format!("`{was}` became `{replacement}`"),
+            };
+            edits.push(TrialEdit {
+                path: self.path.into(),
+                line: token.line + 1,
+                hunk: hunk.after.start,
+                kind,
+                words,
+                bytes,
+                replacement,
+            });
+        }
+        edits
+    }
+
+    fn edit_at(&self, index: usize) -> Option<(Kind, Range<usize>, String)> {
+        let text = self.head.text;
+        let token = self.head.tokens[index];
+        if matches!(token.text, "if" | "elif") {
+            let bytes = self.condition_after(index)?;
+            // It keeps the old text, so that each name in it is still used.
+            let never = match self.family {
+                Family::Python => "False and",
+                _ if matches!(self.path.rsplit('.').next(), Some("c" | "h")) => "0 &&",
+                _ => "false &&",
+            };
+            return Some((
+                Kind::Condition,
+                bytes.clone(),
+                format!("{never} ({})", &text[bytes]),
+            ));
+        }
+        let before = self.head.tokens.get(index.checked_sub(1)?)?;
+        let after = self.head.tokens.get(index + 1);
+        let swapped = |kind, table: &[(&str, &str)]| {
+            let (_, other) = table.iter().find(|(own, _)| *own == token.text)?;
+            Some((kind, token.start..token.end(), other.to_string()))
+        };
+        // Without spaces, such a sign is more often a part of a type or a pattern.
+        let stands_alone = text[..token.start].ends_with(' ')
+            && text[token.end()..].starts_with([' ', '\n', '\r']);
+        let touches_text =
+            before.text.starts_with(['"', '\'', '`']) || after.is_some_and(Token::is_message);
+        if stands_alone
+            && !(touches_text && matches!(token.text, "+" | "%" | "*" | "+="))
+            && before.text != "err"
+        {
+            let edit =
+                swapped(Kind::Operator, &SWAPS).or_else(|| swapped(Kind::Boundary, &BOUNDARIES));
+            if edit.is_some() {
+                return edit;
+            }
+        }
+        if matches!(token.text, "min" | "max") && after.is_some_and(|after| after.text == "(")
+            || before.text == "return"
+        {
+            let edit = swapped(Kind::Value, &OPPOSITES);
+            if edit.is_some() {
+                return edit;
+            }
+        }
+        let number: u32 = token.text.parse().ok()?;
+        matches!(before.text, "+" | "-" | "==" | "===" | "return").then(|| {
+            (
+                Kind::Value,
+                token.start..token.end(),
+                (u64::from(number) + 1).to_string(),
+            )
+        })
+    }
+
+    /// None where it binds names, or only passes an error on.
+    fn condition_after(&self, keyword: usize) -> Option<Range<usize>> {
+        let mut rest = &self.head.tokens[keyword + 1..];
+        let end_mark = match self.family {
+            Family::Python => ":",
+            Family::Rust | Family::Go => "{",
+            Family::LikeC => {
+                rest = rest.split_first().filter(|(first, _)| first.text == "(")?.1;
+                ")"
+            }
+        };
+        let mut depth = 0;
+        let mut start = 0;
+        for (index, token) in rest.iter().enumerate() {
+            match token.text {
+                mark if mark == end_mark && depth == 0 => {
+                    let condition = &rest[start..index];
+                    let is_plumbing = condition.iter().any(|token| {
+                        matches!(token.text, "let" | "err" | "TYPE_CHECKING" | "__name__")
+                    });
+                    let bytes = condition.first()?.start..condition.last()?.end();
+                    return (!is_plumbing).then_some(bytes);
+                }
+                ";" if depth == 0 => start = index + 1,
+                "else" | "=>" if depth == 0 => return None,
+                _ => depth += token.nesting(),
+            }
+            if depth < 0 {
+                return None;
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn words(path: &str, base: &str, head: &str) -> Vec<String> {
+        of(path, base, head, &[])
+            .into_iter()
+            .map(|edit| format!("{}: {}", edit.line, edit.words))
+            .collect()
+    }
+
+    #[test]
+    fn a_hunk_is_undone_and_its_operators_and_conditions_are_edited() {
+        let head = "def f(a):\n    if a > 9:\n        return a // 2\n    return a\n";
+        assert_eq!(
+            words("f.py", "def f(a):\n    return a\n", head),
+            [
+                "2: the 2 lines added here taken out",
+                "2: `a > 9` became false",
+                "3: `//` became `*`"
+            ]
+        );
+        let edits = of(
+            "f.go",
+            "",
+            "func f() {\n\tif b, ok := g(); ok {\n\t}\n\tif err != nil {\n\t}\n}\n",
+            &[],
+        );
+        assert_eq!(
+            Vec::from_iter(edits.iter().map(|edit| edit.replacement.as_str())),
+            ["false && (ok)"]
+        );
+    }
+
+    #[test]
+    fn what_cannot_matter_is_left_alone() {
+        let base = "def f(old):\n    raise E('too high')\n    return g(old, 'a')\n";
+        for head in [
+            base.replace("old", "new"),
+            base.replace("too high", "it is too high"),
+            base.replace(
+                "g(old, 'a')",
+                "g(\n        old,\n        \"a\",\n    )  # a + b",
+            ),
+            base.replace(
+                "    raise",
+                "    \"\"\"If a > b.\"\"\"\n    log.info(\n        a + 1,\n    )\n    raise",
+            ),
+            format!("import os\n{base}"),
+        ] {
+            assert_eq!(words("f.py", base, &head), [""; 0], "{head}");
+        }
+        assert_eq!(words("docs/f.py", "a = 1\n", "a = b + 2\n"), [""; 0]);
+    }
+
+    #[test]
+    fn tests_beside_the_code_are_left_alone() {
+        let head = "fn f() {}\n#[test]\nfn t() { assert!(1 == 1) }\n";
+        assert!(
+            of(
+                "f.rs",
+                "fn f() {}\n",
+                head,
+                std::slice::from_ref(&(10..head.len() - 1))
+            )
+            .is_empty()
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_gives_edits_that_apply(
+            path in "f\\.(py|rs|go|c)",
+            base in "(if |\\(|\\)|:|\\{| \\+ |é|\"|'|#|//|a|1|\n){0,20}",
+            head in "(if |\\(|\\)|:|\\{| \\+ |é|\"|'|#|//|a|1|\n){0,20}",
+        ) {
+            for edit in of(&path, &base, &head, &[]) {
+                prop_assert_ne!(edit.applied_to(&head), head.clone());
+                prop_assert!(edit.line as usize <= head.lines().count());
+            }
+        }
+    }
+}

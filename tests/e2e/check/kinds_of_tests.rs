@@ -1,0 +1,118 @@
+//! Tests with parameters or snapshots, beside the code, skipped, or in need of a network.
+
+use super::{check, listed, new_tests, old_tests};
+use crate::prove::kits::{GO, JEST, PYTEST};
+use crate::prove::{LIBRARY, a_crate};
+use crate::scene::Scene;
+
+#[test]
+fn pytests_parameters_skips_imports_and_sockets() {
+    let kit = &PYTEST;
+    let fees = |rows: &str, mark: &str| {
+        format!(
+            "import pytest\nfrom speed import *\n\n@pytest.mark.parametrize('a', [{rows}])\ndef test_rises(a):\n    assert fee(a) >= min(a + 2, 2)\n\n\
+             {mark}def test_exact():\n    assert fee(1) == 2\n"
+        )
+    };
+    let scene = kit.scene_with(
+        |base| base.write("tests/test_fees.py", fees("1", "")),
+        |head| {
+            let code = kit.code(|name| if name == "fee" { kit.changed(name) } else { kit.sound(name) });
+            head.write(kit.source, code + "\nRATE = 2\n")
+                .write("tests/test_fees.py", fees("1, 0", "@pytest.mark.skip\n"))
+                .write("tests/test_rate.py", "from speed import RATE\n\ndef test_rate():\n    assert RATE == 2\n")
+                .write("tests/test_db.py", "import socket\n\ndef test_db():\n    socket.create_connection(('localhost', 5432))\n")
+        },
+    );
+    let answers = check(&scene, 0);
+    assert_eq!(
+        new_tests(&answers),
+        [
+            "tests/test_db.py::test_db skipped skipped",
+            "tests/test_fees.py::test_rises[0] passed failed",
+            "tests/test_rate.py::test_rate passed error"
+        ]
+    );
+    assert!(listed(&answers, "new_tests", &["not_tried"]).contains(&"needs_network".into()));
+    assert_eq!(
+        old_tests(&answers),
+        ["tests/test_fees.py::test_exact skipped failed"]
+    );
+}
+
+#[test]
+fn a_changed_snapshot_is_an_edit_to_its_test() {
+    let kit = &JEST;
+    let snapshot = |value| {
+        format!("// Jest Snapshot v1, https://goo.gl/fbAQLP\n\nexports[`fee 1`] = `{value}`;\n")
+    };
+    let path = "test/__snapshots__/fee.test.js.snap";
+    let test = "const speed = require('../speed.js');\ntest('fee', () => { expect(speed.fee(1)).toMatchSnapshot(); });\n";
+    let scene = kit.scene_with(
+        |base| {
+            base.write("test/fee.test.js", test)
+                .write(path, snapshot(2))
+        },
+        |head| {
+            let code = kit.code(|name| {
+                if name == "fee" {
+                    kit.changed(name)
+                } else {
+                    kit.sound(name)
+                }
+            });
+            head.write(kit.source, code).write(path, snapshot(3))
+        },
+    );
+    let answers = check(&scene, 0);
+    assert_eq!(
+        old_tests(&answers),
+        ["test/fee.test.js > fee edited failed"]
+    );
+    assert_eq!(new_tests(&answers), [""; 0]);
+}
+
+#[test]
+fn tests_beside_the_code_run_on_the_other_revisions_code() {
+    let head_code = LIBRARY
+        .replace("a.min(100)", "a.clamp(10, 100)")
+        .replace("cap(7), 7);", "cap(70), 70);\n    }\n\n    #[test]\n    fn floor() {\n        assert_eq!(super::cap(1), 10);");
+    let answers = check(
+        &Scene::new(a_crate, |head| head.write("src/lib.rs", head_code)),
+        0,
+    );
+    assert_eq!(new_tests(&answers), ["tests::floor passed failed"]);
+    assert_eq!(old_tests(&answers), ["tests::small edited failed"]);
+    assert_eq!(listed(&answers, "unnoticed", &["line"]), [""; 0]);
+}
+
+#[test]
+fn a_new_row_of_a_go_table_is_new_and_a_broken_row_is_untouched() {
+    let kit = &GO;
+    let table = |rows: &str| {
+        format!(
+            "package speed\n\nimport \"testing\"\n\nfunc TestCap(t *testing.T) {{\n\tfor name, row := range map[string][2]int{{{rows}}} {{\n\
+             \t\tt.Run(name, func(t *testing.T) {{\n\t\t\tif cap(row[0]) != row[1] {{\n\t\t\t\tt.Fatal(\"wrong\")\n\t\t\t}}\n\t\t}})\n\t}}\n}}\n"
+        )
+    };
+    let rows = r#""small": {7, 7}, "large": {140, 100},"#;
+    let scene = kit.scene_with(
+        |base| base.write("cap_test.go", table(rows)),
+        |head| {
+            let code = kit.code(|name| {
+                if name == "cap" {
+                    kit.changed(name)
+                } else {
+                    kit.sound(name)
+                }
+            });
+            head.write(kit.source, code).write(
+                "cap_test.go",
+                table(&format!(r#"{rows} "free": {{200, 200}},"#)),
+            )
+        },
+    );
+    let answers = check(&scene, 7);
+    assert_eq!(new_tests(&answers), ["TestCap/free passed failed"]);
+    assert_eq!(old_tests(&answers), ["TestCap/large none failed"]);
+}
