@@ -1,6 +1,7 @@
 //! `host check`, and the same check within a review.
 
 mod action;
+mod awkward;
 mod every_runner;
 mod in_a_review;
 mod kinds_of_tests;

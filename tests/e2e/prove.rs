@@ -16,7 +16,7 @@ use crate::fake::registry::FakeRegistry;
 use crate::scene::{Scene, saving};
 use crate::support::{Finished, Repo, Run, TestEnv};
 
-const MANIFEST: &str =
+pub const MANIFEST: &str =
     "[package]\nname = 'speed'\nversion = '0.1.0'\nedition = '2021'\n[dependencies]\n";
 pub const LIBRARY: &str = "pub fn cap(a: u32) -> u32 {
     a.min(100)

@@ -135,7 +135,9 @@ fn the_demo_ends_with_proof_where_a_jail_can_be_had_and_else_without() {
             .exits(0)
             .says("this is a replay")
     };
-    demo().says("P1 VERIFIED, fix checked");
+    demo()
+        .says("breaks nothing_is_free")
+        .says("P1 VERIFIED, fix checked");
     tool("bin/bwrap", "exit 1");
     demo()
         .says("Request changes")

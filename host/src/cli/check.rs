@@ -120,9 +120,11 @@ pub(crate) fn run(session: &Session, arguments: Arguments) -> Result<u8> {
     {
         terminal::note(&format!("error: {cause}"));
     }
-    Ok(match () {
-        () if answers.has_failure() => FOUND,
-        () if answers.has_run_nothing() => Status::Incomplete.exit_code(),
-        () => 0,
+    Ok(if answers.has_failure() {
+        FOUND
+    } else if answers.has_run_nothing() {
+        Status::Incomplete.exit_code()
+    } else {
+        0
     })
 }

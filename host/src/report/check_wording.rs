@@ -1,7 +1,7 @@
 //! A check's answers in the host's words, for every form of the report.
 
 use crate::domain::check::answers::{
-    Answers, Break, NotTried, OldTest, OwnTest, RetestResult, Shown, TestEdit,
+    Answers, Break, NotTried, OldTest, OwnTest, Question, RetestResult, Shown, TestEdit,
 };
 use crate::util::text::{self, count};
 use serde::Serialize;
@@ -34,19 +34,26 @@ pub(super) struct Detail {
 }
 
 pub(super) fn headline(answers: &Answers) -> &'static str {
-    match () {
-        () if answers.broken_build().is_some() => "The build breaks",
-        () if answers.has_failure() => "Tests fail",
-        () if answers.has_run_nothing() => "No test could run",
-        () if answers.counts.tests == 0 => "It builds, and no test ran",
-        () if answers
-            .old_tests
-            .iter()
-            .any(|test| test.edit != TestEdit::None) =>
-        {
-            "Tests pass, but old ones were changed"
-        }
-        () => "No test breaks",
+    if answers.broken_build().is_some() {
+        "The build breaks"
+    } else if answers.has_failure() {
+        "Tests fail"
+    } else if !answers.unconfirmed.is_empty() {
+        "Undecided, as the time ran out on a failing test"
+    } else if answers.has_run_nothing() {
+        "No test could run"
+    } else if answers.counts.tests == 0 {
+        "It builds, and no test ran"
+    } else if answers
+        .old_tests
+        .iter()
+        .any(|test| test.edit != TestEdit::None)
+    {
+        "Tests pass, but old ones were changed"
+    } else if !answers.unfinished.is_empty() {
+        "No test breaks, of those that ran"
+    } else {
+        "No test breaks"
     }
 }
 
@@ -91,10 +98,17 @@ pub(super) fn four_answers(answers: &Answers) -> Vec<Answer> {
     if answers.counts.tests == 0 {
         return vec![];
     }
+    let as_far_as_tried = |question, mut answer: Answer| {
+        if answers.unfinished.contains(&question) {
+            answer.answer += "; some were not tried";
+            answer.tone = answer.tone.min(Tone::Doubtful);
+        }
+        answer
+    };
     vec![
-        new_tests(answers),
-        broken_tests(answers),
-        weakened_tests(answers),
+        as_far_as_tried(Question::NewTests, new_tests(answers)),
+        as_far_as_tried(Question::BrokenTests, broken_tests(answers)),
+        as_far_as_tried(Question::WeakenedTests, weakened_tests(answers)),
         unnoticed_lines(answers),
     ]
 }
@@ -132,13 +146,14 @@ fn new_tests(answers: &Answers) -> Answer {
         ),
         (untried, "not tried", "not tried"),
     ]);
-    let tone = match () {
-        () if failing > 0 => Tone::Bad,
-        () if answer.is_empty() => Tone::Plain,
-        () if proving == 0 || answers.new_tests.iter().any(OwnTest::passes_anyway) => {
-            Tone::Doubtful
-        }
-        () => Tone::Good,
+    let tone = if failing > 0 {
+        Tone::Bad
+    } else if answer.is_empty() {
+        Tone::Plain
+    } else if proving == 0 || answers.new_tests.iter().any(OwnTest::passes_anyway) {
+        Tone::Doubtful
+    } else {
+        Tone::Good
     };
     Answer {
         question: "New or edited tests",
@@ -276,6 +291,7 @@ pub(super) fn details(answers: &Answers, code: &dyn Fn(&str) -> String) -> Vec<D
         ));
     }
     for (label, tests) in [
+        ("Failed once, with no time to repeat", &answers.unconfirmed),
         ("Flaky, and not counted", &answers.flaky),
         ("Failing at the base too", &answers.failing_before),
     ] {

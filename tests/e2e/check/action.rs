@@ -6,6 +6,9 @@ use std::path::Path;
 
 #[test]
 fn it_writes_the_summary_marks_the_lines_and_takes_no_command_from_the_pull_request() {
+    assert!(
+        include_str!("../../../action.yml").contains("$GITHUB_ACTION_PATH/scripts/action-check")
+    );
     let mut env = TestEnv::new();
     let repo = Repo::init(&env.path("clone"));
     let base = a_crate(&repo).commit("Start");

@@ -253,9 +253,9 @@ impl Runner for Commands {
             return Ok(Some(vec![]));
         }
         if !self.profile.list.is_empty() {
-            return self
-                .listed_by(&self.filled(&self.profile.list, ""), shell)
-                .map(Some);
+            let output = shell.ask(&self.filled(&self.profile.list, ""))?;
+            self.check_it_started(&output)?;
+            return Ok(Some(names_among(&output.text)));
         }
         let goes_by_path = run.tests.iter().any(|test| {
             run.files
@@ -263,7 +263,7 @@ impl Runner for Commands {
         });
         let name_of = |file| if goes_by_path { file } else { stem_of(file) };
         Ok(Some(
-            self.harness_files(run.files)
+            likely_tests(self.harness_files(run.files))
                 .into_iter()
                 .map(name_of)
                 .map(str::to_owned)
@@ -306,6 +306,45 @@ impl Runner for Commands {
         }
         Ok(Tested::Cases(cases))
     }
+}
+
+/// The lines of a listing that are tests. Where some have no space, one with spaces is a heading or a count.
+fn names_among(listing: &str) -> Vec<String> {
+    let lines = listing
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
+    let is_a_name = |line: &&str| !line.contains(char::is_whitespace) || line.contains('[');
+    let mut names: Vec<_> = lines.clone().filter(is_a_name).collect();
+    if names.is_empty() {
+        names.extend(lines.flat_map(str::split_whitespace));
+    }
+    names
+        .into_iter()
+        .take(MAX_LISTED)
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Leaves out the harness's data and helpers, as far as their names tell.
+fn likely_tests(mut files: Vec<&str>) -> Vec<&str> {
+    let is_data = |file: &str| {
+        path::folder_name::is_among_fixtures(file) || path::file_name::is_under(file, "data")
+    };
+    files.retain(|file| {
+        !is_data(file)
+            && !PATTERNS.settings.fit(file)
+            && !path::name_of(file).starts_with(['_', '.'])
+    });
+    let is_named_so = |file: &&str| {
+        ["test", "spec"]
+            .iter()
+            .any(|word| stem_of(file).to_lowercase().contains(word))
+    };
+    if 2 * files.iter().filter(|file| is_named_so(file)).count() >= files.len() {
+        files.retain(is_named_so);
+    }
+    files
 }
 
 /// For a name that may become part of a script. It may hold letters, digits and `others`.

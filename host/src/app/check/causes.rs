@@ -1,7 +1,7 @@
 //! Finds the change behind each break, by undoing parts of the pull request until the break is mended.
 
 use super::checker::{BrokenTest, Checker, in_time, message_of};
-use crate::app::testing::{Lab, Workspace};
+use crate::app::testing::{Lab, Rounds, Workspace};
 use crate::domain::change::location::LineRange;
 use crate::domain::change::path::file_name::{Purpose, purpose_of};
 use crate::domain::change::pull_request::Revision;
@@ -11,7 +11,7 @@ use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::observation::{Case, Ending, Observation, TestResult, hang_limit};
 use crate::domain::proof::pieces::Piece;
 use crate::domain::proof::receipt::Receipt;
-use crate::domain::proof::trial::{Difference, FAILING_ROUNDS, PASSING_ROUNDS, Remedy};
+use crate::domain::proof::trial::{Difference, PASSING_ROUNDS, Remedy};
 use crate::util::text;
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
@@ -280,10 +280,9 @@ fn note(
 ) -> Result<()> {
     let lab = checker.lab;
     let requested = &symptom.requested;
-    let failing_rounds = if symptom.test.is_some() {
-        FAILING_ROUNDS
-    } else {
-        BUILD_ROUNDS
+    let failing_rounds = match symptom.seen.cases.first() {
+        Some(case) => 1 + Rounds::for_results([case.result]).failing,
+        None => BUILD_ROUNDS,
     };
     let failing = lab.receipt(
         Revision::Head,

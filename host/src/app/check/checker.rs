@@ -1,17 +1,21 @@
 //! What the steps of one project's check share.
 
+use super::results::Key;
 use crate::adapters::git::Edits;
 use crate::app::testing::{Comparison, Lab, OutOfTime, Workspace};
 use crate::domain::change::pull_request::Revision;
-use crate::domain::check::answers::Answers;
+use crate::domain::check::answers::{Answers, OldTest, TestEdit};
 use crate::domain::proof::observation::{Case, Observation};
 use crate::domain::proof::receipt::Receipt;
 use crate::util::text;
 use anyhow::Result;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 /// One run may take this part of the budget, so that a slow file leaves time for the others.
 const RUN_SHARE: f64 = 0.4;
+/// Once a test has failed, the runs that confirm it may end this part of the budget later.
+const GRACE_SHARE: f64 = 0.3;
 const MESSAGE_CHARACTERS: usize = 600;
 pub(super) const NO_TIME: &str = "the time ran out";
 pub(super) const TOO_SLOW: &str = "one run of each takes too much of the time";
@@ -23,6 +27,10 @@ pub(super) struct Checker<'a> {
     pub comparison: Comparison<'a>,
     /// The tests that the change breaks and leaves alone, whose causes are still to be found.
     pub broken: Vec<BrokenTest>,
+    /// The tests that have had their turn.
+    pub settled: BTreeSet<Key>,
+    /// The tests that did not pass once, where the time then ran out.
+    pub unconfirmed: BTreeSet<String>,
     pub answers: Answers,
     pub receipts: Vec<Receipt>,
     started: Instant,
@@ -41,12 +49,15 @@ impl<'a> Checker<'a> {
     pub(super) fn new(lab: &'a Lab<'a>, budget: Duration) -> Result<Self> {
         let mut comparison = Comparison::new(&*lab.project.runner);
         comparison.stops_at_the_first = false;
+        comparison.grace = budget.mul_f64(GRACE_SHARE);
         Ok(Self {
             lab,
             head: lab.bench.workspace(Revision::Head, Edits::new())?,
             base: lab.bench.workspace(Revision::Base, Edits::new())?,
             comparison,
             broken: vec![],
+            settled: BTreeSet::new(),
+            unconfirmed: BTreeSet::new(),
             answers: Answers::default(),
             receipts: vec![],
             started: Instant::now(),
@@ -82,6 +93,24 @@ impl<'a> Checker<'a> {
 
     pub(super) fn target(&self) -> String {
         self.lab.project.target()
+    }
+
+    /// `broken` is for finding the cause, should the change have left the test alone.
+    pub(super) fn note_old_test(
+        &mut self,
+        case: &Case,
+        edit: TestEdit,
+        broken: Option<BrokenTest>,
+    ) {
+        let test = OldTest {
+            name: case.name.clone(),
+            target: self.target(),
+            edit,
+            with_change: case.result.into(),
+            message: message_of(case),
+        };
+        self.broken.extend(broken.filter(|_| test.is_broken()));
+        self.answers.old_tests.push(test);
     }
 
     /// How many names share one start of the runner, at first.

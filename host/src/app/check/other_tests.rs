@@ -1,12 +1,13 @@
 //! The tests that the change leaves alone. Does it break one?
 
-use super::checker::{BrokenTest, Checker, NO_TIME, TOO_SLOW, in_time, message_of};
+use super::checker::{BrokenTest, Checker, NO_TIME, TOO_SLOW, in_time};
+use super::results::key_of;
 use crate::app::testing::{Lab, Suite};
-use crate::domain::check::answers::{OldTest, TestEdit};
+use crate::domain::check::answers::{Question, TestEdit};
 use crate::domain::check::own_tests::is_a_subtest;
 use crate::domain::proof::observation::{Case, Ending, Observation, TestResult};
 use anyhow::Result;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 /// A batch grows while it is quicker than this, since each start of a runner costs time.
@@ -34,6 +35,13 @@ impl OtherTests {
         }
     }
 
+    pub(super) fn put_first(&mut self, names: Vec<String>) {
+        names
+            .into_iter()
+            .rev()
+            .for_each(|name| self.reaching.push_front(name));
+    }
+
     /// It starts no run once the part `until` of the budget is spent.
     pub(super) fn run_those_that_reach(&mut self, until: f64, checker: &mut Checker) -> Result<()> {
         run(
@@ -51,11 +59,31 @@ impl OtherTests {
 
     pub(super) fn tell_what_is_left(self, checker: &mut Checker) {
         let comparison = &checker.comparison;
+        checker.answers.unconfirmed =
+            Vec::from_iter(&checker.unconfirmed | &comparison.unconfirmed);
+        if !self.reaching.is_empty()
+            || !comparison.too_slow.is_empty()
+            || !checker.answers.unconfirmed.is_empty()
+        {
+            checker.answers.leave_unfinished(&[Question::BrokenTests]);
+        }
+        let has_no_result = |(_, seen): &&(Vec<String>, Observation)| {
+            seen.cases.is_empty()
+                && matches!(
+                    seen.ending,
+                    Ending::CompileError | Ending::BuildFailed | Ending::CutShort
+                )
+        };
+        let silent = comparison
+            .first_runs
+            .iter()
+            .filter(has_no_result)
+            .flat_map(|(names, _)| names.clone());
         for (what, why, names) in [
             (
-                "tests that did not pass once",
-                "the time ran out before they were tried at the base, or repeated",
-                Vec::from_iter(comparison.unconfirmed.iter().cloned()),
+                "tests",
+                "they do not build, or their runner reports nothing",
+                silent.collect(),
             ),
             (
                 "tests that reach the changed code",
@@ -77,14 +105,13 @@ fn run(queue: &mut VecDeque<String>, doing: &str, until: f64, checker: &mut Chec
     while !queue.is_empty() && !checker.time_until(until).is_zero() {
         checker.announce(&format!("{doing}, {} to go", queue.len()));
         let batch: Vec<_> = queue.iter().take(size).cloned().collect();
-        let known = checker.comparison.broken.clone();
         let started = Instant::now();
         let added = in_time(
             checker
                 .comparison
                 .add(&batch, &mut checker.head, &mut checker.base),
         )?;
-        note_broken(&checker.comparison.broken - &known, checker);
+        note_broken(checker);
         if added.is_none() {
             break;
         }
@@ -98,36 +125,23 @@ fn run(queue: &mut VecDeque<String>, doing: &str, until: f64, checker: &mut Chec
     Ok(())
 }
 
-fn note_broken(broken: BTreeSet<String>, checker: &mut Checker) {
+fn note_broken(checker: &mut Checker) {
+    let broken = std::mem::take(&mut checker.comparison.broken);
     for name in &broken {
         let (requested, seen) = &checker.comparison.first_runs[checker.comparison.witnesses[name]];
         let has_a_broken_subtest = broken.iter().any(|other| is_a_subtest(other, name));
         let Some(case) = case_of(name, requested, seen).filter(|_| !has_a_broken_subtest) else {
             continue;
         };
-        if checker
-            .answers
-            .old_tests
-            .iter()
-            .any(|known| known.name == case.name)
-        {
-            continue;
-        }
-        let test = OldTest {
-            name: case.name.clone(),
-            target: checker.target(),
-            edit: TestEdit::None,
-            with_change: case.result.into(),
-            message: message_of(&case),
-        };
-        if test.is_broken() {
-            checker.broken.push(BrokenTest {
-                case,
+        // Under cargo, one file's name also runs the tests of the modules below it.
+        if checker.settled.insert(key_of(&case)) {
+            let broken = BrokenTest {
+                case: case.clone(),
                 requested: requested.clone(),
                 seen: seen.clone(),
-            });
+            };
+            checker.note_old_test(&case, TestEdit::None, Some(broken));
         }
-        checker.answers.old_tests.push(test);
     }
 }
 
@@ -143,5 +157,5 @@ fn case_of(name: &str, requested: &[String], seen: &Observation) -> Option<Case>
         .filter(|_| matches!(seen.ending, Ending::Finished | Ending::TimedOut));
     own.or(file)
         .cloned()
-        .or_else(|| seen.fate_without_result(name))
+        .or_else(|| seen.fate_without_result(name, requested))
 }

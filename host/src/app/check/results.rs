@@ -1,13 +1,19 @@
 //! The result of each test in some runs, under a name that is the same in every run.
 
 use crate::app::testing::Workspace;
+use crate::domain::change::path::folder_of;
 use crate::domain::proof::namesakes::runners_name;
-use crate::domain::proof::observation::{Case, Ending, Observation};
+use crate::domain::proof::observation::{Case, Ending, Observation, TestResult};
 use anyhow::Result;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 /// A test's name as its runner gives it, and its suite.
 pub(super) type Key = (String, String);
+
+pub(super) fn key_of(case: &Case) -> Key {
+    (runners_name(&case.name).to_owned(), case.suite.clone())
+}
 
 #[derive(Default)]
 pub(super) struct Results {
@@ -37,8 +43,8 @@ impl Results {
 
     fn add(&mut self, names: &[String], seen: Observation) {
         for case in &seen.cases {
-            let key = (runners_name(&case.name).to_owned(), case.suite.clone());
-            self.cases.insert(key, (case.clone(), self.runs.len()));
+            self.cases
+                .insert(key_of(case), (case.clone(), self.runs.len()));
         }
         self.runs.push((names.into(), seen));
     }
@@ -49,23 +55,57 @@ impl Results {
 
     /// Its own result, or else that of the file which did not build or load. `asked` is what covered it in another run.
     pub(super) fn fate_of(&self, key: &Key, asked: &[String]) -> Option<Case> {
-        if let Some(case) = self.get(key) {
-            return Some(case.clone());
+        let (names, seen) = self.run_of(key, asked)?;
+        self.get(key)
+            .cloned()
+            .or_else(|| seen.fate_without_result(&key.0, names))
+    }
+
+    /// The run that has this test's result, or that lost it.
+    pub(super) fn run_of(
+        &self,
+        key: &Key,
+        asked: &[String],
+    ) -> Option<&(Vec<String>, Observation)> {
+        if let Some((_, run)) = self.cases.get(key) {
+            return Some(&self.runs[*run]);
         }
         let mut runs: Vec<_> = self
             .runs
             .iter()
             .filter(|(names, _)| names.iter().any(|name| asked.contains(name)))
             .collect();
-        // Where a test's name starts with its file, no other file's run says anything about it.
-        let covers_it = |(names, _): &&(Vec<String>, Observation)| {
-            names.iter().any(|name| key.0.starts_with(name))
+        // Where a test's name starts with its file, or its suite is that file or its folder, no other run speaks for it.
+        let folder = key.1.trim_start_matches("./");
+        let covers_it = |name: &String| {
+            key.0.starts_with(name)
+                || *name == key.1
+                || (key.1.starts_with("./") && folder_of(name) == folder)
         };
-        if runs.iter().any(covers_it) {
-            runs.retain(covers_it);
+        if runs.iter().any(|(names, _)| names.iter().any(covers_it)) {
+            runs.retain(|(names, _)| names.iter().any(covers_it));
         }
-        runs.iter()
-            .find_map(|(_, seen)| seen.fate_without_result(&key.0))
+        runs.into_iter()
+            .find(|(names, seen)| seen.fate_without_result(&key.0, names).is_some())
+    }
+
+    /// Whether a crash or a hang may have kept some tests from running.
+    pub(super) fn has_died(&self) -> bool {
+        self.cases
+            .values()
+            .any(|(case, _)| case.result >= TestResult::Crashed)
+    }
+
+    /// Of those that came to their end.
+    pub(super) fn longest_run(&self) -> Duration {
+        let ended = self
+            .runs
+            .iter()
+            .filter(|(_, seen)| seen.ending != Ending::TimedOut);
+        ended
+            .map(|(_, seen)| seen.test_time)
+            .max()
+            .unwrap_or_default()
     }
 
     /// The names whose runs were ended at the time limit.

@@ -69,7 +69,12 @@ fn decide(finding: &EarlierFinding, checker: &mut Checker) -> Result<Retest> {
     let lab = checker.lab;
     let stored = &finding.stored;
     let pieces = pieces_to_add(stored, lab)?;
-    let Some(mut workspace) = lab.workspace_over(&checker.head, &pieces)? else {
+    let workspace = pieces
+        .as_ref()
+        .map(|pieces| lab.workspace_over(&checker.head, pieces))
+        .transpose()?
+        .flatten();
+    let (Some(pieces), Some(mut workspace)) = (pieces, workspace) else {
         return Ok(finding.undecided("its test no longer fits the code"));
     };
     workspace.limit = stored
@@ -110,36 +115,31 @@ fn decide(finding: &EarlierFinding, checker: &mut Checker) -> Result<Retest> {
     Ok(retest)
 }
 
-/// None are needed where the author has taken the test in.
-fn pieces_to_add(stored: &StoredTest, lab: &Lab) -> Result<Vec<Piece>> {
-    let head = lab.head();
-    let defines_it = |file: &String| {
-        let text = head.text(file).unwrap_or_default();
-        stored
-            .test
-            .as_ref()
-            .is_some_and(|test| test_block::find(&text, test).is_some())
+/// They are empty where the author has taken the test in. None where it neither applies nor is there.
+fn pieces_to_add(stored: &StoredTest, lab: &Lab) -> Result<Option<Vec<Piece>>> {
+    let (Some(patch), Some(test)) = (&stored.patch, &stored.test) else {
+        return Ok(Some(vec![]));
     };
-    let edits = lab.edits_of(stored.patch.as_deref())?;
-    let adds_it = edits.keys().any(|file| !defines_it(file));
-    let is_there = lab
-        .project
-        .files_of(head, &stored.requested)
+    let added: String = patch
+        .split_inclusive('\n')
+        .filter_map(|row| row.strip_prefix('+'))
+        .collect();
+    let is_it = |file: &String| {
+        let is_its_file = patch.contains(&format!("--- /dev/null\n+++ b/{file}\n"));
+        let defines_it = |text: &str| test_block::find(text, test).is_some();
+        is_its_file
+            || (defines_it(&added) && lab.head().text(file).is_some_and(|text| defines_it(&text)))
+    };
+    let holders = lab.project.files_of(lab.head(), &stored.requested);
+    if holders
         .iter()
-        .any(defines_it);
-    let edits_it = stored.test.as_ref().is_some_and(|test| {
-        edits.iter().any(|(file, text)| {
-            defines_it(file)
-                && text
-                    .as_ref()
-                    .is_some_and(|text| test_block::find(text, test).is_some())
-        })
-    });
-    Ok(if edits_it || (adds_it && !is_there) {
-        lab.pieces_of(&edits)
-    } else {
-        vec![]
-    })
+        .filter(|file| lab.head().has(file))
+        .any(is_it)
+    {
+        return Ok(Some(vec![]));
+    }
+    let edits = lab.edits_of(Some(patch))?;
+    Ok((!edits.is_empty()).then(|| lab.pieces_of(&edits)))
 }
 
 fn result_in(seen: &Observation, stored: &StoredTest, lab: &Lab) -> Option<TestResult> {

@@ -3,12 +3,14 @@
 use super::checker::Checker;
 use super::other_tests::OtherTests;
 use super::own_tests::{self, TouchedTests};
+use super::results::key_of;
 use super::retest::{self, EarlierFinding};
 use super::{causes, unnoticed};
 use crate::adapters::ecosystems::Permit;
 use crate::app::testing::{Context, Lab, ProjectSetup, Suite};
+use crate::domain::change::path::name_of;
+use crate::domain::change::pull_request::Revision;
 use crate::domain::check::answers::Answers;
-use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::observation::{Ending, TestResult};
 use crate::domain::proof::receipt::Receipt;
 use anyhow::Result;
@@ -70,7 +72,9 @@ fn builds(checker: &mut Checker) -> Result<bool> {
         return Ok(!checker.lab.project.is_the_operators());
     }
     let is_the_codes_fault = built.ending == Ending::CompileError
-        || (built.ending == Ending::BuildFailed && checker.lab.project.is_the_operators());
+        || (built.ending == Ending::BuildFailed
+            && (checker.lab.project.is_the_operators()
+                || names_a_lost_file(&built.build_log, checker.lab)));
     checker.head.forget_build();
     let why = if is_the_codes_fault && checker.head.compile(&[], &|_| false)?.ending == built.ending
     {
@@ -85,6 +89,19 @@ fn builds(checker: &mut Checker) -> Result<bool> {
     Ok(false)
 }
 
+/// Whether a failed build speaks of a file that the pull request deletes or renames.
+fn names_a_lost_file(log: &str, lab: &Lab) -> bool {
+    let former_paths = lab
+        .context
+        .pr
+        .files
+        .iter()
+        .map(|file| file.path_at(Revision::Base));
+    former_paths
+        .filter(|path| !lab.head().has(path))
+        .any(|path| log.contains(name_of(path)))
+}
+
 fn ask_the_questions(checker: &mut Checker) -> Result<()> {
     let like = spelling_of_names(checker)?;
     let listed = checker.head.list(&like)?;
@@ -97,7 +114,7 @@ fn ask_the_questions(checker: &mut Checker) -> Result<()> {
     let mut others = OtherTests::new(&suite, checker.lab);
 
     checker.start_the_clock();
-    own_tests::run(&touched, OWN_TESTS_UNTIL, checker)?;
+    others.put_first(own_tests::run(&touched, OWN_TESTS_UNTIL, checker)?);
     others.run_those_that_reach(REACHING_TESTS_UNTIL, checker)?;
     // A trial edit is only unnoticed by the tests that have run, so a quick suite runs whole first.
     others.run_the_rest(OWN_TESTS_UNTIL, checker)?;
@@ -154,7 +171,7 @@ fn count(checker: &mut Checker) {
         .flat_map(|(_, seen)| &seen.cases)
     {
         if case.result != TestResult::Skipped {
-            results.insert((runners_name(&case.name), &case.suite), case.result);
+            results.insert(key_of(case), case.result);
         }
     }
     let answers = &mut checker.answers;

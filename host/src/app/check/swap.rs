@@ -18,8 +18,20 @@ pub(super) fn take_tests(
         let holds_only_tests = lab.is_of_the_tests(&file.path)
             || file.path.ends_with("_test.go")
             || lab.is_a_test_module(&file.path);
+        // Such a file also lists the sources, so it is swapped only where the tests in it differ.
+        let marked_lines = |at| {
+            let text = lab
+                .context
+                .files(at)
+                .text(file.path_at(at))
+                .unwrap_or_default();
+            let marked = text
+                .lines()
+                .filter(|line| patterns.test_marks.iter().any(|mark| line.contains(mark)));
+            Vec::from_iter(marked.map(str::to_owned))
+        };
         let registers_tests = path::name_of(&file.path) == "CMakeLists.txt"
-            && patterns.has_test_mark(lab.context.files(tests), file.path_at(tests));
+            && marked_lines(Revision::Base) != marked_lines(Revision::Head);
         if holds_only_tests || registers_tests || patterns.is_setting(&file.path) {
             for path in [&file.path].into_iter().chain(&file.previous_path) {
                 workspace.take_from(tests, path)?;

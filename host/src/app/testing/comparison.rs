@@ -3,10 +3,10 @@
 use super::workspace::Workspace;
 use crate::adapters::runners::Runner;
 use crate::domain::proof::namesakes::runners_name;
-use crate::domain::proof::observation::{Ending, Observation, hang_limit};
+use crate::domain::proof::observation::{Ending, Observation, TestResult, hang_limit};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// So many tests are run by name, where their file dies without the change.
 const MAX_SINGLED_OUT: usize = 10;
@@ -28,6 +28,15 @@ impl Rounds {
         failing: 4,
         passing: 2,
     };
+
+    /// As [`Self::TO_BLAME`], but fewer where a test hangs, since each of its runs takes until its limit.
+    pub(crate) fn for_results(results: impl IntoIterator<Item = TestResult>) -> Self {
+        let hangs = results.into_iter().any(|result| result == TestResult::Hung);
+        Self {
+            failing: if hangs { 2 } else { Self::TO_BLAME.failing },
+            ..Self::TO_BLAME
+        }
+    }
 }
 
 /// A run with the change that came to its end.
@@ -41,6 +50,9 @@ pub(crate) struct Comparison<'a> {
     runner: &'a dyn Runner,
     /// Whether one broken test is enough to know.
     pub stops_at_the_first: bool,
+    /// The time that is left at least, once a test has failed and must be repeated.
+    pub grace: Duration,
+    latest: Option<Instant>,
     /// The names that were asked for, and that hold a passing test.
     pub ran: Vec<String>,
     pub passing: usize,
@@ -62,6 +74,8 @@ impl<'a> Comparison<'a> {
         Self {
             runner,
             stops_at_the_first: true,
+            grace: Duration::ZERO,
+            latest: None,
             ran: vec![],
             passing: 0,
             broken: BTreeSet::new(),
@@ -83,7 +97,18 @@ impl<'a> Comparison<'a> {
     ) -> Result<()> {
         let after = changed.run(tests)?;
         if after.is_cut_short() && tests.len() > 1 {
-            return self.add_each(tests, changed, unchanged);
+            // How long all take without the change bounds the search for the one that hangs.
+            let usual = changed.limit;
+            if after.ending == Ending::TimedOut {
+                let before = unchanged.run(tests)?;
+                changed.limit = before
+                    .has_finished()
+                    .then(|| hang_limit(before.test_time))
+                    .or(usual);
+            }
+            let added = self.add_each(tests, changed, unchanged);
+            changed.limit = usual;
+            return added;
         }
         let witness = self.first_runs.len();
         self.first_runs.push((tests.into(), after.clone()));
@@ -92,6 +117,8 @@ impl<'a> Comparison<'a> {
             return Ok(());
         }
         self.unconfirmed = after.troubled();
+        self.allow_for_repeats(changed);
+        self.allow_for_repeats(unchanged);
         let before = unchanged.run(tests)?;
         if before.is_cut_short() {
             if tests.len() > 1 {
@@ -121,13 +148,22 @@ impl<'a> Comparison<'a> {
             suspects,
             tests,
             limit,
-            Rounds::TO_BLAME,
+            Rounds::for_results(after.cases.iter().map(|case| case.result)),
             (changed, unchanged),
         )?;
         self.witnesses
             .extend(broken.iter().map(|test| (test.clone(), witness)));
         self.broken.extend(broken);
         Ok(())
+    }
+
+    /// Moves a deadline that is near. All such moves together add at most the grace.
+    pub(crate) fn allow_for_repeats(&mut self, workspace: &mut Workspace) {
+        let Some(deadline) = workspace.deadline else {
+            return;
+        };
+        let latest = *self.latest.get_or_insert(deadline + self.grace);
+        workspace.deadline = Some(deadline.max(latest.min(Instant::now() + self.grace)));
     }
 
     /// Those suspects that never pass in the first workspace, and always do in the second. The others are flaky.

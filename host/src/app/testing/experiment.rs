@@ -212,6 +212,9 @@ impl Experiment {
             puts_back_base: false,
             log: if is_of_a_compiler {
                 log_excerpt::from_first_error(log)
+            } else if self.request.script.is_some() && !seen.test_log.is_empty() {
+                // All that a script prints was asked for, so no line of it tells more than another.
+                log_excerpt::both_ends(log)
             } else {
                 log_excerpt::of(log)
             },

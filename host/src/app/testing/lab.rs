@@ -18,6 +18,7 @@ use anyhow::{Context as _, Result};
 use std::collections::BTreeSet;
 
 pub(crate) struct Lab<'a> {
+    pub(super) setup: &'a ProjectSetup,
     pub project: &'a Project,
     pub context: &'a Context<'a>,
     pub bench: Bench<'a>,
@@ -31,6 +32,7 @@ impl<'a> Lab<'a> {
         permit: Permit,
     ) -> Result<Self> {
         Ok(Self {
+            setup,
             project: &setup.project,
             context,
             bench: Bench::take(setup, context, Revision::Head, permit)?,

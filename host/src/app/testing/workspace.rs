@@ -10,6 +10,7 @@ use crate::domain::change::pull_request::{Revision, wit_name};
 use crate::domain::proof::observation::{Case, Ending, Observation, TestResult};
 use crate::util::text;
 use anyhow::Result;
+use std::collections::BTreeMap;
 use std::io::{Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
@@ -38,6 +39,8 @@ pub(crate) struct Workspace<'a> {
     build: Build,
     at: Revision,
     edits: Edits,
+    /// The paths that have the bytes of another revision. `edits` has them only as text.
+    taken: BTreeMap<String, Revision>,
     /// The tests that were compiled last, and how that ended.
     compiled: Option<(Vec<String>, Observation)>,
     _folder: Scratch,
@@ -67,6 +70,7 @@ impl<'a> Workspace<'a> {
         Ok(Self {
             deadline: None,
             limit: None,
+            taken: BTreeMap::new(),
             builder,
             build,
             at,
@@ -81,6 +85,7 @@ impl<'a> Workspace<'a> {
         Ok(Self {
             build: self.builder.start_from(&self.build, &folder.path)?,
             edits: self.edits.clone(),
+            taken: self.taken.clone(),
             compiled: None,
             _folder: folder,
             ..*self
@@ -99,6 +104,17 @@ impl<'a> Workspace<'a> {
 
     /// Gives a path the bytes and the mode that it has at another revision.
     pub(crate) fn take_from(&mut self, other: Revision, path: &str) -> Result<()> {
+        if worktree::is_gits(path) {
+            return Ok(());
+        }
+        self.copy_from(other, path)?;
+        let text = self.builder.0.context.files(other).text(path);
+        self.note(Edits::from([(path.to_owned(), text)]));
+        self.taken.insert(path.into(), other);
+        Ok(())
+    }
+
+    fn copy_from(&self, other: Revision, path: &str) -> Result<()> {
         let files = self.builder.0.context.files(other);
         let tree = self.build.tree()?;
         match files
@@ -106,12 +122,9 @@ impl<'a> Workspace<'a> {
             .get(path)
             .filter(|entry| entry.mode != FileMode::Submodule)
         {
-            _ if worktree::is_gits(path) => return Ok(()),
-            Some(entry) => tree.put(path, entry.mode, &files.blobs.read(entry.id)?)?,
-            None => tree.remove(path)?,
+            Some(entry) => tree.put(path, entry.mode, &files.blobs.read(entry.id)?),
+            None => tree.remove(path),
         }
-        self.note(Edits::from([(path.to_owned(), files.text(path))]));
-        Ok(())
     }
 
     fn note(&mut self, edits: Edits) {
@@ -190,7 +203,10 @@ impl<'a> Workspace<'a> {
         self.builder.check_out(&self.build, &untouched, self.at)?;
         let mut test_edits = self.edits.clone();
         test_edits.retain(|path, _| is_of_the_harness(path));
-        tree.edit(&test_edits, unpatched.tree)
+        tree.edit(&test_edits, unpatched.tree)?;
+        self.taken
+            .iter()
+            .try_for_each(|(path, other)| self.copy_from(*other, path))
     }
 
     /// Builds and runs these tests, within the profile's limits.

@@ -5,6 +5,7 @@ use crate::domain::policy::secrets::masks::MaskedLine;
 use crate::domain::proof::observation::TestResult;
 use crate::domain::proof::trial::Difference;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,9 +23,26 @@ pub struct Answers {
     pub flaky: Vec<String>,
     /// The tests that do not pass at the base either.
     pub failing_before: Vec<String>,
+    /// The tests that did not pass at the head, with no time left to find out why.
+    pub unconfirmed: Vec<String>,
+    /// The questions whose answers may lack something, since tests that matter to them did not run.
+    pub unfinished: BTreeSet<Question>,
     pub earlier_findings: Vec<Retest>,
     pub not_tried: Vec<NotTried>,
     pub counts: Counts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    NewTests,
+    BrokenTests,
+    WeakenedTests,
+}
+
+impl Question {
+    pub const OF_TOUCHED_TESTS: [Self; 3] =
+        [Self::NewTests, Self::BrokenTests, Self::WeakenedTests];
 }
 
 /// How a test did.
@@ -189,6 +207,8 @@ impl Answers {
         self.flaky.extend(other.flaky);
         self.failing_before.extend(other.failing_before);
         self.earlier_findings.extend(other.earlier_findings);
+        self.unconfirmed.extend(other.unconfirmed);
+        self.unfinished.extend(other.unfinished);
         self.not_tried.extend(other.not_tried);
         self.counts.tests += other.counts.tests;
         self.counts.passed += other.counts.passed;
@@ -207,6 +227,10 @@ impl Answers {
             why: why.into(),
             names,
         });
+    }
+
+    pub fn leave_unfinished(&mut self, questions: &[Question]) {
+        self.unfinished.extend(questions);
     }
 
     /// A mask stands in a secret's place, and can break what the real code does not.

@@ -3,6 +3,7 @@
 use super::answers::{Shown, TestEdit};
 use crate::domain::change::path::name_of;
 use crate::domain::proof::observation::Case;
+use crate::domain::proof::reach::import_name;
 use crate::domain::proof::test_block;
 use crate::domain::proof::test_edit::TestItem;
 use regex::Regex;
@@ -33,7 +34,11 @@ pub(crate) fn is_a_subtest(test: &str, of: &str) -> bool {
 
 /// The texts of the changed files of tests, by their paths at that revision.
 #[derive(Default)]
-pub(crate) struct TestTexts(pub Vec<(String, String)>);
+pub(crate) struct TestTexts {
+    pub files: Vec<(String, String)>,
+    /// As under ctest, and under a profile.
+    pub has_a_file_each: bool,
+}
 
 pub(crate) struct Definition<'a> {
     pub path: &'a str,
@@ -44,10 +49,10 @@ pub(crate) struct Definition<'a> {
 impl TestTexts {
     /// Of several namesakes, it takes the one in the file that the test's name gives.
     pub(crate) fn definition_of(&self, test: &str) -> Option<Definition<'_>> {
-        // Under ctest and under a profile, a test can be a whole file.
-        let is_its_file =
-            |path: &str| path == test || name_of(path).split('.').next() == Some(test);
-        if let Some((path, text)) = self.0.iter().find(|(path, _)| is_its_file(path)) {
+        let is_its_file = |path: &str| {
+            path == test || (self.has_a_file_each && name_of(path).split('.').next() == Some(test))
+        };
+        if let Some((path, text)) = self.files.iter().find(|(path, _)| is_its_file(path)) {
             return Some(Definition {
                 path,
                 line: 1,
@@ -56,7 +61,7 @@ impl TestTexts {
         }
         let name = test_block::short_name(test);
         let mut holders: Vec<_> = self
-            .0
+            .files
             .iter()
             .filter(|(_, text)| text.contains(name))
             .collect();
@@ -67,6 +72,9 @@ impl TestTexts {
         if let Some(file) = named_file {
             holders.retain(|(path, _)| path.ends_with(file));
         }
+        // A Rust test's name starts with its modules.
+        holders
+            .sort_by_key(|(path, _)| !test.split("::").any(|module| module == import_name(path)));
         holders.into_iter().find_map(|(path, text)| {
             let block = test_block::find(text, test)?;
             Some(Definition {
@@ -96,11 +104,22 @@ pub(crate) fn is_the_same_test(old: &str, base: &TestTexts, new: &str, head: &Te
 }
 
 /// What the change did to a test whose old form does not pass on its code.
-pub(crate) fn edit_to(old_form: &Case, at_head: Option<&Case>, has_new_text: bool) -> TestEdit {
+///
+/// `has_new_data` says whether it changes any snapshot, helper or data of tests.
+pub(crate) fn edit_to(
+    old_form: &Case,
+    at_head: Option<&Case>,
+    has_new_text: bool,
+    has_new_data: bool,
+) -> TestEdit {
     let Some(at_head) = at_head else {
         return TestEdit::Removed;
     };
-    let without_places = |case: &Case| LINE_NUMBER.replace_all(&case.message, "").into_owned();
+    let without_places = |case: &Case| {
+        LINE_NUMBER
+            .replace_all(case.message.trim(), "")
+            .into_owned()
+    };
     let ends_alike = Shown::from(old_form.result) == Shown::from(at_head.result);
     // A row that is added to a table leaves the other rows' tests as they were.
     let is_a_row = at_head.name.contains('[')
@@ -111,7 +130,11 @@ pub(crate) fn edit_to(old_form: &Case, at_head: Option<&Case>, has_new_text: boo
         Shown::Passed => TestEdit::Edited,
         _ if has_new_text && !is_a_row => TestEdit::Edited,
         Shown::Error if ends_alike => TestEdit::None,
-        _ if ends_alike && without_places(old_form) == without_places(at_head) => TestEdit::None,
+        _ if ends_alike
+            && (!has_new_data || without_places(old_form) == without_places(at_head)) =>
+        {
+            TestEdit::None
+        }
         _ => TestEdit::Edited,
     }
 }
@@ -154,7 +177,10 @@ mod tests {
     use crate::domain::proof::observation::TestResult::{self, Failed, Passed, Skipped};
 
     fn texts(path: &str, text: &str) -> TestTexts {
-        TestTexts(vec![(path.into(), text.into())])
+        TestTexts {
+            files: vec![(path.into(), text.into())],
+            has_a_file_each: false,
+        }
     }
 
     #[test]
@@ -196,11 +222,23 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                edit_to(&old, at_head.as_ref(), has_new_text),
+                edit_to(&old, at_head.as_ref(), has_new_text, true),
                 edit,
                 "{at_head:?}"
             );
         }
+    }
+
+    #[test]
+    fn without_new_data_a_message_may_differ() {
+        let case = |message: &str| Case {
+            message: message.into(),
+            ..Case::new("t", Failed)
+        };
+        assert_eq!(
+            edit_to(&case("after 3 ms"), Some(&case("after 4 ms")), false, false),
+            TestEdit::None
+        );
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 const WHOLE_BYTES: usize = 4000;
 const BEFORE_END: &str = "[the log ends with]";
 const TELLING_LINES: usize = 20;
+const END_CHARACTERS: usize = 4000;
 const LAST_LINES: usize = 20;
 const LINE_CHARACTERS: usize = 240;
 /// The most telling first. A crash's cause is often printed long before the end.
@@ -45,6 +46,18 @@ pub(crate) fn of(log: &str) -> String {
         .map(|line| text::shorten(line.trim_end(), LINE_CHARACTERS))
         .collect::<Vec<_>>()
         .join("\n")
+}
+
+/// The start of a long output, and its end, where an error would stand.
+pub(crate) fn both_ends(log: &str) -> String {
+    if log.len() <= 2 * END_CHARACTERS {
+        return log.trim_end().into();
+    }
+    format!(
+        "{}\n[...]\n{}",
+        text::start_of(log, END_CHARACTERS),
+        text::end_of(log.trim_end(), END_CHARACTERS)
+    )
 }
 
 /// For a build. A compiler's first errors say the most, and its warnings nothing.

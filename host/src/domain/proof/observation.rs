@@ -112,7 +112,7 @@ impl Observation {
     /// What became of a test that was to run here, and has no result of its own.
     ///
     /// None where another test ended the run before its turn, or where it is not there.
-    pub(crate) fn fate_without_result(&self, test: &str) -> Option<Case> {
+    pub(crate) fn fate_without_result(&self, test: &str, requested: &[String]) -> Option<Case> {
         let holds_it = |case: &&Case| {
             case.result >= TestResult::Error
                 && test
@@ -127,6 +127,10 @@ impl Observation {
                 TestResult::Error,
                 log_excerpt::from_first_error(&(self.build_log.clone() + &self.test_log)),
             ),
+            // An operator's runner that dies before it reports looks as if it had no such test.
+            (Ending::NoSuchTest(problem), _) if requested == [test] => {
+                (TestResult::Error, problem.clone())
+            }
             (Ending::CutShort, _) => (TestResult::Error, log_excerpt::of(&self.test_log)),
             _ => return None,
         };

@@ -127,7 +127,7 @@ impl Receipt {
             Some("it did not run at the head")
         } else if self.is_a_fix() {
             Some(
-                "the run patches code outside the test harness, which could plant the bug; beside the code, it may only add test functions and modules",
+                "the run patches code outside the test harness, which could plant the bug; beside the code, it may only add test functions and modules, and in Go no `init` and no top-level variable that calls something",
             )
         } else {
             None

@@ -49,6 +49,19 @@ pub(crate) fn all(text: &str) -> Vec<Range<usize>> {
     firsts.map(|first| block_at(&lines, first)).collect()
 }
 
+/// The names of the tests in a text that are functions.
+pub(crate) fn functions(text: &str) -> Vec<String> {
+    static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^\s*(?:async )?(?:def|fn|func)\s+(\w+)").expect("the pattern is valid")
+    });
+    let name_in = |block| Some(FUNCTION.captures(&lines_of(text, block))?[1].to_owned());
+    all(text)
+        .into_iter()
+        .filter_map(name_in)
+        .filter(|name| name != "TestMain")
+        .collect()
+}
+
 /// A definition with its attributes and comments.
 fn block_at(lines: &[&str], first: usize) -> Range<usize> {
     let belongs_to_the_next = |line: &&&str| {

@@ -8,7 +8,7 @@ use crate::domain::change::pull_request::Revision;
 use crate::domain::check::answers::{Doubt, OwnTest, Shown, TestEdit};
 use crate::domain::check::own_tests::{self as rules, is_a_subtest};
 use crate::domain::proof::claim::function_of;
-use crate::domain::proof::observation::{Case, TestResult};
+use crate::domain::proof::observation::{Case, Ending, TestResult};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,6 +17,8 @@ const TO_CREDIT: Rounds = Rounds {
     failing: 1,
     passing: 1,
 };
+
+const MAX_RERUNS: usize = 10;
 
 impl Batch<'_> {
     /// Runs the head's form of each test on the base's code. `edits` is from [`Self::try_old_forms`].
@@ -28,59 +30,47 @@ impl Batch<'_> {
         if self.head_names.is_empty() {
             return Ok(());
         }
+        self.note_files_without_results(edits, checker);
         checker.announce("the change's own tests, without the change");
         let mut mixed = self.with_tests_of(Revision::Head, checker)?;
         let results = Results::of(&self.head_names, &mut mixed)?;
         let former: BTreeMap<_, _> = self.at_head.iter().map(|(old, new)| (new, old)).collect();
+        let has_a_break = edits.values().any(|edit| *edit == TestEdit::None);
 
         let mut found = Vec::new();
+        let mut reruns = 0;
         for (key, (case, _)) in &self.head.cases {
-            let asked = self.head.asked_for(key);
-            let is_a_lost_file = self.head_names.contains(&key.0)
-                && case.result >= TestResult::Crashed
-                && checker
-                    .answers
-                    .edited_tests
-                    .iter()
-                    .any(|test| test.name == key.0);
-            if is_a_lost_file
-                || edits.get(key) == Some(&TestEdit::None)
-                || asked.iter().all(|name| !self.head_names.contains(name))
-            {
-                continue;
-            }
-            // A test that the base's code lacks altogether did not build there.
-            let without = results
-                .fate_of(key, asked)
-                .map_or(Shown::Error, |case| case.result.into());
             let with = Shown::from(case.result);
             let before = former.get(key).and_then(|old| self.base.get(old));
-            let is_new = match before {
-                Some(_) => false,
-                // The base's file may not load, and the head's file that does not load stands for tests that are old.
-                None => {
-                    self.base
-                        .fate_of(key, asked)
-                        .is_none_or(|_| self.own.base_texts.definition_of(&key.0).is_none())
-                        && !self.base_names.contains(&key.0)
-                }
-            };
-            if before.is_some_and(|before| before.result >= TestResult::Error) && with.is_trouble()
+            if before
+                .or(self.base.get(key))
+                .is_some_and(|before| before.result >= TestResult::Error)
+                && with.is_trouble()
             {
                 checker.comparison.failing_before.insert(case.name.clone());
                 continue;
             }
+            if edits.get(key) == Some(&TestEdit::None) {
+                continue;
+            }
+            let is_new = before.is_none() && self.is_new(key);
             let has_new_text = former
                 .get(key)
                 .is_some_and(|old| self.own.has_new_text(old, key));
+            let without = match results.fate_of(key, self.head.asked_for(key)) {
+                Some(case) => case.result.into(),
+                // The base's code lacks its module altogether.
+                None if !results.has_died() => Shown::Error,
+                None if (is_new || has_new_text) && reruns < MAX_RERUNS => {
+                    reruns += 1;
+                    run_by_name(&key.0, &mut mixed, checker)?
+                }
+                None => Shown::Skipped,
+            };
             let tells_them_apart = with == Shown::Passed && without == Shown::Failed;
-            let is_told_already =
-                before.is_none() && edits.values().any(|edit| *edit == TestEdit::None);
-            if is_new
-                || (with != Shown::Skipped
-                    && (has_new_text
-                        || tells_them_apart
-                        || (with.is_trouble() && !is_told_already)))
+            // A file that does not load stands for its old tests, which may be listed as broken already.
+            let fails_anew = with.is_trouble() && (before.is_some() || !has_a_break);
+            if is_new || fails_anew || (with != Shown::Skipped && has_new_text) || tells_them_apart
             {
                 found.push((key, is_new, self.own_test(case, without, checker)));
             }
@@ -114,6 +104,61 @@ impl Batch<'_> {
             );
         }
         Ok(())
+    }
+
+    /// For a test that has no result at the base.
+    fn is_new(&self, key: &Key) -> bool {
+        let is_an_old_file = self.base_names.contains(&key.0);
+        // Where the base's file did not run to its end, only its text says what it holds.
+        let may_be_lost =
+            self.base.has_died() || self.base.fate_of(key, self.head.asked_for(key)).is_some();
+        !is_an_old_file && !(may_be_lost && self.own.base_texts.definition_of(&key.0).is_some())
+    }
+
+    /// A file of the change's own that does not even build fails, unless it did not before either.
+    fn note_files_without_results(&self, edits: &BTreeMap<Key, TestEdit>, checker: &mut Checker) {
+        let has_a_break = edits.values().any(|edit| *edit == TestEdit::None);
+        for (names, seen) in self
+            .head
+            .runs
+            .iter()
+            .filter(|(_, seen)| seen.cases.is_empty())
+        {
+            let Some(case) = seen.fate_without_result(&names[0], &[]) else {
+                continue;
+            };
+            let unit = self
+                .units
+                .iter()
+                .find(|unit| unit.head.as_ref() == Some(&names[0]));
+            let former = unit.and_then(|unit| unit.base.as_ref());
+            let has_run_before = |name| {
+                self.base
+                    .runs
+                    .iter()
+                    .any(|(asked, seen)| asked.contains(name) && !seen.cases.is_empty())
+            };
+            // A build that fails for another reason than the code may only lack a library.
+            let is_its_own_fault =
+                former.map_or(seen.ending == Ending::CompileError, has_run_before);
+            if is_its_own_fault && !has_a_break {
+                let test = self.own_test(
+                    &case,
+                    if former.is_some() {
+                        Shown::Skipped
+                    } else {
+                        Shown::Error
+                    },
+                    checker,
+                );
+                let list = if former.is_some() {
+                    &mut checker.answers.edited_tests
+                } else {
+                    &mut checker.answers.new_tests
+                };
+                list.push(test);
+            }
+        }
     }
 
     fn own_test(&self, case: &Case, without_change: Shown, checker: &Checker) -> OwnTest {
@@ -171,7 +216,9 @@ impl Batch<'_> {
             TO_CREDIT,
             (mixed, &mut checker.head),
         )?;
-        for _ in 0..Rounds::TO_BLAME.failing {
+        for _ in
+            0..Rounds::for_results(self.head.cases.values().map(|(case, _)| case.result)).failing
+        {
             let runs = self
                 .head
                 .runs
@@ -197,4 +244,16 @@ impl Batch<'_> {
         }
         Ok(())
     }
+}
+
+/// For a test whose turn never came, since another one killed or held up the process.
+fn run_by_name(test: &str, workspace: &mut Workspace, checker: &Checker) -> Result<Shown> {
+    if checker.lab.project.runner.problem_with(test).is_some() {
+        return Ok(Shown::Skipped);
+    }
+    let names = [test.to_owned()];
+    Ok(workspace
+        .run(&names)?
+        .result_of(test, &names)
+        .map_or(Shown::Skipped, Shown::from))
 }

@@ -3,8 +3,10 @@
 use crate::app::check::results::{Key, Results};
 use crate::app::testing::{Lab, Suite};
 use crate::domain::change::path;
+use crate::domain::change::path::file_name::{Format, Purpose, format_of, purpose_of};
 use crate::domain::change::pull_request::Revision;
 use crate::domain::check::own_tests::{self as rules, TestTexts};
+use crate::domain::proof::test_block::{self, short_name};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One name for some tests, such as a file, at each revision that has it.
@@ -16,6 +18,10 @@ pub(super) struct Unit {
 pub(crate) struct TouchedTests<'a> {
     pub(super) units: Vec<Unit>,
     pub(super) changed_files: Vec<&'a str>,
+    /// Whether one of those files is a snapshot, a helper or data.
+    pub(super) has_new_data: bool,
+    /// Whether the runner lists its tests, so that their names are no paths.
+    pub(super) is_listed: bool,
     pub(super) head_texts: TestTexts,
     pub(super) base_texts: TestTexts,
 }
@@ -28,6 +34,7 @@ impl<'a> TouchedTests<'a> {
         lab: &Lab,
     ) -> Self {
         let changed_files = suite.changed_files();
+        let is_listed = listed.is_some();
         let texts_at = |at| {
             let files = lab
                 .context
@@ -36,13 +43,29 @@ impl<'a> TouchedTests<'a> {
                 .iter()
                 .filter(|file| changed_files.contains(&file.path.as_str()));
             let paths = files.map(|file| file.path_at(at));
-            TestTexts(
-                paths
-                    .filter_map(|path| Some((path.to_owned(), lab.context.files(at).text(path)?)))
-                    .collect(),
-            )
+            let files =
+                paths.filter_map(|path| Some((path.to_owned(), lab.context.files(at).text(path)?)));
+            TestTexts {
+                files: files.collect(),
+                has_a_file_each: is_listed,
+            }
+        };
+        let project = lab.project;
+        let holds_tests = |file: &&str| {
+            [Revision::Base, Revision::Head].iter().any(|at| {
+                project
+                    .runner
+                    .holds_tests(&project.folder, lab.context.files(*at), file)
+            })
         };
         Self {
+            has_new_data: !changed_files.iter().all(|file| {
+                holds_tests(file)
+                    || (is_listed
+                        && purpose_of(file) == Purpose::Test
+                        && format_of(file) == Format::Code)
+            }),
+            is_listed,
             units: units_of(suite, listed, lab),
             head_texts: texts_at(Revision::Head),
             base_texts: texts_at(Revision::Base),
@@ -76,14 +99,32 @@ impl<'a> TouchedTests<'a> {
         pairs
     }
 
+    /// The functions that the change adds as tests, and that no run reported.
+    pub(super) fn new_and_unseen(&self, seen: &BTreeSet<Key>) -> Vec<String> {
+        let names_in = |texts: &TestTexts| {
+            BTreeSet::from_iter(
+                texts
+                    .files
+                    .iter()
+                    .flat_map(|(_, text)| test_block::functions(text)),
+            )
+        };
+        let mut added = &names_in(&self.head_texts) - &names_in(&self.base_texts);
+        added.retain(|name| {
+            !self.is_listed && seen.iter().all(|(test, _)| !test.contains(name.as_str()))
+        });
+        Vec::from_iter(added)
+    }
+
     fn is_in_the_moved_file(&self, old: &Key, new: &Key) -> bool {
         let moved = self
             .units
             .iter()
             .filter_map(|unit| unit.base.as_ref().zip(unit.head.as_ref()));
-        moved
-            .filter(|(from, to)| from != to)
-            .any(|(from, to)| old.0.replacen(from, to, 1) == new.0)
+        moved.filter(|(from, to)| from != to).any(|(from, to)| {
+            old.0.replacen(from, to, 1) == new.0
+                || (to.ends_with(".rs") && short_name(&old.0) == short_name(&new.0))
+        })
     }
 
     pub(super) fn has_new_text(&self, old: &Key, new: &Key) -> bool {
@@ -105,17 +146,23 @@ impl<'a> TouchedTests<'a> {
 fn units_of(suite: &Suite, listed: Option<(Vec<String>, Vec<String>)>, lab: &Lab) -> Vec<Unit> {
     let project = lab.project;
     let pr = lab.context.pr;
+    let is_listed = listed.is_some();
     let (now, before) = listed.unwrap_or_else(|| {
         (
             project.test_files(lab.head()),
             project.test_files(lab.context.files(Revision::Base)),
         )
     });
+    // Under cargo, a file with no test of its own still stands for the modules below it.
+    let is_a_module_at = |at, name: &String| {
+        !is_listed && name.ends_with(".rs") && lab.context.files(at).has(&project.path(name))
+    };
     let former_name = |name: &String| {
         let former = pr
             .file(&project.path(name))
             .and_then(|file| path::within(&project.folder, file.path_at(Revision::Base)));
-        Some(former.unwrap_or(name).to_owned()).filter(|former| before.contains(former))
+        Some(former.unwrap_or(name).to_owned())
+            .filter(|former| before.contains(former) || is_a_module_at(Revision::Base, former))
     };
     let added = now.iter().filter(|name| !before.contains(name));
     let names: BTreeSet<_> = suite.own.iter().chain(added).collect();
@@ -129,7 +176,7 @@ fn units_of(suite: &Suite, listed: Option<(Vec<String>, Vec<String>)>, lab: &Lab
     for name in &before {
         if !now.contains(name) && units.iter().all(|unit| unit.base.as_ref() != Some(name)) {
             units.push(Unit {
-                head: None,
+                head: Some(name.clone()).filter(|name| is_a_module_at(Revision::Head, name)),
                 base: Some(name.clone()),
             });
         }

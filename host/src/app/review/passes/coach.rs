@@ -82,7 +82,11 @@ impl Coach {
             if let Some(remark) = remark_on(&evidence, report) {
                 advice.text += &format!(
                     "\n[{}.]",
-                    text::printable(&format!("{}: {remark}", finding.place()))
+                    text::printable(&format!(
+                        "{:?} at {}: {remark}",
+                        text::shorten(&finding.title, 40),
+                        finding.place()
+                    ))
                 );
                 let can_do_better = evidence
                     .fix_check

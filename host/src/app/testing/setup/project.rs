@@ -9,13 +9,17 @@ use crate::adapters::runners::Project;
 use crate::app::testing::context::Context;
 use crate::config::{Profile, RunnerOptions};
 use crate::domain::change::pull_request::Revision;
+use crate::domain::proof::trial::FixCheck;
 use crate::util::error::copy_of;
 use anyhow::Result;
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// One project of one pull request.
 pub(crate) struct ProjectSetup {
     pub project: Project,
+    /// What the other tests did with each fix, by a hash of it. A finding that is judged again often keeps its fix.
+    pub(in crate::app::testing) fix_checks: Mutex<HashMap<String, FixCheck>>,
     options: RunnerOptions,
     manager: OnceLock<Result<Box<dyn PackageManager>>>,
     base: OnceLock<Result<Base>>,
@@ -34,6 +38,7 @@ impl ProjectSetup {
                 .cloned()
                 .unwrap_or_default(),
             project,
+            fix_checks: Mutex::default(),
             manager: OnceLock::new(),
             base: OnceLock::new(),
             merge_base: OnceLock::new(),

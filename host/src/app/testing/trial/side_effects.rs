@@ -11,6 +11,7 @@ use crate::app::testing::workspace::Workspace;
 use crate::domain::change::pull_request::Revision;
 use crate::domain::proof::pieces::Piece;
 use crate::domain::proof::trial::FixCheck;
+use crate::util::text;
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -119,23 +120,27 @@ impl<'a> SideEffects<'a> {
         if comparison.broken.is_empty() {
             comparison.broken = self.broken_among_the_reviewers(&cure.pieces, base_code)?;
         }
-        let left_out = self.compare_by_reach(cure, &mut fixed, &mut comparison)?;
-        // An existing test that the fix mends has run too.
-        if self.failure.probe.pieces.is_empty()
-            && self.inquiry.test.is_some()
-            && comparison.passing == 0
-        {
-            comparison.passing = 1;
-            comparison.ran = self.failure.probe.requested.clone();
-        }
-        let check = FixCheck {
+        let mut check = FixCheck {
             receipt: cure.receipt.id.clone(),
             suggestion: None,
             neighbours: comparison.ran,
             passing: comparison.passing,
             broken: comparison.broken.into_iter().collect(),
-            not_run: left_out + comparison.too_slow.len(),
+            not_run: comparison.too_slow.len(),
         };
+        if check.broken.is_empty() {
+            let others = self.check_by_reach(cure, &mut fixed)?;
+            check.neighbours.extend(others.neighbours);
+            check.passing += others.passing;
+            check.broken = others.broken;
+            check.not_run += others.not_run;
+        }
+        // An existing test that the fix mends has run too.
+        if self.failure.probe.pieces.is_empty() && self.inquiry.test.is_some() && check.passing == 0
+        {
+            check.passing = 1;
+            check.neighbours = self.failure.probe.requested.clone();
+        }
         Ok((own, check))
     }
 
@@ -146,6 +151,27 @@ impl<'a> SideEffects<'a> {
                 .map(|built| built.has_finished())
         };
         Ok(!builds(fixed)? && builds(&mut self.unchanged)?)
+    }
+
+    /// What the fix does to the tests that the pull request leaves alone.
+    fn check_by_reach(&mut self, cure: &Cure, fixed: &mut Workspace) -> Result<FixCheck> {
+        let key = text::digest([format!("{:?} {}", cure.pieces, self.inquiry.test.is_some())]);
+        let known = &self.lab.setup.fix_checks;
+        if let Some(check) = known.lock().unwrap().get(&key) {
+            return Ok(check.clone());
+        }
+        let mut comparison = Comparison::new(&*self.lab.project.runner);
+        let left_out = self.compare_by_reach(cure, fixed, &mut comparison)?;
+        let check = FixCheck {
+            receipt: String::new(),
+            suggestion: None,
+            neighbours: comparison.ran,
+            passing: comparison.passing,
+            broken: comparison.broken.into_iter().collect(),
+            not_run: left_out + comparison.too_slow.len(),
+        };
+        known.lock().unwrap().insert(key, check.clone());
+        Ok(check)
     }
 
     /// Returns how many names were left out.

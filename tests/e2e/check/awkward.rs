@@ -1,0 +1,169 @@
+//! Changes whose tests crash, hang, do not build, or share their names.
+
+use super::{check, listed, new_tests, old_tests};
+use crate::prove::kits::{GO, Kit, PYTEST};
+use crate::prove::{LIBRARY, MANIFEST};
+use crate::scene::Scene;
+
+fn changing(kit: &Kit, function: &str) -> String {
+    kit.code(|name| {
+        if name == function {
+            kit.changed(name)
+        } else {
+            kit.sound(name)
+        }
+    })
+}
+
+#[test]
+fn a_hang_in_a_touched_file_is_a_break() {
+    let kit = &PYTEST;
+    let scene = kit.scene_with(
+        |base| kit.write_tests(base, "a", &[("ends", "spin(3)", 3)]),
+        |head| {
+            kit.write_tests(
+                head.write(kit.source, changing(kit, "spin")),
+                "a",
+                &[("ends", "spin(3)", 3), ("more", "cap(1)", 1)],
+            )
+        },
+    );
+    scene
+        .env
+        .configure("[sitl.auto]\nharness = 'built-in'\ntimeout-seconds = 8");
+    let answers = check(&scene, 7);
+    assert_eq!(old_tests(&answers), ["tests/test_a.py none failed"]);
+    assert_eq!(listed(&answers, "breaks", &["path"]), [kit.source]);
+}
+
+#[test]
+fn a_test_for_a_crash_fails_without_the_fix_and_hides_no_other() {
+    let kit = &PYTEST;
+    let scene = kit.scene_with(
+        |base| {
+            kit.write_tests(
+                base.write(kit.source, changing(kit, "boom")),
+                "a",
+                &[("old", "cap(1)", 1)],
+            )
+        },
+        |head| {
+            kit.write_tests(
+                head.write(kit.source, changing(kit, "")),
+                "b",
+                &[("lives", "boom(3)", 3), ("more", "cap(1)", 1)],
+            )
+        },
+    );
+    assert_eq!(
+        new_tests(&check(&scene, 0)),
+        [
+            "tests/test_b.py::test_lives passed failed",
+            "tests/test_b.py::test_more passed passed"
+        ]
+    );
+}
+
+#[test]
+fn a_changed_import_hides_no_break_in_its_file() {
+    let tests = |name: &str| {
+        format!("from speed import {name}, low\n\ndef test_low():\n    assert low(-5) == 0\n")
+    };
+    let kit = &PYTEST;
+    let scene = kit.scene_with(
+        |base| base.write("tests/test_a.py", tests("fee")),
+        |head| {
+            head.write(
+                kit.source,
+                changing(kit, "low").replace("def fee", "def price"),
+            )
+            .write("tests/test_a.py", tests("price"))
+        },
+    );
+    assert_eq!(
+        old_tests(&check(&scene, 7)),
+        ["tests/test_a.py::test_low none failed"]
+    );
+}
+
+#[test]
+fn a_new_go_test_that_does_not_compile_fails_and_a_namesake_hides_no_break() {
+    let kit = &GO;
+    let test = |package: &str, fee| {
+        format!(
+            "package {package}\n\nimport (\"speed\"; \"testing\")\n\nfunc TestNew(t *testing.T) {{\n\tif speed.Fee(1) != {fee} {{\n\t\tt.Fatal()\n\t}}\n}}\n"
+        )
+    };
+    let exported = "\nfunc Fee(a int) int { return fee(a) }\n";
+    let scene = kit.scene_with(
+        |base| {
+            base.write(kit.source, changing(kit, "") + exported)
+                .write("a/a_test.go", test("a", 2))
+                .write("b/b_test.go", test("b", 2))
+        },
+        |head| head.write("c/c_test.go", test("c", 2).replace("Fee", "Gone")),
+    );
+    assert_eq!(new_tests(&check(&scene, 7)), ["c/c_test.go error error"]);
+
+    std::fs::remove_dir_all(scene.repo.path.join("c")).unwrap();
+    scene.pull.push(
+        &scene
+            .repo
+            .write(kit.source, changing(kit, "fee") + exported)
+            .write("a/a_test.go", test("a", 3))
+            .commit("Raise the fee"),
+    );
+    assert_eq!(
+        old_tests(&check(&scene, 7)),
+        ["TestNew edited failed", "TestNew none failed"]
+    );
+}
+
+#[test]
+fn a_crates_first_test_in_its_root_and_a_moved_module_make_no_old_test_new() {
+    let root = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn first() {}\n}\n";
+    let scene = Scene::new(
+        |base| {
+            base.write("Cargo.toml", MANIFEST)
+                .write("src/lib.rs", "pub mod a;\npub mod c;\n")
+                .write("src/a.rs", LIBRARY)
+                .write("src/c.rs", LIBRARY.replace("small", "other"))
+        },
+        |head| {
+            head.git(&["mv", "src/a.rs", "src/b.rs"]);
+            head.write("src/lib.rs", format!("pub mod b;\npub mod c;\n{root}"))
+                .write(
+                    "src/b.rs",
+                    LIBRARY
+                        .replace("min(100)", "min(5)")
+                        .replace("), 7)", "), 5)"),
+                )
+        },
+    );
+    let answers = check(&scene, 0);
+    assert_eq!(new_tests(&answers), ["tests::first passed passed"]);
+    assert_eq!(old_tests(&answers), ["a::tests::small edited failed"]);
+}
+
+#[test]
+fn under_a_profile_a_helper_is_no_test_and_a_binary_fixture_keeps_its_bytes() {
+    let test = |fixture: &str| format!("[ $(wc -c <tests/data/{fixture}) -eq 2 ]\n");
+    let scene = Scene::new(
+        |base| {
+            base.write("tests/test_a.sh", test("a"))
+                .write("tests/data/a", [0xff, 0xfe])
+        },
+        |head| {
+            head.write("tests/test_b.sh", test("b"))
+                .write("tests/data/b", [0xff, 0])
+                .write("tests/helper.sh", "exit 5\n")
+        },
+    );
+    scene.env.configure(
+        "repos.'*'.sitl = 'sh'\n[sitl.sh]\ntest = ['sh', '{test}']\ntest-paths = ['tests/']",
+    );
+    assert_eq!(
+        new_tests(&check(&scene, 0)),
+        ["tests/test_b.sh passed passed"]
+    );
+}
