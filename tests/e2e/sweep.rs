@@ -41,7 +41,7 @@ fn delivery_is_opted_into_and_an_unchanged_sweep_costs_nothing() {
     );
     sweep(&scene, &["--plan"])
         .exits(0)
-        .says("review  acme/rover#1  labelled Review; never reviewed; it is only reported")
+        .says("review  acme/rover#1  labelled Review; never reviewed; it gets no draft")
         .never_says("#17");
     assert!(model.asked().is_empty());
     sweep(&scene, &[]).exits(0).says("2 taken");

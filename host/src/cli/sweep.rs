@@ -234,7 +234,7 @@ fn show_plan(session: &Session, plan: &SweepPlan) -> Result<()> {
         let lines = plan.items.iter().map(|item| {
             let fate = match (item.action, item.deliver) {
                 (SweepAction::Review, true) => "; a draft follows",
-                (SweepAction::Review, false) => "; it is only reported",
+                (SweepAction::Review, false) => "; it gets no draft",
                 _ => "",
             };
             format!(

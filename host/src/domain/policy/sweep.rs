@@ -84,7 +84,7 @@ impl PullState {
             Self::Closed => "it is closed".into(),
             Self::KeepsFailing => "its last run failed; name it to try now".into(),
             Self::OnlyReported => {
-                "its review was only reported so far, and is reused if it fits".into()
+                "its review has no draft yet, and is reused if it fits".into()
             }
             Self::Reviewed => "this head is reviewed".into(),
             Self::RecentlyReviewed => "its head moved, but its last review is recent".into(),
