@@ -1,6 +1,7 @@
 //! Benchmarks of the real binary, each beside its baseline: `cargo bench -- NAME`.
 
 mod cases;
+mod check;
 mod cost;
 #[path = "../tests/e2e/fake/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -28,6 +29,12 @@ fn main() {
         .collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["cases"] => cases::run(),
+        ["check", clone, test_file, run_file, run_all] => check::run(&check::Case {
+            clone,
+            test_file,
+            run_file,
+            run_all,
+        }),
         // The lookups that run in this process start it again as their parser.
         [PARSE_COMMAND] => serve_parser(std::io::stdin().lock(), std::io::stdout().lock()).unwrap(),
         ["cost", repository] => cost::run(repository),
@@ -51,7 +58,7 @@ fn main() {
             scale::run();
         }
         _ => eprintln!(
-            "usage: cargo bench -- cases | cost REPOSITORY | panel | prove CLONE TARGET TEST_FILE COMMAND | startup | sweep | symbols REPOSITORY..."
+            "usage: cargo bench -- cases | check CLONE TEST_FILE COMMAND COMMAND | cost REPOSITORY | panel | prove CLONE TARGET TEST_FILE COMMAND | startup | sweep | symbols REPOSITORY..."
         ),
     }
 }

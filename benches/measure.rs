@@ -1,5 +1,6 @@
 //! Timing, and the table that every benchmark prints.
 
+use crate::support::Run;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,16 @@ pub fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
     let started = Instant::now();
     work();
     started.elapsed().as_secs_f64() * 1000.0
+}
+
+/// Runs a command in the person's own environment, where their projects are set up. Returns what it printed.
+pub fn shell(folder: &str, script: &str) -> String {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", script])
+        .current_dir(folder)
+        .exits(0)
+        .stdout
 }
 
 pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {

@@ -2,12 +2,11 @@
 //!
 //! Each run first adds a comment to the test's file, so that neither side can answer from a cache.
 
-use crate::measure::{milliseconds, row, side_by_side};
+use crate::measure::{milliseconds, row, shell, side_by_side};
 use crate::support::{Run, TestEnv};
 use std::cell::Cell;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
 
 const FURTHER_RUNS: usize = 4;
 const ROUNDS: usize = 5;
@@ -86,14 +85,8 @@ impl Bench<'_> {
         format!("{mark} {number}\n")
     }
 
-    /// In the person's own environment, where the project is set up.
     fn shell(&self, script: &str) -> String {
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", script])
-            .current_dir(self.case.clone)
-            .exits(0)
-            .stdout
+        shell(self.case.clone, script)
     }
 
     /// All of `host run`, which includes compiling the program.

@@ -1,8 +1,11 @@
 //! How `review` and `check` name a change, and the forms in which they print a result.
 
 use super::Session;
+use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Checkout, WorkKind};
 use crate::app::source::Source;
+use crate::domain::policy::locator::{self, Locator};
+use crate::util::error::refusal;
 use anyhow::Result;
 
 #[derive(clap::Args)]
@@ -50,5 +53,52 @@ impl Change {
                 WorkKind::Branch
             },
         })
+    }
+}
+
+impl Session {
+    /// Reads `<pr>`.
+    pub(crate) fn source(&self, typed: &str) -> Result<Source> {
+        let here = || std::env::current_dir();
+        match locator::parse(typed)? {
+            Locator::Remote {
+                host,
+                repository,
+                number,
+            } => Source::on_forge(
+                self.forge_of_url(host.as_deref(), typed)?,
+                &repository,
+                number,
+            ),
+            Locator::Number(number) => {
+                let origin = Repository::discover(&self.tools, &here()?)
+                    .ok()
+                    .and_then(|clone| clone.origin());
+                let (host, repository) = origin.ok_or_else(|| {
+                    refusal(
+                        "the working folder is not a clone of a repository on a forge",
+                        locator::FORMS,
+                    )
+                })?;
+                Source::on_forge(self.forge(Some(&host))?, &repository, number)
+            }
+            Locator::Range { base, head } => Ok(Source::Range {
+                folder: here()?,
+                base,
+                head,
+            }),
+            Locator::Recording(folder) => {
+                let is_a_commit = || Repository::discover(&self.tools, &here()?)?.resolve(typed);
+                if !folder.exists() && is_a_commit().is_ok() {
+                    return Err(refusal(
+                        format!("{typed} is a commit, and no pull request"),
+                        format!(
+                            "`host review --commit {typed}` reviews that one commit, and {typed}..HEAD all that follow it"
+                        ),
+                    ));
+                }
+                Ok(Source::Recording(folder))
+            }
+        }
     }
 }

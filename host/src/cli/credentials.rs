@@ -47,21 +47,6 @@ impl OtherForge {
     }
 }
 
-/// The servers that the operator's variables name, each once.
-pub(crate) fn named_forges() -> Vec<String> {
-    let mut servers = Vec::new();
-    for service in [Service::GitHub, Service::GitLab, Service::Bitbucket] {
-        let Some((_, address)) = environment::address_of(service) else {
-            continue;
-        };
-        let server = Url::parse(&with_scheme(&address)).map_or(address, |url| authority(&url));
-        if !servers.contains(&server) {
-            servers.push(server);
-        }
-    }
-    servers
-}
-
 impl Session {
     /// `host` is the one that a URL or a git remote named.
     pub(crate) fn forge(&self, host: Option<&str>) -> Result<Arc<dyn Forge>> {

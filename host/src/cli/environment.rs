@@ -179,3 +179,19 @@ pub(crate) fn folder(variable: &str, default: &str) -> Result<PathBuf> {
         .with_context(|| format!("set HOME or {variable}"))?
         .join("draftbox"))
 }
+
+/// The servers that the operator's variables name, each once.
+pub(crate) fn named_forges() -> Vec<String> {
+    let mut servers = Vec::new();
+    for service in [Service::GitHub, Service::GitLab, Service::Bitbucket] {
+        let Some((_, address)) = address_of(service) else {
+            continue;
+        };
+        let server =
+            Url::parse(&with_scheme(&address)).map_or(address, |url| locator::authority(&url));
+        if !servers.contains(&server) {
+            servers.push(server);
+        }
+    }
+    servers
+}

@@ -39,8 +39,7 @@ use crate::util::error::describe;
 use anyhow::Result;
 use change::Format;
 use clap::{CommandFactory, Parser, Subcommand};
-use progress::Verbosity;
-use session::Session;
+use session::{Session, Verbosity};
 use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -230,7 +229,7 @@ fn dispatch(arguments: Arguments) -> Result<u8> {
         Command::Approvals { command } => approvals::run(&session, command),
         Command::Eval(arguments) => eval::run(&session, arguments),
         Command::Sweep(arguments) => sweep::run(&session, arguments),
-        Command::Schedule { command } => schedule::run(&session, command),
+        Command::Schedule { command } => schedule::run(&session, command, Arguments::command()),
         Command::Runs { command } => runs::run(&session, command),
         Command::Board => runs::board(&session),
         Command::Gc(arguments) => gc::run(&session, arguments),

@@ -1,6 +1,7 @@
 //! Shows a run as it happens: at a terminal one live line for each pass, and elsewhere a log.
 
-use super::{Session, terminal};
+use super::session::{Session, Verbosity};
+use super::terminal;
 use crate::domain::run::events::{Event, Observer};
 use crate::util::text;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -11,15 +12,6 @@ use std::time::{Duration, Instant};
 const SHOWN_SOURCE_LINES: usize = 25;
 const SHOWN_PASSES: usize = 16;
 const REDRAW: Duration = Duration::from_millis(200);
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Verbosity {
-    /// Only warnings.
-    Quiet,
-    Usual,
-    /// Each program, and its calls.
-    Verbose,
-}
 
 struct PassLine {
     name: String,

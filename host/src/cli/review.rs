@@ -3,7 +3,8 @@
 use super::Session;
 use super::change::{Change, Format};
 use super::options::Options;
-use super::progress::{Progress, Verbosity};
+use super::progress::Progress;
+use super::session::Verbosity;
 use super::terminal;
 use crate::adapters::store::run_folder::RunFolder;
 use crate::app::review::deliver;
@@ -205,9 +206,10 @@ pub(crate) fn conclude(session: &Session, summary: &Summary, folder: &RunFolder)
         }
     } else {
         let mut lines = report::summary_lines(summary);
-        lines.add(
+        lines.add_code(
             Style::Quiet,
-            format!(
+            "",
+            &format!(
                 "Run {}: {}",
                 folder.id,
                 folder.path.join(HTML_FILE).display()

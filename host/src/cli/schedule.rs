@@ -8,7 +8,6 @@ use crate::config::variables::{self, Kind};
 use crate::util::error::{Hint, describe, refusal};
 use crate::util::files;
 use anyhow::{Context, Result};
-use clap::Parser;
 use serde_json::json;
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -60,7 +59,14 @@ pub(crate) struct What {
     arguments: Vec<String>,
 }
 
-pub(crate) fn run(session: &Session, command: Command) -> Result<u8> {
+/// `parser` is that of the whole command line.
+pub(crate) fn run(session: &Session, command: Command, parser: clap::Command) -> Result<u8> {
+    if let Command::Print(what) | Command::Add { what, .. } = &command {
+        parser
+            .try_get_matches_from(command_line(session, what)?)
+            .context("the schedule's command is wrong")
+            .hint("end with, say, `-- sweep --label ready`")?;
+    }
     match command {
         Command::Print(what) => {
             let files = texts(session, &what)?;
@@ -100,21 +106,23 @@ fn unit_folder() -> Result<PathBuf> {
     Ok(environment::folder("XDG_CONFIG_HOME", ".config")?.with_file_name("systemd/user"))
 }
 
+fn command_line(session: &Session, what: &What) -> Result<Vec<String>> {
+    let file = &session.settings.file;
+    let mut command = vec![std::env::current_exe()?.display().to_string()];
+    if file.is_file() {
+        command.push(format!("--config={}", file.display()));
+    }
+    if what.arguments.is_empty() {
+        command.push("sweep".into());
+    }
+    command.extend_from_slice(&what.arguments);
+    Ok(command)
+}
+
 /// Each place, with what goes there.
 fn texts(session: &Session, what: &What) -> Result<Vec<(String, String)>> {
     let settings = &session.settings;
-    let mut command = vec![std::env::current_exe()?.display().to_string()];
-    if settings.file.is_file() {
-        command.push(format!("--config={}", settings.file.display()));
-    }
-    command.extend(if what.arguments.is_empty() {
-        vec!["sweep".into()]
-    } else {
-        what.arguments.clone()
-    });
-    super::Arguments::try_parse_from(&command)
-        .context("the schedule's command is wrong")
-        .hint("end with, say, `-- sweep --label ready`")?;
+    let command = command_line(session, what)?;
     let folder = if settings.file.is_file() {
         settings.folder.clone()
     } else {

@@ -1,11 +1,8 @@
 //! What every command starts from. Here the settings and the environment become the parts that `app` needs.
 
-use super::credentials;
 use super::environment::{self, Environment};
-use super::progress::Verbosity;
 use super::terminal;
 use crate::adapters::ecosystems::OperatorSetup;
-use crate::adapters::git::repository::Repository;
 use crate::adapters::git::{Checkout, Git};
 use crate::adapters::jail::{OperatorCommands, Tools};
 use crate::adapters::store::database::Database;
@@ -20,8 +17,6 @@ use crate::app::testing::JailHost;
 use crate::config::{RepoPolicy, Settings};
 use crate::domain::findings::verdict::Status;
 use crate::domain::policy::approver::Approver;
-use crate::domain::policy::locator::{self, Locator};
-use crate::util::error::refusal;
 use crate::util::wait::{self, Interrupt};
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -31,6 +26,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const STOP_GRACE: Duration = Duration::from_millis(1600);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Verbosity {
+    /// Only warnings.
+    Quiet,
+    Usual,
+    /// Each program, and its calls.
+    Verbose,
+}
 
 pub(crate) struct Session {
     pub settings: Settings,
@@ -63,7 +67,7 @@ impl Session {
             None if default_config.exists() => Settings::load(&default_config, home.as_deref())?,
             None => Settings::default(),
         };
-        settings.named_forges = credentials::named_forges();
+        settings.named_forges = environment::named_forges();
         let tools = Tools::new(environment::real);
         let key_variables = settings
             .providers
@@ -198,51 +202,6 @@ impl Session {
             unsafe { libc::_exit(Status::Incomplete.exit_code().into()) }
         });
         Ok(())
-    }
-
-    /// Reads `<pr>`.
-    pub(crate) fn source(&self, typed: &str) -> Result<Source> {
-        let here = || std::env::current_dir();
-        match locator::parse(typed)? {
-            Locator::Remote {
-                host,
-                repository,
-                number,
-            } => Source::on_forge(
-                self.forge_of_url(host.as_deref(), typed)?,
-                &repository,
-                number,
-            ),
-            Locator::Number(number) => {
-                let origin = Repository::discover(&self.tools, &here()?)
-                    .ok()
-                    .and_then(|clone| clone.origin());
-                let (host, repository) = origin.ok_or_else(|| {
-                    refusal(
-                        "the working folder is not a clone of a repository on a forge",
-                        locator::FORMS,
-                    )
-                })?;
-                Source::on_forge(self.forge(Some(&host))?, &repository, number)
-            }
-            Locator::Range { base, head } => Ok(Source::Range {
-                folder: here()?,
-                base,
-                head,
-            }),
-            Locator::Recording(folder) => {
-                let is_a_commit = || Repository::discover(&self.tools, &here()?)?.resolve(typed);
-                if !folder.exists() && is_a_commit().is_ok() {
-                    return Err(refusal(
-                        format!("{typed} is a commit, and no pull request"),
-                        format!(
-                            "`host review --commit {typed}` reviews that one commit, and {typed}..HEAD all that follow it"
-                        ),
-                    ));
-                }
-                Ok(Source::Recording(folder))
-            }
-        }
     }
 
     pub(crate) fn policy_of(&self, source: &Source) -> Result<RepoPolicy> {

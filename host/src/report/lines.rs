@@ -34,7 +34,7 @@ impl Lines {
         self.add_lines(style, "  ", text, true);
     }
 
-    pub(super) fn add_code(&mut self, style: Style, indent: &str, text: &str) {
+    pub(crate) fn add_code(&mut self, style: Style, indent: &str, text: &str) {
         self.add_lines(style, indent, text, false);
     }
 

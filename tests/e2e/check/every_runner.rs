@@ -72,7 +72,11 @@ fn each_answer_is_right(kit: &Kit) {
         ]),
         "{answers:#}"
     );
-    assert_eq!(answers["flaky"], json!([name("luck", "lucky")]));
+    assert_eq!(
+        answers["flaky"],
+        json!([name("luck", "lucky")]),
+        "{answers:#}"
+    );
     let line = kit.line_of("low");
     assert_eq!(
         listed(&answers, "breaks", &["path", "lines"]),

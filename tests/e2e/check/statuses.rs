@@ -132,3 +132,17 @@ fn uncommitted_work_is_checked_with_its_secrets_in_place() {
         ["long passed passed"]
     );
 }
+
+#[test]
+fn a_jail_that_does_not_start_is_no_failing_test() {
+    let mut scene = Scene::new(
+        |base| base.write("tests/a.sh", "true\n"),
+        |head| head.write("tests/b.sh", "true\n"),
+    );
+    scene.env.configure(
+        "repos.'*'.sitl = 'sh'\n[sitl.sh]\ntest = ['sh', '{test}']\ntest-paths = ['tests/']",
+    );
+    scene.env.fail_bubblewrap_at("tests/b.sh");
+    let printed = scene.env.host(&["check", &scene.pull.url()]).exits(2);
+    printed.says("the jail does not start: no mounts left");
+}

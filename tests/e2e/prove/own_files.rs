@@ -2,7 +2,7 @@
 
 use super::{CAPS, LIBRARY, a_crate, comparing, crate_regression, prove, showing};
 use crate::scene::{REPOSITORY, Scene, model_running, saving};
-use crate::support::{Run, TestEnv, make_executable};
+use crate::support::{Run, TestEnv};
 
 #[test]
 fn the_head_keeps_nothing_that_the_bases_install_or_first_test_made() {
@@ -83,20 +83,7 @@ fn a_base_that_does_not_build_is_remembered_until_it_is_forced() {
 #[test]
 fn without_overlays_a_copy_gives_the_same_proof() {
     let mut scene = crate_regression();
-    let real = which::which("bwrap").unwrap();
-    let older = format!(
-        "#!/bin/sh\ncase \"$*\" in *--overlay*) exit 1 ;; esac\nexec {} \"$@\"\n",
-        real.display()
-    );
-    make_executable(&scene.env.write("bin/bwrap", older));
-    scene.env.set(
-        "PATH",
-        format!(
-            "{}:{}",
-            scene.env.path("bin").display(),
-            std::env::var("PATH").unwrap()
-        ),
-    );
+    scene.env.fail_bubblewrap_at("--overlay");
     prove(&scene, &comparing(CAPS, "src/lib.rs", "    a.min(100)"))
         .says("P1 VERIFIED, fix checked");
 }

@@ -94,6 +94,18 @@ impl TestEnv {
         self.env.insert(name.into(), value.to_string());
     }
 
+    /// Puts a bubblewrap first on the `PATH` that gives up where its arguments hold `word`.
+    pub fn fail_bubblewrap_at(&mut self, word: &str) {
+        let real = which::which("bwrap").unwrap();
+        let script = format!(
+            "#!/bin/sh\ncase \"$*\" in *{word}*) echo no mounts left; exit 1 ;; esac\nexec {} \"$@\"\n",
+            real.display()
+        );
+        super::make_executable(&self.write("bin/bwrap", script));
+        let path = format!("{}:{}", self.path("bin").display(), self.env["PATH"]);
+        self.set("PATH", path);
+    }
+
     pub fn unset(&mut self, name: &str) {
         self.env.remove(name);
     }

@@ -12,6 +12,8 @@ use crate::util::files;
 use anyhow::{Context, Result};
 use seccompiler::{BpfProgram, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Seek;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -103,7 +105,8 @@ impl Jail<'_> {
         }
         let cgroups = Cgroups::make(self.cgroups, self.profile)
             .hint("docs/sitl.md says how to delegate a cgroup")?;
-        let mut command = self.command(job.command)?;
+        let status_file = child::file_in_memory(b"")?;
+        let mut command = self.command(job.command, status_file.try_clone()?)?;
         cgroups.hold(&mut command)?;
         let mut watchdog = Watchdog::new(self.tools, self.profile, self.folder);
         let mut is_stopped = false;
@@ -128,10 +131,11 @@ impl Jail<'_> {
                 End::OverLimit(format!("{} MB of log", self.profile.log_megabytes))
             }
             Some(Killed::Watched(limit)) => End::OverLimit(limit),
-            None => cgroups.breach().or_else(|| watchdog.measure_disk()).map_or(
-                End::Exited(exit.status.code().unwrap_or(137)),
-                End::OverLimit,
-            ),
+            None => match cgroups.breach().or_else(|| watchdog.measure_disk()) {
+                Some(limit) => End::OverLimit(limit),
+                None if exit.status.code() == Some(1) && !has_run(status_file)? => End::NotStarted,
+                None => End::Exited(exit.status.code().unwrap_or(137)),
+            },
         };
         let reports = job.report.map(|report| report.collect(self.folder));
         Ok(JailResult {
@@ -176,8 +180,9 @@ impl Jail<'_> {
         Ok(())
     }
 
-    fn command(&self, arguments: &[String]) -> Result<Command> {
-        let (profile, mut bwrap) = (self.profile, self.tools.command("bwrap"));
+    fn command(&self, arguments: &[String], status_file: File) -> Result<Command> {
+        let profile = self.profile;
+        let mut bwrap = self.tools.command("bwrap");
         // The jail's first process is bubblewrap itself, and its environment can be read from inside.
         bwrap.env_clear().env("PATH", self.tools.path());
         bwrap.args("--unshare-all --unshare-user --die-with-parent --cap-drop ALL --uid 1000 --gid 1000 --hostname sitl".split(' '));
@@ -253,7 +258,10 @@ impl Jail<'_> {
                 bwrap.arg("--ro-bind").arg(&empty).arg(place);
             }
         }
-        let mut inherited = Vec::new();
+        bwrap
+            .arg("--json-status-fd")
+            .arg(status_file.as_raw_fd().to_string());
+        let mut inherited = vec![status_file];
         for (path, text) in &access.files {
             let file = child::file_in_memory(text.as_bytes())?;
             bwrap
@@ -329,6 +337,12 @@ impl Jail<'_> {
         }
         Ok(bwrap)
     }
+}
+
+/// Bubblewrap's own failure exits 1, as a failing test does. It reports an exit code only for a command that it started.
+fn has_run(mut status_file: File) -> Result<bool> {
+    status_file.rewind()?;
+    Ok(std::io::read_to_string(status_file)?.contains("\"exit-code\""))
 }
 
 /// Each place at which one of `paths` shows in a jail that has these mounts, and whether it is a folder.

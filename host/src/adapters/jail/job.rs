@@ -45,6 +45,8 @@ pub(crate) enum End {
     /// Names the limit.
     OverLimit(String),
     Stopped,
+    /// Bubblewrap could not set the jail up, so the command never ran.
+    NotStarted,
 }
 
 impl Report<'_> {

@@ -113,6 +113,11 @@ impl<'a> Shell<'a> {
         }
         let text = log_excerpt::without_colours(&ended.log);
         tracing::trace!(command = ?words, end = ?ended.end, "{text}");
+        anyhow::ensure!(
+            ended.end != End::NotStarted,
+            "the jail does not start: {}",
+            text.trim()
+        );
         let End::Exited(status) = ended.end else {
             let cut_short = CutShort(ended.end);
             self.log += &format!(

@@ -8,11 +8,13 @@ use crate::domain::check::own_tests::is_a_subtest;
 use crate::domain::proof::observation::{Case, Ending, Observation, TestResult};
 use anyhow::Result;
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-/// A batch grows while it is quicker than this, since each start of a runner costs time.
-const QUICK_BATCH: Duration = Duration::from_secs(8);
-const MAX_BATCH_FILES: usize = 64;
+/// Each start of a runner costs time, so a batch grows until it takes this part of the budget.
+const BATCH_SHARE: f64 = 0.08;
+/// The next files may be much slower than the last.
+const MAX_GROWTH: usize = 8;
+const MAX_BATCH_FILES: usize = 128;
 
 pub(super) struct OtherTests {
     /// Those that reach the changed code, the most direct first.
@@ -116,10 +118,12 @@ fn run(queue: &mut VecDeque<String>, doing: &str, until: f64, checker: &mut Chec
             break;
         }
         queue.drain(..batch.len());
-        if started.elapsed() > QUICK_BATCH * 2 {
-            size = size.div_ceil(2);
-        } else if started.elapsed() < QUICK_BATCH && !checker.lab.project.is_the_operators() {
-            size = MAX_BATCH_FILES.min(size * 2);
+        if !checker.lab.project.is_the_operators() {
+            let growth = checker
+                .share_of_the_budget(BATCH_SHARE)
+                .div_duration_f64(started.elapsed());
+            size =
+                ((size as f64 * growth) as usize).clamp(1, MAX_BATCH_FILES.min(size * MAX_GROWTH));
         }
     }
     Ok(())

@@ -136,13 +136,10 @@ fn spelling_of_names(checker: &mut Checker) -> Result<Vec<String>> {
     {
         return Ok(vec![]);
     }
-    let any_file = checker
-        .lab
-        .head()
-        .under("")
-        .first()
-        .map(|file| file.to_string());
-    let by_path = Vec::from_iter(any_file);
+    let base = checker.lab.context.files(Revision::Base);
+    let at_head = checker.lab.head().under("");
+    let in_both = at_head.into_iter().find(|file| base.has(file));
+    let by_path = Vec::from_iter(in_both.map(str::to_owned));
     let by_stem = checker.head.list(&[])?.unwrap_or_default();
     let paths = checker.head.list(&by_path)?.unwrap_or_default();
     for (stem, path) in by_stem.iter().zip(&paths).take(SPELLING_TRIES) {

@@ -26,6 +26,13 @@ enum Fate {
 /// It starts no edit once the part `until` of the budget is spent.
 pub(super) fn find(until: f64, checker: &mut Checker) -> Result<()> {
     let mut edits = edits_to_try(checker.lab)?;
+    // The tests that such a line breaks have noticed it.
+    let breaks = &checker.answers.breaks;
+    edits.retain(|edit| {
+        !breaks
+            .iter()
+            .any(|broken| broken.is_at(&edit.path, edit.line))
+    });
     let mut runs = checker.comparison.sound_runs();
     if edits.is_empty() {
         return Ok(());

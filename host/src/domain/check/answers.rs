@@ -157,6 +157,15 @@ pub struct Break {
     pub proof: Difference,
 }
 
+impl Break {
+    pub fn is_at(&self, path: &str, line: u32) -> bool {
+        self.path == path
+            && self
+                .lines
+                .is_some_and(|lines| (lines.first..=lines.last).contains(&line))
+    }
+}
+
 /// What the stored test of an earlier VERIFIED finding shows now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retest {
@@ -236,11 +245,8 @@ impl Answers {
     /// A mask stands in a secret's place, and can break what the real code does not.
     pub fn excuse_masks(&mut self, masked: &[MaskedLine]) {
         let may_be_a_mask = |broken: &mut Break| {
-            let is_the_cause = |mask: &MaskedLine| {
-                broken.lines.is_none_or(|lines| {
-                    mask.path == broken.path && (lines.first..=lines.last).contains(&mask.line)
-                })
-            };
+            let is_the_cause =
+                |mask: &MaskedLine| broken.lines.is_none() || broken.is_at(&mask.path, mask.line);
             masked.iter().any(is_the_cause)
         };
         for broken in Vec::from_iter(self.breaks.extract_if(.., may_be_a_mask)) {

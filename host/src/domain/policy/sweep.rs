@@ -83,9 +83,7 @@ impl PullState {
         match self {
             Self::Closed => "it is closed".into(),
             Self::KeepsFailing => "its last run failed; name it to try now".into(),
-            Self::OnlyReported => {
-                "its review has no draft yet, and is reused if it fits".into()
-            }
+            Self::OnlyReported => "its review has no draft yet, and is reused if it fits".into(),
             Self::Reviewed => "this head is reviewed".into(),
             Self::RecentlyReviewed => "its head moved, but its last review is recent".into(),
             Self::Unfinished => "its last run did not finish".into(),

@@ -33,7 +33,8 @@ fn a_gap_gives_2_on_every_run_and_what_was_read_is_still_delivered() {
         .says("Not reviewed: b.c (no pass named it)")
         .says("--fail-on does not pass");
     let draft = scene.pull.pending();
-    assert_eq!(draft.comments.len(), 1);
+    assert_eq!(draft.comments.len(), 2);
+    assert!(draft.comment("What Draftbox saw").body.contains("`b.c`"));
     assert!(
         draft.body.find("`b.c`").unwrap() < draft.body.find("`a.png`").unwrap(),
         "{}",

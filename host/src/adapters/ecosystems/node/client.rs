@@ -209,22 +209,17 @@ impl Client {
             .map(drop)
     }
 
-    /// The command that runs the packages' install scripts.
-    pub(crate) fn rebuild(&self) -> Vec<&str> {
-        match self.kind {
-            Kind::Pnpm => [
-                &["node", &self.program, "rebuild", "--recursive"],
-                &PNPM_OPTIONS[..],
-            ]
-            .concat(),
-            _ => vec![
-                "node",
-                &self.npm,
-                "rebuild",
-                "--offline",
-                "--no-update-notifier",
-            ],
+    /// The commands that run the install scripts, of the packages and of the project itself.
+    pub(crate) fn rebuild(&self) -> Vec<Vec<&str>> {
+        if self.kind == Kind::Pnpm {
+            let start = ["node", &self.program, "rebuild", "--recursive"];
+            return vec![[&start[..], &PNPM_OPTIONS].concat()];
         }
+        let npm = ["node", &self.npm, "--offline", "--no-update-notifier"];
+        vec![
+            [&npm[..], &["rebuild"]].concat(),
+            [&npm[..], &["run", "prepare", "--if-present"]].concat(),
+        ]
     }
 }
 

@@ -232,7 +232,9 @@ impl PackageManager for Node {
     fn install(&self, _: &Manifests, _: &Path, _: Files, shell: &mut Shell) -> Result<Vec<String>> {
         shell.jail.access.folder = self.root.clone();
         // A script that wants the network fails, as one for a browser does. The trial shows whether that matters.
-        shell.run(&self.client.rebuild())?;
+        for command in self.client.rebuild() {
+            shell.run(&command)?;
+        }
         Ok(vec![])
     }
 }

@@ -82,6 +82,10 @@ impl<'a> Panel<'a> {
         let Some(testing) = self.runner.backends.testing() else {
             return Ok(());
         };
+        // A pass may have closed a finding whose test still fails.
+        if let Some(answers) = &state.check {
+            state.ledger.take_retests(answers);
+        }
         let needs_a_test = state.ledger.live().any(|entry| is_grave(&entry.finding));
         let readiness = if needs_a_test || state.check.is_some() {
             Some(testing.wait_until_ready())

@@ -71,6 +71,10 @@ impl<'a> Builder<'a> {
             folder: folder.into(),
             ..earlier.clone()
         };
+        // A build in which nothing has run yet lacks them.
+        for name in [TREE, OUTPUT] {
+            files::make_folder(&earlier.folder.join(name))?;
+        }
         if self.0.context.host.has_overlays() {
             build.layers.push(earlier.folder.clone());
         } else {
