@@ -146,3 +146,17 @@ fn a_jail_that_does_not_start_is_no_failing_test() {
     let printed = scene.env.host(&["check", &scene.pull.url()]).exits(2);
     printed.says("the jail does not start: no mounts left");
 }
+
+#[test]
+fn the_readme_shows_what_the_example_prints() {
+    let example = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/recordings/member-discount"
+    );
+    let printed = TestEnv::new().host(&["check", example]).exits(7).stdout;
+    let readme = include_str!("../../../README.md");
+    // What follows a bar is in Rust's words, which change with its version.
+    for line in printed.lines().filter(|line| !line.starts_with("  | ")) {
+        assert!(readme.contains(line), "{line}");
+    }
+}

@@ -1,6 +1,7 @@
 //! The tests that the change leaves alone. Does it break one?
 
 use super::checker::{BrokenTest, Checker, NO_TIME, TOO_SLOW, in_time};
+use super::own_tests::TouchedTests;
 use super::results::key_of;
 use crate::app::testing::{Lab, Suite};
 use crate::domain::check::answers::{Question, TestEdit};
@@ -23,12 +24,13 @@ pub(super) struct OtherTests {
 }
 
 impl OtherTests {
-    pub(super) fn new(suite: &Suite, lab: &Lab) -> Self {
+    pub(super) fn new(suite: &Suite, touched: &TouchedTests, lab: &Lab) -> Self {
         let mut changed = lab.context.changed();
         changed.retain(|file| lab.project.owns(file));
         let (reaching, rest): (Vec<_>, Vec<_>) = suite
             .by_reach(&changed, &[], lab)
             .into_iter()
+            .filter(|(name, _)| !touched.has(name))
             .partition(|(_, steps)| steps.is_some());
         let names = |names: Vec<(String, _)>| names.into_iter().map(|(name, _)| name).collect();
         Self {

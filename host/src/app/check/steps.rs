@@ -111,7 +111,7 @@ fn ask_the_questions(checker: &mut Checker) -> Result<()> {
     let listed_before = checker.base.list(&like)?;
     let suite = Suite::new(listed.clone(), &like, checker.lab)?;
     let touched = TouchedTests::new(&suite, listed.zip(listed_before), checker.lab);
-    let mut others = OtherTests::new(&suite, checker.lab);
+    let mut others = OtherTests::new(&suite, &touched, checker.lab);
 
     checker.start_the_clock();
     others.put_first(own_tests::run(&touched, OWN_TESTS_UNTIL, checker)?);

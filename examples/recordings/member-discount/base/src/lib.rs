@@ -3,7 +3,11 @@ pub fn shipping(grams: u32, is_member: bool) -> u32 {
     if grams == 0 {
         return 0;
     }
-    let _ = is_member;
     let cost = 400 + grams / 10;
-    cost.min(2000)
+    let cost = cost.min(2000);
+    if is_member { member_price(cost) } else { cost }
+}
+
+fn member_price(cost: u32) -> u32 {
+    cost
 }

@@ -1,10 +1,11 @@
 /// The cost of shipping, in cents.
 pub fn shipping(grams: u32, is_member: bool) -> u32 {
-    let cost = 400 + grams / 10;
-    if is_member {
-        return member_price(cost);
+    if grams == 0 && is_member {
+        return 0;
     }
-    cost.min(2500)
+    let cost = 400 + grams / 10;
+    let cost = cost.min(2500);
+    if is_member { member_price(cost) } else { cost }
 }
 
 fn member_price(cost: u32) -> u32 {

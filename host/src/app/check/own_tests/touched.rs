@@ -73,6 +73,13 @@ impl<'a> TouchedTests<'a> {
         }
     }
 
+    /// By its name at the head. A file that was only moved counts too.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.units
+            .iter()
+            .any(|unit| unit.head.as_deref() == Some(name))
+    }
+
     /// For each test of the base that the head still has, its key there.
     pub(super) fn pair_up(&self, base: &Results, head: &Results) -> BTreeMap<Key, Key> {
         let mut only_at_head: Vec<_> = head
