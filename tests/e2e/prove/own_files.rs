@@ -180,3 +180,21 @@ fn a_later_merge_base_is_derived_from_the_kept_one_and_runs_its_own_code() {
         .says("left: 60")
         .says("left: 50");
 }
+
+#[test]
+fn samples_that_are_named_like_tests_do_not_stand_for_the_project() {
+    let kit = &super::kits::JEST;
+    let scene = kit.scene_with(
+        |base| {
+            for number in 0..7 {
+                base.write(
+                    &format!("test/samples/{number}/test.svelte.js"),
+                    "// speed\n",
+                );
+            }
+            kit.write_tests(base, "a", &[("small", "cap(7)", 7)])
+        },
+        |head| head.write("test/samples/0/main.js", "1;\n"),
+    );
+    prove(&scene, &showing("jest", &["test/a.test.js"])).says("trying test/a.test.js at the base");
+}

@@ -101,7 +101,11 @@ impl Runner for JavaScript {
         }
         let text = files.text(file).unwrap_or_default();
         let asserts = text.contains("expect(") && (text.contains("it(") || text.contains("test("));
-        asserts || path::name_of(file).starts_with("test.")
+        // A `test.svelte.js` is a sample that some test reads.
+        let is_named_test = path::name_of(file)
+            .rsplit_once('.')
+            .is_some_and(|(stem, _)| stem == "test");
+        asserts || is_named_test
     }
 
     fn files_of(&self, run: &TestRun, test: &str) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Small edits to the changed lines. One that no test notices marks a line that no test holds in place.
 
+use super::hunk_shape::{self, Shape};
 use super::tokens::{self, Family, Token};
 use crate::domain::change::diff::{self, Edit};
 use crate::domain::change::path::file_name::is_under;
@@ -104,9 +105,14 @@ pub(crate) fn of(path: &str, base: &str, head: &str, tests: &[Range<usize>]) -> 
     };
     let mut edits = Vec::new();
     for hunk in diff::edits_between(base.as_bytes(), head.as_bytes()) {
-        if !change.cannot_matter(&hunk) {
+        let shape = hunk_shape::of(
+            path,
+            &change.base.tokens_on(&hunk.before),
+            &change.head.tokens_on(&hunk.after),
+        );
+        if shape != Shape::Types && !change.cannot_matter(&hunk) {
             let mut own = change.aimed_edits(&hunk);
-            own.extend(change.undoing(&hunk));
+            own.extend(change.undoing(&hunk).filter(|_| shape == Shape::Edit));
             own.retain(|edit| !is_among_tests(edit));
             own.sort_by_key(|edit| edit.kind);
             // A long hunk gets one more for every ten lines.
@@ -224,6 +230,10 @@ impl Change<'_> {
             return None;
         }
         let old_text = &self.base.text[self.base.bytes_of(&hunk.before)];
+        // The compiler may leave such code out here.
+        if old_text.contains("#[cfg(") {
+            return None;
+        }
         let lines = |range: &Range<u32>| text::count(range.len(), "line");
         let words = match (hunk.before.len(), hunk.after.len()) {
             (0, _) => format!("the {} added here taken out", lines(&hunk.after)),

@@ -272,6 +272,8 @@ impl PackageManager for Cargo {
         show_local(&self.local, access);
         access.set("CARGO_NET_OFFLINE", "true");
         access.set("CARGO_TARGET_DIR", format!("{BUILD}/target"));
+        // Where `CI` is set, cargo would compile each changed crate from its start.
+        access.set("CARGO_INCREMENTAL", "1");
         // Each run copies the build, and debug information is most of it.
         access.set("CARGO_PROFILE_DEV_DEBUG", "0");
         access.set("CARGO_PROFILE_TEST_DEBUG", "0");

@@ -136,7 +136,7 @@ fn remark_on(evidence: &Evidence, report: &TrialReport) -> Option<String> {
         (ProofState::Verified, None) => "proven, and it has no fix yet. Give it a suggestion, or cite a run of Sitl::again(receipt) with a fix".into(),
         (ProofState::Verified, Some(check)) if check.broken.is_empty() => "proven, and no other test could check its fix".into(),
         (ProofState::Verified, Some(check)) => {
-            format!("proven, but its fix breaks {}. Try a better fix, unless those tests assert the defect", listed(&check.broken))
+            format!("proven, but these tests do not pass with its fix: {}. Try a better fix, unless they assert the defect or show another finding", listed(&check.broken))
         }
     };
     let about_the_suggestion = if report.suggestion_fails {

@@ -1,0 +1,119 @@
+//! What a hunk does to its tokens. That decides whether undoing it can say anything.
+
+use super::tokens::Token;
+use crate::domain::change::path::file_name::{ending_of, is_among};
+
+const BRANCHES: &str = "if elif while && || and or ?";
+const STATEMENTS: &str = "if elif else while for in try except finally return raise throw break continue \
+    and or not is await yield true false True False";
+/// The languages whose types do nothing when the code runs, and the signs that those types are made of.
+const ERASED_TYPES: &str = "py ts tsx mts cts";
+const TYPE_MARKS: &str = ": | -> < as";
+const TYPE_SIGNS: &str = ": | -> < > [ ] . ? { }";
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Shape {
+    /// It adds or removes only type annotations.
+    Types,
+    /// It says something else in other words, and adds no branch. Undoing a refactoring goes unnoticed, and rightly so.
+    Rewrite,
+    /// It adds, removes or swaps something.
+    Edit,
+}
+
+pub(super) fn of(path: &str, old: &[Token], new: &[Token]) -> Shape {
+    match added_to(old, new).or_else(|| added_to(new, old)) {
+        Some(added) if is_among(ending_of(path), ERASED_TYPES) && is_a_type(&added) => Shape::Types,
+        Some(_) => Shape::Edit,
+        None if is_a_swap(old, new) || branches(new) > branches(old) => Shape::Edit,
+        None => Shape::Rewrite,
+    }
+}
+
+/// The texts of the tokens that only `longer` has. None unless it has all of `shorter`, in their order.
+fn added_to<'a>(shorter: &[Token], longer: &[Token<'a>]) -> Option<Vec<&'a str>> {
+    let mut wanted = shorter.iter().peekable();
+    let mut added = Vec::new();
+    for (index, token) in longer.iter().enumerate() {
+        if wanted.next_if(|next| next.text == token.text).is_some() {
+            continue;
+        }
+        // TypeScript's `a!` is a cast, and `!a` is not.
+        let follows_a_value = longer[..index].last().is_some_and(|before| {
+            before.end() == token.start && (before.is_word() || before.nesting() < 0)
+        });
+        added.push(if token.text == "!" && follows_a_value {
+            "as"
+        } else {
+            token.text
+        });
+    }
+    wanted.next().is_none().then_some(added)
+}
+
+fn is_a_type(added: &[&str]) -> bool {
+    let is_a_part = |text: &&str| {
+        let is_a_name = text.starts_with(|first: char| first.is_alphabetic() || first == '_');
+        is_one_of(text, TYPE_SIGNS) || (is_a_name && !is_one_of(text, STATEMENTS))
+    };
+    added.iter().any(|text| is_one_of(text, TYPE_MARKS)) && added.iter().all(is_a_part)
+}
+
+/// Whether a few tokens give way to others, each in its place.
+fn is_a_swap(old: &[Token], new: &[Token]) -> bool {
+    let swapped = old
+        .iter()
+        .zip(new)
+        .filter(|(old, new)| old.text != new.text);
+    old.len() == new.len() && swapped.count() <= 2.max(old.len() / 10)
+}
+
+fn branches(tokens: &[Token]) -> usize {
+    tokens
+        .iter()
+        .filter(|token| is_one_of(token.text, BRANCHES))
+        .count()
+}
+
+fn is_one_of(text: &str, list: &str) -> bool {
+    list.split_whitespace().any(|one| one == text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tokens::{self, Family};
+    use super::*;
+
+    #[test]
+    fn types_and_rewrites_are_told_from_edits() {
+        for (path, old, new, shape) in [
+            (
+                "a.py",
+                "def f(a: str):",
+                "def f(a: str | os.Path[str]) -> int:",
+                Shape::Types,
+            ),
+            ("a.ts", "const a = b[0]", "const a: T = b[0]!", Shape::Types),
+            ("a.ts", "if (a) {", "if (!a) {", Shape::Edit),
+            ("a.py", "x = a", "if b:\n    x = a", Shape::Edit),
+            ("a.js", "f({a})", "f({a, b: c})", Shape::Edit),
+            ("a.go", "m[f.OwnKey] = v", "m[f.Key] = v", Shape::Edit),
+            (
+                "a.go",
+                "return f(a)",
+                "if a > 9 { return 0 }; return g(b)",
+                Shape::Edit,
+            ),
+            (
+                "a.go",
+                "s = Replace(s, a, b, -1)",
+                "s = ReplaceAll(s, a, b)",
+                Shape::Rewrite,
+            ),
+        ] {
+            let family = Family::of(path).unwrap();
+            let found = of(path, &tokens::of(family, old), &tokens::of(family, new));
+            assert_eq!(found, shape, "{new}");
+        }
+    }
+}
