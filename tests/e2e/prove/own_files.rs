@@ -150,7 +150,9 @@ fn the_head_runs_its_own_prepare_script() {
         |head| head.write("template.js", "module.exports = 'head';\n"),
     );
     scene.env.use_real_registries();
-    prove(&scene, &showing("jest", &["it.test.js"])).says("side: head");
+    prove(&scene, &showing("jest", &["it.test.js"]))
+        .says("side: head")
+        .never_says("installing the packages of jest at the head");
 }
 
 #[test]
@@ -197,4 +199,24 @@ fn samples_that_are_named_like_tests_do_not_stand_for_the_project() {
         |head| head.write("test/samples/0/main.js", "1;\n"),
     );
     prove(&scene, &showing("jest", &["test/a.test.js"])).says("trying test/a.test.js at the base");
+}
+
+#[test]
+fn a_package_whose_vitest_settings_lie_above_it_is_no_project() {
+    let manifest = r#"{"devDependencies": {"vitest": "2.1.9"}}"#;
+    let scene = Scene::new(
+        |base| {
+            base.write("package.json", "{}")
+                .write("vitest.config.js", "")
+                .write("a/package.json", manifest)
+                .write("b/package.json", manifest)
+                .write("b/vite.config.js", "")
+        },
+        |head| head.write("a/a.js", "1;\n").write("b/b.js", "1;\n"),
+    );
+    prove(
+        &scene,
+        r#"let mut all = get_pr().sitl_targets; all.sort(); println!("{all:?}");"#,
+    )
+    .says(r#"["vitest", "vitest:b"]"#);
 }

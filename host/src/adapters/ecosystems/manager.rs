@@ -100,6 +100,11 @@ pub(crate) trait PackageManager: Send + Sync {
         Ok(vec![])
     }
 
+    /// Runs only the project's scripts that write into its work tree, with the packages read-only. False where that fails.
+    fn generate(&self, _shell: &mut Shell) -> Result<bool> {
+        Ok(false)
+    }
+
     /// A file that the download may have made or mended, and that the build needs in its work tree.
     fn lock_file(&self) -> Option<String> {
         None

@@ -82,13 +82,18 @@ impl Runner for JavaScript {
             .filter_map(|(_, script)| script.as_str())
             .flat_map(|script| script.split([' ', '/']));
         let is_in_a_script = words.any(|word| word.trim_end_matches(".js") == name);
+        let has_file = |folder: &str, start: &str| {
+            let entries = files.tree.entries_of(folder, 1000);
+            entries.iter().any(|entry| entry.starts_with(start))
+        };
         let settings = format!("{name}.config.");
-        let has_settings = files
-            .tree
-            .entries_of(folder, 1000)
-            .iter()
-            .any(|entry| entry.starts_with(&settings));
-        is_a_dependency || is_in_a_script || has_settings
+        // Vitest would take settings from above, whose paths then lead nowhere.
+        let is_set_up_above = *self == Self::Vitest
+            && !folder.is_empty()
+            && !has_file(folder, "vite.config.")
+            && path::folders_above(folder)
+                .any(|above| has_file(above, &settings) && has_file(above, MANIFEST));
+        has_file(folder, &settings) || ((is_a_dependency || is_in_a_script) && !is_set_up_above)
     }
 
     fn holds_tests(&self, _: &str, files: Files, file: &str) -> bool {

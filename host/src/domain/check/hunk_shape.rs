@@ -24,6 +24,9 @@ pub(super) enum Shape {
 pub(super) fn of(path: &str, old: &[Token], new: &[Token]) -> Shape {
     match added_to(old, new).or_else(|| added_to(new, old)) {
         Some(added) if is_among(ending_of(path), ERASED_TYPES) && is_a_type(&added) => Shape::Types,
+        Some(added) if !added.is_empty() && added.iter().all(|text| is_one_of(text, "( )")) => {
+            Shape::Rewrite
+        }
         Some(_) => Shape::Edit,
         None if is_a_swap(old, new) || branches(new) > branches(old) => Shape::Edit,
         None => Shape::Rewrite,
@@ -96,6 +99,7 @@ mod tests {
             ("a.ts", "const a = b[0]", "const a: T = b[0]!", Shape::Types),
             ("a.ts", "if (a) {", "if (!a) {", Shape::Edit),
             ("a.py", "x = a", "if b:\n    x = a", Shape::Edit),
+            ("a.js", "++i, ++f", "(++i, ++f)", Shape::Rewrite),
             ("a.js", "f({a})", "f({a, b: c})", Shape::Edit),
             ("a.go", "m[f.OwnKey] = v", "m[f.Key] = v", Shape::Edit),
             (

@@ -107,7 +107,9 @@ pub(super) fn of(family: Family, text: &str) -> Vec<Token<'_>> {
     // The depth of brackets within a quiet statement.
     let mut quiet = None;
     for token in all_of(family, text) {
-        if last_line != Some(token.line) && quiet.is_none_or(|depth| depth <= 0) {
+        // A union of types has a line for each member.
+        let goes_on = quiet.is_some() && token.text == "|";
+        if last_line != Some(token.line) && quiet.is_none_or(|depth| depth <= 0) && !goes_on {
             let rest_of_line = text[token.start..].lines().next().unwrap_or_default();
             quiet = QUIET.is_match(rest_of_line).then_some(0);
         }

@@ -230,8 +230,8 @@ impl Change<'_> {
             return None;
         }
         let old_text = &self.base.text[self.base.bytes_of(&hunk.before)];
-        // The compiler may leave such code out here.
-        if old_text.contains("#[cfg(") {
+        // The compiler may leave the first out here. The second is most often nil by then.
+        if old_text.contains("#[cfg(") || old_text.trim() == "return err" {
             return None;
         }
         let lines = |range: &Range<u32>| text::count(range.len(), "line");
@@ -245,8 +245,14 @@ impl Change<'_> {
             _ => format!("the change to {} undone", lines(&hunk.after)),
         };
         let last_line = self.head.lines.len() as u32 - 2;
+        // A formatter may have moved the lines above the real change.
+        let alike = old
+            .iter()
+            .zip(&new)
+            .take_while(|(old, new)| old.text == new.text);
         let line = new
-            .first()
+            .get(alike.count())
+            .or(new.last())
             .map_or(hunk.after.start.min(last_line), |first| first.line);
         Some(TrialEdit {
             path: self.path.into(),
@@ -439,6 +445,8 @@ mod tests {
         ] {
             assert_eq!(words("f.py", base, &head), [""; 0], "{head}");
         }
+        let union = "export type A =\n  | 'a'\n";
+        assert_eq!(words("f.ts", union, &format!("{union}  | 'b'\n")), [""; 0]);
         assert_eq!(words("docs/f.py", "a = 1\n", "a = b + 2\n"), [""; 0]);
     }
 

@@ -211,15 +211,35 @@ impl Client {
 
     /// The commands that run the install scripts, of the packages and of the project itself.
     pub(crate) fn rebuild(&self) -> Vec<Vec<&str>> {
-        if self.kind == Kind::Pnpm {
-            let start = ["node", &self.program, "rebuild", "--recursive"];
-            return vec![[&start[..], &PNPM_OPTIONS].concat()];
+        match self.kind {
+            Kind::Pnpm => vec![self.command(&["rebuild", "--recursive"])],
+            _ => vec![self.command(&["rebuild"]), self.prepare()],
         }
-        let npm = ["node", &self.npm, "--offline", "--no-update-notifier"];
-        vec![
-            [&npm[..], &["rebuild"]].concat(),
-            [&npm[..], &["run", "prepare", "--if-present"]].concat(),
+    }
+
+    pub(crate) fn prepare(&self) -> Vec<&str> {
+        match self.kind {
+            Kind::Pnpm => self.command(&[
+                "--recursive",
+                "--include-workspace-root",
+                "--if-present",
+                "run",
+                "prepare",
+            ]),
+            _ => self.command(&["run", "prepare", "--if-present"]),
+        }
+    }
+
+    /// For a jail with no network, where npm also serves Yarn's projects.
+    fn command<'a>(&'a self, arguments: &[&'a str]) -> Vec<&'a str> {
+        if self.kind == Kind::Pnpm {
+            return [&["node", &self.program], &PNPM_OPTIONS[..], arguments].concat();
+        }
+        [
+            &["node", &self.npm, "--offline", "--no-update-notifier"],
+            arguments,
         ]
+        .concat()
     }
 }
 

@@ -229,6 +229,11 @@ impl PackageManager for Node {
         texts.any(|text| text.contains("\"postinstall\"") || text.contains("\"install\""))
     }
 
+    fn generate(&self, shell: &mut Shell) -> Result<bool> {
+        shell.jail.access.folder = self.root.clone();
+        Ok(shell.run(&self.client.prepare())?.status == 0)
+    }
+
     fn install(&self, _: &Manifests, _: &Path, _: Files, shell: &mut Shell) -> Result<Vec<String>> {
         shell.jail.access.folder = self.root.clone();
         // A script that wants the network fails, as one for a browser does. The trial shows whether that matters.

@@ -14,12 +14,13 @@ pub(crate) struct Derived {
     _folder: Scratch,
 }
 
-/// The caller holds a turn at the jails.
+/// The caller holds a turn at the jails. `wanted_tests` are those that a run is waiting for, if one is.
 pub(crate) fn build(
     builder: &Builder,
     kept: &Base,
     download: &Arc<Download>,
     at: Revision,
+    wanted_tests: &[String],
 ) -> Result<Derived> {
     let Toolset {
         context,
@@ -47,17 +48,18 @@ pub(crate) fn build(
         // Each revision runs on files that its own code made.
         builder.undo(&build, &kept.record.generated, &mut held)?;
     }
-    let must_install = download.key != kept.build.download.key
-        || !kept.record.generated.is_empty()
-        || manager.installs_own_code(&download.manifests, files)
-        || changed.iter().any(|file| manager.outdates_install(file));
-    build.installed = if must_install {
-        folder.path.join(INSTALLED)
-    } else {
+    let keeps_packages = download.key == kept.build.download.key
+        && !manager.installs_own_code(&download.manifests, files)
+        && !changed.iter().any(|file| manager.outdates_install(file));
+    let own_packages = folder.path.join(INSTALLED);
+    build.installed = if keeps_packages {
         kept.build.installed.clone()
+    } else {
+        own_packages.clone()
     };
     builder.check_out(&build, &held, at)?;
-    if must_install {
+    if !keeps_packages || !generates_again(&kept.record.generated, builder, &build)? {
+        build.installed = files::make_folder(&own_packages)?.into();
         context.observer.phase(&format!(
             "installing the packages of {} at the {}",
             project.target(),
@@ -71,12 +73,27 @@ pub(crate) fn build(
         build.whole = Some(builder.compile_revision(&build, at, &[])?);
     } else if project.runner.compiles() {
         // It only saves time. Each run builds again, and reports what fails.
-        let mut near = project.tests_near(files, &context.changed());
-        near.truncate(1);
-        builder.compile_revision(&build, at, &near)?;
+        let holders = project.files_of(files, wanted_tests);
+        let mut tests = wanted_tests.to_vec();
+        if holders.is_empty() || !holders.iter().all(|file| files.has(file)) {
+            tests = project.tests_near(files, &context.changed());
+            tests.truncate(1);
+        }
+        builder.compile_revision(&build, at, &tests)?;
     }
     Ok(Derived {
         build,
         _folder: folder,
     })
+}
+
+/// Whether the project's own scripts make these files anew, which spares a copy of its packages.
+fn generates_again(generated: &[String], builder: &Builder, build: &Build) -> Result<bool> {
+    if generated.is_empty() {
+        return Ok(true);
+    }
+    let has_run = builder.0.manager.generate(&mut builder.shell(build)?)?;
+    let tree = build.tree()?;
+    let is_made = |path: &String| tree.may_have_written(path) && tree.open_file(path).is_ok();
+    Ok(has_run && generated.iter().all(is_made))
 }
