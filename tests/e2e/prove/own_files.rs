@@ -1,6 +1,6 @@
 //! Each revision runs on files that its own code made, and a kept base is whole or is built again.
 
-use super::{CAPS, LIBRARY, a_crate, comparing, crate_regression, prove, showing};
+use super::{CAPS, LIBRARY, MANIFEST, a_crate, comparing, crate_regression, prove, showing};
 use crate::scene::{REPOSITORY, Scene, model_running, saving};
 use crate::support::{Run, TestEnv};
 
@@ -210,6 +210,8 @@ fn a_package_whose_vitest_settings_lie_above_it_is_no_project() {
                 .write("vitest.config.js", "")
                 .write("a/package.json", manifest)
                 .write("b/package.json", manifest)
+                .write("a/a.test.js", "test('a', () => {});")
+                .write("b/b.test.js", "test('b', () => {});")
                 .write("b/vite.config.js", "")
         },
         |head| head.write("a/a.js", "1;\n").write("b/b.js", "1;\n"),
@@ -219,4 +221,34 @@ fn a_package_whose_vitest_settings_lie_above_it_is_no_project() {
         r#"let mut all = get_pr().sitl_targets; all.sort(); println!("{all:?}");"#,
     )
     .says(r#"["vitest", "vitest:b"]"#);
+}
+
+#[test]
+fn a_member_that_the_kept_base_never_compiled_gets_a_new_base() {
+    let scene = Scene::new(
+        |base| {
+            for member in ["a", "b"] {
+                base.write(
+                    &format!("{member}/Cargo.toml"),
+                    MANIFEST.replace("speed", member),
+                )
+                .write(&format!("{member}/src/lib.rs"), LIBRARY);
+            }
+            base.write("Cargo.toml", "[workspace]\nmembers = ['a', 'b']\n")
+        },
+        |head| head.write("a/src/lib.rs", LIBRARY.replace("100", "90")),
+    );
+    let program = showing("cargo", &["b/src/lib.rs"]);
+    prove(&scene, &program).says("trying a/src/lib.rs at the base");
+
+    scene.repo.git(&["checkout", "-q", "main"]);
+    scene.repo.write("NEWS", "News.\n").commit("Move on");
+    scene.repo.git(&["checkout", "-q", "--detach"]);
+    let head = scene
+        .repo
+        .write("b/src/lib.rs", LIBRARY.replace("100", "80"))
+        .commit("Change b");
+    let second = scene.github.open(REPOSITORY, 18, &head);
+    let mut run = scene.env.host(&["run", "p.rs", &second.url(), "--prove"]);
+    run.exits(0).says("trying b/src/lib.rs at the base");
 }

@@ -28,12 +28,11 @@ impl<'a> Bench<'a> {
         setup: &'a ProjectSetup,
         context: &'a Context<'a>,
         at: Revision,
-        wanted_tests: &[String],
         permit: Permit,
     ) -> Result<Self> {
         setup.try_base(context)?;
         let head = (at != Revision::Base)
-            .then(|| setup.head_build(context, permit, wanted_tests))
+            .then(|| setup.head_build(context, permit))
             .transpose()?;
         let (slot, folder) = context.host.take_slot(context.should_stop)?;
         Ok(Self {

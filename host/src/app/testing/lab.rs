@@ -35,7 +35,7 @@ impl<'a> Lab<'a> {
             setup,
             project: &setup.project,
             context,
-            bench: Bench::take(setup, context, Revision::Head, &[], permit)?,
+            bench: Bench::take(setup, context, Revision::Head, permit)?,
         })
     }
 

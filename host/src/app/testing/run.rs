@@ -30,7 +30,7 @@ pub(crate) fn run(
     permit: Permit,
 ) -> Result<Result<(Receipt, String), String>> {
     let request = &experiment.request;
-    let bench = Bench::take(setup, context, request.at, &request.tests, permit)?;
+    let bench = Bench::take(setup, context, request.at, permit)?;
     let started = Instant::now();
     let mut workspace = bench.workspace(request.at, experiment.edits.clone())?;
     let seen = match &request.script {

@@ -7,6 +7,7 @@ use super::listing::Listing;
 use crate::adapters::jail::{OUTPUT, TREE};
 use crate::app::testing::host::STOPPED;
 use crate::app::testing::worktree::{self, Manifest};
+use crate::domain::change::path;
 use crate::domain::change::pull_request::Revision;
 use crate::domain::proof::observation::Observation;
 use crate::util::error::refusal;
@@ -14,6 +15,7 @@ use crate::util::error::tells_of_a_full_disk;
 use crate::util::{files, slots, text};
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -45,6 +47,9 @@ pub(crate) struct Record {
     pub files: Manifest,
     /// The paths that the base's own code made or changed, and that no build system keeps up to date.
     pub generated: Vec<String>,
+    /// The folders of the packages whose tests were compiled, in it or in a base that it started from.
+    #[serde(default)]
+    compiled: BTreeSet<String>,
     warnings: Vec<String>,
     /// The key of its packages.
     #[serde(default)]
@@ -130,14 +135,39 @@ fn near_enough(
     if project.is_the_operators() {
         return None;
     }
+    let package = package_to_compile(&builder.0);
     newest_first(group).into_iter().find_map(|folder| {
         let record = read_record(&folder).filter(|record| record.download == download)?;
         let changed = worktree::differences(&record.files, wanted);
         let is_near = changed.len() <= MAX_DRIFT_FILES
+            && package
+                .iter()
+                .all(|package| record.compiled.contains(package))
             && !changed.iter().any(|file| manager.outdates_install(file))
             && !builder.must_start_afresh(changed);
         (is_near && is_whole(&folder, &record)).then_some((folder, record))
     })
+}
+
+/// The member of a workspace that holds the test nearest to the change. Without it, each review would compile all that it needs.
+fn package_to_compile(toolset: &Toolset) -> Option<String> {
+    let Toolset {
+        context, project, ..
+    } = toolset;
+    if !project.runner.compiles() {
+        return None;
+    }
+    let files = context.files(Revision::Base);
+    let test = project.path(project.tests_near(files, &context.changed()).first()?);
+    let has_a_manifest = |folder: &&str| {
+        let entries = files.tree.entries_of(folder, 1000);
+        entries
+            .iter()
+            .any(|entry| project.runner.patterns().manifests.fit(entry))
+    };
+    path::folders_above(&test)
+        .find(has_a_manifest)
+        .map(str::to_owned)
 }
 
 /// The folder of the bases that may start from each other. One pull request's head can be another's target branch, so
@@ -237,12 +267,14 @@ fn build_anew(
     }
     let (_slot, _) = context.host.take_slot(context.should_stop)?;
     worktree::remove(context.host.tools, &build.folder)?;
-    let held = start_from_the_newest(builder, build, group, &files)?;
-    builder.check_out(build, &held, Revision::Base)?;
+    let mut earlier = start_from_the_newest(builder, build, group, &files)?;
+    builder.check_out(build, &earlier.files, Revision::Base)?;
+    earlier.compiled.extend(package_to_compile(&builder.0));
 
     let mut record = Record {
         format: FORMAT,
         files,
+        compiled: earlier.compiled,
         download: build.download.key.clone(),
         ..Record::default()
     };
@@ -282,25 +314,23 @@ fn build_anew(
     Ok(record)
 }
 
-/// Copies an earlier base, where that saves compiling. Returns what the work tree then holds.
+/// Copies an earlier base, where that saves compiling. The record's `files` are what the work tree then holds.
 fn start_from_the_newest(
     builder: &Builder,
     build: &Build,
     group: &Path,
     wanted: &Manifest,
-) -> Result<Manifest> {
+) -> Result<Record> {
     if builder.0.project.runner.compiles()
         && let Some(earlier) = newest_first(group).first()
-        && let Some(record) = whole_record(earlier)
+        && let Some(mut record) = whole_record(earlier)
+        && !builder.must_start_afresh(worktree::differences(&record.files, wanted))
     {
-        let mut held = record.files;
-        if !builder.must_start_afresh(worktree::differences(&held, wanted)) {
-            builder.copy(earlier, &build.folder)?;
-            builder.undo(build, &record.generated, &mut held)?;
-            return Ok(held);
-        }
+        builder.copy(earlier, &build.folder)?;
+        builder.undo(build, &record.generated, &mut record.files)?;
+        return Ok(record);
     }
-    Ok(Manifest::new())
+    Ok(Record::default())
 }
 
 fn install_and_try(

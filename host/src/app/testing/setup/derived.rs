@@ -14,13 +14,12 @@ pub(crate) struct Derived {
     _folder: Scratch,
 }
 
-/// The caller holds a turn at the jails. `wanted_tests` are those that a run is waiting for, if one is.
+/// The caller holds a turn at the jails.
 pub(crate) fn build(
     builder: &Builder,
     kept: &Base,
     download: &Arc<Download>,
     at: Revision,
-    wanted_tests: &[String],
 ) -> Result<Derived> {
     let Toolset {
         context,
@@ -73,13 +72,9 @@ pub(crate) fn build(
         build.whole = Some(builder.compile_revision(&build, at, &[])?);
     } else if project.runner.compiles() {
         // It only saves time. Each run builds again, and reports what fails.
-        let holders = project.files_of(files, wanted_tests);
-        let mut tests = wanted_tests.to_vec();
-        if holders.is_empty() || !holders.iter().all(|file| files.has(file)) {
-            tests = project.tests_near(files, &context.changed());
-            tests.truncate(1);
-        }
-        builder.compile_revision(&build, at, &tests)?;
+        let mut near = project.tests_near(files, &context.changed());
+        near.truncate(1);
+        builder.compile_revision(&build, at, &near)?;
     }
     Ok(Derived {
         build,

@@ -66,7 +66,7 @@ impl ProjectSetup {
     }
 
     pub(crate) fn build_head(&self, context: &Context, permit: Permit) -> Result<()> {
-        self.head_build(context, permit, &[]).map(drop)
+        self.head_build(context, permit).map(drop)
     }
 
     pub(in crate::app::testing) fn builder<'a>(
@@ -101,7 +101,6 @@ impl ProjectSetup {
                 kept,
                 &kept.build.download,
                 Revision::Base,
-                &[],
             )
         })?;
         Ok(&derived.build)
@@ -111,19 +110,12 @@ impl ProjectSetup {
         &self,
         context: &Context,
         permit: Permit,
-        wanted_tests: &[String],
     ) -> Result<&Build> {
         let head = once(&self.head, || {
             let kept = self.base(context)?;
             let download = self.head_download(context, permit)?;
             let _turn = context.host.take_slot(context.should_stop)?;
-            derived::build(
-                &self.builder(context)?,
-                kept,
-                download,
-                Revision::Head,
-                wanted_tests,
-            )
+            derived::build(&self.builder(context)?, kept, download, Revision::Head)
         })?;
         Ok(&head.build)
     }
