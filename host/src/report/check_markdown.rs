@@ -4,6 +4,7 @@ use super::check_wording;
 use super::tests_table::{self, Table};
 use crate::domain::check::answers::Answers;
 use crate::domain::findings::inert;
+use crate::domain::run::summary::Summary;
 
 /// All that `host check` has to say. `name` is the pull request's.
 pub(crate) fn check_markdown(answers: &Answers, name: &str) -> String {
@@ -64,5 +65,17 @@ pub(super) fn answers(answers: &Answers) -> String {
             parts.push(inert::code_block("", &detail.code));
         }
     }
+    paragraphs(&parts)
+}
+
+/// The table of a review's tests, and the check's answers.
+pub(super) fn of_review(summary: &Summary) -> String {
+    let mut parts = vec![table(&tests_table::rows_of(summary))];
+    parts.extend(
+        summary
+            .check
+            .iter()
+            .map(|check| answers(&check.beside_findings())),
+    );
     paragraphs(&parts)
 }

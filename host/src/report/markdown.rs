@@ -2,7 +2,7 @@
 
 use super::evidence::suggestion_as_diff;
 use super::plain::INDEXED_FINDINGS;
-use super::{check_markdown, tests_table, wording};
+use super::{check_markdown, wording};
 use crate::domain::findings::inert;
 use crate::domain::findings::ledger::LedgerEntry;
 
@@ -18,12 +18,7 @@ pub(crate) fn report_markdown(summary: &Summary) -> String {
             inert::line(&summary.name())
         ),
         wording::tests_run(summary),
-        check_markdown::table(&tests_table::rows_of(summary)),
-        summary
-            .check
-            .as_ref()
-            .map(|answers| check_markdown::answers(&answers.beside_findings()))
-            .unwrap_or_default(),
+        check_markdown::of_review(summary),
         format!(
             "Head {}. Written by {}. {}.",
             inert::code_span(short_sha(&summary.head)),

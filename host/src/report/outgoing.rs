@@ -1,6 +1,6 @@
 //! The review as the forge will show it. All that a model wrote goes through `inert`.
 
-use super::{check_markdown, rulings, tests_table, wording};
+use super::{check_markdown, rulings, wording};
 use crate::domain::change::anchor::{self, Anchor, ListedFile};
 use crate::domain::findings::inert;
 use crate::domain::findings::ledger::{LedgerEntry, Outcome};
@@ -96,12 +96,7 @@ fn facts(summary: &Summary) -> Option<String> {
             wording::tests_run(summary),
             wording::coverage(summary)
         ),
-        check_markdown::table(&tests_table::rows_of(summary)),
-        summary
-            .check
-            .as_ref()
-            .map(|answers| check_markdown::answers(&answers.beside_findings()))
-            .unwrap_or_default(),
+        check_markdown::of_review(summary),
         not_reviewed(summary),
     ];
     Some(check_markdown::paragraphs(&parts) + "\n")

@@ -317,7 +317,7 @@ impl<'a> TestingView<'a> {
         }
     }
 
-    fn snapshot<'b>(&'b self) -> Result<&'b Snapshot> {
+    fn snapshot(&self) -> Result<&Snapshot> {
         let snapshot = &self.subject.snapshot;
         let Some(target) = self.target else {
             return Ok(snapshot);

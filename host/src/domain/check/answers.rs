@@ -34,6 +34,7 @@ pub struct Answers {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "they are the names in the JSON")]
 pub enum Question {
     NewTests,
     BrokenTests,

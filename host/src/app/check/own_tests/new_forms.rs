@@ -112,7 +112,8 @@ impl Batch<'_> {
         // Where the base's file did not run to its end, only its text says what it holds.
         let may_be_lost =
             self.base.has_died() || self.base.fate_of(key, self.head.asked_for(key)).is_some();
-        !is_an_old_file && !(may_be_lost && self.own.base_texts.definition_of(&key.0).is_some())
+        let was_lost = may_be_lost && self.own.base_texts.definition_of(&key.0).is_some();
+        !is_an_old_file && !was_lost
     }
 
     /// A file of the change's own that does not even build fails, unless it did not before either.
