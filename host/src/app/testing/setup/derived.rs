@@ -57,7 +57,12 @@ pub(crate) fn build(
         own_packages.clone()
     };
     builder.check_out(&build, &held, at)?;
-    if !keeps_packages || !generates_again(&kept.record.generated, builder, &build)? {
+    // That a tracked file is there does not show that a script wrote it again.
+    let rewrites_a_source = kept.record.generated.iter().any(|path| files.has(path));
+    if !keeps_packages
+        || rewrites_a_source
+        || !generates_again(&kept.record.generated, builder, &build)?
+    {
         build.installed = files::make_folder(&own_packages)?.into();
         context.observer.phase(&format!(
             "installing the packages of {} at the {}",
