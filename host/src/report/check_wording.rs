@@ -275,11 +275,14 @@ pub(super) fn details(answers: &Answers, code: &dyn Fn(&str) -> String) -> Vec<D
     }
     for line in &answers.unnoticed {
         let place = code(&format!("{}:{}", line.path, line.line));
-        let text = format!(
+        let mut text = format!(
             "{place}: {} still passed with this edit: {}",
             count(line.tests, "test"),
             code(&line.edit)
         );
+        if let Some(unrun) = line.unrun_line {
+            text += &format!(". Line {unrun} never ran.");
+        }
         all.push(detail(Tone::Doubtful, text, &line.code));
     }
     for retest in &answers.earlier_findings {

@@ -4,6 +4,7 @@ use super::{check, listed, new_tests, old_tests};
 use crate::prove::kits::{GO, Kit, PYTEST};
 use crate::prove::{LIBRARY, MANIFEST};
 use crate::scene::Scene;
+use crate::support::Run;
 
 fn changing(kit: &Kit, function: &str) -> String {
     kit.code(|name| {
@@ -166,4 +167,23 @@ fn under_a_profile_a_helper_is_no_test_and_a_binary_fixture_keeps_its_bytes() {
         new_tests(&check(&scene, 0)),
         ["tests/test_b.sh passed passed"]
     );
+}
+
+#[test]
+fn a_line_is_not_unnoticed_because_the_test_that_reaches_it_is_slow() {
+    let kit = &PYTEST;
+    let slow = "import time\nfrom speed import *\n\ndef test_slow():\n    time.sleep(10)\n    assert fee(1) == 1\n";
+    let scene = kit.scene_with(
+        |base| base.write("tests/test_slow.py", slow),
+        |head| {
+            let code = kit.code(|name| match name {
+                "fee" => kit.returning("a or 0"),
+                _ => kit.sound(name),
+            });
+            kit.write_tests(head.write(kit.source, code), "a", &[("quick", "cap(1)", 1)])
+        },
+    );
+    let url = scene.pull.url();
+    let printed = scene.env.host(&["check", &url, "--budget", "34s"]).exits(0);
+    printed.never_says("still passed");
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 fn each_answer_is_right(kit: &Kit) {
     let body_at_head = |function: &str| match function {
-        "cap" | "low" | "fee" => kit.changed(function),
+        "cap" | "low" | "fee" | "same" => kit.changed(function),
         "spin" => kit.returning("a * 2"),
         "coin" => kit.flakes.into(),
         _ => kit.sound(function),
@@ -87,10 +87,15 @@ fn each_answer_is_right(kit: &Kit) {
         )]
     );
 
-    let unnoticed = listed(&answers, "unnoticed", &["line"]);
+    let unnoticed = listed(&answers, "unnoticed", &["line", "unrun_line"]);
+    let is_listed = |function, unrun_line: Option<usize>| {
+        unnoticed.contains(&format!("{} {}", kit.line_of(function), json!(unrun_line)))
+    };
+    // The host's crash builds, and tests that run into it notice.
     assert!(
-        unnoticed.contains(&kit.line_of("spin").to_string())
-            && !unnoticed.contains(&kit.line_of("fee").to_string()),
+        is_listed("spin", Some(kit.line_of("spin")))
+            && is_listed("same", None)
+            && !is_listed("fee", None),
         "{answers:#}"
     );
 }

@@ -238,3 +238,33 @@ fn a_branch_is_shown_only_if_no_test_takes_it() {
     );
     assert_eq!(listed(&check(&scene, 0), "unnoticed", &["line"]), ["7"]);
 }
+
+#[test]
+fn a_new_function_is_shown_unless_a_test_runs_it_or_no_build_has_it() {
+    let new = "pub fn unused() -> u32 {\n    cap(1)\n}\npub fn refuses() {\n    assert_eq!(cap(1), 0);\n}\n\
+               #[cfg(windows)]\nmod other {\n    fn left_out() {\n        super::cap(1);\n    }\n}\n";
+    // A panic would pass for what this test expects.
+    let test = "#[test]\n#[should_panic]\nfn refused() {\n    refuses();\n}\n";
+    let scene = Scene::new(a_crate, |head| {
+        head.write("src/lib.rs", format!("{new}{LIBRARY}\n{test}"))
+    });
+    let answers = check(&scene, 0);
+    assert_eq!(
+        listed(&answers, "unnoticed", &["line", "edit"]),
+        ["2 a crash put before this line"]
+    );
+    assert_eq!(
+        listed(&answers, "not_tried", &["why", "names"]),
+        [r#"the tests that ran do not compile them ["src/lib.rs:10"]"#]
+    );
+}
+
+#[test]
+fn a_jest_test_meets_neither_the_hosts_flags_nor_a_ban_on_colours() {
+    let test = "test('bare', () => { expect([process.argv.slice(2), process.env.NO_COLOR]).toEqual([[], undefined]); });\n";
+    let scene = JEST.scene_with(|base| base, |head| head.write("test/bare.test.js", test));
+    assert_eq!(
+        new_tests(&check(&scene, 0)),
+        ["test/bare.test.js > bare passed passed"]
+    );
+}

@@ -7,7 +7,7 @@ use super::results::{Tested, agreeing, is_by_signal, only_asked};
 use super::runner::{BuiltIn, Runner, Script, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
-use crate::adapters::jail::{BUILD, Report, Shell};
+use crate::adapters::jail::{Access, BUILD, Report, Shell};
 use crate::adapters::scripts::Flags;
 use crate::domain::change::path;
 use crate::domain::proof::observation::{Case, TestResult};
@@ -16,6 +16,7 @@ use serde::Deserialize;
 use std::sync::Arc;
 
 const REPORT: &str = "results.json";
+const PRELOAD: &str = "/etc/draftbox/hide-flags.cjs";
 /// What the two print when the process that ran a test is gone.
 const DEATHS: [&str; 3] = [
     "Worker exited unexpectedly",
@@ -105,6 +106,9 @@ impl Runner for JsonRunner {
         if let Some(missing) = run.missing_file(self, &files) {
             return Ok(missing);
         }
+        if *self == Self::Jest {
+            hide_flags(&mut shell.jail.access);
+        }
         let output = shell.run_for_report(&self.command(run, &files), Report::InTmp(REPORT))?;
         let report = output
             .reports
@@ -129,6 +133,17 @@ impl Runner for JsonRunner {
             run.tests,
             &[SEPARATOR],
         ))
+    }
+}
+
+/// jest may run tests in its own process, where one that parses `process.argv` would meet the host's flags.
+fn hide_flags(access: &mut Access) {
+    // jest has read them before its first wait.
+    let script =
+        r"if (/\/jest(\.js)?$/.test(process.argv[1])) setImmediate(() => process.argv.splice(2));";
+    if access.files.insert(PRELOAD.into(), script.into()).is_none() {
+        let options = access.project_env.entry("NODE_OPTIONS".into());
+        *options.or_default() += &format!(" --require={PRELOAD}");
     }
 }
 

@@ -34,13 +34,12 @@ pub fn serve_parser(mut input: impl BufRead, mut output: impl Write) -> Result<(
         if input.read_line(&mut heading)? == 0 {
             return Ok(());
         }
-        let (language, length, with_test_items): (Language, usize, bool) =
+        let (language, length, is_in_full): (Language, usize, bool) =
             serde_json::from_str(&heading)?;
         let mut text = vec![0; length];
         input.read_exact(&mut text)?;
         output.write_all(
-            (serde_json::to_string(&tags::parse(language, &text, with_test_items))? + "\n")
-                .as_bytes(),
+            (serde_json::to_string(&tags::parse(language, &text, is_in_full))? + "\n").as_bytes(),
         )?;
     }
 }
@@ -56,20 +55,11 @@ impl JailedParser {
         self.request(language, text, false)
     }
 
-    pub(crate) fn parse_with_test_items(
-        &self,
-        language: Language,
-        text: &[u8],
-    ) -> Result<Option<Parsed>> {
+    pub(crate) fn parse_in_full(&self, language: Language, text: &[u8]) -> Result<Option<Parsed>> {
         self.request(language, text, true)
     }
 
-    fn request(
-        &self,
-        language: Language,
-        text: &[u8],
-        with_test_items: bool,
-    ) -> Result<Option<Parsed>> {
+    fn request(&self, language: Language, text: &[u8], is_in_full: bool) -> Result<Option<Parsed>> {
         if !tags::is_parsable(text) {
             return Ok(None);
         }
@@ -78,7 +68,7 @@ impl JailedParser {
             Some(process) => process,
             None => ParserProcess::start().context("the jailed parser cannot start")?,
         };
-        let Ok(parsed) = process.parse(language, text, with_test_items) else {
+        let Ok(parsed) = process.parse(language, text, is_in_full) else {
             return Ok(None);
         };
         self.idle.lock().unwrap().push(process);
@@ -120,9 +110,9 @@ impl ParserProcess {
         &mut self,
         language: Language,
         text: &[u8],
-        with_test_items: bool,
+        is_in_full: bool,
     ) -> Result<Option<Parsed>> {
-        let heading = serde_json::to_string(&(language, text.len(), with_test_items))? + "\n";
+        let heading = serde_json::to_string(&(language, text.len(), is_in_full))? + "\n";
         self.socket
             .get_mut()
             .write_all(&[heading.as_bytes(), text].concat())?;

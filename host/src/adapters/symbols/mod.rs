@@ -11,6 +11,7 @@ mod lookup;
 mod query;
 mod search;
 mod source;
+mod statements;
 mod syntax_rules;
 mod tag_cache;
 mod tags;
@@ -22,6 +23,7 @@ pub(crate) use query::parts as name_parts;
 use super::git::Subject;
 use crate::domain::change::path::is_test;
 use crate::domain::change::pull_request::LineRange;
+use crate::domain::check::trial_edits::outline::Outline;
 use crate::domain::proof::test_edit::TestItem;
 use anyhow::Result;
 use corpus::Corpus;
@@ -81,10 +83,7 @@ impl<'a> Symbols<'a> {
         let Some(language) = Language::of(path) else {
             return Ok(None);
         };
-        let parsed = self
-            .tags
-            .parser
-            .parse_with_test_items(language, text.as_bytes())?;
+        let parsed = self.tags.parser.parse_in_full(language, text.as_bytes())?;
         let fits = |item: &TestItem| {
             text.get(item.range.clone()).is_some()
                 && text.get(item.range.start..item.own_end).is_some()
@@ -92,6 +91,16 @@ impl<'a> Symbols<'a> {
         Ok(parsed
             .map(|parsed| parsed.test_items)
             .filter(|items| items.iter().all(fits)))
+    }
+
+    /// None where no parser reads the file.
+    pub(crate) fn outline(&self, path: &str, text: &str) -> Result<Option<Outline>> {
+        let Some(language) = Language::of(path) else {
+            return Ok(None);
+        };
+        let parsed = self.tags.parser.parse_in_full(language, text.as_bytes())?;
+        let outline = parsed.map(|parsed| parsed.outline);
+        Ok(outline.filter(|outline| outline.fits(text)))
     }
 
     /// The lines of each function in a file of the head, outermost first.

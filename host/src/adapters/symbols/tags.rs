@@ -4,7 +4,8 @@
 
 use super::definition::{Found, Role, Tag};
 use super::languages::Language;
-use super::{c_family, query, syntax_rules, test_items};
+use super::{c_family, query, statements, syntax_rules, test_items};
+use crate::domain::check::trial_edits::outline::Outline;
 use crate::domain::proof::test_edit::TestItem;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -28,12 +29,14 @@ pub(crate) fn is_parsable(text: &[u8]) -> bool {
 pub(crate) struct Parsed {
     pub tags: Vec<Tag>,
     pub syntax_errors: usize,
-    /// Only where they were asked for.
+    /// Only in a full parse.
     pub test_items: Vec<TestItem>,
+    /// Only in a full parse.
+    pub outline: Outline,
 }
 
 /// Only the jailed child calls this. None where the parser ran out of time.
-pub(crate) fn parse(language: Language, text: &[u8], with_test_items: bool) -> Option<Parsed> {
+pub(crate) fn parse(language: Language, text: &[u8], is_in_full: bool) -> Option<Parsed> {
     let plain = if language.is_c_family() {
         Some(c_family::without_stray_macros(text))
     } else {
@@ -62,6 +65,7 @@ pub(crate) fn parse(language: Language, text: &[u8], with_test_items: bool) -> O
         text,
         tags: vec![],
         scope: vec![],
+        outline: is_in_full.then(Outline::default),
     };
     let mut cursor = tree.walk();
     let mut above = Vec::<Level>::new();
@@ -80,7 +84,7 @@ pub(crate) fn parse(language: Language, text: &[u8], with_test_items: bool) -> O
                 }
                 // A missing token can be a hidden node, which the walk does not visit.
                 let syntax_errors = syntax_errors.max(tree.root_node().has_error().into());
-                let test_items = if with_test_items {
+                let test_items = if is_in_full {
                     test_items::find(language, tree.root_node(), text)
                 } else {
                     vec![]
@@ -89,6 +93,7 @@ pub(crate) fn parse(language: Language, text: &[u8], with_test_items: bool) -> O
                     tags: walk.tags,
                     syntax_errors,
                     test_items,
+                    outline: walk.outline.unwrap_or_default(),
                 });
             }
         }
@@ -99,6 +104,7 @@ pub(crate) fn parse(language: Language, text: &[u8], with_test_items: bool) -> O
 #[derive(Clone, Copy, Default)]
 struct Level<'t> {
     kind: &'t str,
+    start: usize,
     scope_length: usize,
     is_local: bool,
 }
@@ -108,6 +114,7 @@ struct Walk<'a> {
     text: &'a [u8],
     tags: Vec<Tag>,
     scope: Vec<String>,
+    outline: Option<Outline>,
 }
 
 impl Walk<'_> {
@@ -119,6 +126,16 @@ impl Walk<'_> {
         } else {
             vec![]
         };
+        if let Some(outline) = &mut self.outline {
+            let is_code = |found: &Found| matches!(found.role, Role::Function | Role::Closure);
+            if all.iter().any(is_code) {
+                outline.functions.push(node.byte_range());
+            }
+            let statement = statements::at(self.language, node, parent.kind, parent.start);
+            outline
+                .statements
+                .extend(statement.filter(|_| parent.is_local));
+        }
         for Found { name, owner, role } in all {
             is_local = matches!(role, Role::Function | Role::Closure)
                 || (is_local && !matches!(role, Role::Type | Role::Scope));
@@ -151,6 +168,7 @@ impl Walk<'_> {
         }
         Level {
             kind: node.kind(),
+            start: node.start_byte(),
             scope_length: self.scope.len(),
             is_local,
         }

@@ -304,7 +304,8 @@ fn note(
     let changed = lab.context.changed();
     let first_of_the_code = changed
         .iter()
-        .find(|file| path_can_break(file) && !lab.is_of_the_tests(file))
+        .filter(|file| path_can_break(file) && !lab.is_of_the_tests(file))
+        .min_by_key(|file| !lab.project.is_source(file))
         .or(changed.first());
     let path = pieces
         .first()

@@ -56,6 +56,10 @@ impl OtherTests {
         )
     }
 
+    pub(super) fn has_run_those_that_reach(&self) -> bool {
+        self.reaching.is_empty()
+    }
+
     pub(super) fn run_the_rest(&mut self, until: f64, checker: &mut Checker) -> Result<()> {
         self.run_those_that_reach(until, checker)?;
         run(&mut self.rest, "the other tests", until, checker)

@@ -117,10 +117,12 @@ fn ask_the_questions(checker: &mut Checker) -> Result<()> {
     others.put_first(own_tests::run(&touched, OWN_TESTS_UNTIL, checker)?);
     own_doctests::run(OWN_TESTS_UNTIL, checker)?;
     others.run_those_that_reach(REACHING_TESTS_UNTIL, checker)?;
+    let reaching_runs = checker.comparison.sound_runs().len();
+    let reaching_runs = others.has_run_those_that_reach().then_some(reaching_runs);
     // A trial edit is only unnoticed by the tests that have run, so a quick suite runs whole first.
     others.run_the_rest(OWN_TESTS_UNTIL, checker)?;
     causes::of_the_broken_tests(checker)?;
-    unnoticed::find(TRIAL_EDITS_UNTIL, checker)?;
+    unnoticed::find(TRIAL_EDITS_UNTIL, reaching_runs, checker)?;
     others.run_the_rest(1.0, checker)?;
     causes::of_the_broken_tests(checker)?;
     others.tell_what_is_left(checker);

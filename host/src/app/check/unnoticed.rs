@@ -4,7 +4,7 @@ use super::checker::{Checker, NO_TIME, in_time};
 use crate::app::testing::{Lab, SoundRun, Workspace};
 use crate::domain::change::pull_request::{FileKind, Revision};
 use crate::domain::check::answers::Unnoticed;
-use crate::domain::check::trial_edits::{self, TrialEdit};
+use crate::domain::check::trial_edits::{self, Head, Replacement, TrialEdit};
 use crate::domain::proof::observation::Ending;
 use crate::util::text;
 use anyhow::Result;
@@ -14,21 +14,34 @@ use std::time::Duration;
 /// A maintainer reads a few lines, and no list.
 const MAX_UNNOTICED: usize = 5;
 const MAX_EDITS: usize = 60;
-/// The tests of one edit may take this part of the time that is left. Those further from the change are then left out.
+/// The tests of one edit may take this part of the time that is left. Those that do not reach the change are then left out.
 const EDIT_SHARE: f64 = 0.4;
 
-enum Fate {
+#[derive(PartialEq)]
+enum Outcome {
     Noticed,
     Unnoticed,
+    DoesNotBuild,
+}
+
+/// What an edit and its probes show together.
+enum Fate {
+    Noticed,
+    DoesNotBuild,
+    /// It comes with the line that no test runs, if the host found one.
+    Unnoticed(Option<u32>),
     /// It takes away a branch that tests take, and that changes no result.
     Shortcut,
-    DoesNotBuild,
     /// A feature or a build tag keeps its file from these tests.
-    NotCompiled,
+    FileNotCompiled,
+    /// The same, for a part of its file.
+    PartNotCompiled,
 }
 
 /// It starts no edit once the part `until` of the budget is spent.
-pub(super) fn find(until: f64, checker: &mut Checker) -> Result<()> {
+///
+/// `reaching` is how many of the sound runs hold the tests that reach the change. None where some of those have not run.
+pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -> Result<()> {
     let mut edits = edits_to_try(checker.lab)?;
     // The tests that such a line breaks have noticed it.
     let breaks = &checker.answers.breaks;
@@ -41,8 +54,12 @@ pub(super) fn find(until: f64, checker: &mut Checker) -> Result<()> {
     if edits.is_empty() {
         return Ok(());
     }
-    keep_those_that_fit(&mut runs, checker.time_until(1.0).mul_f64(EDIT_SHARE));
-    let why = if checker.comparison.sound_runs().is_empty() {
+    let time_left = checker.time_until(1.0);
+    let fitting = fitting_in(time_left.mul_f64(EDIT_SHARE), &runs);
+    // Any test that reaches a line may be the one that notices.
+    let needed = reaching.filter(|needed| *needed <= fitting_in(time_left, &runs));
+    runs.truncate(needed.map_or(0, |needed| needed.max(fitting)));
+    let mut why = if checker.comparison.sound_runs().is_empty() {
         "no test passes at the head"
     } else {
         NO_TIME
@@ -52,52 +69,56 @@ pub(super) fn find(until: f64, checker: &mut Checker) -> Result<()> {
 
     let mut tried = 0;
     let mut found = 0;
+    let mut uncompiled = Vec::new();
     while !edits.is_empty() && !runs.is_empty() && !checker.time_until(until).is_zero() {
         if found == MAX_UNNOTICED || tried == MAX_EDITS {
-            leave_out(&edits, "the check stops after a few", checker);
-            return Ok(());
+            why = "the check stops after a few";
+            break;
         }
         let edit = edits[0].clone();
         checker.announce(&format!("a trial edit to {}:{}", edit.path, edit.line));
         let head = checker.lab.head().text(&edit.path).unwrap_or_default();
-        let fate = try_with_its_probe(&edit, &head, &mut runs, &mut workspace, checker.lab);
-        let Some(fate) = in_time(fate)? else {
+        let mut trial = Trial {
+            path: &edit.path,
+            head: &head,
+            runs: &mut runs,
+            workspace: &mut workspace,
+            lab: checker.lab,
+        };
+        let Some(fate) = in_time(trial.fate_of(&edit))? else {
             break;
         };
         tried += 1;
-        if matches!(fate, Fate::NotCompiled) {
-            let in_its_file = Vec::from_iter(edits.extract_if(.., |other| other.path == edit.path));
-            leave_out(
-                &in_its_file,
-                "the tests that ran do not compile the file",
-                checker,
-            );
-            continue;
+        let mut take_out = |is_it: &dyn Fn(&TrialEdit) -> bool| {
+            Vec::from_iter(edits.extract_if(.., |other| is_it(other)))
+        };
+        match fate {
+            Fate::Noticed | Fate::DoesNotBuild => drop(edits.remove(0)),
+            Fate::Shortcut => drop(take_out(&|other| edit.shares_its_place_with(other))),
+            Fate::FileNotCompiled => uncompiled.extend(take_out(&|other| other.path == edit.path)),
+            Fate::PartNotCompiled => uncompiled.extend(take_out(&|other| edit.speaks_for(other))),
+            Fate::Unnoticed(unrun_line) => {
+                take_out(&|other| edit.speaks_for(other));
+                found += 1;
+                let code = head.lines().nth(edit.line as usize - 1).unwrap_or_default();
+                checker.answers.unnoticed.push(Unnoticed {
+                    path: edit.path,
+                    line: edit.line,
+                    edit: edit.words,
+                    code: text::shorten(code.trim(), 200),
+                    tests,
+                    unrun_line,
+                });
+            }
         }
-        edits.remove(0);
-        checker.answers.counts.trial_edits += usize::from(!matches!(fate, Fate::DoesNotBuild));
-        if matches!(fate, Fate::Shortcut) {
-            edits.retain(|other| other.path != edit.path || other.line != edit.line);
-        }
-        if matches!(fate, Fate::Unnoticed) {
-            edits.retain(|other| !edit.speaks_for(other));
-            found += 1;
-            let code = text::shorten(
-                head.lines()
-                    .nth(edit.line as usize - 1)
-                    .unwrap_or_default()
-                    .trim(),
-                200,
-            );
-            checker.answers.unnoticed.push(Unnoticed {
-                path: edit.path,
-                line: edit.line,
-                edit: edit.words,
-                code,
-                tests,
-            });
-        }
+        let has_run = matches!(fate, Fate::Noticed | Fate::Shortcut | Fate::Unnoticed(_));
+        checker.answers.counts.trial_edits += usize::from(has_run);
     }
+    leave_out(
+        &uncompiled,
+        "the tests that ran do not compile them",
+        checker,
+    );
     leave_out(&edits, why, checker);
     Ok(())
 }
@@ -142,78 +163,95 @@ fn edits_to_try(lab: &Lab) -> Result<Vec<TrialEdit>> {
             .map(|item| item.range)
             .filter(|_| path.ends_with(".rs"))
             .collect();
-        edits.extend(trial_edits::of(path, &base, &head, &tests));
+        let outline = lab.context.symbols.outline(path, &head)?;
+        let head = Head {
+            text: &head,
+            outline: outline.as_ref(),
+            tests: &tests,
+        };
+        edits.extend(trial_edits::of(path, &base, &head));
     }
     Ok(trial_edits::in_turns(edits))
 }
 
 /// The runs are in the order of their nearness to the change.
-fn keep_those_that_fit(runs: &mut Vec<SoundRun>, time: Duration) {
+fn fitting_in(time: Duration, runs: &[SoundRun]) -> usize {
     let mut total = Duration::ZERO;
     let fitting = runs.iter().take_while(|run| {
         total += run.time;
         total <= time
     });
-    runs.truncate(fitting.count());
+    fitting.count()
 }
 
-fn try_with_its_probe(
-    edit: &TrialEdit,
-    head: &str,
-    runs: &mut [SoundRun],
-    workspace: &mut Workspace,
-    lab: &Lab,
-) -> Result<Fate> {
-    let fate = try_edit(edit, head, runs, workspace, lab)?;
-    if let (Fate::Unnoticed, Some(probe)) = (&fate, &edit.probe)
-        && matches!(try_edit(probe, head, runs, workspace, lab)?, Fate::Noticed)
-    {
-        return Ok(Fate::Shortcut);
-    }
-    if let (Fate::Unnoticed, Some(breaking)) = (&fate, edit.breaking_its_file(head))
-        && matches!(
-            try_edit(&breaking, head, runs, workspace, lab)?,
-            Fate::Unnoticed
-        )
-    {
-        return Ok(Fate::NotCompiled);
-    }
-    Ok(fate)
+/// Tries edits to one file.
+struct Trial<'a, 'b> {
+    path: &'a str,
+    head: &'a str,
+    runs: &'a mut [SoundRun],
+    workspace: &'a mut Workspace<'b>,
+    lab: &'a Lab<'b>,
 }
 
-fn try_edit(
-    edit: &TrialEdit,
-    head: &str,
-    runs: &mut [SoundRun],
-    workspace: &mut Workspace,
-    lab: &Lab,
-) -> Result<Fate> {
-    let edited = edit.applied_to(head);
-    // An interpreter would not say so of a file that no test loads.
-    let errors_in = |text: &str| lab.context.symbols.syntax_errors(&edit.path, text);
-    if errors_in(&edited)? > errors_in(head)? {
-        return Ok(Fate::DoesNotBuild);
+impl Trial<'_, '_> {
+    fn fate_of(&mut self, edit: &TrialEdit) -> Result<Fate> {
+        match self.outcome_of(&edit.replacement)? {
+            Outcome::Noticed => return Ok(Fate::Noticed),
+            Outcome::DoesNotBuild => return Ok(Fate::DoesNotBuild),
+            Outcome::Unnoticed => {}
+        }
+        if self.is_unnoticed(edit.breaking_its_file(self.head).as_ref())? {
+            return Ok(Fate::FileNotCompiled);
+        }
+        let Some(probe) = &edit.probe else {
+            return Ok(Fate::Unnoticed(None));
+        };
+        let outcome = if probe.crash == edit.replacement {
+            Outcome::Unnoticed
+        } else {
+            self.outcome_of(&probe.crash)?
+        };
+        Ok(match outcome {
+            Outcome::Noticed if probe.is_of_a_branch => Fate::Shortcut,
+            Outcome::Noticed | Outcome::DoesNotBuild => Fate::Unnoticed(None),
+            _ if self.is_unnoticed(probe.compile_error.as_ref())? => Fate::PartNotCompiled,
+            _ => Fate::Unnoticed(Some(probe.line)),
+        })
     }
-    workspace.edit(&edit.path, Some(edited))?;
-    let fate = run_until_noticed(runs, workspace);
-    workspace.edit(&edit.path, Some(head.into()))?;
-    fate
+
+    fn is_unnoticed(&mut self, replacement: Option<&Replacement>) -> Result<bool> {
+        let outcome = replacement.map(|replacement| self.outcome_of(replacement));
+        Ok(outcome.transpose()? == Some(Outcome::Unnoticed))
+    }
+
+    fn outcome_of(&mut self, replacement: &Replacement) -> Result<Outcome> {
+        let edited = replacement.applied_to(self.head);
+        // An interpreter would not say so of a file that no test loads.
+        let errors_in = |text: &str| self.lab.context.symbols.syntax_errors(self.path, text);
+        if errors_in(&edited)? > errors_in(self.head)? {
+            return Ok(Outcome::DoesNotBuild);
+        }
+        self.workspace.edit(self.path, Some(edited))?;
+        let outcome = run_until_noticed(self.runs, self.workspace);
+        self.workspace.edit(self.path, Some(self.head.into()))?;
+        outcome
+    }
 }
 
-fn run_until_noticed(runs: &mut [SoundRun], workspace: &mut Workspace) -> Result<Fate> {
+fn run_until_noticed(runs: &mut [SoundRun], workspace: &mut Workspace) -> Result<Outcome> {
     for index in 0..runs.len() {
         let run = &runs[index];
         // An edit may make a loop endless. Ending a slow run by mistake only hides a line.
         let limit = run.time * 2 + Duration::from_secs(3);
         let seen = workspace.run_until(&run.tests, &|elapsed| elapsed > limit)?;
         if matches!(seen.ending, Ending::CompileError | Ending::BuildFailed) {
-            return Ok(Fate::DoesNotBuild);
+            return Ok(Outcome::DoesNotBuild);
         }
         if !seen.passed().is_superset(&run.passed) {
             // The tests that noticed this edit are the likeliest to notice the next.
             runs[..=index].rotate_right(1);
-            return Ok(Fate::Noticed);
+            return Ok(Outcome::Noticed);
         }
     }
-    Ok(Fate::Unnoticed)
+    Ok(Outcome::Unnoticed)
 }

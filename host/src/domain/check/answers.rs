@@ -145,13 +145,16 @@ pub struct Unnoticed {
     pub code: String,
     /// How many tests ran with the edit.
     pub tests: usize,
+    /// A crash before this line went unnoticed too. It is the edit's own line, or the first of its statement or its branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unrun_line: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Break {
     /// Empty where it is the build that breaks.
     pub tests: Vec<String>,
-    /// The change whose undoing mends it. Where the host found none, the first changed file, with no lines.
+    /// The change whose undoing mends it. Where the host found none, the first changed source file, with no lines.
     pub path: String,
     pub lines: Option<LineRange>,
     pub message: String,

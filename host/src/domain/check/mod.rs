@@ -1,8 +1,6 @@
 //! What the host itself says of a change's tests, and the rules by which it says so.
 
 pub(crate) mod answers;
-mod hunk_shape;
 pub(crate) mod own_tests;
 pub(crate) mod stored_test;
-mod tokens;
 pub(crate) mod trial_edits;

@@ -237,7 +237,6 @@ impl<'a> Builder<'a> {
         }
         if !project.has_own_commands() {
             access.set("CI", "true");
-            access.set("NO_COLOR", "1");
         }
         manager.set_up(proxy.is_some(), &mut access);
         if !build.can_write_packages() {

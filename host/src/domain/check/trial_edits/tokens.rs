@@ -27,9 +27,9 @@ static QUIET: LazyLock<Regex> = LazyLock::new(|| {
     let starts = [
         r"(\w+\.)?_?(log|logger|logging|LOG|LOGGER|console|tracing|slog|klog|warnings)(\.|::)\w+",
         r"(debug|trace|info|warn|error|debug_assert\w*|dbg)!",
-        r"import\b|from \S+ import\b|(pub(\(\w+\))? )?(use|mod) |#\s*include|package |export (\*|\{|type )",
+        r"import\b|from \S+ import\b|(pub(\(\w+\))? )?(use |mod \w+;)|#\s*include|package |export (\*|\{|type )",
         r"(export )?(type \w+.*(=|struct|interface)|interface |declare )|#!?\[|__(version|all)__|@overload",
-        r"\w+(: [\w.]+)? = (t\.|typing\.)?(Literal|Union|Optional|Callable|TypeVar|NewType)\b",
+        r"\w+(: [\w.]+)? = (t\.|typing\.)?(Literal|Union|Optional|Callable|TypeVar|NewType|cast)\b",
     ];
     Regex::new(&format!(r"^({})", starts.join("|"))).expect("the pattern is valid")
 });

@@ -11,8 +11,6 @@ const ERASED_TYPES: &str = "py ts tsx mts cts";
 const TYPE_MARKS: &str = ": | -> < as ?";
 const TYPE_SIGNS: &str = ": | -> < > [ ] . ? { }";
 const PLAIN_TYPES: &str = "string str int bool any";
-/// About as many as one line has.
-const LONGEST_LINE_TOKENS: usize = 20;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Shape {
@@ -22,7 +20,7 @@ pub(super) enum Shape {
     Rewrite,
     /// It adds, removes or swaps something.
     Edit,
-    /// It adds a branch.
+    /// It adds a branch, and keeps all that was there.
     NewBranch,
 }
 
@@ -35,11 +33,11 @@ pub(super) fn of(path: &str, old: &[Token], new: &[Token]) -> Shape {
         Some(added) if !added.is_empty() && added.iter().all(|text| is_one_of(text, "( )")) => {
             Shape::Rewrite
         }
-        // Of a longer text in other words, only the aimed edits can tell what is new.
-        None if old.len() > LONGEST_LINE_TOKENS && !is_a_swap(old, new) => Shape::Rewrite,
-        _ if branches(new) > branches(old) => Shape::NewBranch,
-        // Python returns None anyway.
-        Some(added) if added == ["return", "None"] => Shape::Rewrite,
+        Some(_) if branches(new) > branches(old) => Shape::NewBranch,
+        // That is what a missing value reads as anyway.
+        Some(added) if matches!(added[..], ["return", "None"] | [.., "=", "undefined"]) => {
+            Shape::Rewrite
+        }
         // A line that only gets shorter has most often lost what it did not need, such as `.clone()`.
         Some(added) if !new.is_empty() && old.len() > new.len() && !added.iter().any(is_logic) => {
             Shape::Rewrite
@@ -147,6 +145,13 @@ mod tests {
             ("a.ts", "if (a) {", "if (!a) {", Shape::Edit),
             ("a.py", "x = a", "if b:\n    x = a", Shape::NewBranch),
             ("a.py", "", "return None", Shape::Rewrite),
+            ("a.js", "", "this.a = undefined", Shape::Rewrite),
+            (
+                "a.js",
+                "if (a == null) {",
+                "if (a === null || a === undefined) {",
+                Shape::Rewrite,
+            ),
             ("a.go", "f(\"help\")", "f(helpName)", Shape::Rewrite),
             ("a.ts", "f(a = false) {", "f(b?: boolean) {", Shape::Rewrite),
             (
@@ -173,7 +178,7 @@ mod tests {
                 "a.go",
                 "return f(a)",
                 "if a > 9 { return 0 }; return g(b)",
-                Shape::NewBranch,
+                Shape::Rewrite,
             ),
             (
                 "a.go",

@@ -1,0 +1,164 @@
+//! A crash that is put before a statement. Where every test still passes, none of them runs that statement.
+
+use super::change::{Change, is_a_dead_end};
+use super::outline::Statement;
+use super::tokens::{Family, Token};
+use super::{Kind, Replacement, TrialEdit};
+use crate::domain::change::diff::Edit;
+use crate::domain::change::path::file_name::{ending_of, is_among};
+use std::ops::Range;
+
+/// Each ends the process, since a test may expect an exception or swallow it. None makes what follows unreachable to a compiler.
+const CRASHES: [(&str, &str); 7] = [
+    ("py", "__import__('os')._exit(1)"),
+    // A panic during a panic aborts, also without `std`.
+    (
+        "rs",
+        "if true { struct Again; impl Drop for Again { fn drop(&mut self) { panic!() } } let _again = Again; panic!() }",
+    ),
+    ("go", "if true { go panic(0); select {} };"),
+    // A type checker may know no `process`.
+    (
+        "js jsx mjs cjs ts tsx mts cts",
+        "eval('process.kill(process.pid, 9)');",
+    ),
+    ("c cc cpp cxx h hh hpp", "if (1) { __builtin_trap(); }"),
+    ("java", "Runtime.getRuntime().halt(1);"),
+    ("cs", "System.Environment.Exit(1);"),
+];
+/// For the languages that can leave a part of a file out of a build.
+const COMPILE_ERRORS: [(&str, &str); 2] = [
+    ("rs", "compile_error!(\"\");"),
+    ("c cc cpp cxx h hh hpp cs", "\n#error\n"),
+];
+/// What these return is only for a person who debugs, or only a hint.
+const UNTESTED_FUNCTIONS: &str = "__repr__ fmt GoString size_hint";
+
+/// Finds out whether the tests come to one statement.
+#[derive(Clone, Debug)]
+pub(crate) struct Probe {
+    pub line: u32,
+    pub crash: Replacement,
+    pub compile_error: Option<Replacement>,
+    /// The statement starts the branch that the edit takes away.
+    ///
+    /// Where tests take that branch, and all goes the same without it, it is only a shortcut.
+    pub is_of_a_branch: bool,
+}
+
+impl Change<'_> {
+    /// One for each block that starts in the hunk: a function's body, a branch, a case.
+    pub(super) fn crashes(&self, hunk: &Edit) -> Vec<TrialEdit> {
+        // One line in other words is most often a mechanical change.
+        let Some(outline) = self.outline.filter(|_| hunk.after.len() > 1) else {
+            return vec![];
+        };
+        let mut edits = Vec::new();
+        for statement in outline.starting_in(self.head.bytes_of(&hunk.after)) {
+            let start = statement.bytes.start;
+            let earlier = self.head.tokens_in(&(statement.block..start));
+            // Comments and logging have no tokens.
+            let is_first = earlier.iter().all(|token| token.text == "{")
+                || outline.starting_in(statement.block..start).is_empty();
+            let Some(function) = outline.function_at(start).filter(|_| is_first) else {
+                continue;
+            };
+            let Some(probe) = self.probe_before(statement) else {
+                continue;
+            };
+            if self.is_worth_running(statement, function) {
+                let is_its_body = outline
+                    .starting_in(function.start..statement.block)
+                    .is_empty();
+                let kind = if is_its_body {
+                    Kind::CrashInFunction
+                } else {
+                    Kind::CrashInBranch
+                };
+                edits.push(TrialEdit {
+                    words: "a crash put before this line".into(),
+                    replacement: probe.crash,
+                    ..self.edit(kind, hunk, start)
+                });
+            }
+        }
+        edits
+    }
+
+    fn is_worth_running(&self, statement: &Statement, function: &Range<usize>) -> bool {
+        let own = self.head.tokens_in(&statement.bytes);
+        let Some(first) = own.first() else {
+            return false;
+        };
+        let before = self.head.tokens_in(&(function.start..first.start));
+        let opening_line = before.last().map_or(first.line, |last| last.line);
+        let opening = self.head.tokens_on(&(opening_line..opening_line + 1));
+        let is_any = |token: &Token, words| is_among(token.text, words);
+        let does_nothing = is_any(first, "pass . break");
+        let passes_an_error_on = opening.iter().any(|token| is_any(token, "err"));
+        let mut heading = before
+            .iter()
+            .take_while(|token| token.line == before[0].line);
+        !does_nothing
+            && !passes_an_error_on
+            && !heading.any(|token| is_any(token, UNTESTED_FUNCTIONS))
+            && !own.iter().take(3).any(is_a_dead_end)
+            && self.is_new(first.line)
+            && !self.is_for_other_tests(&(opening_line..first.line + 1))
+    }
+
+    pub(super) fn probe_at(&self, byte: usize) -> Option<Probe> {
+        self.probe_before(self.outline?.statement_at(byte)?)
+    }
+
+    pub(super) fn probe_of_branch(&self, condition: &Range<usize>) -> Option<Probe> {
+        let outline = self.outline?;
+        let whole = outline.statement_at(condition.start)?;
+        let first = outline
+            .starting_in(condition.end..whole.bytes.end)
+            .first()?;
+        let between = self.head.tokens_in(&(condition.end..first.bytes.start));
+        if !between.iter().all(|token| is_among(token.text, ") { :")) {
+            return None;
+        }
+        Some(Probe {
+            is_of_a_branch: true,
+            ..self.probe_before(first)?
+        })
+    }
+
+    fn probe_before(&self, statement: &Statement) -> Option<Probe> {
+        let put_from = |table: &[(&str, &str)]| {
+            let is_its = |row: &&(&str, &str)| is_among(ending_of(self.path), row.0);
+            Some(self.put_before(statement, table.iter().find(is_its)?.1))
+        };
+        Some(Probe {
+            line: self.head.line_at(statement.bytes.start) + 1,
+            crash: put_from(&CRASHES)?,
+            compile_error: put_from(&COMPILE_ERRORS),
+            is_of_a_branch: false,
+        })
+    }
+
+    fn put_before(&self, statement: &Statement, code: &str) -> Replacement {
+        let start = statement.bytes.start;
+        if statement.is_bare {
+            let own = &self.head.text[statement.bytes.clone()];
+            return Replacement {
+                bytes: statement.bytes.clone(),
+                text: format!("{{ {code} {own} }}"),
+            };
+        }
+        let line_start = self.head.lines[self.head.line_at(start) as usize];
+        let indent = &self.head.text[line_start..start];
+        let text = match self.family {
+            Family::Python if indent.trim().is_empty() => format!("{code}\n{indent}"),
+            Family::Python => format!("{code}; "),
+            _ => format!("{code} "),
+        };
+        Replacement {
+            bytes: start..start,
+            text,
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Small edits to the changed lines. One that no test notices marks a line that no test holds in place.
+
+mod aimed;
+mod change;
+mod crash;
+mod hunk_shape;
+pub(crate) mod outline;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod undo;
+
+use crate::domain::change::diff::{self, Edit};
+use crate::domain::change::path::file_name::is_under;
+use crate::domain::change::path::folder_name::is_foreign;
+use change::{Change, Side};
+use crash::Probe;
+use hunk_shape::Shape;
+use outline::Outline;
+use std::collections::HashSet;
+use std::ops::Range;
+use tokens::Family;
+
+/// Nobody expects tests of what lies in these.
+const UNTESTED_FOLDERS: &str =
+    "docs doc examples example scripts benches bench benchmarks playground fuzz";
+/// Deeper in a project, a folder of such a name is often a part of the product.
+const DEVELOPERS_FOLDERS: [&str; 4] = ["tools/", "tasks/", "xtask/", "."];
+/// Go builds a file that ends so only on that system.
+const OTHER_SYSTEMS: [&str; 4] = ["_windows.go", "_darwin.go", "_plan9.go", "_js.go"];
+const MAX_FILE_BYTES: usize = 1 << 20;
+const EDITS_A_PLACE: usize = 3;
+const SHOWN_CHARACTERS: usize = 60;
+
+/// In the order in which they are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    CrashInFunction,
+    Undo,
+    Condition,
+    CrashInBranch,
+    Operator,
+    Value,
+    Boundary,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Replacement {
+    bytes: Range<usize>,
+    text: String,
+}
+
+impl Replacement {
+    pub(crate) fn applied_to(&self, head: &str) -> String {
+        [
+            &head[..self.bytes.start],
+            &self.text,
+            &head[self.bytes.end..],
+        ]
+        .concat()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TrialEdit {
+    pub path: String,
+    pub line: u32,
+    /// The first line of its hunk.
+    hunk: u32,
+    /// The first byte of its function.
+    function: Option<usize>,
+    kind: Kind,
+    /// What it does, for a person.
+    pub words: String,
+    pub replacement: Replacement,
+    pub probe: Option<Probe>,
+}
+
+impl TrialEdit {
+    /// Whether a maintainer who is shown this edit learns nothing more from the other.
+    pub(crate) fn speaks_for(&self, other: &Self) -> bool {
+        let is_near = self.kind == Kind::Undo || other.line.abs_diff(self.line) <= 3;
+        let is_in_its_function = self.function.is_some() && other.function == self.function;
+        other.path == self.path && (is_in_its_function || (other.hunk == self.hunk && is_near))
+    }
+
+    /// An edit with which its file cannot compile. None for a language that builds every file that is used.
+    pub(crate) fn breaking_its_file(&self, head: &str) -> Option<Replacement> {
+        let line = match Family::of(&self.path)? {
+            Family::Rust => "\ncompile_error!(\"\");\n",
+            Family::Go => "\nvar _ int = \"\"\n",
+            Family::Python | Family::LikeC => return None,
+        };
+        Some(Replacement {
+            bytes: head.len()..head.len(),
+            text: line.into(),
+        })
+    }
+
+    /// Whether both are about the same branch, or the same line.
+    pub(crate) fn shares_its_place_with(&self, other: &Self) -> bool {
+        let probed = |edit: &Self| edit.probe.as_ref().map_or(edit.line, |probe| probe.line);
+        other.path == self.path && (other.line == self.line || probed(other) == probed(self))
+    }
+}
+
+/// The head of a changed file.
+pub(crate) struct Head<'a> {
+    pub text: &'a str,
+    pub outline: Option<&'a Outline>,
+    /// The bytes that hold tests.
+    pub tests: &'a [Range<usize>],
+}
+
+/// The edits to one changed file.
+pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
+    let Some(family) = Family::of(path) else {
+        return vec![];
+    };
+    if is_under(path, UNTESTED_FOLDERS)
+        || DEVELOPERS_FOLDERS
+            .iter()
+            .any(|start| path.starts_with(start))
+        || is_foreign(path)
+        || OTHER_SYSTEMS.iter().any(|ending| path.ends_with(ending))
+        || head.text.len().max(base.len()) > MAX_FILE_BYTES
+    {
+        return vec![];
+    }
+    let mut hunks = diff::edits_between(base.as_bytes(), head.text.as_bytes());
+    let base = Side::of(family, base);
+    let removed = hunks
+        .iter()
+        .flat_map(|hunk| base.text_of(&hunk.before).lines());
+    let change = Change {
+        path,
+        family,
+        removed_lines: removed.map(str::trim).collect(),
+        base,
+        head: Side::of(family, head.text),
+        outline: head.outline,
+    };
+    let is_among_tests = |bytes: Range<usize>| {
+        let mut tests = head.tests.iter();
+        tests.any(|test| test.start <= bytes.end && bytes.start <= test.end)
+    };
+    hunks.retain(|hunk| !change.cannot_matter(hunk));
+    let mut of_the_code = Vec::from_iter(&hunks);
+    of_the_code.retain(|hunk| !is_among_tests(change.head.bytes_of(&hunk.after)));
+    let shapes = of_the_code.iter().map(|hunk| change.shape_of(hunk));
+    // What one hunk of a refactoring removes, another adds.
+    let is_a_refactoring = shapes.filter(|shape| *shape == Shape::Rewrite).count() > 1;
+    let adds_code = |hunk: &Edit| !change.head.indexes_on(&hunk.after).is_empty();
+    let gains_code = of_the_code.into_iter().any(adds_code);
+
+    let mut edits = Vec::new();
+    for hunk in &hunks {
+        let shape = change.shape_of(hunk);
+        if shape == Shape::Types {
+            continue;
+        }
+        let is_worth_undoing = match shape {
+            Shape::NewBranch => true,
+            // A check that goes while other code comes has most often moved.
+            Shape::Edit => !is_a_refactoring && (adds_code(hunk) || !gains_code),
+            _ => false,
+        };
+        let mut own = edits_of(hunk, is_worth_undoing, &change);
+        own.retain(|edit| !is_among_tests(edit.replacement.bytes.clone()));
+        edits.extend(the_first_few(own, hunk));
+    }
+    edits
+}
+
+fn edits_of(hunk: &Edit, is_worth_undoing: bool, change: &Change) -> Vec<TrialEdit> {
+    let mut edits = change.aimed_edits(hunk);
+    let conditions = edits.iter().filter(|edit| edit.kind == Kind::Condition);
+    let branches = Vec::from_iter(conditions.filter_map(|edit| edit.probe.clone()));
+    if let Some(mut undo) = change.undoing(hunk).filter(|_| is_worth_undoing) {
+        // Taking a new `if` out is taking its branch away.
+        if let Some(first) = branches.first().filter(|_| hunk.before.is_empty()) {
+            undo.probe = Some(first.clone());
+        }
+        edits.push(undo);
+    }
+    // A condition's own probe crashes there.
+    let probed = HashSet::<u32>::from_iter(branches.iter().map(|probe| probe.line));
+    let mut crashes = change.crashes(hunk);
+    crashes.retain(|crash| !probed.contains(&crash.line));
+    edits.extend(crashes);
+    edits
+}
+
+/// A few for each function of the hunk. A long hunk gets one more for every ten lines.
+fn the_first_few(mut edits: Vec<TrialEdit>, hunk: &Edit) -> Vec<TrialEdit> {
+    edits.sort_by_key(|edit| (edit.function, edit.kind));
+    let places = edits.chunk_by(|one, next| one.function == next.function);
+    let most = EDITS_A_PLACE + hunk.after.len() / 10;
+    places
+        .flat_map(|own| own.iter().take(most).cloned())
+        .collect()
+}
+
+/// Each function of each hunk has its turn before any has a second.
+pub(crate) fn in_turns(edits: Vec<TrialEdit>) -> Vec<TrialEdit> {
+    let same_place = |one: &TrialEdit, next: &TrialEdit| {
+        (&one.path, one.hunk, one.function) == (&next.path, next.hunk, next.function)
+    };
+    let places = edits.chunk_by(same_place);
+    let mut numbered = Vec::from_iter(places.flat_map(|own| own.iter().enumerate()));
+    numbered.sort_by_key(|(turn, _)| *turn);
+    numbered.into_iter().map(|(_, edit)| edit.clone()).collect()
+}

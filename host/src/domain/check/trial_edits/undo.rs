@@ -1,0 +1,100 @@
+//! The trial edit that puts a hunk back as it was.
+
+use super::change::{Change, is_a_dead_end};
+use super::tokens::Token;
+use super::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
+use crate::domain::change::diff::Edit;
+use crate::domain::change::path::file_name::is_among;
+use crate::util::text;
+use std::ops::Range;
+
+/// Without one of these, lines that are only removed were most often dead.
+const CHECKS: &str = "if raise throw assert";
+const DEFINITIONS: &str = "def class fn func function struct enum trait impl type";
+
+fn has_any(tokens: &[Token], words: &str) -> bool {
+    tokens.iter().any(|token| is_among(token.text, words))
+}
+
+/// Whether only numbers differ, or `true` and `false`.
+fn changes_a_value(old: &[Token], new: &[Token]) -> bool {
+    let is_a_value = |token: &Token| {
+        token.text.starts_with(|first: char| first.is_ascii_digit())
+            || is_among(token.text, "true false")
+    };
+    let mut swapped = old.iter().zip(new).filter(|(a, b)| a.text != b.text);
+    old.len() == new.len() && swapped.all(|(old, new)| is_a_value(old) && is_a_value(new))
+}
+
+impl Change<'_> {
+    pub(super) fn undoing(&self, hunk: &Edit) -> Option<TrialEdit> {
+        let old = self.base.tokens_on(&hunk.before);
+        let new = self.head.tokens_on(&hunk.after);
+        let bytes = self.head.bytes_of(&hunk.after);
+        // A new file has no place to be undone at.
+        if self.base.text.is_empty() || self.head.text.is_empty() {
+            return None;
+        }
+        // A formatter may have moved the lines above the real change.
+        let alike = old
+            .iter()
+            .zip(&new)
+            .take_while(|(old, new)| old.text == new.text);
+        let place = new
+            .get(alike.count())
+            .or(new.last())
+            .map_or(bytes.start.min(self.head.text.len() - 1), |first| {
+                first.start
+            });
+        if self.only_declares(&old, &new, place) || self.may_do_nothing(hunk, &old, &new) {
+            return None;
+        }
+        let old_text = self.base.text_of(&hunk.before);
+        let lines = |range: &Range<u32>| text::count(range.len(), "line");
+        let words = match (hunk.before.len(), hunk.after.len()) {
+            (0, _) => format!("the {} added here taken out", lines(&hunk.after)),
+            (_, 0) => format!("the {} removed here put back", lines(&hunk.before)),
+            (1, 1) => format!(
+                "put back as `{}`",
+                text::shorten(old_text.trim(), SHOWN_CHARACTERS)
+            ),
+            _ => format!("the change to {} undone", lines(&hunk.after)),
+        };
+        let edit = self.edit(Kind::Undo, hunk, place);
+        Some(TrialEdit {
+            words,
+            replacement: Replacement {
+                bytes,
+                text: old_text.into(),
+            },
+            probe: edit.probe.filter(|_| !new.is_empty()),
+            ..edit
+        })
+    }
+
+    /// A definition that nothing uses can come and go unseen. A new function gets a crash, which says more.
+    fn only_declares(&self, old: &[Token], new: &[Token], place: usize) -> bool {
+        let defines = |tokens: &[Token]| has_any(tokens, DEFINITIONS);
+        if self.is_in_a_function(place) {
+            let starts_its_function = self
+                .outline
+                .and_then(|outline| outline.function_at(place))
+                .is_some_and(|function| old.is_empty() && function.start == place);
+            return starts_its_function || (defines(old) != defines(new));
+        }
+        let declares = |tokens: &[Token]| defines(tokens) || has_any(tokens, "= {");
+        (declares(old) || declares(new)) && !changes_a_value(old, new)
+    }
+
+    fn may_do_nothing(&self, hunk: &Edit, old: &[Token], new: &[Token]) -> bool {
+        let old_text = self.base.text_of(&hunk.before);
+        // The compiler may leave `#[cfg]` out here, and `err` is most often nil by its last return.
+        let with_lines_above = hunk.after.start.saturating_sub(2)..hunk.after.end;
+        old_text.contains("#[cfg(")
+            || self.head.text_of(&with_lines_above).contains("#[cfg(")
+            || old_text.trim() == "return err"
+            || self.is_for_other_tests(&hunk.after)
+            || new.iter().any(is_a_dead_end)
+            || (new.is_empty() && !has_any(old, CHECKS))
+    }
+}
