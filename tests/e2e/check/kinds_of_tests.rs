@@ -255,7 +255,7 @@ fn a_new_function_is_shown_unless_a_test_runs_it_or_no_build_has_it() {
     );
     assert_eq!(
         listed(&answers, "not_tried", &["why", "names"]),
-        [r#"the tests that ran do not compile them ["src/lib.rs:10"]"#]
+        [r#"the tests that ran do not compile or load them ["src/lib.rs:10"]"#]
     );
 }
 
@@ -266,5 +266,29 @@ fn a_jest_test_meets_neither_the_hosts_flags_nor_a_ban_on_colours() {
     assert_eq!(
         new_tests(&check(&scene, 0)),
         ["test/bare.test.js > bare passed passed"]
+    );
+}
+
+#[test]
+fn of_a_file_that_no_test_loads_only_a_function_is_shown() {
+    let scene = PYTEST.scene_with(
+        |base| {
+            PYTEST
+                .write_tests(base, "a", &[("small", "cap(1)", 1)])
+                .write("release.py", "TRIES = 2\n")
+        },
+        |head| {
+            head.write("release.py", "TRIES = 3\n")
+                .write("refunds.py", "def refund(a):\n    return a * 2\n")
+        },
+    );
+    let answers = check(&scene, 0);
+    assert_eq!(
+        listed(&answers, "unnoticed", &["path", "unrun_line"]),
+        ["refunds.py 2"]
+    );
+    assert_eq!(
+        listed(&answers, "not_tried", &["names"]),
+        [r#"["release.py:1"]"#]
     );
 }

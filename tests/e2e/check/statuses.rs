@@ -189,6 +189,6 @@ fn a_file_that_the_tests_do_not_compile_has_no_unnoticed_line() {
     );
     let printed = scene.env.host(&["check", &scene.pull.url()]).exits(0);
     printed
-        .says("do not compile them")
+        .says("do not compile or load them")
         .never_says("still passed");
 }

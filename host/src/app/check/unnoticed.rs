@@ -32,7 +32,7 @@ enum Fate {
     Unnoticed(Option<u32>),
     /// It takes away a branch that tests take, and that changes no result.
     Shortcut,
-    /// A feature or a build tag keeps its file from these tests.
+    /// No test loads its file, or a feature or a build tag keeps it from them.
     FileNotCompiled,
     /// The same, for a part of its file.
     PartNotCompiled,
@@ -116,7 +116,7 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
     }
     leave_out(
         &uncompiled,
-        "the tests that ran do not compile them",
+        "the tests that ran do not compile or load them",
         checker,
     );
     leave_out(&edits, why, checker);

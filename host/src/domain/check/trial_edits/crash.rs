@@ -34,6 +34,15 @@ const COMPILE_ERRORS: [(&str, &str); 2] = [
 /// What these return is only for a person who debugs, or only a hint.
 const UNTESTED_FUNCTIONS: &str = "__repr__ fmt GoString size_hint";
 
+fn row_for(path: &str, table: &[(&str, &'static str)]) -> Option<&'static str> {
+    let row = table.iter().find(|row| is_among(ending_of(path), row.0));
+    row.map(|row| row.1)
+}
+
+pub(super) fn for_file(path: &str) -> Option<&'static str> {
+    row_for(path, &CRASHES)
+}
+
 /// Finds out whether the tests come to one statement.
 #[derive(Clone, Debug)]
 pub(crate) struct Probe {
@@ -128,14 +137,11 @@ impl Change<'_> {
     }
 
     fn probe_before(&self, statement: &Statement) -> Option<Probe> {
-        let put_from = |table: &[(&str, &str)]| {
-            let is_its = |row: &&(&str, &str)| is_among(ending_of(self.path), row.0);
-            Some(self.put_before(statement, table.iter().find(is_its)?.1))
-        };
+        let put = |code| self.put_before(statement, code);
         Some(Probe {
             line: self.head.line_at(statement.bytes.start) + 1,
-            crash: put_from(&CRASHES)?,
-            compile_error: put_from(&COMPILE_ERRORS),
+            crash: put(for_file(self.path)?),
+            compile_error: row_for(self.path, &COMPILE_ERRORS).map(put),
             is_of_a_branch: false,
         })
     }

@@ -84,16 +84,19 @@ impl TrialEdit {
         other.path == self.path && (is_in_its_function || (other.hunk == self.hunk && is_near))
     }
 
-    /// An edit with which its file cannot compile. None for a language that builds every file that is used.
+    /// An edit that stops every test which compiles or loads its file.
+    ///
+    /// None for a function in a file that needs no build. That no test loads it is then worth showing.
     pub(crate) fn breaking_its_file(&self, head: &str) -> Option<Replacement> {
         let line = match Family::of(&self.path)? {
-            Family::Rust => "\ncompile_error!(\"\");\n",
-            Family::Go => "\nvar _ int = \"\"\n",
-            Family::Python | Family::LikeC => return None,
+            Family::Rust => "compile_error!(\"\");",
+            Family::Go => "var _ int = \"\"",
+            _ if self.function.is_some() => return None,
+            Family::Python | Family::LikeC => crash::for_file(&self.path)?,
         };
         Some(Replacement {
             bytes: head.len()..head.len(),
-            text: line.into(),
+            text: format!("\n{line}\n"),
         })
     }
 

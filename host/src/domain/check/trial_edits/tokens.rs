@@ -53,7 +53,7 @@ impl Family {
             "py" => Some(Self::Python),
             "rs" => Some(Self::Rust),
             "go" => Some(Self::Go),
-            _ if path.ends_with(".d.ts") => None,
+            _ if path.ends_with(".d.ts") || path.ends_with("-d.ts") => None,
             ending => is_among(
                 ending,
                 "js jsx mjs cjs ts tsx mts cts c cc cpp cxx h hh hpp java cs kt",

@@ -82,7 +82,8 @@ impl Change<'_> {
                 .is_some_and(|function| old.is_empty() && function.start == place);
             return starts_its_function || (defines(old) != defines(new));
         }
-        let declares = |tokens: &[Token]| defines(tokens) || has_any(tokens, "= {");
+        // In Rust, `$` marks a macro, which may never be expanded.
+        let declares = |tokens: &[Token]| defines(tokens) || has_any(tokens, "= { $");
         (declares(old) || declares(new)) && !changes_a_value(old, new)
     }
 
