@@ -281,7 +281,7 @@ pub(super) fn details(answers: &Answers, code: &dyn Fn(&str) -> String) -> Vec<D
             code(&line.edit)
         );
         if let Some(unrun) = line.unrun_line {
-            text += &format!(". Line {unrun} never ran.");
+            text += &format!(". That run never reached line {unrun}.");
         }
         all.push(detail(Tone::Doubtful, text, &line.code));
     }

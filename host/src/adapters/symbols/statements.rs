@@ -4,7 +4,7 @@ use super::languages::Language;
 use crate::domain::check::trial_edits::outline::Statement;
 use tree_sitter::Node;
 
-const BLOCKS: [&str; 9] = [
+const BLOCKS: [&str; 15] = [
     "block",
     "statement_list",
     "statement_block",
@@ -14,6 +14,13 @@ const BLOCKS: [&str; 9] = [
     "switch_default",
     "case_statement",
     "switch_block_statement_group",
+    "switch_section",
+    // A jump would pass over what stands before a label.
+    "labeled_statement",
+    "preproc_if",
+    "preproc_ifdef",
+    "preproc_elif",
+    "preproc_else",
 ];
 
 /// `block` is where its parent starts.
@@ -150,6 +157,43 @@ mod tests {
         assert_eq!(
             words("f.go", base, &head),
             ["2: a crash put before this line"]
+        );
+    }
+
+    #[test]
+    fn a_crash_stands_after_a_label_and_within_a_conditional_part() {
+        for (start, end) in [("fail:\n", ""), ("#ifdef A\n", "#endif\n")] {
+            let base = format!("int f(int a) {{\n  g();\n{start}  return a;\n{end}}}\n");
+            let head = base.replace("return a", "return a + a");
+            let probe = edits("f.c", &base, &head).remove(0).probe.unwrap();
+            assert!(
+                probe
+                    .crash
+                    .applied_to(&head)
+                    .contains(&format!("{start}  if (1)"))
+            );
+        }
+    }
+
+    #[test]
+    fn a_name_that_looks_like_a_keyword_hides_no_edit() {
+        let crash = ["2: a crash put before this line"];
+        assert_eq!(words("f.py", "", "def export(fmt):\n    g()\n"), crash);
+        assert_eq!(
+            words("f.go", "", "func f() (err error) {\n\tg()\n}\n"),
+            crash
+        );
+        assert_eq!(
+            words(
+                "f.py",
+                "def f():\n    g()\n",
+                "def f():\n    g()\n    g(a.type)\n"
+            ),
+            ["3: the 1 line added here taken out"]
+        );
+        assert_eq!(
+            words("f.py", "A = ['a']\n", "A = ['a', 'b']\n"),
+            ["1: put back as `A = ['a']`"]
         );
     }
 

@@ -118,7 +118,8 @@ fn ask_the_questions(checker: &mut Checker) -> Result<()> {
     own_doctests::run(OWN_TESTS_UNTIL, checker)?;
     others.run_those_that_reach(REACHING_TESTS_UNTIL, checker)?;
     let reaching_runs = checker.comparison.sound_runs().len();
-    let reaching_runs = others.has_run_those_that_reach().then_some(reaching_runs);
+    let have_all_run = others.has_run_those_that_reach() && checker.comparison.too_slow.is_empty();
+    let reaching_runs = have_all_run.then_some(reaching_runs);
     // A trial edit is only unnoticed by the tests that have run, so a quick suite runs whole first.
     others.run_the_rest(OWN_TESTS_UNTIL, checker)?;
     causes::of_the_broken_tests(checker)?;

@@ -95,7 +95,9 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
         match fate {
             Fate::Noticed | Fate::DoesNotBuild => drop(edits.remove(0)),
             Fate::Shortcut => drop(take_out(&|other| edit.shares_its_place_with(other))),
-            Fate::FileNotCompiled => uncompiled.extend(take_out(&|other| other.path == edit.path)),
+            Fate::FileNotCompiled => uncompiled.extend(take_out(&|other| {
+                other.path == edit.path && other.breaking_its_file(&head).is_some()
+            })),
             Fate::PartNotCompiled => uncompiled.extend(take_out(&|other| edit.speaks_for(other))),
             Fate::Unnoticed(unrun_line) => {
                 take_out(&|other| edit.speaks_for(other));
@@ -206,6 +208,9 @@ impl Trial<'_, '_> {
         let Some(probe) = &edit.probe else {
             return Ok(Fate::Unnoticed(None));
         };
+        if self.is_unnoticed(probe.compile_error.as_ref())? {
+            return Ok(Fate::PartNotCompiled);
+        }
         let outcome = if probe.crash == edit.replacement {
             Outcome::Unnoticed
         } else {
@@ -214,8 +219,7 @@ impl Trial<'_, '_> {
         Ok(match outcome {
             Outcome::Noticed if probe.is_of_a_branch => Fate::Shortcut,
             Outcome::Noticed | Outcome::DoesNotBuild => Fate::Unnoticed(None),
-            _ if self.is_unnoticed(probe.compile_error.as_ref())? => Fate::PartNotCompiled,
-            _ => Fate::Unnoticed(Some(probe.line)),
+            Outcome::Unnoticed => Fate::Unnoticed(Some(probe.line)),
         })
     }
 

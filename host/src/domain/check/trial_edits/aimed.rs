@@ -8,6 +8,9 @@ use crate::domain::change::path::file_name::is_among;
 use crate::util::text;
 use std::ops::Range;
 
+/// No person wrote a longer one.
+const MAX_LINE_BYTES: usize = 1000;
+
 /// Each operator, and what takes its place. The earlier, the more it says where no test notices.
 const SWAPS: [(&str, &str); 16] = [
     ("==", "!="),
@@ -51,17 +54,20 @@ fn is_a_position(token: &Token) -> bool {
 impl Change<'_> {
     pub(super) fn aimed_edits(&self, hunk: &Edit) -> Vec<TrialEdit> {
         let mut edits = Vec::new();
-        for index in self.head.indexes_on(&hunk.after) {
+        let mut lines = Vec::from_iter(hunk.after.clone().map(|line| line..line + 1));
+        lines.retain(|line| {
+            self.head.text_of(line).len() <= MAX_LINE_BYTES
+                && self.is_new(line.start)
+                && !self.is_exempt(line)
+        });
+        for index in lines.iter().flat_map(|line| self.head.indexes_on(line)) {
             let token = self.head.tokens[index];
-            let Some((kind, bytes, replacement)) = self.edit_at(index) else {
+            let found = self.edit_at(index);
+            let Some((kind, bytes, replacement)) =
+                found.filter(|_| self.is_in_a_function(token.start))
+            else {
                 continue;
             };
-            if !self.is_new(token.line)
-                || self.is_for_other_tests(&(token.line..token.line + 1))
-                || !self.is_in_a_function(token.start)
-            {
-                continue;
-            }
             let was = text::shorten(
                 &text::one_line(&self.head.text[bytes.clone()]),
                 SHOWN_CHARACTERS,

@@ -11,8 +11,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-/// A line for another system or version, or one that the project itself leaves out of its coverage.
-static NOT_FOR_THESE_TESTS: LazyLock<Regex> = LazyLock::new(|| {
+static EXEMPTING: LazyLock<Regex> = LazyLock::new(|| {
     let words = "platform|version_info|GOOS|WIN|WINDOWS|isWindows|no cover|(istanbul|c8|v8) ignore";
     Regex::new(&format!(r"\b({words})\b")).expect("the pattern is valid")
 });
@@ -130,8 +129,11 @@ impl Change<'_> {
         old.len() == new.len() && old.iter().zip(&new).all(is_alike) && !has_moved
     }
 
-    pub(super) fn is_for_other_tests(&self, lines: &Range<u32>) -> bool {
-        NOT_FOR_THESE_TESTS.is_match(self.head.text_of(lines))
+    /// Whether these lines are for another platform or build, or the project leaves them out of its coverage.
+    pub(super) fn is_exempt(&self, lines: &Range<u32>) -> bool {
+        let with_line_above = lines.start.saturating_sub(1)..lines.end;
+        EXEMPTING.is_match(self.head.text_of(lines))
+            || self.head.text_of(&with_line_above).contains("#[cfg(")
     }
 
     pub(super) fn is_new(&self, line: u32) -> bool {

@@ -2,7 +2,7 @@
 
 use super::change::{Change, is_a_dead_end};
 use super::outline::Statement;
-use super::tokens::{Family, Token};
+use super::tokens::{Family, Token, is_one_of};
 use super::{Kind, Replacement, TrialEdit};
 use crate::domain::change::diff::Edit;
 use crate::domain::change::path::file_name::{ending_of, is_among};
@@ -10,7 +10,7 @@ use std::ops::Range;
 
 /// Each ends the process, since a test may expect an exception or swallow it. None makes what follows unreachable to a compiler.
 const CRASHES: [(&str, &str); 7] = [
-    ("py", "__import__('os')._exit(1)"),
+    ("py", "__import__('os')._exit(97)"),
     // A panic during a panic aborts, also without `std`.
     (
         "rs",
@@ -20,11 +20,11 @@ const CRASHES: [(&str, &str); 7] = [
     // A type checker may know no `process`.
     (
         "js jsx mjs cjs ts tsx mts cts",
-        "eval('process.kill(process.pid, 9)');",
+        "eval('globalThis.process.kill(globalThis.process.pid, 9)');",
     ),
     ("c cc cpp cxx h hh hpp", "if (1) { __builtin_trap(); }"),
-    ("java", "Runtime.getRuntime().halt(1);"),
-    ("cs", "System.Environment.Exit(1);"),
+    ("java", "Runtime.getRuntime().halt(97);"),
+    ("cs", "System.Environment.Exit(97);"),
 ];
 /// For the languages that can leave a part of a file out of a build.
 const COMPILE_ERRORS: [(&str, &str); 2] = [
@@ -33,6 +33,8 @@ const COMPILE_ERRORS: [(&str, &str); 2] = [
 ];
 /// What these return is only for a person who debugs, or only a hint.
 const UNTESTED_FUNCTIONS: &str = "__repr__ fmt GoString size_hint";
+/// A function's name is among its first tokens.
+const HEADING_TOKENS: usize = 8;
 
 fn row_for(path: &str, table: &[(&str, &'static str)]) -> Option<&'static str> {
     let row = table.iter().find(|row| is_among(ending_of(path), row.0));
@@ -75,15 +77,15 @@ impl Change<'_> {
             let Some(probe) = self.probe_before(statement) else {
                 continue;
             };
-            if self.is_worth_running(statement, function) {
-                let is_its_body = outline
-                    .starting_in(function.start..statement.block)
-                    .is_empty();
-                let kind = if is_its_body {
-                    Kind::CrashInFunction
-                } else {
-                    Kind::CrashInBranch
-                };
+            let is_its_body = outline
+                .starting_in(function.start..statement.block)
+                .is_empty();
+            let kind = if is_its_body {
+                Kind::CrashInFunction
+            } else {
+                Kind::CrashInBranch
+            };
+            if self.is_worth_running(statement, function, kind) {
                 edits.push(TrialEdit {
                     words: "a crash put before this line".into(),
                     replacement: probe.crash,
@@ -94,7 +96,7 @@ impl Change<'_> {
         edits
     }
 
-    fn is_worth_running(&self, statement: &Statement, function: &Range<usize>) -> bool {
+    fn is_worth_running(&self, statement: &Statement, function: &Range<usize>, kind: Kind) -> bool {
         let own = self.head.tokens_in(&statement.bytes);
         let Some(first) = own.first() else {
             return false;
@@ -102,18 +104,18 @@ impl Change<'_> {
         let before = self.head.tokens_in(&(function.start..first.start));
         let opening_line = before.last().map_or(first.line, |last| last.line);
         let opening = self.head.tokens_on(&(opening_line..opening_line + 1));
-        let is_any = |token: &Token, words| is_among(token.text, words);
-        let does_nothing = is_any(first, "pass . break");
-        let passes_an_error_on = opening.iter().any(|token| is_any(token, "err"));
-        let mut heading = before
-            .iter()
-            .take_while(|token| token.line == before[0].line);
+        // A dot starts Python's `...`.
+        let does_nothing = is_one_of(first.text, "pass . break");
+        let names_an_error = opening.iter().any(|token| is_one_of(token.text, "err Err"));
+        let passes_an_error_on = kind == Kind::CrashInBranch && names_an_error;
+        let is_untested =
+            |pair: &[Token]| is_one_of(pair[0].text, UNTESTED_FUNCTIONS) && pair[1].text == "(";
         !does_nothing
             && !passes_an_error_on
-            && !heading.any(|token| is_any(token, UNTESTED_FUNCTIONS))
+            && !before.windows(2).take(HEADING_TOKENS).any(is_untested)
             && !own.iter().take(3).any(is_a_dead_end)
             && self.is_new(first.line)
-            && !self.is_for_other_tests(&(opening_line..first.line + 1))
+            && !self.is_exempt(&(opening_line..first.line + 1))
     }
 
     pub(super) fn probe_at(&self, byte: usize) -> Option<Probe> {
@@ -127,7 +129,7 @@ impl Change<'_> {
             .starting_in(condition.end..whole.bytes.end)
             .first()?;
         let between = self.head.tokens_in(&(condition.end..first.bytes.start));
-        if !between.iter().all(|token| is_among(token.text, ") { :")) {
+        if !between.iter().all(|token| is_one_of(token.text, ") { :")) {
             return None;
         }
         Some(Probe {

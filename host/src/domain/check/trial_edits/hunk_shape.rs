@@ -1,6 +1,6 @@
 //! What a hunk does to its tokens. That decides whether undoing it can say anything.
 
-use super::tokens::Token;
+use super::tokens::{Token, is_one_of};
 use crate::domain::change::path::file_name::{ending_of, is_among};
 
 const BRANCHES: &str = "if elif while && || and or ?";
@@ -49,7 +49,7 @@ pub(super) fn of(path: &str, old: &[Token], new: &[Token]) -> Shape {
 }
 
 /// The texts of the tokens that only `longer` has. None unless it has all of `shorter`, in their order.
-fn added_to<'a>(shorter: &[Token], longer: &[Token<'a>]) -> Option<Vec<&'a str>> {
+pub(super) fn added_to<'a>(shorter: &[Token], longer: &[Token<'a>]) -> Option<Vec<&'a str>> {
     let mut wanted = shorter.iter().peekable();
     let mut added = Vec::new();
     for (index, token) in longer.iter().enumerate() {
@@ -120,11 +120,6 @@ fn branches(tokens: &[Token]) -> usize {
         .windows(2)
         .filter(|pair| pair[0].text == "?" && pair[1].text == ":");
     marks.count() - optional_types.count()
-}
-
-/// Unlike a file's name, a token matches only in its own case.
-fn is_one_of(text: &str, list: &str) -> bool {
-    list.split_whitespace().any(|one| one == text)
 }
 
 #[cfg(test)]

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
+/// A search for what holds a place looks back over so many others.
+const MAX_NESTED: usize = 1000;
+
 /// Both lists are in the order of their starts.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Outline {
@@ -35,16 +38,18 @@ impl Outline {
     /// The innermost.
     pub(super) fn function_at(&self, byte: usize) -> Option<&Range<usize>> {
         let started = self.functions.partition_point(|range| range.start <= byte);
-        self.functions[..started]
-            .iter()
-            .rfind(|range| range.contains(&byte))
+        let nearest = self.functions[..started].iter().rev();
+        nearest.take(MAX_NESTED).find(|range| range.contains(&byte))
     }
 
     /// The innermost.
     pub(super) fn statement_at(&self, byte: usize) -> Option<&Statement> {
         let function = self.function_at(byte)?;
         let started = self.starting_in(function.start..byte + 1);
-        started.iter().rfind(|found| found.bytes.contains(&byte))
+        let nearest = started.iter().rev();
+        nearest
+            .take(MAX_NESTED)
+            .find(|found| found.bytes.contains(&byte))
     }
 
     pub(super) fn starting_in(&self, bytes: Range<usize>) -> &[Statement] {

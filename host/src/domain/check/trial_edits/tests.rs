@@ -84,7 +84,7 @@ fn what_cannot_matter_is_left_alone() {
     );
     assert_eq!(words("f_windows.go", "", "a = b + c\n"), [""; 0]);
     assert_eq!(
-        words("f.rs", "f();\n", "f();\n#[cfg(old)]\nlet a = b;\n"),
+        words("f.rs", "f();\n", "f();\n#[cfg(old)]\nlet a = b + c;\n"),
         [""; 0]
     );
     assert_eq!(words("tools/f.py", "", "a = b + 2\n"), [""; 0]);

@@ -101,6 +101,11 @@ impl Token<'_> {
     }
 }
 
+/// Unlike a file's name, a token matches only in its own case.
+pub(super) fn is_one_of(text: &str, list: &str) -> bool {
+    list.split_whitespace().any(|one| one == text)
+}
+
 /// Without comments, and without the statements that log, import or only declare types.
 pub(super) fn of(family: Family, text: &str) -> Vec<Token<'_>> {
     let mut kept = Vec::new();

@@ -1,10 +1,10 @@
 //! The trial edit that puts a hunk back as it was.
 
 use super::change::{Change, is_a_dead_end};
-use super::tokens::Token;
+use super::hunk_shape::added_to;
+use super::tokens::{Token, is_one_of};
 use super::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use crate::domain::change::diff::Edit;
-use crate::domain::change::path::file_name::is_among;
 use crate::util::text;
 use std::ops::Range;
 
@@ -13,14 +13,26 @@ const CHECKS: &str = "if raise throw assert";
 const DEFINITIONS: &str = "def class fn func function struct enum trait impl type";
 
 fn has_any(tokens: &[Token], words: &str) -> bool {
-    tokens.iter().any(|token| is_among(token.text, words))
+    tokens.iter().any(|token| is_one_of(token.text, words))
+}
+
+/// A definition has a keyword and then a name, which `node.type` has not.
+fn defines(tokens: &[Token]) -> bool {
+    let is_one = |pair: &[Token]| is_one_of(pair[0].text, DEFINITIONS) && pair[1].is_word();
+    tokens.windows(2).any(is_one)
+}
+
+/// Whether the same statement only gains strings, as a list of names does.
+fn gains_entries(old: &[Token], new: &[Token]) -> bool {
+    let added = added_to(old, new).unwrap_or_default();
+    !added.is_empty() && added.iter().all(|text| text.starts_with(['"', '\'']))
 }
 
 /// Whether only numbers differ, or `true` and `false`.
 fn changes_a_value(old: &[Token], new: &[Token]) -> bool {
     let is_a_value = |token: &Token| {
         token.text.starts_with(|first: char| first.is_ascii_digit())
-            || is_among(token.text, "true false")
+            || is_one_of(token.text, "true false True False")
     };
     let mut swapped = old.iter().zip(new).filter(|(a, b)| a.text != b.text);
     old.len() == new.len() && swapped.all(|(old, new)| is_a_value(old) && is_a_value(new))
@@ -67,14 +79,12 @@ impl Change<'_> {
                 bytes,
                 text: old_text.into(),
             },
-            probe: edit.probe.filter(|_| !new.is_empty()),
             ..edit
         })
     }
 
     /// A definition that nothing uses can come and go unseen. A new function gets a crash, which says more.
     fn only_declares(&self, old: &[Token], new: &[Token], place: usize) -> bool {
-        let defines = |tokens: &[Token]| has_any(tokens, DEFINITIONS);
         if self.is_in_a_function(place) {
             let starts_its_function = self
                 .outline
@@ -83,18 +93,20 @@ impl Change<'_> {
             return starts_its_function || (defines(old) != defines(new));
         }
         // In Rust, `$` marks a macro, which may never be expanded.
-        let declares = |tokens: &[Token]| defines(tokens) || has_any(tokens, "= { $");
-        (declares(old) || declares(new)) && !changes_a_value(old, new)
+        let declares = |tokens: &[Token]| {
+            defines(tokens)
+                || has_any(tokens, "= $")
+                || tokens.last().is_some_and(|last| last.text == "{")
+        };
+        (declares(old) || declares(new)) && !changes_a_value(old, new) && !gains_entries(old, new)
     }
 
     fn may_do_nothing(&self, hunk: &Edit, old: &[Token], new: &[Token]) -> bool {
         let old_text = self.base.text_of(&hunk.before);
         // The compiler may leave `#[cfg]` out here, and `err` is most often nil by its last return.
-        let with_lines_above = hunk.after.start.saturating_sub(2)..hunk.after.end;
         old_text.contains("#[cfg(")
-            || self.head.text_of(&with_lines_above).contains("#[cfg(")
             || old_text.trim() == "return err"
-            || self.is_for_other_tests(&hunk.after)
+            || self.is_exempt(&hunk.after)
             || new.iter().any(is_a_dead_end)
             || (new.is_empty() && !has_any(old, CHECKS))
     }
