@@ -3,6 +3,8 @@
 use crate::adapters::jail::Output;
 use crate::domain::proof::observation::{Case, Ending, TestResult};
 use crate::util::text;
+use regex::{Captures, Regex};
+use std::sync::LazyLock;
 
 pub(crate) enum Tested {
     Cases(Vec<Case>),
@@ -108,6 +110,19 @@ pub(crate) fn agreeing(mut cases: Vec<Case>, status: i32) -> Vec<Case> {
     cases
 }
 
+/// A test's title or message may hold half of a surrogate pair, which no Rust string can. Its escape then stays as text.
+pub(super) fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Option<T> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|(\\ud[89a-f]..)")
+            .expect("the pattern is valid")
+    });
+    let mended = ESCAPE.replace_all(json, |found: &Captures| match found.get(2) {
+        Some(half) => format!("\\{}", half.as_str()),
+        None => found[1].into(),
+    });
+    serde_json::from_str(&mended).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -129,5 +144,11 @@ mod tests {
         assert_eq!(believed(&[Passed], 1), [Error]);
         assert_eq!(believed(&[Passed, Failed], 1), [Passed, Failed]);
         assert_eq!(believed(&[Passed, Failed], 0), [Passed, Error]);
+    }
+
+    #[test]
+    fn half_of_a_surrogate_pair_loses_no_report() {
+        let read = from_json::<String>(r#""\udead \\udead \ud83d\ude00 \ud834""#);
+        assert_eq!(read.as_deref(), Some(r"\udead \udead 😀 \ud834"));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::patterns::Patterns;
 use super::python::{self, PATTERNS, file_of};
-use super::results::{Tested, agreeing, only_asked};
+use super::results::{Tested, agreeing, from_json, only_asked};
 use super::runner::{BuiltIn, Runner, Script, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
@@ -207,10 +207,7 @@ fn djangos_script(files: Files, folder: &str) -> Option<String> {
 /// `modules` gives the file of each module that was asked for.
 fn read_cases(report: &str, modules: &BTreeMap<String, &str>) -> Vec<Case> {
     let mut cases = BTreeMap::<String, Case>::new();
-    for line in report
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Line>(line).ok())
-    {
+    for line in report.lines().filter_map(from_json::<Line>) {
         // `setUpClass (a.B)` stands for a whole class, and a `_FailedTest` for a module that cannot be imported.
         let of_a_fixture = line
             .id

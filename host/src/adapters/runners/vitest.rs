@@ -3,7 +3,7 @@
 use super::javascript::{self, MANIFEST, PATTERNS, SEPARATOR, has_file_starting};
 use super::junit::without_stack;
 use super::patterns::Patterns;
-use super::results::{Tested, agreeing, is_by_signal, only_asked};
+use super::results::{Tested, agreeing, from_json, is_by_signal, only_asked};
 use super::runner::{BuiltIn, Runner, Script, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
@@ -113,7 +113,7 @@ impl Runner for JsonRunner {
         let report = output
             .reports
             .first()
-            .and_then(|json| serde_json::from_str::<RunReport>(json).ok());
+            .and_then(|json| from_json::<RunReport>(json));
         let says = |texts: &[&str]| texts.iter().any(|text| output.text.contains(text));
         if output.status != 0 && (says(&DEATHS) || is_by_signal(output.status)) {
             return Ok(Tested::Died);

@@ -198,6 +198,26 @@ mod tests {
     }
 
     #[test]
+    fn a_signature_is_undone_only_for_a_new_default() {
+        let base = "function f(a, b = 1) {\n  g();\n}\n";
+        assert_eq!(
+            words("f.ts", base, &base.replace("f(a", "f<T = any>(a: T")),
+            [""; 0]
+        );
+        assert_eq!(words("f.ts", base, &base.replace('1', "2")).len(), 1);
+    }
+
+    #[test]
+    fn a_branch_on_its_conditions_line_is_no_line_of_its_own() {
+        let edits = edits("f.js", "", "function f(a) {\n  if (a) return g();\n}\n");
+        let probes = edits.iter().flat_map(|edit| &edit.probe);
+        assert_eq!(
+            Vec::from_iter(probes.map(|probe| probe.starts_its_line)),
+            [true, false]
+        );
+    }
+
+    #[test]
     fn one_line_speaks_for_its_function() {
         let function = "def f(a):\n    b = a\n\n\n\n\n    return b * a\n\n\n\n";
         let edits = edits("f.py", "", &function.repeat(2));

@@ -100,7 +100,7 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
             })),
             Fate::PartNotCompiled => uncompiled.extend(take_out(&|other| edit.speaks_for(other))),
             Fate::Unnoticed(unrun_line) => {
-                take_out(&|other| edit.speaks_for(other));
+                take_out(&|other| edit.speaks_for(other) || edit.is_repeated_by(other));
                 found += 1;
                 let code = head.lines().nth(edit.line as usize - 1).unwrap_or_default();
                 checker.answers.unnoticed.push(Unnoticed {
@@ -219,7 +219,7 @@ impl Trial<'_, '_> {
         Ok(match outcome {
             Outcome::Noticed if probe.is_of_a_branch => Fate::Shortcut,
             Outcome::Noticed | Outcome::DoesNotBuild => Fate::Unnoticed(None),
-            Outcome::Unnoticed => Fate::Unnoticed(Some(probe.line)),
+            Outcome::Unnoticed => Fate::Unnoticed(probe.starts_its_line.then_some(probe.line)),
         })
     }
 

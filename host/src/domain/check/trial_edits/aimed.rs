@@ -1,7 +1,7 @@
 //! The trial edits that change one condition, operator or value.
 
 use super::change::{Change, is_a_dead_end};
-use super::tokens::{Family, Token};
+use super::tokens::{Family, Token, is_one_of};
 use super::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use crate::domain::change::diff::Edit;
 use crate::domain::change::path::file_name::is_among;
@@ -59,6 +59,7 @@ impl Change<'_> {
             self.head.text_of(line).len() <= MAX_LINE_BYTES
                 && self.is_new(line.start)
                 && !self.is_exempt(line)
+                && !self.guards_a_dead_end(line)
         });
         for index in lines.iter().flat_map(|line| self.head.indexes_on(line)) {
             let token = self.head.tokens[index];
@@ -88,10 +89,16 @@ impl Change<'_> {
         edits
     }
 
-    fn leads_to_a_dead_end(&self, condition: &Range<usize>) -> bool {
+    fn guards_a_dead_end(&self, line: &Range<u32>) -> bool {
+        let tokens = &self.head.tokens;
+        let mut indexes = self.head.indexes_on(line);
+        let keyword = indexes.find(|index| is_one_of(tokens[*index].text, "if elif"));
+        let Some(condition) = keyword.and_then(|index| self.condition_after(index)) else {
+            return false;
+        };
         let after = self.head.tokens_in(&(condition.end..self.head.text.len()));
         let mut words = after.iter().filter(|token| token.is_word());
-        let first = words.find(|word| !matches!(word.text, "raise" | "throw" | "new"));
+        let first = words.find(|word| !is_one_of(word.text, "raise throw new"));
         first.is_some_and(is_a_dead_end)
     }
 
@@ -99,9 +106,7 @@ impl Change<'_> {
         let text = self.head.text;
         let token = self.head.tokens[index];
         if matches!(token.text, "if" | "elif") {
-            let bytes = self
-                .condition_after(index)
-                .filter(|bytes| !self.leads_to_a_dead_end(bytes))?;
+            let bytes = self.condition_after(index)?;
             // It keeps the old text, so that each name in it is still used.
             let never = match self.family {
                 Family::Python => "False and",
@@ -127,7 +132,7 @@ impl Change<'_> {
             before.text.starts_with(['"', '\'', '`']) || after.is_some_and(Token::is_message);
         if stands_alone
             && !(touches_text && matches!(token.text, "+" | "%" | "*" | "+="))
-            && before.text != "err"
+            && !before.names_an_error()
         {
             // Two positions that are compared are seldom ever equal.
             let compares_positions = is_a_position(before) && after.is_some_and(is_a_position);
@@ -175,7 +180,8 @@ impl Change<'_> {
                 mark if mark == end_mark && depth == 0 => {
                     let condition = &rest[start..index];
                     let is_plumbing = condition.iter().any(|token| {
-                        matches!(token.text, "let" | "err" | "TYPE_CHECKING" | "__name__")
+                        token.names_an_error()
+                            || is_one_of(token.text, "let TYPE_CHECKING __name__")
                     });
                     let bytes = condition.first()?.start..condition.last()?.end();
                     return (!is_plumbing).then_some(bytes);

@@ -55,6 +55,8 @@ pub(crate) struct Probe {
     ///
     /// Where tests take that branch, and all goes the same without it, it is only a shortcut.
     pub is_of_a_branch: bool,
+    /// No other code stands before it on its line, as a condition may.
+    pub starts_its_line: bool,
 }
 
 impl Change<'_> {
@@ -106,7 +108,7 @@ impl Change<'_> {
         let opening = self.head.tokens_on(&(opening_line..opening_line + 1));
         // A dot starts Python's `...`.
         let does_nothing = is_one_of(first.text, "pass . break");
-        let names_an_error = opening.iter().any(|token| is_one_of(token.text, "err Err"));
+        let names_an_error = opening.iter().any(Token::names_an_error);
         let passes_an_error_on = kind == Kind::CrashInBranch && names_an_error;
         let is_untested =
             |pair: &[Token]| is_one_of(pair[0].text, UNTESTED_FUNCTIONS) && pair[1].text == "(";
@@ -140,8 +142,11 @@ impl Change<'_> {
 
     fn probe_before(&self, statement: &Statement) -> Option<Probe> {
         let put = |code| self.put_before(statement, code);
+        let line = self.head.line_at(statement.bytes.start);
+        let before = self.head.lines[line as usize]..statement.bytes.start;
         Some(Probe {
-            line: self.head.line_at(statement.bytes.start) + 1,
+            line: line + 1,
+            starts_its_line: self.head.tokens_in(&before).is_empty(),
             crash: put(for_file(self.path)?),
             compile_error: row_for(self.path, &COMPILE_ERRORS).map(put),
             is_of_a_branch: false,

@@ -30,7 +30,7 @@ pub(super) fn of(path: &str, old: &[Token], new: &[Token]) -> Shape {
     }
     match added_to(old, new).or_else(|| added_to(new, old)) {
         Some(added) if is_among(ending_of(path), ERASED_TYPES) && is_a_type(&added) => Shape::Types,
-        Some(added) if !added.is_empty() && added.iter().all(|text| is_one_of(text, "( )")) => {
+        Some(added) if !added.is_empty() && added.iter().all(|text| is_one_of(text, "( ) [ ]")) => {
             Shape::Rewrite
         }
         Some(_) if branches(new) > branches(old) => Shape::NewBranch,
@@ -166,6 +166,12 @@ mod tests {
             ("a.py", "a = b + 1", "a = b", Shape::Edit),
             ("a.go", "Fprintf(w, a)", "Fprint(w, a)", Shape::Rewrite),
             ("a.go", "var a []string", "var a []Word", Shape::Rewrite),
+            (
+                "a.py",
+                "f(a for a in b)",
+                "f([a for a in b])",
+                Shape::Rewrite,
+            ),
             ("a.js", "++i, ++f", "(++i, ++f)", Shape::Rewrite),
             ("a.js", "f({a})", "f({a, b: c})", Shape::Edit),
             ("a.go", "m[f.OwnKey] = v", "m[f.Key] = v", Shape::Edit),

@@ -84,6 +84,14 @@ impl TrialEdit {
         other.path == self.path && (is_in_its_function || (other.hunk == self.hunk && is_near))
     }
 
+    /// Whether the other is the same edit of the same code, in another place.
+    pub(crate) fn is_repeated_by(&self, other: &Self) -> bool {
+        let is_telling = matches!(self.kind, Kind::Undo | Kind::Condition);
+        is_telling
+            && !self.replacement.text.is_empty()
+            && other.replacement.text == self.replacement.text
+    }
+
     /// An edit that stops every test which compiles or loads its file.
     ///
     /// None for a function in a file that needs no build. That no test loads it is then worth showing.
@@ -189,7 +197,7 @@ fn edits_of(hunk: &Edit, is_worth_undoing: bool, change: &Change) -> Vec<TrialEd
     // A condition's own probe crashes there.
     let probed = HashSet::<u32>::from_iter(branches.iter().map(|probe| probe.line));
     let mut crashes = change.crashes(hunk);
-    crashes.retain(|crash| !probed.contains(&crash.line));
+    crashes.retain(|crash| crash.kind == Kind::CrashInFunction || !probed.contains(&crash.line));
     edits.extend(crashes);
     edits
 }

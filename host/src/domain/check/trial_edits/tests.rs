@@ -75,6 +75,14 @@ fn what_cannot_matter_is_left_alone() {
         ),
         [""; 0]
     );
+    assert_eq!(
+        words("f.rs", "", "if a >= b {\n    unreachable!();\n}\n"),
+        [""; 0]
+    );
+    assert_eq!(
+        words("f.go", "", "if closeErr != nil {\n\tf()\n}\n"),
+        [""; 0]
+    );
     assert_eq!(words("f.py", "a = None\nf()\n", "f()\n"), [""; 0]);
     assert_eq!(words("f.py", "", "a = last_idx > i\n"), [""; 0]);
     assert_eq!(words("f.py", "", "a = -1\n"), [""; 0]);
@@ -136,4 +144,16 @@ proptest! {
             prop_assert!(edit.line as usize <= head.lines().count());
         }
     }
+}
+
+#[test]
+fn the_same_condition_in_another_place_is_a_repeat() {
+    let edits = unparsed(
+        "f.py",
+        "",
+        "if a:\n  f()\nif b:\n  f()\nif a:\n  g()\n",
+        &[],
+    );
+    let repeats = Vec::from_iter(edits.iter().map(|edit| edits[0].is_repeated_by(edit)));
+    assert_eq!(repeats, [true, false, true]);
 }

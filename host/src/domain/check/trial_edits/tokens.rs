@@ -81,6 +81,11 @@ impl Token<'_> {
             .starts_with(|first: char| first.is_alphabetic() || first == '_')
     }
 
+    /// Such as `err`, `closeErr`, or Rust's `Err`.
+    pub(super) fn names_an_error(&self) -> bool {
+        self.text == "err" || self.text.ends_with("Err")
+    }
+
     /// A string with a space in it is most often for people to read.
     pub(super) fn is_message(&self) -> bool {
         self.text.starts_with(['"', '\'', '`'])

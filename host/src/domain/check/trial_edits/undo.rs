@@ -83,14 +83,14 @@ impl Change<'_> {
         })
     }
 
-    /// A definition that nothing uses can come and go unseen. A new function gets a crash, which says more.
+    /// A definition that nothing uses can come and go unseen, and so can a signature. A new function gets a crash, which says more.
     fn only_declares(&self, old: &[Token], new: &[Token], place: usize) -> bool {
         if self.is_in_a_function(place) {
-            let starts_its_function = self
+            let is_in_a_heading = self
                 .outline
-                .and_then(|outline| outline.function_at(place))
-                .is_some_and(|function| old.is_empty() && function.start == place);
-            return starts_its_function || (defines(old) != defines(new));
+                .is_some_and(|outline| outline.statement_at(place).is_none());
+            return (is_in_a_heading && !new.is_empty() && !changes_a_value(old, new))
+                || defines(old) != defines(new);
         }
         // In Rust, `$` marks a macro, which may never be expanded.
         let declares = |tokens: &[Token]| {
