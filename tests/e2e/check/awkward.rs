@@ -187,3 +187,27 @@ fn a_line_is_not_unnoticed_because_the_test_that_reaches_it_is_slow() {
     let printed = scene.env.host(&["check", &url, "--budget", "34s"]).exits(0);
     printed.never_says("still passed");
 }
+
+#[test]
+fn a_go_panic_without_the_change_leaves_the_later_tests_their_own_results() {
+    let kit = &GO;
+    let test = "package speed\n\nimport \"testing\"\n\nfunc TestFee(t *testing.T) {\n\
+                \tt.Run(\"a\", func(t *testing.T) { _ = 1 / (fee(1) - 2) })\n\
+                \tt.Run(\"b\", func(t *testing.T) { _ = 1 / (fee(2) - 3) })\n\
+                \tt.Run(\"c\", func(t *testing.T) {})\n}\n";
+    let scene = kit.scene_with(
+        |base| base,
+        |head| {
+            head.write(kit.source, changing(kit, "fee"))
+                .write("fee_test.go", test)
+        },
+    );
+    assert_eq!(
+        new_tests(&check(&scene, 0)),
+        [
+            "TestFee/a passed failed",
+            "TestFee/b passed failed",
+            "TestFee/c passed passed"
+        ]
+    );
+}

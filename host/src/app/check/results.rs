@@ -104,9 +104,11 @@ impl Results {
 
     /// Whether a crash or a hang may have kept some tests from running.
     pub(super) fn has_died(&self) -> bool {
-        self.cases
-            .values()
-            .any(|(case, _)| case.result >= TestResult::Crashed)
+        // Go calls a test that panics failed, and then ends.
+        let has_panicked =
+            |case: &Case| case.message.lines().any(|line| line.starts_with("panic: "));
+        let mut cases = self.cases.values();
+        cases.any(|(case, _)| case.result >= TestResult::Crashed || has_panicked(case))
     }
 
     /// Of those that came to their end.

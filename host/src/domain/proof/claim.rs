@@ -130,6 +130,10 @@ fn named_test<'a>(runs: &[&'a Receipt], named: &str) -> Result<&'a str, NoClaim>
 
 /// A test without its parameters or its subtest.
 pub(crate) fn function_of(test: &str) -> &str {
+    // A title in JavaScript may hold any sign.
+    if test.contains(" > ") && !test.contains(".py::") {
+        return test;
+    }
     let is_of_go = test.starts_with("Test") && !test.contains("::");
     test.split(if is_of_go { '/' } else { '[' })
         .next()

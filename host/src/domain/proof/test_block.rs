@@ -29,43 +29,66 @@ pub(crate) fn find(text: &str, test: &str) -> Option<Range<usize>> {
     let mut places: Vec<_> = (0..lines.len())
         .filter(|index| definition.is_match(lines[*index]))
         .collect();
-    if places.len() > 1 {
-        let parent = parent_of(test);
+    if places.is_empty() && test.contains(" > ") {
+        places = calls_with_title(&lines, short_name(test));
+    }
+    // Each place, with the line whose suite is looked at next.
+    let mut left = Vec::from_iter(places.iter().map(|place| (*place, *place)));
+    for parent in parents_of(test) {
+        if left.len() < 2 {
+            break;
+        }
         // mocha joins the titles of its suites with spaces.
         let is_the_parent = |name: &str| parent == name || parent.ends_with(&format!(" {name}"));
-        places.retain(|place| suite_around(&lines, *place).is_some_and(is_the_parent));
+        let one_further = |(place, inner): (usize, usize)| {
+            let (line, name) = suite_around(&lines, inner)?;
+            is_the_parent(name).then_some((place, line))
+        };
+        left = left.into_iter().filter_map(one_further).collect();
     }
-    let [first] = places[..] else {
+    let [(first, _)] = left[..] else {
         return None;
     };
     Some(block_at(&lines, first))
 }
 
-/// The part of a test's name before its own: its suite, class or module.
-fn parent_of(test: &str) -> &str {
-    let test = runners_name(test);
-    let parent = if test.contains(" > ") {
-        test.rsplit(" > ").nth(1)
-    } else {
-        test.split('[')
-            .next()
-            .unwrap_or_default()
-            .rsplit("::")
-            .nth(1)
+/// The lines that start a call whose first argument is this title. A project's own helper may declare its tests.
+fn calls_with_title(lines: &[&str], title: &str) -> Vec<usize> {
+    let starts_a_call = |index: &usize| {
+        let Some((callee, rest)) = lines[*index].trim().split_once('(') else {
+            return false;
+        };
+        let next = lines.get(index + 1).map_or("", |line| line.trim());
+        let argument = if rest.is_empty() { next } else { rest };
+        let is_quoted = |quote: &char| argument.starts_with(&format!("{quote}{title}{quote},"));
+        !callee.contains(' ')
+            && !callee.starts_with("describe")
+            && ['\'', '"', '`'].iter().any(is_quoted)
     };
-    parent.unwrap_or_default()
+    (0..lines.len()).filter(starts_a_call).collect()
 }
 
-/// The name of the suite, class or module that holds this line.
-fn suite_around<'a>(lines: &[&'a str], place: usize) -> Option<&'a str> {
+/// The parts of a test's name before its own, the nearest first: its suites, classes or modules.
+fn parents_of(test: &str) -> Vec<&str> {
+    let test = runners_name(test);
+    if test.contains(" > ") {
+        return test.rsplit(" > ").skip(1).collect();
+    }
+    let function = test.split('[').next().unwrap_or_default();
+    function.rsplit("::").skip(1).collect()
+}
+
+/// The line and the name of the suite, class or module that holds this line.
+fn suite_around<'a>(lines: &[&'a str], place: usize) -> Option<(usize, &'a str)> {
     static SUITE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"\b(?:class|mod)\s+(\w+)|\(\s*['"`](.*)['"`]\s*,"#)
             .expect("the pattern is valid")
     });
     let is_outside =
-        |line: &&&str| !line.trim().is_empty() && indent_of(line) < indent_of(lines[place]);
-    let found = SUITE.captures(lines[..place].iter().rfind(is_outside)?)?;
-    Some(found.get(1).or(found.get(2))?.as_str())
+        |line: &&str| !line.trim().is_empty() && indent_of(line) < indent_of(lines[place]);
+    let line = lines[..place].iter().rposition(is_outside)?;
+    let found = SUITE.captures(lines[line])?;
+    Some((line, found.get(1).or(found.get(2))?.as_str()))
 }
 
 fn indent_of(line: &str) -> usize {
@@ -129,7 +152,14 @@ fn block_at(lines: &[&str], first: usize) -> Range<usize> {
 fn end_of(lines: &[&str], first: usize) -> usize {
     let is_data = lines[first].starts_with("[case ");
     let mut end = first + 1;
+    let mut open_quote = None;
     for (index, line) in lines.iter().enumerate().skip(first + 1) {
+        // The lines of a string may stand at the margin.
+        if let Some(quote) = open_quote {
+            open_quote = Some(quote).filter(|quote| line.matches(quote).count() % 2 == 0);
+            end = if open_quote.is_none() { index + 1 } else { end };
+            continue;
+        }
         if line.trim().is_empty() {
             continue;
         }
@@ -144,8 +174,24 @@ fn end_of(lines: &[&str], first: usize) -> usize {
             break;
         }
         end = index + 1;
+        open_quote = quote_left_open(line).filter(|_| !is_data);
     }
     end
+}
+
+/// The mark of a string that goes on after this line.
+fn quote_left_open(line: &str) -> Option<&'static str> {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
+        let parts = r#"(?P<open>"""|'{3}|`)|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|//.*|#.*"#;
+        Regex::new(&format!(r#"""".*?"""|'{{3}}.*?'{{3}}|`[^`]*`|{parts}"#))
+            .expect("the pattern is valid")
+    });
+    let open = QUOTED
+        .captures_iter(line)
+        .find_map(|found| found.name("open"))?;
+    ["\"\"\"", "'''", "`"]
+        .into_iter()
+        .find(|quote| *quote == open.as_str())
 }
 
 /// The text that defines this test.
@@ -237,5 +283,28 @@ mod tests {
         assert_eq!(find(suites, "t.js > #a() > b"), Some(1..2));
         assert_eq!(find(suites, "t.js > outer c > b"), Some(4..5));
         assert_eq!(find("def b():\n  x\ndef b():\n  y\n", "b"), None);
+    }
+
+    #[test]
+    fn namesakes_in_namesake_suites_are_told_apart() {
+        let inner = "  describe('b', () => {\n    it('c', f);\n  });\n});\n";
+        let text = format!("describe('x', () => {{\n{inner}describe('y', () => {{\n{inner}");
+        assert_eq!(find(&text, "t.js > y > b > c"), Some(7..8));
+    }
+
+    #[test]
+    fn a_string_at_the_margin_does_not_end_a_test() {
+        let script = "it('a', () => {\n  f(`#0\nb:\n`)\n  g('`')\n})\nit('b', f)\n";
+        assert_eq!(find(script, "t.js > a"), Some(0..6));
+        let python =
+            "def test_a():\n    f(\"\"\"\nb\n\"\"\")\n    g()  # `\ndef test_b():\n    h('`')\n";
+        assert_eq!(find(python, "test_a"), Some(0..5));
+    }
+
+    #[test]
+    fn a_projects_own_helper_may_declare_a_test() {
+        let text = "ok('a', 1)\nok(\n  'b',\n  2\n)\nok('c', 3)\n";
+        assert_eq!(find(text, "t.js > a"), Some(0..1));
+        assert_eq!(find(text, "t.js > b"), Some(1..5));
     }
 }
