@@ -16,6 +16,9 @@ static EXEMPTING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"\b({words})\b")).expect("the pattern is valid")
 });
 
+/// A warning with its message takes up to so many lines, before or after the code that it is about.
+const WARNING_LINES: u32 = 9;
+
 /// A branch that starts with one of these is for a programmer's error, or for what no test can bring about.
 const DEAD_ENDS: [&str; 8] = [
     "panic",
@@ -139,6 +142,13 @@ impl Change<'_> {
     pub(super) fn is_new(&self, line: u32) -> bool {
         let text = self.head.text_of(&(line..line + 1));
         !self.removed_lines.contains(text.trim())
+    }
+
+    /// Whether the code at this place comes with a warning that it is on its way out. Few projects test such code.
+    pub(super) fn is_deprecated(&self, line: u32) -> bool {
+        let last = self.head.lines.len() as u32 - 1;
+        let around = line.saturating_sub(WARNING_LINES).min(last)..(line + WARNING_LINES).min(last);
+        self.head.text_of(&around).contains("DeprecationWarning")
     }
 
     /// Outside of functions, code mostly declares things. Without a parser, all code counts as within one.

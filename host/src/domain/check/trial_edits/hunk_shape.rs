@@ -8,9 +8,11 @@ const STATEMENTS: &str = "if elif else while for in try except finally return ra
     and or not is await yield true false True False";
 /// The languages whose types do nothing when the code runs, and the signs that those types are made of.
 const ERASED_TYPES: &str = "py ts tsx mts cts";
-const TYPE_MARKS: &str = ": | -> < as ?";
+const TYPE_MARKS: &str = ": | -> < as satisfies ?";
 const TYPE_SIGNS: &str = ": | -> < > [ ] . ? { }";
-const PLAIN_TYPES: &str = "string str int bool any";
+const OPERATORS: &str = "== != === !== < <= > >= + - * / // % += -= && || and or min max";
+/// In a longer text, the old tokens may stand among the new by chance.
+const MOST_EXTENDED_LINES: u32 = 3;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Shape {
@@ -24,28 +26,56 @@ pub(super) enum Shape {
     NewBranch,
 }
 
+/// There is no end to the ways of saying the same in other words. So all is a rewrite that is not known to be more.
 pub(super) fn of(path: &str, old: &[Token], new: &[Token]) -> Shape {
     if is_a_signature(old) && is_a_signature(new) {
         return Shape::Types;
     }
-    match added_to(old, new).or_else(|| added_to(new, old)) {
-        Some(added) if is_among(ending_of(path), ERASED_TYPES) && is_a_type(&added) => Shape::Types,
-        Some(added) if !added.is_empty() && added.iter().all(|text| is_one_of(text, "( ) [ ]")) => {
+    let Some(differing) = added_to(old, new).or_else(|| added_to(new, old)) else {
+        return if swaps_a_value(old, new) {
+            Shape::Edit
+        } else {
             Shape::Rewrite
-        }
-        Some(_) if branches(new) > branches(old) => Shape::NewBranch,
-        // That is what a missing value reads as anyway.
-        Some(added) if matches!(added[..], ["return", "None"] | [.., "=", "undefined"]) => {
-            Shape::Rewrite
-        }
-        // A line that only gets shorter has most often lost what it did not need, such as `.clone()`.
-        Some(added) if !new.is_empty() && old.len() > new.len() && !added.iter().any(is_logic) => {
-            Shape::Rewrite
-        }
-        Some(_) => Shape::Edit,
-        None if is_a_swap(old, new) => Shape::Edit,
-        None => Shape::Rewrite,
+        };
+    };
+    if is_among(ending_of(path), ERASED_TYPES) && is_a_type(&differing) {
+        return Shape::Types;
     }
+    let lines = old
+        .first()
+        .zip(old.last())
+        .map_or(0, |(first, last)| last.line - first.line + 1);
+    let is_an_edit = if old.is_empty() || new.is_empty() {
+        !says_nothing(&differing)
+    } else if old.len() > new.len() {
+        // A line that only gets shorter has most often lost what it did not need, such as `.clone()`.
+        differing.iter().any(is_logic)
+    } else {
+        lines <= MOST_EXTENDED_LINES && !only_wraps(&differing)
+    };
+    if !is_an_edit {
+        Shape::Rewrite
+    } else if branches(new) > branches(old) {
+        Shape::NewBranch
+    } else {
+        Shape::Edit
+    }
+}
+
+/// That is how a missing value reads anyway.
+fn says_nothing(added: &[&str]) -> bool {
+    matches!(
+        added,
+        ["return", "None"] | [.., "=", "undefined"] | [_, ":", "false" | "undefined" | "nil"]
+    )
+}
+
+/// With brackets, or with a function that passes its arguments on.
+fn only_wraps(added: &[&str]) -> bool {
+    let is_a_bracket = |text: &&str| is_one_of(text, "( ) [ ] { }");
+    let is_a_function = added.iter().any(|text| is_one_of(text, "=> lambda"));
+    !added.is_empty()
+        && (added.iter().all(is_a_bracket) || (is_a_function && !added.iter().any(is_logic)))
 }
 
 /// The texts of the tokens that only `longer` has. None unless it has all of `shorter`, in their order.
@@ -91,24 +121,18 @@ fn is_a_signature(tokens: &[Token]) -> bool {
         && body.is_none_or(|start| start == tokens.len() - 1)
 }
 
-/// Whether a few tokens give way to others, each in its place.
-/// A near namesake, such as `borrow_mut`, does the same. So does a constant in a string's place, or another name for a type.
-fn is_a_swap(old: &[Token], new: &[Token]) -> bool {
-    let swapped = old
+/// Whether only numbers, truth values or operators give way to others, each in its place.
+pub(super) fn swaps_a_value(old: &[Token], new: &[Token]) -> bool {
+    let is_a_value = |token: &Token| {
+        token.text.starts_with(|first: char| first.is_ascii_digit())
+            || is_one_of(token.text, "true false True False")
+            || is_one_of(token.text, OPERATORS)
+    };
+    let mut swapped = old
         .iter()
         .zip(new)
         .filter(|(old, new)| old.text != new.text);
-    let are_variants = |(old, new): (&Token, &Token)| {
-        let stem = |token: &Token| token.text.to_lowercase().replace('_', "");
-        let are_namesakes = old.is_word()
-            && new.is_word()
-            && (stem(old).starts_with(&stem(new)) || stem(new).starts_with(&stem(old)));
-        let is_a_literal = |token: &Token| token.text.starts_with(['"', '\'']);
-        are_namesakes || (is_a_literal(old) && new.is_word()) || is_one_of(old.text, PLAIN_TYPES)
-    };
-    old.len() == new.len()
-        && swapped.clone().count() <= 2.max(old.len() / 10)
-        && !swapped.clone().all(are_variants)
+    old.len() == new.len() && swapped.all(|(old, new)| is_a_value(old) && is_a_value(new))
 }
 
 fn branches(tokens: &[Token]) -> usize {
@@ -174,7 +198,13 @@ mod tests {
             ),
             ("a.js", "++i, ++f", "(++i, ++f)", Shape::Rewrite),
             ("a.js", "f({a})", "f({a, b: c})", Shape::Edit),
-            ("a.go", "m[f.OwnKey] = v", "m[f.Key] = v", Shape::Edit),
+            ("a.go", "m[f.OwnKey] = v", "m[f.Key] = v", Shape::Rewrite),
+            ("a.py", "h.get('accept')", "h.get('Accept')", Shape::Rewrite),
+            ("a.py", "if a > 9:", "if a >= 10:", Shape::Edit),
+            ("a.py", "return name", "return escape(name)", Shape::Edit),
+            ("a.js", "g(f)", "g(a => f(a))", Shape::Rewrite),
+            ("a.js", "", "isLoose: false", Shape::Rewrite),
+            ("a.ts", "}", "} satisfies Tag", Shape::Types),
             (
                 "a.go",
                 "return f(a)",

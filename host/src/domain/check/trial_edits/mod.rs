@@ -178,7 +178,9 @@ pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
         };
         let mut own = edits_of(hunk, is_worth_undoing, &change);
         own.retain(|edit| !is_among_tests(edit.replacement.bytes.clone()));
-        edits.extend(the_first_few(own, hunk));
+        let mut own = the_first_few(own, hunk);
+        own.retain(|edit| !change.is_deprecated(edit.line));
+        edits.extend(own);
     }
     edits
 }

@@ -83,6 +83,8 @@ fn what_cannot_matter_is_left_alone() {
         words("f.go", "", "if closeErr != nil {\n\tf()\n}\n"),
         [""; 0]
     );
+    let shim = "if old:\n    warnings.warn('gone', DeprecationWarning)\n";
+    assert_eq!(words("f.py", "", shim), [""; 0]);
     assert_eq!(words("f.py", "a = None\nf()\n", "f()\n"), [""; 0]);
     assert_eq!(words("f.py", "", "a = last_idx > i\n"), [""; 0]);
     assert_eq!(words("f.py", "", "a = -1\n"), [""; 0]);

@@ -1,7 +1,7 @@
 //! The trial edit that puts a hunk back as it was.
 
 use super::change::{Change, is_a_dead_end};
-use super::hunk_shape::added_to;
+use super::hunk_shape::{added_to, swaps_a_value};
 use super::tokens::{Token, is_one_of};
 use super::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use crate::domain::change::diff::Edit;
@@ -26,16 +26,6 @@ fn defines(tokens: &[Token]) -> bool {
 fn gains_entries(old: &[Token], new: &[Token]) -> bool {
     let added = added_to(old, new).unwrap_or_default();
     !added.is_empty() && added.iter().all(|text| text.starts_with(['"', '\'']))
-}
-
-/// Whether only numbers differ, or `true` and `false`.
-fn changes_a_value(old: &[Token], new: &[Token]) -> bool {
-    let is_a_value = |token: &Token| {
-        token.text.starts_with(|first: char| first.is_ascii_digit())
-            || is_one_of(token.text, "true false True False")
-    };
-    let mut swapped = old.iter().zip(new).filter(|(a, b)| a.text != b.text);
-    old.len() == new.len() && swapped.all(|(old, new)| is_a_value(old) && is_a_value(new))
 }
 
 impl Change<'_> {
@@ -89,7 +79,7 @@ impl Change<'_> {
             let is_in_a_heading = self
                 .outline
                 .is_some_and(|outline| outline.statement_at(place).is_none());
-            return (is_in_a_heading && !new.is_empty() && !changes_a_value(old, new))
+            return (is_in_a_heading && !new.is_empty() && !swaps_a_value(old, new))
                 || defines(old) != defines(new);
         }
         // In Rust, `$` marks a macro, which may never be expanded.
@@ -98,15 +88,17 @@ impl Change<'_> {
                 || has_any(tokens, "= $")
                 || tokens.last().is_some_and(|last| last.text == "{")
         };
-        (declares(old) || declares(new)) && !changes_a_value(old, new) && !gains_entries(old, new)
+        (declares(old) || declares(new)) && !swaps_a_value(old, new) && !gains_entries(old, new)
     }
 
     fn may_do_nothing(&self, hunk: &Edit, old: &[Token], new: &[Token]) -> bool {
         let old_text = self.base.text_of(&hunk.before);
+        let has_only_moved = old.is_empty() && !hunk.after.clone().any(|line| self.is_new(line));
         // The compiler may leave `#[cfg]` out here, and `err` is most often nil by its last return.
         old_text.contains("#[cfg(")
             || old_text.trim() == "return err"
             || self.is_exempt(&hunk.after)
+            || has_only_moved
             || new.iter().any(is_a_dead_end)
             || (new.is_empty() && !has_any(old, CHECKS))
     }
