@@ -211,3 +211,31 @@ fn a_go_panic_without_the_change_leaves_the_later_tests_their_own_results() {
         ]
     );
 }
+
+#[test]
+fn a_go_panic_hides_no_weakened_test_and_an_edited_table_is_listed_once() {
+    let kit = &GO;
+    let tests = |first: &str, wanted: u32, row: &str| {
+        format!(
+            "package speed\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) {{\n\t_ = 1 / (fee(1) - {first})\n}}\n\n\
+             func TestB(t *testing.T) {{\n\tif fee(1) != {wanted} {{\n\t\tt.Fatal()\n\t}}\n}}\n\n\
+             func TestC(t *testing.T) {{\n\tt.Run(\"a\", func(t *testing.T) {{ cap({row}) }})\n\tt.Run(\"b\", func(t *testing.T) {{}})\n}}\n"
+        )
+    };
+    let scene = kit.scene_with(
+        |base| base.write("fee_test.go", tests("3", 2, "1")),
+        |head| {
+            head.write(kit.source, changing(kit, "fee"))
+                .write("fee_test.go", tests("9", 3, "2"))
+        },
+    );
+    let answers = check(&scene, 0);
+    assert_eq!(
+        old_tests(&answers),
+        ["TestA edited failed", "TestB edited failed"]
+    );
+    assert_eq!(
+        listed(&answers, "edited_tests", &["name"]),
+        ["TestA", "TestB", "TestC"]
+    );
+}

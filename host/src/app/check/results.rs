@@ -50,6 +50,12 @@ impl Results {
         self.runs.push((names.into(), seen));
     }
 
+    /// Keeps each result that is known already.
+    pub(super) fn add_missing(&mut self, names: &[String], mut seen: Observation) {
+        seen.cases.retain(|case| self.get(&key_of(case)).is_none());
+        self.add(names, seen);
+    }
+
     pub(super) fn get(&self, key: &Key) -> Option<&Case> {
         self.cases.get(key).map(|(case, _)| case)
     }

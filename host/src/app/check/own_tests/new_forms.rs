@@ -1,6 +1,6 @@
 //! Do the change's own tests fail without it? The head's form of each runs on the base's code.
 
-use super::batch::Batch;
+use super::batch::{Batch, MAX_RERUNS};
 use crate::app::check::checker::{Checker, NO_TIME, in_time, message_of};
 use crate::app::check::results::{Key, Results};
 use crate::app::testing::{Rounds, Workspace};
@@ -18,8 +18,6 @@ const TO_CREDIT: Rounds = Rounds {
     failing: 1,
     passing: 1,
 };
-
-const MAX_RERUNS: usize = 10;
 
 impl Batch<'_> {
     /// Runs the head's form of each test on the base's code. `edits` is from [`Self::try_old_forms`].
@@ -85,16 +83,10 @@ impl Batch<'_> {
             let why = "without the change, their parameters give them other names";
             checker.answers.leave_out("rows of tests", why, unsteady);
         }
+        drop_rows_without_news(&mut found);
         let keys: Vec<_> = found.iter().map(|(key, ..)| *key).collect();
-        // A test that holds a new subtest, and an unchanged row of a changed table, are no news.
-        found.retain(|(key, is_new, test)| {
-            let is_an_old_row = !is_new
-                && test.passes_anyway()
-                && keys
-                    .iter()
-                    .any(|other| other != key && function_of(&other.0) == function_of(&key.0));
-            !is_an_old_row && !keys.iter().any(|other| is_a_subtest(&other.0, &key.0))
-        });
+        // A test that holds a subtest is no news beside it.
+        found.retain(|(key, ..)| !keys.iter().any(|other| is_a_subtest(&other.0, &key.0)));
 
         let mut tests: Vec<_> = found.iter_mut().map(|(_, _, test)| test).collect();
         let repeated = in_time(self.repeat(&mut tests, &mut mixed, checker))?;
@@ -258,6 +250,21 @@ impl Batch<'_> {
         }
         Ok(())
     }
+}
+
+/// An old row that passes either way says nothing. Where a test has only such rows, it is listed once, by its own name.
+fn drop_rows_without_news(found: &mut Vec<(&Key, bool, OwnTest)>) {
+    let is_news = |(_, is_new, test): &(&Key, bool, OwnTest)| *is_new || !test.passes_anyway();
+    let with_news = found.iter().filter(|row| is_news(row));
+    let mut listed = BTreeSet::from_iter(with_news.map(|(key, ..)| (function_of(&key.0), &key.1)));
+    found.retain_mut(|row| {
+        if is_news(row) {
+            return true;
+        }
+        let (key, _, test) = row;
+        test.name = function_of(&test.name).to_owned();
+        listed.insert((function_of(&key.0), &key.1))
+    });
 }
 
 /// For a test whose turn never came, since another one killed or held up the process.

@@ -1,13 +1,14 @@
 //! Did the change weaken a test? The base's form of each runs on the change's code.
 
-use super::batch::Batch;
+use super::batch::{Batch, MAX_RERUNS};
 use super::touched::Unit;
 use crate::app::check::checker::{BrokenTest, Checker};
 use crate::app::check::results::{Key, Results};
 use crate::app::testing::{Rounds, Workspace};
 use crate::domain::change::pull_request::Revision;
-use crate::domain::check::answers::TestEdit;
+use crate::domain::check::answers::{Question, TestEdit};
 use crate::domain::check::own_tests::{self as rules, is_a_subtest};
+use crate::domain::proof::claim::function_of;
 use crate::domain::proof::observation::{Case, TestResult};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,7 +44,8 @@ impl Batch<'_> {
                 .cloned()
         };
         let names: Vec<_> = self.units.iter().filter_map(name_of).collect();
-        let results = Results::of(&names, &mut mixed)?;
+        let mut results = Results::of(&names, &mut mixed)?;
+        self.run_the_lost(&mut results, &mut mixed, checker)?;
 
         let mut suspects = self.suspects_in(&results, checker);
         self.drop_the_flaky(&mut suspects, &names, &mut mixed, checker)?;
@@ -58,6 +60,61 @@ impl Batch<'_> {
             }
         }
         Ok(edits)
+    }
+
+    /// Runs the old forms whose turn never came, since another one ended the process.
+    fn run_the_lost(
+        &self,
+        results: &mut Results,
+        mixed: &mut Workspace,
+        checker: &mut Checker,
+    ) -> Result<()> {
+        let runner = &checker.lab.project.runner;
+        let lost_in = |results: &Results| {
+            let passed = self
+                .base
+                .cases
+                .iter()
+                .filter(|(_, (case, _))| case.result == TestResult::Passed);
+            let is_lost = |key: &&Key| {
+                let asked = self.base.asked_for(key);
+                // A file that dies as a whole is judged as a whole.
+                let has_a_dead_file = results.cases.keys().any(|other| asked.contains(&other.0));
+                results.fate_of(key, asked).is_none() && !has_a_dead_file
+            };
+            let lost = passed.map(|(key, _)| key).filter(is_lost);
+            Vec::from_iter(lost.map(|key| key.0.clone()))
+        };
+        if !results.has_died() {
+            return Ok(());
+        }
+        let mut asked = BTreeSet::new();
+        for _ in 0..MAX_RERUNS {
+            let mut lost = lost_in(results);
+            lost.retain(|name| runner.problem_with(name).is_none());
+            // Whole tests run together. Then each subtest that is still lost runs alone.
+            let mut names = lost.clone();
+            names.retain(|name| function_of(name) == name);
+            if names.is_empty() || !asked.insert(names.clone()) {
+                let Some(next) = lost
+                    .into_iter()
+                    .find(|name| asked.insert(vec![name.clone()]))
+                else {
+                    break;
+                };
+                names = vec![next];
+            }
+            results.add_missing(&names, mixed.run(&names)?);
+        }
+        let lost = lost_in(results);
+        if !lost.is_empty() {
+            let why = "another test ends their process";
+            checker
+                .answers
+                .leave_out("the old form of tests", why, lost);
+            checker.answers.leave_unfinished(&[Question::WeakenedTests]);
+        }
+        Ok(())
     }
 
     fn suspects_in(&self, results: &Results, checker: &mut Checker) -> Vec<Suspect<'_>> {
