@@ -2,6 +2,7 @@
 
 use super::{check, listed, new_tests, old_tests};
 use crate::prove::kits::*;
+use crate::support::Run;
 use serde_json::json;
 
 fn each_answer_is_right(kit: &Kit) {
@@ -184,7 +185,9 @@ fn with_gradle() {
             )
         },
     );
-    let answers = check(&scene, 0);
+    // On a busy machine, the default budget is too short for so many starts.
+    let arguments = ["check", &scene.pull.url(), "--json", "--budget", "15m"];
+    let answers = scene.env.host(&arguments).exits(0).json();
     assert_eq!(
         new_tests(&answers),
         [kit.test_name("fees", "new_fee") + " passed failed"],
@@ -196,6 +199,7 @@ fn with_gradle() {
     );
     assert_eq!(
         listed(&answers, "unnoticed", &["line"]),
-        [kit.line_of("spin").to_string()]
+        [kit.line_of("spin").to_string()],
+        "{answers:#}"
     );
 }
