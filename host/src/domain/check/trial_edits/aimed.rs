@@ -1,8 +1,8 @@
 //! The trial edits that change one condition, operator or value.
 
 use super::change::{Change, is_a_dead_end};
+use super::edit::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use super::tokens::{Family, Token, is_one_of};
-use super::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use crate::domain::change::diff::Edit;
 use crate::domain::change::path::file_name::is_among;
 use crate::util::text;
@@ -40,10 +40,6 @@ const OPPOSITES: [(&str, &str); 6] = [
     ("min", "max"),
     ("max", "min"),
 ];
-
-pub(super) fn is_an_opposite(old: &Token, new: &Token) -> bool {
-    OPPOSITES.contains(&(old.text, new.text)) || SWAPS.contains(&(old.text, new.text))
-}
 
 fn is_a_position(token: &Token) -> bool {
     let name = token.text.to_lowercase();

@@ -1,10 +1,9 @@
 //! One file before and after the change, and which of its hunks and lines can matter to a test.
 
-use super::aimed::is_an_opposite;
+use super::edit::{Kind, TrialEdit};
 use super::hunk_shape::{self, Shape};
 use super::outline::Outline;
 use super::tokens::{self, Family, Token};
-use super::{Kind, TrialEdit};
 use crate::domain::change::diff::Edit;
 use regex::Regex;
 use std::collections::HashSet;
@@ -118,7 +117,7 @@ impl Change<'_> {
                 && !self.base.words.contains(new.text);
             let unquoted = |token: &Token| token.text.trim_matches(['"', '\'']).to_owned();
             unquoted(old) == unquoted(new)
-                || (is_renamed && !is_an_opposite(old, new))
+                || (is_renamed && !hunk_shape::swaps_a_value(&[*old], &[*new]))
                 || (old.is_message() && new.is_message())
         };
         // In Python, a line's indentation says which block it is in.

@@ -1,63 +1,17 @@
 //! A crash that is put before a statement. Where every test still passes, none of them runs that statement.
 
 use super::change::{Change, is_a_dead_end};
+use super::crash_code;
+use super::edit::{Kind, Probe, Replacement, TrialEdit};
 use super::outline::Statement;
 use super::tokens::{Family, Token, is_one_of};
-use super::{Kind, Replacement, TrialEdit};
 use crate::domain::change::diff::Edit;
-use crate::domain::change::path::file_name::{ending_of, is_among};
 use std::ops::Range;
 
-/// Each ends the process, since a test may expect an exception or swallow it. None makes what follows unreachable to a compiler.
-const CRASHES: [(&str, &str); 7] = [
-    ("py", "__import__('os')._exit(97)"),
-    // A panic during a panic aborts, also without `std`.
-    (
-        "rs",
-        "if true { struct Again; impl Drop for Again { fn drop(&mut self) { panic!() } } let _again = Again; panic!() }",
-    ),
-    ("go", "if true { go panic(0); select {} };"),
-    // A type checker may know no `process`.
-    (
-        "js jsx mjs cjs ts tsx mts cts",
-        "eval('globalThis.process.kill(globalThis.process.pid, 9)');",
-    ),
-    ("c cc cpp cxx h hh hpp", "if (1) { __builtin_trap(); }"),
-    ("java", "Runtime.getRuntime().halt(97);"),
-    ("cs", "System.Environment.Exit(97);"),
-];
-/// For the languages that can leave a part of a file out of a build.
-const COMPILE_ERRORS: [(&str, &str); 2] = [
-    ("rs", "compile_error!(\"\");"),
-    ("c cc cpp cxx h hh hpp cs", "\n#error\n"),
-];
 /// What these return is only for a person who debugs, or only a hint.
 const UNTESTED_FUNCTIONS: &str = "__repr__ fmt GoString size_hint";
 /// A function's name is among its first tokens.
 const HEADING_TOKENS: usize = 8;
-
-fn row_for(path: &str, table: &[(&str, &'static str)]) -> Option<&'static str> {
-    let row = table.iter().find(|row| is_among(ending_of(path), row.0));
-    row.map(|row| row.1)
-}
-
-pub(super) fn for_file(path: &str) -> Option<&'static str> {
-    row_for(path, &CRASHES)
-}
-
-/// Finds out whether the tests come to one statement.
-#[derive(Clone, Debug)]
-pub(crate) struct Probe {
-    pub line: u32,
-    pub crash: Replacement,
-    pub compile_error: Option<Replacement>,
-    /// The statement starts the branch that the edit takes away.
-    ///
-    /// Where tests take that branch, and all goes the same without it, it is only a shortcut.
-    pub is_of_a_branch: bool,
-    /// No other code stands before it on its line, as a condition may.
-    pub starts_its_line: bool,
-}
 
 impl Change<'_> {
     /// One for each block that starts in the hunk: a function's body, a branch, a case.
@@ -147,8 +101,8 @@ impl Change<'_> {
         Some(Probe {
             line: line + 1,
             starts_its_line: self.head.tokens_in(&before).is_empty(),
-            crash: put(for_file(self.path)?),
-            compile_error: row_for(self.path, &COMPILE_ERRORS).map(put),
+            crash: put(crash_code::crash(self.path)?),
+            compile_error: crash_code::compile_error(self.path).map(put),
             is_of_a_branch: false,
         })
     }

@@ -3,6 +3,8 @@
 mod aimed;
 mod change;
 mod crash;
+mod crash_code;
+mod edit;
 mod hunk_shape;
 pub(crate) mod outline;
 #[cfg(test)]
@@ -14,7 +16,8 @@ use crate::domain::change::diff::{self, Edit};
 use crate::domain::change::path::file_name::is_under;
 use crate::domain::change::path::folder_name::is_foreign;
 use change::{Change, Side};
-use crash::Probe;
+use edit::Kind;
+pub(crate) use edit::{Replacement, TrialEdit};
 use hunk_shape::Shape;
 use outline::Outline;
 use std::collections::HashSet;
@@ -30,90 +33,6 @@ const DEVELOPERS_FOLDERS: [&str; 4] = ["tools/", "tasks/", "xtask/", "."];
 const OTHER_SYSTEMS: [&str; 4] = ["_windows.go", "_darwin.go", "_plan9.go", "_js.go"];
 const MAX_FILE_BYTES: usize = 1 << 20;
 const EDITS_A_PLACE: usize = 3;
-const SHOWN_CHARACTERS: usize = 60;
-
-/// In the order in which they are tried.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
-    CrashInFunction,
-    Undo,
-    Condition,
-    CrashInBranch,
-    Operator,
-    Value,
-    Boundary,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Replacement {
-    bytes: Range<usize>,
-    text: String,
-}
-
-impl Replacement {
-    pub(crate) fn applied_to(&self, head: &str) -> String {
-        [
-            &head[..self.bytes.start],
-            &self.text,
-            &head[self.bytes.end..],
-        ]
-        .concat()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct TrialEdit {
-    pub path: String,
-    pub line: u32,
-    /// The first line of its hunk.
-    hunk: u32,
-    /// The first byte of its function.
-    function: Option<usize>,
-    kind: Kind,
-    /// What it does, for a person.
-    pub words: String,
-    pub replacement: Replacement,
-    pub probe: Option<Probe>,
-}
-
-impl TrialEdit {
-    /// Whether a maintainer who is shown this edit learns nothing more from the other.
-    pub(crate) fn speaks_for(&self, other: &Self) -> bool {
-        let is_near = self.kind == Kind::Undo || other.line.abs_diff(self.line) <= 3;
-        let is_in_its_function = self.function.is_some() && other.function == self.function;
-        other.path == self.path && (is_in_its_function || (other.hunk == self.hunk && is_near))
-    }
-
-    /// Whether the other is the same edit of the same code, in another place.
-    pub(crate) fn is_repeated_by(&self, other: &Self) -> bool {
-        let is_telling = matches!(self.kind, Kind::Undo | Kind::Condition);
-        is_telling
-            && !self.replacement.text.is_empty()
-            && other.replacement.text == self.replacement.text
-    }
-
-    /// An edit that stops every test which compiles or loads its file.
-    ///
-    /// None for a function in a file that needs no build. That no test loads it is then worth showing.
-    pub(crate) fn breaking_its_file(&self, head: &str) -> Option<Replacement> {
-        let line = match Family::of(&self.path)? {
-            Family::Rust => "compile_error!(\"\");",
-            Family::Go => "var _ int = \"\"",
-            _ if self.function.is_some() => return None,
-            Family::Python | Family::LikeC => crash::for_file(&self.path)?,
-        };
-        Some(Replacement {
-            bytes: head.len()..head.len(),
-            text: format!("\n{line}\n"),
-        })
-    }
-
-    /// Whether both are about the same branch, or the same line.
-    pub(crate) fn shares_its_place_with(&self, other: &Self) -> bool {
-        let probed = |edit: &Self| edit.probe.as_ref().map_or(edit.line, |probe| probe.line);
-        other.path == self.path && (other.line == self.line || probed(other) == probed(self))
-    }
-}
 
 /// The head of a changed file.
 pub(crate) struct Head<'a> {

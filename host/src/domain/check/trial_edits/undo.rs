@@ -1,9 +1,9 @@
 //! The trial edit that puts a hunk back as it was.
 
 use super::change::{Change, is_a_dead_end};
+use super::edit::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use super::hunk_shape::{added_to, swaps_a_value};
 use super::tokens::{Token, is_one_of};
-use super::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use crate::domain::change::diff::Edit;
 use crate::util::text;
 use std::ops::Range;

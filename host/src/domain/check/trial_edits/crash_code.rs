@@ -1,0 +1,40 @@
+//! How each language spells a crash, and an error at compile time.
+
+use crate::domain::change::path::file_name::{ending_of, is_among};
+
+/// Each ends the process, since a test may expect an exception or swallow it. None makes what follows unreachable to a compiler.
+const CRASHES: [(&str, &str); 7] = [
+    ("py", "__import__('os')._exit(97)"),
+    // A panic during a panic aborts, also without `std`.
+    (
+        "rs",
+        "if true { struct Again; impl Drop for Again { fn drop(&mut self) { panic!() } } let _again = Again; panic!() }",
+    ),
+    ("go", "if true { go panic(0); select {} };"),
+    // A type checker may know no `process`.
+    (
+        "js jsx mjs cjs ts tsx mts cts",
+        "eval('globalThis.process.kill(globalThis.process.pid, 9)');",
+    ),
+    ("c cc cpp cxx h hh hpp", "if (1) { __builtin_trap(); }"),
+    ("java", "Runtime.getRuntime().halt(97);"),
+    ("cs", "System.Environment.Exit(97);"),
+];
+/// For the languages that can leave a part of a file out of a build.
+const COMPILE_ERRORS: [(&str, &str); 2] = [
+    ("rs", "compile_error!(\"\");"),
+    ("c cc cpp cxx h hh hpp cs", "\n#error\n"),
+];
+
+fn row_for(path: &str, table: &[(&str, &'static str)]) -> Option<&'static str> {
+    let row = table.iter().find(|row| is_among(ending_of(path), row.0));
+    row.map(|row| row.1)
+}
+
+pub(super) fn crash(path: &str) -> Option<&'static str> {
+    row_for(path, &CRASHES)
+}
+
+pub(super) fn compile_error(path: &str) -> Option<&'static str> {
+    row_for(path, &COMPILE_ERRORS)
+}
