@@ -54,16 +54,16 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
     if edits.is_empty() {
         return Ok(());
     }
+    let mut why = if runs.is_empty() {
+        "no test passes at the head"
+    } else {
+        NO_TIME
+    };
     let time_left = checker.time_until(1.0);
     let fitting = fitting_in(time_left.mul_f64(EDIT_SHARE), &runs);
     // Any test that reaches a line may be the one that notices.
     let needed = reaching.filter(|needed| *needed <= fitting_in(time_left, &runs));
     runs.truncate(needed.map_or(0, |needed| needed.max(fitting)));
-    let mut why = if checker.comparison.sound_runs().is_empty() {
-        "no test passes at the head"
-    } else {
-        NO_TIME
-    };
     let tests = BTreeSet::from_iter(runs.iter().flat_map(|run| &run.passed)).len();
     let mut workspace = checker.lab.bench.fork(&checker.head)?;
 

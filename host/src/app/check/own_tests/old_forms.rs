@@ -79,8 +79,8 @@ impl Batch<'_> {
             let is_lost = |key: &&Key| {
                 let asked = self.base.asked_for(key);
                 // A file that dies as a whole is judged as a whole.
-                let has_a_dead_file = results.cases.keys().any(|other| asked.contains(&other.0));
-                results.fate_of(key, asked).is_none() && !has_a_dead_file
+                results.fate_of(key, asked).is_none()
+                    && !results.cases.keys().any(|other| asked.contains(&other.0))
             };
             let lost = passed.map(|(key, _)| key).filter(is_lost);
             Vec::from_iter(lost.map(|key| key.0.clone()))

@@ -4,7 +4,7 @@ use super::change::{Change, is_a_dead_end};
 use super::edit::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use super::tokens::{Family, Token, is_one_of};
 use crate::domain::change::diff::Edit;
-use crate::domain::change::path::file_name::is_among;
+use crate::domain::change::path::file_name::{ending_of, is_among};
 use crate::util::text;
 use std::ops::Range;
 
@@ -106,7 +106,7 @@ impl Change<'_> {
             // It keeps the old text, so that each name in it is still used.
             let never = match self.family {
                 Family::Python => "False and",
-                _ if matches!(self.path.rsplit('.').next(), Some("c" | "h")) => "0 &&",
+                _ if matches!(ending_of(self.path), "c" | "h") => "0 &&",
                 _ => "false &&",
             };
             return Some((

@@ -108,7 +108,7 @@ fn edits_of(hunk: &Edit, is_worth_undoing: bool, change: &Change) -> Vec<TrialEd
     let mut edits = change.aimed_edits(hunk);
     let conditions = edits.iter().filter(|edit| edit.kind == Kind::Condition);
     let branches = Vec::from_iter(conditions.filter_map(|edit| edit.probe.clone()));
-    if let Some(mut undo) = change.undoing(hunk).filter(|_| is_worth_undoing) {
+    if is_worth_undoing && let Some(mut undo) = change.undoing(hunk) {
         // Taking a new `if` out is taking its branch away.
         if let Some(first) = branches.first().filter(|_| hunk.before.is_empty()) {
             undo.probe = Some(first.clone());
