@@ -239,3 +239,43 @@ fn a_go_panic_hides_no_weakened_test_and_an_edited_table_is_listed_once() {
         ["TestA", "TestB", "TestC"]
     );
 }
+
+#[test]
+fn a_line_that_only_a_failing_program_runs_is_not_called_unreached() {
+    let test = "import subprocess, sys\n\ndef test_refuses():\n    assert subprocess.run([sys.executable, 'tool.py']).returncode\n";
+    let tool = "def refuse():\n    raise SystemExit(2)\n\n\ndef unused():\n    raise SystemExit(3)\n\nrefuse()\n";
+    let scene = PYTEST.scene_with(
+        |base| PYTEST.write_tests(base, "a", &[("small", "cap(1)", 1)]),
+        |head| {
+            head.write("tool.py", tool)
+                .write("tests/test_tool.py", test)
+        },
+    );
+    assert_eq!(
+        listed(&check(&scene, 0), "unnoticed", &["line", "unrun_line"]),
+        ["2 null", "6 6"]
+    );
+}
+
+#[test]
+fn a_new_test_that_passes_is_not_unconfirmed_when_the_time_runs_out() {
+    let kit = &PYTEST;
+    // Two runs of it fit into the budget, and the two repeats do not.
+    let slow = "import time\nfrom speed import *\n\ndef test_slow():\n    time.sleep(8)\n    assert fee(1) == 7\n";
+    let code = kit.code(|name| match name {
+        "fee" => kit.returning("7"),
+        _ => kit.sound(name),
+    });
+    let scene = kit.scene_with(
+        |base| kit.write_tests(base, "a", &[("quick", "cap(1)", 1)]),
+        |head| {
+            head.write(kit.source, code)
+                .write("tests/test_slow.py", slow)
+        },
+    );
+    let arguments = ["check", &scene.pull.url(), "--budget=32s", "--json"];
+    let answers = scene.env.host(&arguments).exits(0).json();
+    let left_out = listed(&answers, "not_tried", &["what"]).join("\n");
+    assert!(left_out.contains("the change's own tests") || left_out.contains("the change touches"));
+    assert_eq!(answers["unconfirmed"], serde_json::json!([]));
+}

@@ -288,6 +288,7 @@ fn read_events(output: &str) -> (Vec<Case>, String) {
         let case = cases
             .entry(event.test.clone())
             .or_insert(Case::new(event.test, TestResult::Crashed));
+        case.has_ended_the_run |= event.output.starts_with("panic: ");
         match event.action.as_str() {
             "pass" => case.result = TestResult::Passed,
             // Go also says so of the test that was running when the process died.

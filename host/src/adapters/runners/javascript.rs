@@ -185,7 +185,7 @@ pub(super) fn named(case: Case, file: &str, suites: &[String]) -> Case {
         } else {
             case.result
         },
-        message: case.message,
+        ..case
     }
 }
 

@@ -12,6 +12,7 @@ mod query;
 mod search;
 mod source;
 mod statements;
+mod structure;
 mod syntax_rules;
 mod tag_cache;
 mod tags;
@@ -23,7 +24,6 @@ pub(crate) use query::parts as name_parts;
 use super::git::Subject;
 use crate::domain::change::path::is_test;
 use crate::domain::change::pull_request::LineRange;
-use crate::domain::check::trial_edits::outline::Outline;
 use crate::domain::proof::test_edit::TestItem;
 use anyhow::Result;
 use corpus::Corpus;
@@ -31,6 +31,7 @@ use languages::Language;
 use serde::de::IgnoredAny;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use structure::Structure;
 use tag_cache::TagCache;
 
 /// Nothing is read until it is needed, and nothing twice.
@@ -80,27 +81,17 @@ impl<'a> Symbols<'a> {
 
     /// None where there is no parser for it, or the parser gives up.
     pub fn test_items(&self, path: &str, text: &str) -> Result<Option<Vec<TestItem>>> {
-        let Some(language) = Language::of(path) else {
-            return Ok(None);
-        };
-        let parsed = self.tags.parser.parse_in_full(language, text.as_bytes())?;
-        let fits = |item: &TestItem| {
-            text.get(item.range.clone()).is_some()
-                && text.get(item.range.start..item.own_end).is_some()
-        };
-        Ok(parsed
-            .map(|parsed| parsed.test_items)
-            .filter(|items| items.iter().all(fits)))
+        Ok(self.structure(path, text)?.test_items)
     }
 
-    /// None where no parser reads the file.
-    pub(crate) fn outline(&self, path: &str, text: &str) -> Result<Option<Outline>> {
+    pub(crate) fn structure(&self, path: &str, text: &str) -> Result<Structure> {
         let Some(language) = Language::of(path) else {
-            return Ok(None);
+            return Ok(Structure::default());
         };
         let parsed = self.tags.parser.parse_in_full(language, text.as_bytes())?;
-        let outline = parsed.map(|parsed| parsed.outline);
-        Ok(outline.filter(|outline| outline.fits(text)))
+        Ok(parsed
+            .map(|parsed| Structure::of(parsed, text))
+            .unwrap_or_default())
     }
 
     /// The lines of each function in a file of the head, outermost first.

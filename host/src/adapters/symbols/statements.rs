@@ -107,8 +107,8 @@ mod tests {
                     .map(|probe| (probe.line, probe.is_of_a_branch)),
             );
             assert_eq!(places, [(2, false), (3, true), (5, false)], "{path}");
-            for probe in probes {
-                let crashing = probe.crash.applied_to(&head);
+            for put in probes.iter().flat_map(|probe| [&probe.crash, &probe.hang]) {
+                let crashing = put.applied_to(&head);
                 assert_eq!(parsed(path, &crashing).syntax_errors, 0, "{crashing}");
             }
         }

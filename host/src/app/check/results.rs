@@ -1,13 +1,17 @@
 //! The result of each test in some runs, under a name that is the same in every run.
 
+use crate::adapters::runners::Runner;
 use crate::app::testing::Workspace;
 use crate::domain::change::path::folder_of;
 use crate::domain::proof::claim::function_of;
 use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::observation::{Case, Ending, Observation, TestResult};
 use anyhow::Result;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
+
+/// For the tests whose turn never came.
+const MAX_RERUNS: usize = 16;
 
 /// A test's name as its runner gives it, and its suite.
 pub(super) type Key = (String, String);
@@ -50,10 +54,57 @@ impl Results {
         self.runs.push((names.into(), seen));
     }
 
+    /// Runs the tests whose turn never came, since another one ended the process. Returns those that still have no result.
+    ///
+    /// `wanted` has each test that needs a result, with what covered it in another run.
+    pub(super) fn run_the_lost(
+        &mut self,
+        wanted: &[(&Key, &[String])],
+        runner: &dyn Runner,
+        workspace: &mut Workspace,
+    ) -> Result<Vec<String>> {
+        if !self.has_died() {
+            return Ok(vec![]);
+        }
+        let mut tried = BTreeSet::new();
+        for _ in 0..MAX_RERUNS {
+            let mut lost = self.lost_among(wanted);
+            lost.retain(|key| runner.problem_with(&key.0).is_none());
+            // Whole tests run together. Then each test or subtest that is still lost runs alone.
+            let mut together = lost.clone();
+            together.retain(|key| function_of(&key.0) == key.0);
+            let mut choices = [together.as_slice()].into_iter().chain(lost.chunks(1));
+            let Some(keys) = choices.find(|keys| !keys.is_empty() && tried.insert(keys.to_vec()))
+            else {
+                break;
+            };
+            self.run_by_name(keys, workspace)?;
+        }
+        Ok(Vec::from_iter(
+            self.lost_among(wanted).iter().map(|key| key.0.clone()),
+        ))
+    }
+
+    fn lost_among<'k>(&self, wanted: &[(&'k Key, &[String])]) -> Vec<&'k Key> {
+        let lost = wanted
+            .iter()
+            .filter(|(key, asked)| self.fate_of(key, asked).is_none());
+        lost.map(|(key, _)| *key).collect()
+    }
+
     /// Keeps each result that is known already.
-    pub(super) fn add_missing(&mut self, names: &[String], mut seen: Observation) {
+    fn run_by_name(&mut self, keys: &[&Key], workspace: &mut Workspace) -> Result<()> {
+        let names = Vec::from_iter(keys.iter().map(|key| key.0.clone()));
+        let mut seen = workspace.run(&names)?;
+        // A process that dies names no suite.
+        if let ([key], [case]) = (keys, &mut seen.cases[..])
+            && case.suite.is_empty()
+        {
+            case.suite = key.1.clone();
+        }
         seen.cases.retain(|case| self.get(&key_of(case)).is_none());
-        self.add(names, seen);
+        self.add(&names, seen);
+        Ok(())
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<&Case> {
@@ -110,11 +161,8 @@ impl Results {
 
     /// Whether a crash or a hang may have kept some tests from running.
     pub(super) fn has_died(&self) -> bool {
-        // Go calls a test that panics failed, and then ends.
-        let has_panicked =
-            |case: &Case| case.message.lines().any(|line| line.starts_with("panic: "));
         let mut cases = self.cases.values();
-        cases.any(|(case, _)| case.result >= TestResult::Crashed || has_panicked(case))
+        cases.any(|(case, _)| case.result >= TestResult::Crashed || case.has_ended_the_run)
     }
 
     /// Of those that came to their end.

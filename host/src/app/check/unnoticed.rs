@@ -81,6 +81,11 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
         let mut trial = Trial {
             path: &edit.path,
             head: &head,
+            syntax_errors: checker
+                .lab
+                .context
+                .symbols
+                .syntax_errors(&edit.path, &head)?,
             runs: &mut runs,
             workspace: &mut workspace,
             lab: checker.lab,
@@ -155,20 +160,12 @@ fn edits_to_try(lab: &Lab) -> Result<Vec<TrialEdit>> {
             .files(Revision::Base)
             .text(file.path_at(Revision::Base))
             .unwrap_or_default();
-        let items = lab
-            .context
-            .symbols
-            .test_items(path, &head)?
-            .unwrap_or_default();
-        let tests: Vec<_> = items
-            .into_iter()
-            .map(|item| item.range)
-            .filter(|_| path.ends_with(".rs"))
-            .collect();
-        let outline = lab.context.symbols.outline(path, &head)?;
+        let structure = lab.context.symbols.structure(path, &head)?;
+        let items = structure.test_items.filter(|_| path.ends_with(".rs"));
+        let tests = Vec::from_iter(items.into_iter().flatten().map(|item| item.range));
         let head = Head {
             text: &head,
-            outline: outline.as_ref(),
+            outline: structure.outline.as_ref(),
             tests: &tests,
         };
         edits.extend(trial_edits::of(path, &base, &head));
@@ -190,6 +187,8 @@ fn fitting_in(time: Duration, runs: &[SoundRun]) -> usize {
 struct Trial<'a, 'b> {
     path: &'a str,
     head: &'a str,
+    /// In the file as it is at the head.
+    syntax_errors: Option<usize>,
     runs: &'a mut [SoundRun],
     workspace: &'a mut Workspace<'b>,
     lab: &'a Lab<'b>,
@@ -211,11 +210,15 @@ impl Trial<'_, '_> {
         if self.is_unnoticed(probe.compile_error.as_ref())? {
             return Ok(Fate::PartNotCompiled);
         }
-        let outcome = if probe.crash == edit.replacement {
+        let mut outcome = if probe.crash == edit.replacement {
             Outcome::Unnoticed
         } else {
             self.outcome_of(&probe.crash)?
         };
+        // A test that starts a program, and only expects it to fail, passes with the crash.
+        if outcome == Outcome::Unnoticed {
+            outcome = self.outcome_of(&probe.hang)?;
+        }
         Ok(match outcome {
             Outcome::Noticed if probe.is_of_a_branch => Fate::Shortcut,
             Outcome::Noticed | Outcome::DoesNotBuild => Fate::Unnoticed(None),
@@ -231,8 +234,7 @@ impl Trial<'_, '_> {
     fn outcome_of(&mut self, replacement: &Replacement) -> Result<Outcome> {
         let edited = replacement.applied_to(self.head);
         // An interpreter would not say so of a file that no test loads.
-        let errors_in = |text: &str| self.lab.context.symbols.syntax_errors(self.path, text);
-        if errors_in(&edited)? > errors_in(self.head)? {
+        if self.lab.context.symbols.syntax_errors(self.path, &edited)? > self.syntax_errors {
             return Ok(Outcome::DoesNotBuild);
         }
         self.workspace.edit(self.path, Some(edited))?;

@@ -110,13 +110,26 @@ impl<'a> Comparison<'a> {
             changed.limit = usual;
             return added;
         }
-        let witness = self.first_runs.len();
         self.first_runs.push((tests.into(), after.clone()));
         if after.has_finished() && after.troubled().is_empty() {
             self.count(tests, after.passed().len());
             return Ok(());
         }
-        self.unconfirmed = after.troubled();
+        self.unconfirmed.extend(after.troubled());
+        self.find_the_broken(tests, &after, changed, unchanged)?;
+        self.unconfirmed = &self.unconfirmed - &after.troubled();
+        Ok(())
+    }
+
+    /// `after` is the last of the first runs, in which not all of `tests` passed.
+    fn find_the_broken(
+        &mut self,
+        tests: &[String],
+        after: &Observation,
+        changed: &mut Workspace,
+        unchanged: &mut Workspace,
+    ) -> Result<()> {
+        let witness = self.first_runs.len() - 1;
         self.allow_for_repeats(changed);
         self.allow_for_repeats(unchanged);
         let before = unchanged.run(tests)?;
@@ -166,10 +179,25 @@ impl<'a> Comparison<'a> {
         workspace.deadline = Some(deadline.max(latest.min(Instant::now() + self.grace)));
     }
 
+    /// As [`Self::drop_the_flaky`], for tests that fail with the change. If the time runs out, they stay unconfirmed.
+    pub(crate) fn confirm(
+        &mut self,
+        suspects: BTreeSet<String>,
+        tests: &[String],
+        limit: Duration,
+        rounds: Rounds,
+        workspaces: (&mut Workspace, &mut Workspace),
+    ) -> Result<BTreeSet<String>> {
+        self.unconfirmed.extend(suspects.iter().cloned());
+        let steady = self.drop_the_flaky(suspects.clone(), tests, limit, rounds, workspaces)?;
+        self.unconfirmed = &self.unconfirmed - &suspects;
+        Ok(steady)
+    }
+
     /// Those suspects that never pass in the first workspace, and always do in the second. The others are flaky.
     ///
     /// Each has been seen to do so once, in a run of `tests`. `limit` ends a run that hangs in the first.
-    pub(crate) fn confirm(
+    pub(crate) fn drop_the_flaky(
         &mut self,
         suspects: BTreeSet<String>,
         tests: &[String],
@@ -177,7 +205,6 @@ impl<'a> Comparison<'a> {
         mut rounds: Rounds,
         (failing, passing): (&mut Workspace, &mut Workspace),
     ) -> Result<BTreeSet<String>> {
-        self.unconfirmed = suspects.clone();
         let is_overdue = |elapsed| elapsed > limit;
         let mut tests = tests.to_vec();
         let mut repeated = suspects.clone();
@@ -211,7 +238,6 @@ impl<'a> Comparison<'a> {
                 steady = &steady & &passing.run(&tests)?.passed();
             }
         }
-        self.unconfirmed.clear();
         self.flaky.extend(&repeated - &steady);
         Ok(if steady == repeated { suspects } else { steady })
     }

@@ -8,6 +8,9 @@ use crate::domain::proof::reach::import_name;
 use crate::domain::proof::test_block;
 use crate::domain::proof::test_edit::TestItem;
 use regex::Regex;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 /// What clients print where they cannot reach a server.
@@ -38,28 +41,47 @@ pub(crate) fn is_a_subtest(test: &str, of: &str) -> bool {
 }
 
 /// The texts of the changed files of tests, by their paths at that revision.
-#[derive(Default)]
 pub(crate) struct TestTexts {
     pub files: Vec<(String, String)>,
     /// As under ctest, and under a profile.
-    pub has_a_file_each: bool,
+    has_a_file_each: bool,
+    /// A search reads whole files, and one function may have thousands of rows.
+    by_function: RefCell<HashMap<String, Option<Rc<Definition>>>>,
 }
 
-pub(crate) struct Definition<'a> {
-    pub path: &'a str,
+pub(crate) struct Definition {
+    pub path: String,
     pub line: u32,
     pub text: String,
 }
 
 impl TestTexts {
+    pub(crate) fn new(files: Vec<(String, String)>, has_a_file_each: bool) -> Self {
+        Self {
+            files,
+            has_a_file_each,
+            by_function: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn definition_of(&self, test: &str) -> Option<Rc<Definition>> {
+        let is_a_file = self.files.iter().any(|(path, _)| path == test);
+        let function = if is_a_file { test } else { function_of(test) };
+        let mut known = self.by_function.borrow_mut();
+        let entry = known.entry(function.into());
+        entry
+            .or_insert_with(|| self.search_for(function).map(Rc::new))
+            .clone()
+    }
+
     /// Of several namesakes, it takes the one in the file that the test's name gives.
-    pub(crate) fn definition_of(&self, test: &str) -> Option<Definition<'_>> {
+    fn search_for(&self, test: &str) -> Option<Definition> {
         let is_its_file = |path: &str| {
             path == test || (self.has_a_file_each && name_of(path).split('.').next() == Some(test))
         };
         if let Some((path, text)) = self.files.iter().find(|(path, _)| is_its_file(path)) {
             return Some(Definition {
-                path,
+                path: path.clone(),
                 line: 1,
                 text: text.clone(),
             });
@@ -83,7 +105,7 @@ impl TestTexts {
         holders.into_iter().find_map(|(path, text)| {
             let block = test_block::find(text, test)?;
             Some(Definition {
-                path,
+                path: path.clone(),
                 line: block.start as u32 + 1,
                 text: test_block::lines_of(text, block),
             })
@@ -185,10 +207,18 @@ mod tests {
     use crate::domain::proof::observation::TestResult::{self, Failed, Passed, Skipped};
 
     fn texts(path: &str, text: &str) -> TestTexts {
-        TestTexts {
-            files: vec![(path.into(), text.into())],
-            has_a_file_each: false,
-        }
+        TestTexts::new(vec![(path.into(), text.into())], false)
+    }
+
+    #[test]
+    fn the_rows_of_a_test_share_one_search() {
+        let texts = texts("test_a.py", "def test_b(c):\n    pass\n");
+        let of_row = |row| {
+            texts
+                .definition_of(&format!("test_a.py::test_b[{row}]"))
+                .unwrap()
+        };
+        assert!(Rc::ptr_eq(&of_row("1"), &of_row("a::b")));
     }
 
     #[test]

@@ -38,6 +38,8 @@ pub(crate) struct Case {
     pub result: TestResult,
     /// Why it did not pass.
     pub message: String,
+    /// Its runner reported it, and then ran no further test.
+    pub has_ended_the_run: bool,
 }
 
 impl Case {
@@ -47,6 +49,7 @@ impl Case {
             suite: String::new(),
             result,
             message: String::new(),
+            has_ended_the_run: false,
         }
     }
 }

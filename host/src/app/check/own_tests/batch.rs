@@ -14,8 +14,6 @@ use std::time::Duration;
 
 /// The change may add slow tests to a quick file.
 const LEAST_LIMIT: Duration = Duration::from_secs(30);
-/// For the tests whose turn never came, since another one ended the process.
-pub(super) const MAX_RERUNS: usize = 10;
 
 pub(super) struct Batch<'a> {
     pub own: &'a TouchedTests<'a>,

@@ -1,6 +1,6 @@
 //! Do the change's own tests fail without it? The head's form of each runs on the base's code.
 
-use super::batch::{Batch, MAX_RERUNS};
+use super::batch::Batch;
 use crate::app::check::checker::{Checker, NO_TIME, in_time, message_of};
 use crate::app::check::results::{Key, Results};
 use crate::app::testing::{Rounds, Workspace};
@@ -32,12 +32,24 @@ impl Batch<'_> {
         self.note_files_without_results(edits, checker);
         checker.announce("the change's own tests, without the change");
         let mut mixed = self.with_tests_of(Revision::Head, checker)?;
-        let results = Results::of(&self.head_names, &mut mixed)?;
+        let mut results = Results::of(&self.head_names, &mut mixed)?;
         let former: BTreeMap<_, _> = self.at_head.iter().map(|(old, new)| (new, old)).collect();
         let has_a_break = edits.values().any(|edit| *edit == TestEdit::None);
+        let is_new = |key: &Key| !former.contains_key(key) && self.is_new(key);
+        let has_new_text = |key: &Key| {
+            former
+                .get(key)
+                .is_some_and(|old| self.own.has_new_text(old, key))
+        };
+        let own = self
+            .head
+            .cases
+            .keys()
+            .filter(|key| is_new(key) || has_new_text(key));
+        let wanted = Vec::from_iter(own.map(|key| (key, self.head.asked_for(key))));
+        results.run_the_lost(&wanted, &*checker.lab.project.runner, &mut mixed)?;
 
         let mut found = Vec::new();
-        let mut reruns = 0;
         let mut unsteady = Vec::new();
         for (key, (case, _)) in &self.head.cases {
             let with = Shown::from(case.result);
@@ -57,24 +69,20 @@ impl Batch<'_> {
                 unsteady.push(case.name.clone());
                 continue;
             }
-            let is_new = before.is_none() && self.is_new(key);
-            let has_new_text = former
-                .get(key)
-                .is_some_and(|old| self.own.has_new_text(old, key));
+            let is_new = is_new(key);
             let without = match results.fate_of(key, self.head.asked_for(key)) {
                 Some(case) => case.result.into(),
                 // The base's code lacks its module altogether.
                 None if !results.has_died() => Shown::Error,
-                None if (is_new || has_new_text) && reruns < MAX_RERUNS => {
-                    reruns += 1;
-                    run_by_name(&key.0, &mut mixed, checker)?
-                }
                 None => Shown::Skipped,
             };
             let tells_them_apart = with == Shown::Passed && without == Shown::Failed;
             // A file that does not load stands for its old tests, which may be listed as broken already.
             let fails_anew = with.is_trouble() && (before.is_some() || !has_a_break);
-            if is_new || fails_anew || (with != Shown::Skipped && has_new_text) || tells_them_apart
+            if is_new
+                || fails_anew
+                || (with != Shown::Skipped && has_new_text(key))
+                || tells_them_apart
             {
                 found.push((key, is_new, self.own_test(case, without, checker)));
             }
@@ -169,7 +177,7 @@ impl Batch<'_> {
         let mut test = OwnTest {
             name: case.name.clone(),
             target: checker.target(),
-            path: definition.as_ref().map(|found| found.path.into()),
+            path: definition.as_ref().map(|found| found.path.clone()),
             line: definition.map(|found| found.line),
             with_change: case.result.into(),
             without_change,
@@ -215,7 +223,7 @@ impl Batch<'_> {
         });
         let mut failing = names_where(&|test| test.fails() && test.with_change == Shown::Failed);
         let limit = self.hang_limit();
-        checker.comparison.confirm(
+        checker.comparison.drop_the_flaky(
             credited,
             &self.head_names,
             limit,
@@ -265,16 +273,4 @@ fn drop_rows_without_news(found: &mut Vec<(&Key, bool, OwnTest)>) {
         test.name = function_of(&test.name).to_owned();
         listed.insert((function_of(&key.0), &key.1))
     });
-}
-
-/// For a test whose turn never came, since another one killed or held up the process.
-fn run_by_name(test: &str, workspace: &mut Workspace, checker: &Checker) -> Result<Shown> {
-    if checker.lab.project.runner.problem_with(test).is_some() {
-        return Ok(Shown::Skipped);
-    }
-    let names = [test.to_owned()];
-    Ok(workspace
-        .run(&names)?
-        .result_of(test, &names)
-        .map_or(Shown::Skipped, Shown::from))
 }

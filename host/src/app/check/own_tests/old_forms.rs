@@ -1,6 +1,6 @@
 //! Did the change weaken a test? The base's form of each runs on the change's code.
 
-use super::batch::{Batch, MAX_RERUNS};
+use super::batch::Batch;
 use super::touched::Unit;
 use crate::app::check::checker::{BrokenTest, Checker};
 use crate::app::check::results::{Key, Results};
@@ -8,7 +8,6 @@ use crate::app::testing::{Rounds, Workspace};
 use crate::domain::change::pull_request::Revision;
 use crate::domain::check::answers::{Question, TestEdit};
 use crate::domain::check::own_tests::{self as rules, is_a_subtest};
-use crate::domain::proof::claim::function_of;
 use crate::domain::proof::observation::{Case, TestResult};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
@@ -69,44 +68,16 @@ impl Batch<'_> {
         mixed: &mut Workspace,
         checker: &mut Checker,
     ) -> Result<()> {
-        let runner = &checker.lab.project.runner;
-        let lost_in = |results: &Results| {
-            let passed = self
-                .base
-                .cases
-                .iter()
-                .filter(|(_, (case, _))| case.result == TestResult::Passed);
-            let is_lost = |key: &&Key| {
-                let asked = self.base.asked_for(key);
-                // A file that dies as a whole is judged as a whole.
-                results.fate_of(key, asked).is_none()
-                    && !results.cases.keys().any(|other| asked.contains(&other.0))
-            };
-            let lost = passed.map(|(key, _)| key).filter(is_lost);
-            Vec::from_iter(lost.map(|key| key.0.clone()))
-        };
-        if !results.has_died() {
-            return Ok(());
-        }
-        let mut asked = BTreeSet::new();
-        for _ in 0..MAX_RERUNS {
-            let mut lost = lost_in(results);
-            lost.retain(|name| runner.problem_with(name).is_none());
-            // Whole tests run together. Then each subtest that is still lost runs alone.
-            let mut names = lost.clone();
-            names.retain(|name| function_of(name) == name);
-            if names.is_empty() || !asked.insert(names.clone()) {
-                let Some(next) = lost
-                    .into_iter()
-                    .find(|name| asked.insert(vec![name.clone()]))
-                else {
-                    break;
-                };
-                names = vec![next];
-            }
-            results.add_missing(&names, mixed.run(&names)?);
-        }
-        let lost = lost_in(results);
+        let passed = self
+            .base
+            .cases
+            .iter()
+            .filter(|(_, (case, _))| case.result == TestResult::Passed);
+        let mut wanted = Vec::from_iter(passed.map(|(key, _)| (key, self.base.asked_for(key))));
+        // A file that dies as a whole is judged as a whole.
+        let with_result = BTreeSet::from_iter(results.cases.keys().map(|key| &key.0));
+        wanted.retain(|(_, asked)| !asked.iter().any(|name| with_result.contains(name)));
+        let lost = results.run_the_lost(&wanted, &*checker.lab.project.runner, mixed)?;
         if !lost.is_empty() {
             let why = "another test ends their process";
             checker
@@ -173,9 +144,8 @@ impl Batch<'_> {
     }
 
     fn is_removed(&self, old: &Key) -> bool {
-        let was_defined = self.own.base_texts.definition_of(&old.0).is_some();
         !self.at_head.contains_key(old)
-            && was_defined
+            && self.own.base_texts.definition_of(&old.0).is_some()
             && self.own.head_texts.definition_of(&old.0).is_none()
     }
 

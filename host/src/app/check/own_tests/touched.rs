@@ -45,10 +45,7 @@ impl<'a> TouchedTests<'a> {
             let paths = files.map(|file| file.path_at(at));
             let files =
                 paths.filter_map(|path| Some((path.to_owned(), lab.context.files(at).text(path)?)));
-            TestTexts {
-                files: files.collect(),
-                has_a_file_each: is_listed,
-            }
+            TestTexts::new(files.collect(), is_listed)
         };
         let project = lab.project;
         let holds_tests = |file: &&str| {
@@ -135,15 +132,9 @@ impl<'a> TouchedTests<'a> {
     }
 
     pub(super) fn has_new_text(&self, old: &Key, new: &Key) -> bool {
-        let old_text = self
-            .base_texts
-            .definition_of(&old.0)
-            .map(|found| found.text);
-        let new_text = self
-            .head_texts
-            .definition_of(&new.0)
-            .map(|found| found.text);
-        old_text != new_text
+        let before = self.base_texts.definition_of(&old.0);
+        let after = self.head_texts.definition_of(&new.0);
+        before.as_ref().map(|found| &found.text) != after.as_ref().map(|found| &found.text)
             && (old.0 == new.0
                 || !rules::is_the_same_test(&old.0, &self.base_texts, &new.0, &self.head_texts))
     }

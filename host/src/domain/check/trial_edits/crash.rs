@@ -102,6 +102,7 @@ impl Change<'_> {
             line: line + 1,
             starts_its_line: self.head.tokens_in(&before).is_empty(),
             crash: put(crash_code::crash(self.path)?),
+            hang: put(crash_code::hang(self.path)?),
             compile_error: crash_code::compile_error(self.path).map(put),
             is_of_a_branch: false,
         })

@@ -1,4 +1,4 @@
-//! How each language spells a crash, and an error at compile time.
+//! How each language spells a crash, a hang, and an error at compile time.
 
 use crate::domain::change::path::file_name::{ending_of, is_among};
 
@@ -20,6 +20,18 @@ const CRASHES: [(&str, &str); 7] = [
     ("java", "Runtime.getRuntime().halt(97);"),
     ("cs", "System.Environment.Exit(97);"),
 ];
+const HANGS: [(&str, &str); 7] = [
+    ("py", "__import__('select').select([], [], [])"),
+    ("rs", "if true { loop { continue } }"),
+    ("go", "if true { for {} };"),
+    ("js jsx mjs cjs ts tsx mts cts", "eval('for (;;);');"),
+    (
+        "c cc cpp cxx h hh hpp",
+        "{ volatile int spins = 1; while (spins) {} }",
+    ),
+    ("java", "if (true) { for (;;) {} }"),
+    ("cs", "System.Threading.Thread.Sleep(-1);"),
+];
 /// For the languages that can leave a part of a file out of a build.
 const COMPILE_ERRORS: [(&str, &str); 2] = [
     ("rs", "compile_error!(\"\");"),
@@ -33,6 +45,10 @@ fn row_for(path: &str, table: &[(&str, &'static str)]) -> Option<&'static str> {
 
 pub(super) fn crash(path: &str) -> Option<&'static str> {
     row_for(path, &CRASHES)
+}
+
+pub(super) fn hang(path: &str) -> Option<&'static str> {
+    row_for(path, &HANGS)
 }
 
 pub(super) fn compile_error(path: &str) -> Option<&'static str> {

@@ -11,6 +11,7 @@ pub(super) const SHOWN_CHARACTERS: usize = 60;
 pub(crate) struct Probe {
     pub line: u32,
     pub crash: Replacement,
+    pub hang: Replacement,
     pub compile_error: Option<Replacement>,
     /// The statement starts the branch that the edit takes away.
     ///
@@ -85,7 +86,7 @@ impl TrialEdit {
     /// None for a function in a file that needs no build. That no test loads it is then worth showing.
     pub(crate) fn breaking_its_file(&self, head: &str) -> Option<Replacement> {
         let line = match Family::of(&self.path)? {
-            Family::Rust => "compile_error!(\"\");",
+            Family::Rust => crash_code::compile_error(&self.path)?,
             Family::Go => "var _ int = \"\"",
             _ if self.function.is_some() => return None,
             Family::Python | Family::LikeC => crash_code::crash(&self.path)?,

@@ -75,17 +75,19 @@ pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
         tests.any(|test| test.start <= bytes.end && bytes.start <= test.end)
     };
     hunks.retain(|hunk| !change.cannot_matter(hunk));
-    let mut of_the_code = Vec::from_iter(&hunks);
-    of_the_code.retain(|hunk| !is_among_tests(change.head.bytes_of(&hunk.after)));
-    let shapes = of_the_code.iter().map(|hunk| change.shape_of(hunk));
+    let shaped = Vec::from_iter(hunks.iter().map(|hunk| (hunk, change.shape_of(hunk))));
+    let mut of_the_code = Vec::from_iter(&shaped);
+    of_the_code.retain(|(hunk, _)| !is_among_tests(change.head.bytes_of(&hunk.after)));
     // What one hunk of a refactoring removes, another adds.
-    let is_a_refactoring = shapes.filter(|shape| *shape == Shape::Rewrite).count() > 1;
+    let rewrites = of_the_code
+        .iter()
+        .filter(|(_, shape)| *shape == Shape::Rewrite);
+    let is_a_refactoring = rewrites.count() > 1;
     let adds_code = |hunk: &Edit| !change.head.indexes_on(&hunk.after).is_empty();
-    let gains_code = of_the_code.into_iter().any(adds_code);
+    let gains_code = of_the_code.iter().any(|(hunk, _)| adds_code(hunk));
 
     let mut edits = Vec::new();
-    for hunk in &hunks {
-        let shape = change.shape_of(hunk);
+    for (hunk, shape) in shaped {
         if shape == Shape::Types {
             continue;
         }

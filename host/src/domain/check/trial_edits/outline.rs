@@ -24,7 +24,7 @@ pub(crate) struct Statement {
 }
 
 impl Outline {
-    /// The parser reads a stranger's file, so its numbers are not trusted.
+    /// Whether each place is in this text, and in its order.
     pub(crate) fn fits(&self, text: &str) -> bool {
         let is_a_part =
             |bytes: &Range<usize>| !bytes.is_empty() && text.get(bytes.clone()).is_some();
