@@ -279,3 +279,32 @@ fn a_new_test_that_passes_is_not_unconfirmed_when_the_time_runs_out() {
     assert!(left_out.contains("the change's own tests") || left_out.contains("the change touches"));
     assert_eq!(answers["unconfirmed"], serde_json::json!([]));
 }
+
+#[test]
+fn no_line_is_unnoticed_while_tests_that_may_reach_it_are_skipped() {
+    let skipped = "import pytest, refunds\n\n@pytest.mark.skip\ndef test_refund():\n    assert refunds.refund(1) == 2\n";
+    let refund = |value: &str| format!("def refund(a):\n    return {value}\n");
+    // One new test among many others, and an old one among few.
+    for (is_new, others) in [(true, 20), (false, 1)] {
+        let rows = format!(
+            "import pytest\n\n@pytest.mark.parametrize('a', range({others}))\ndef test_a(a):\n    pass\n"
+        );
+        let scene = PYTEST.scene_with(
+            |base| {
+                base.write("tests/test_rows.py", rows)
+                    .write("refunds.py", refund("a"))
+                    .write("tests/test_refunds.py", if is_new { "" } else { skipped })
+            },
+            |head| {
+                head.write("refunds.py", refund("a * 2"))
+                    .write("tests/test_refunds.py", skipped)
+            },
+        );
+        let answers = check(&scene, 0);
+        assert_eq!(listed(&answers, "unnoticed", &["line"]), [""; 0]);
+        assert_eq!(
+            listed(&answers, "not_tried", &["why"]),
+            ["tests that might notice them do not run here"]
+        );
+    }
+}

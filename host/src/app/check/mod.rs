@@ -9,6 +9,7 @@ mod results;
 mod retest;
 mod steps;
 mod swap;
+mod trial;
 mod unnoticed;
 
 pub(crate) use retest::EarlierFinding;

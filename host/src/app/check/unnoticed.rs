@@ -1,11 +1,12 @@
 //! Which changed lines does no test notice? Each trial edit runs against the tests that passed at the head.
 
 use super::checker::{Checker, NO_TIME, in_time};
-use crate::app::testing::{Lab, SoundRun, Workspace};
+use super::trial::{Fate, Trial};
+use crate::app::testing::{Lab, SoundRun};
 use crate::domain::change::pull_request::{FileKind, Revision};
-use crate::domain::check::answers::Unnoticed;
-use crate::domain::check::trial_edits::{self, Head, Replacement, TrialEdit};
-use crate::domain::proof::observation::Ending;
+use crate::domain::check::answers::{Shown, Unnoticed};
+use crate::domain::check::trial_edits::{self, Head, TrialEdit};
+use crate::domain::proof::observation::{Case, TestResult};
 use crate::util::text;
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -16,27 +17,8 @@ const MAX_UNNOTICED: usize = 5;
 const MAX_EDITS: usize = 60;
 /// The tests of one edit may take this part of the time that is left. Those that do not reach the change are then left out.
 const EDIT_SHARE: f64 = 0.4;
-
-#[derive(PartialEq)]
-enum Outcome {
-    Noticed,
-    Unnoticed,
-    DoesNotBuild,
-}
-
-/// What an edit and its probes show together.
-enum Fate {
-    Noticed,
-    DoesNotBuild,
-    /// It comes with the line that no test runs, if the host found one.
-    Unnoticed(Option<u32>),
-    /// It takes away a branch that tests take, and that changes no result.
-    Shortcut,
-    /// No test loads its file, or a feature or a build tag keeps it from them.
-    FileNotCompiled,
-    /// The same, for a part of its file.
-    PartNotCompiled,
-}
+/// Most suites skip a few tests, which are for other systems.
+const MAX_LACKING_SHARE: f64 = 0.1;
 
 /// It starts no edit once the part `until` of the budget is spent.
 ///
@@ -52,6 +34,14 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
     });
     let mut runs = checker.comparison.sound_runs();
     if edits.is_empty() {
+        return Ok(());
+    }
+    if !runs.is_empty() && lacks_likely_tests(checker) {
+        leave_out(
+            &edits,
+            "tests that might notice them do not run here",
+            checker,
+        );
         return Ok(());
     }
     let mut why = if runs.is_empty() {
@@ -130,6 +120,24 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
     Ok(())
 }
 
+/// Whether a new test, or many others, are skipped or fail for want of a package or a service. A line that they test would look untested.
+fn lacks_likely_tests(checker: &Checker) -> bool {
+    let comparison = &checker.comparison;
+    let cases = Vec::from_iter(
+        comparison
+            .first_runs
+            .iter()
+            .flat_map(|(_, seen)| &seen.cases),
+    );
+    let is_lacking = |case: &&&Case| {
+        case.result == TestResult::Skipped || comparison.failing_before.contains(&case.name)
+    };
+    let lacking = cases.iter().filter(is_lacking).count();
+    let mut new_tests = checker.answers.new_tests.iter();
+    lacking as f64 > cases.len() as f64 * MAX_LACKING_SHARE
+        || new_tests.any(|test| test.with_change == Shown::Skipped)
+}
+
 fn leave_out(edits: &[TrialEdit], why: &str, checker: &mut Checker) {
     let places: BTreeSet<_> = edits.iter().map(|edit| (&edit.path, edit.line)).collect();
     if !places.is_empty() {
@@ -181,83 +189,4 @@ fn fitting_in(time: Duration, runs: &[SoundRun]) -> usize {
         total <= time
     });
     fitting.count()
-}
-
-/// Tries edits to one file.
-struct Trial<'a, 'b> {
-    path: &'a str,
-    head: &'a str,
-    /// In the file as it is at the head.
-    syntax_errors: Option<usize>,
-    runs: &'a mut [SoundRun],
-    workspace: &'a mut Workspace<'b>,
-    lab: &'a Lab<'b>,
-}
-
-impl Trial<'_, '_> {
-    fn fate_of(&mut self, edit: &TrialEdit) -> Result<Fate> {
-        match self.outcome_of(&edit.replacement)? {
-            Outcome::Noticed => return Ok(Fate::Noticed),
-            Outcome::DoesNotBuild => return Ok(Fate::DoesNotBuild),
-            Outcome::Unnoticed => {}
-        }
-        if self.is_unnoticed(edit.breaking_its_file(self.head).as_ref())? {
-            return Ok(Fate::FileNotCompiled);
-        }
-        let Some(probe) = &edit.probe else {
-            return Ok(Fate::Unnoticed(None));
-        };
-        if self.is_unnoticed(probe.compile_error.as_ref())? {
-            return Ok(Fate::PartNotCompiled);
-        }
-        let mut outcome = if probe.crash == edit.replacement {
-            Outcome::Unnoticed
-        } else {
-            self.outcome_of(&probe.crash)?
-        };
-        // A test that starts a program, and only expects it to fail, passes with the crash.
-        if outcome == Outcome::Unnoticed {
-            outcome = self.outcome_of(&probe.hang)?;
-        }
-        Ok(match outcome {
-            Outcome::Noticed if probe.is_of_a_branch => Fate::Shortcut,
-            Outcome::Noticed | Outcome::DoesNotBuild => Fate::Unnoticed(None),
-            Outcome::Unnoticed => Fate::Unnoticed(probe.starts_its_line.then_some(probe.line)),
-        })
-    }
-
-    fn is_unnoticed(&mut self, replacement: Option<&Replacement>) -> Result<bool> {
-        let outcome = replacement.map(|replacement| self.outcome_of(replacement));
-        Ok(outcome.transpose()? == Some(Outcome::Unnoticed))
-    }
-
-    fn outcome_of(&mut self, replacement: &Replacement) -> Result<Outcome> {
-        let edited = replacement.applied_to(self.head);
-        // An interpreter would not say so of a file that no test loads.
-        if self.lab.context.symbols.syntax_errors(self.path, &edited)? > self.syntax_errors {
-            return Ok(Outcome::DoesNotBuild);
-        }
-        self.workspace.edit(self.path, Some(edited))?;
-        let outcome = run_until_noticed(self.runs, self.workspace);
-        self.workspace.edit(self.path, Some(self.head.into()))?;
-        outcome
-    }
-}
-
-fn run_until_noticed(runs: &mut [SoundRun], workspace: &mut Workspace) -> Result<Outcome> {
-    for index in 0..runs.len() {
-        let run = &runs[index];
-        // An edit may make a loop endless. Ending a slow run by mistake only hides a line.
-        let limit = run.time * 2 + Duration::from_secs(3);
-        let seen = workspace.run_until(&run.tests, &|elapsed| elapsed > limit)?;
-        if matches!(seen.ending, Ending::CompileError | Ending::BuildFailed) {
-            return Ok(Outcome::DoesNotBuild);
-        }
-        if !seen.passed().is_superset(&run.passed) {
-            // The tests that noticed this edit are the likeliest to notice the next.
-            runs[..=index].rotate_right(1);
-            return Ok(Outcome::Noticed);
-        }
-    }
-    Ok(Outcome::Unnoticed)
 }

@@ -7,6 +7,7 @@ mod names;
 mod root_package;
 mod selection;
 pub(super) mod settings;
+mod tox;
 mod wheels;
 
 pub(super) use wheels::{download, fetch_uv};

@@ -1,6 +1,7 @@
 //! Which of a Python project's extras, groups and requirement files its tests need.
 
 use super::names::normal_name;
+use super::tox;
 use crate::adapters::git::Files;
 use crate::adapters::scripts::Command;
 use crate::domain::change::path::{self, clean_path, file_name::is_among};
@@ -226,7 +227,11 @@ impl Reader<'_> {
         listed("deps")
             .iter()
             .for_each(|line| self.requirement(line));
-        listed("extras").iter().for_each(|name| self.extra(name));
+        for line in listed("extras") {
+            if let Some(name) = tox::for_the_first_environment(&line, &settings) {
+                self.extra(name);
+            }
+        }
         listed("dependency_groups")
             .iter()
             .for_each(|name| self.group(name));

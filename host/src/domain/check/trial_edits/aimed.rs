@@ -56,6 +56,7 @@ impl Change<'_> {
                 && self.is_new(line.start)
                 && !self.is_exempt(line)
                 && !self.guards_a_dead_end(line)
+                && !self.is_an_assertion(line)
         });
         for index in lines.iter().flat_map(|line| self.head.indexes_on(line)) {
             let token = self.head.tokens[index];
@@ -83,6 +84,12 @@ impl Change<'_> {
             edits.push(edit);
         }
         edits
+    }
+
+    /// It holds for every input, unless a programmer has erred.
+    fn is_an_assertion(&self, line: &Range<u32>) -> bool {
+        let first = self.head.tokens[self.head.indexes_on(line)].first();
+        first.is_some_and(|token| is_one_of(token.text, "assert assert_eq assert_ne"))
     }
 
     fn guards_a_dead_end(&self, line: &Range<u32>) -> bool {

@@ -110,7 +110,9 @@ fn is_a_type(added: &[&str]) -> bool {
         let is_a_name = text.starts_with(|first: char| first.is_alphabetic() || first == '_');
         is_one_of(text, TYPE_SIGNS) || (is_a_name && !is_one_of(text, STATEMENTS))
     };
-    added.iter().any(|text| is_one_of(text, TYPE_MARKS)) && added.iter().all(is_a_part)
+    let is_a_cast = matches!(added, ["cast", "(", ..] | [_, ".", "cast", "(", ..]);
+    is_a_cast
+        || (added.iter().any(|text| is_one_of(text, TYPE_MARKS)) && added.iter().all(is_a_part))
 }
 
 /// Whether they only start a function of Rust or Go, where a parameter has no default.
@@ -161,6 +163,12 @@ mod tests {
                 Shape::Types,
             ),
             ("a.ts", "const a = b[0]", "const a: T = b[0]!", Shape::Types),
+            (
+                "a.py",
+                "return a[0]",
+                "return cast(dict[str, B], a[0])",
+                Shape::Types,
+            ),
             ("a.ts", "if (a) {", "if (!a) {", Shape::Edit),
             ("a.py", "x = a", "if b:\n    x = a", Shape::NewBranch),
             ("a.py", "", "return None", Shape::Rewrite),

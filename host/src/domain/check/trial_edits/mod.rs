@@ -48,6 +48,8 @@ pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
         return vec![];
     };
     if is_under(path, UNTESTED_FOLDERS)
+        || path.contains("-examples/")
+        || path.contains("_examples/")
         || DEVELOPERS_FOLDERS
             .iter()
             .any(|start| path.starts_with(start))

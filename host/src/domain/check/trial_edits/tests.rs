@@ -159,3 +159,14 @@ fn the_same_condition_in_another_place_is_a_repeat() {
     let repeats = Vec::from_iter(edits.iter().map(|edit| edits[0].is_repeated_by(edit)));
     assert_eq!(repeats, [true, false, true]);
 }
+
+#[test]
+fn assertions_and_examples_get_no_edit() {
+    let function = |line: &str| format!("def f(a):\n    {line} a <= 9\n");
+    assert_eq!(words("f.py", "", &function("return")).len(), 1);
+    assert_eq!(words("f.py", "", &function("assert")), [""; 0]);
+    assert_eq!(
+        words("typing-examples/f.py", "", &function("return")),
+        [""; 0]
+    );
+}
