@@ -2,7 +2,7 @@
 
 use super::{check, listed, new_tests, old_tests};
 use crate::prove::kits::{GO, JEST, PYTEST};
-use crate::prove::{LIBRARY, a_crate, prove, showing};
+use crate::prove::{LIBRARY, MANIFEST, a_crate, prove, showing};
 use crate::scene::Scene;
 use serde_json::json;
 
@@ -291,4 +291,46 @@ fn of_a_file_that_no_test_loads_only_a_function_is_shown() {
         listed(&answers, "not_tried", &["names"]),
         [r#"["release.py:1"]"#]
     );
+}
+
+#[test]
+fn a_test_with_its_own_harness_and_one_behind_a_feature_can_break() {
+    let tables = "\n[features]\nextra = []\n\n[[test]]\nname = 'program'\nharness = false\n";
+    let assertion = "{\n    assert_eq!(speed::cap(140), 100);\n}\n";
+    let scene = Scene::new(
+        |base| {
+            a_crate(base)
+                .write("Cargo.toml", format!("{MANIFEST}{tables}"))
+                .write("tests/program.rs", format!("fn main() {assertion}"))
+                .write(
+                    "tests/gated.rs",
+                    format!("#![cfg(feature = \"extra\")]\n#[test]\nfn gated() {assertion}"),
+                )
+        },
+        |head| head.write("src/lib.rs", LIBRARY.replace("a.min(100)", "a")),
+    );
+    assert_eq!(
+        old_tests(&check(&scene, 7)),
+        ["gated none failed", "tests/program.rs none failed"]
+    );
+}
+
+#[test]
+fn a_function_that_moves_to_another_file_gets_no_trial_edit() {
+    let moved = "def refund(a):\n    return a * 2\n";
+    let kept = "def kept():\n    pass\n";
+    let scene = PYTEST.scene_with(
+        |base| {
+            PYTEST
+                .write_tests(base, "a", &[("small", "cap(1)", 1)])
+                .write("sales.py", format!("{kept}{moved}"))
+        },
+        |head| {
+            head.write("sales.py", kept).write(
+                "refunds.py",
+                format!("{moved}\n\ndef new(a):\n    return a\n"),
+            )
+        },
+    );
+    assert_eq!(listed(&check(&scene, 0), "unnoticed", &["line"]), ["6"]);
 }

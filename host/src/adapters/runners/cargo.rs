@@ -1,6 +1,8 @@
-//! `cargo test`. A test's name does not say which binary holds it, so its source file does.
+//! `cargo test`.
 
 use super::cargo_doctests;
+use super::cargo_targets::{MANIFEST, Selection, files_of, has_its_own_harness, select, split};
+use super::libtest::read_cases;
 use super::patterns::{Names, Patterns};
 use super::results::{Tested, agreeing};
 use super::runner::{BuiltIn, Runner, SCRIPT, Script, TestRun};
@@ -11,12 +13,8 @@ use crate::adapters::scripts::Flags;
 use crate::domain::change::path;
 use crate::domain::proof::observation::{Case, Ending, TestResult};
 use anyhow::Result;
-use regex::Regex;
-use serde::Deserialize;
-use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
-const MANIFEST: &str = "Cargo.toml";
 const FEATURES: &str = "--features";
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
@@ -103,7 +101,9 @@ impl Runner for Cargo {
     }
 
     fn holds_tests(&self, _: &str, files: Files, file: &str) -> bool {
-        PATTERNS.sources.fit(file) && PATTERNS.has_test_mark(files, file)
+        // Going by the path first spares reading a manifest for each source file.
+        let is_a_program = || file.contains("test") && has_its_own_harness(files, file);
+        PATTERNS.sources.fit(file) && (PATTERNS.has_test_mark(files, file) || is_a_program())
     }
 
     fn files_of(&self, run: &TestRun, test: &str) -> Vec<String> {
@@ -135,188 +135,6 @@ impl Runner for Cargo {
     fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         test(run, shell)
     }
-}
-
-/// A name that is a common word would otherwise build every crate.
-const MAX_FILES_A_NAME: usize = 8;
-
-#[derive(Default, Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    manifest_path: String,
-    targets: Vec<Target>,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    name: String,
-    kind: Vec<String>,
-    src_path: String,
-    test: bool,
-    #[serde(default, rename = "required-features")]
-    required_features: Vec<String>,
-}
-
-/// What to run in one test binary.
-#[derive(Default)]
-struct Selection {
-    /// Its root file.
-    suite: String,
-    names: Vec<String>,
-    /// Whole modules, each with its last `::`. The root's is empty.
-    modules: Vec<String>,
-}
-
-/// `FILE`, `FILE::NAME` or `NAME`.
-fn split(test: &str) -> (Option<&str>, Option<&str>) {
-    match test.split_once("::") {
-        Some((file, name)) if file.ends_with(".rs") => (Some(file), Some(name)),
-        None if test.ends_with(".rs") => (Some(test), None),
-        _ => (None, Some(test)),
-    }
-}
-
-fn files_of(run: &TestRun, test: &str) -> Vec<String> {
-    if let (Some(file), _) = split(test) {
-        return Some(run.path(file))
-            .into_iter()
-            .filter(|file| run.files.has(file))
-            .collect();
-    }
-    let sources = run
-        .files
-        .under(run.folder)
-        .into_iter()
-        .filter(|file| file.ends_with(".rs"));
-    let texts: Vec<_> = sources
-        .filter_map(|file| Some((file, run.files.text(file)?)))
-        .collect();
-    let function = regex::escape(test.rsplit("::").next().unwrap_or_default());
-    // A macro may make the test, or the module around it, from a name that it is given.
-    let parent = regex::escape(test.rsplit("::").nth(1).unwrap_or(test));
-    for pattern in [
-        format!(r"fn\s+{function}\s*\("),
-        format!(r"\b{function}\b"),
-        format!(r"fn\s+{parent}\s*\("),
-    ] {
-        let Ok(pattern) = Regex::new(&pattern) else {
-            continue;
-        };
-        let mut found: Vec<_> = texts
-            .iter()
-            .filter(|(_, text)| pattern.is_match(text))
-            .collect();
-        found.sort_by_key(|(file, text)| {
-            (
-                !run.files.edits.contains_key(*file),
-                !text.contains("test]"),
-            )
-        });
-        if !found.is_empty() {
-            return found
-                .into_iter()
-                .take(MAX_FILES_A_NAME)
-                .map(|(file, _)| file.to_string())
-                .collect();
-        }
-    }
-    vec![]
-}
-
-/// By the arguments that choose each binary.
-fn select(run: &TestRun, shell: &mut Shell) -> Result<BTreeMap<Vec<String>, Selection>> {
-    let listed = shell
-        .ask(&["cargo", "metadata", "--no-deps", "--format-version=1"])?
-        .text;
-    let metadata: Metadata = listed
-        .lines()
-        .find_map(|line| serde_json::from_str(line).ok())
-        .unwrap_or_default();
-    let mut selections = BTreeMap::<_, Selection>::new();
-    for test in run.tests {
-        for file in files_of(run, test) {
-            let file = path::join("/work", &file);
-            for (package, target) in targets_of(&metadata, &file, run) {
-                let selection = selections.entry(choosing(package, target)).or_default();
-                selection.suite = target.src_path.trim_start_matches("/work/").into();
-                match split(test) {
-                    (_, Some(name)) => selection.names.push(name.into()),
-                    _ => selection.modules.push(module_of(&file, target)),
-                }
-            }
-        }
-    }
-    Ok(selections)
-}
-
-/// The target whose root it is. Else those nearest above it, which may have it as a module.
-fn targets_of<'a>(
-    metadata: &'a Metadata,
-    file: &str,
-    run: &TestRun,
-) -> Vec<(&'a Package, &'a Target)> {
-    let all = metadata
-        .packages
-        .iter()
-        .flat_map(|package| package.targets.iter().map(move |target| (package, target)));
-    let all: Vec<_> = all.filter(|(_, target)| target.test).collect();
-    if let Some(own) = all.iter().find(|(_, target)| target.src_path == file) {
-        return vec![*own];
-    }
-    for folder in path::folders_above(file) {
-        let mut beside = all.clone();
-        beside.retain(|(_, target)| path::folder_of(&target.src_path) == folder);
-        let declares = |(_, target): &(&Package, &Target)| {
-            let module = module_of(file, target);
-            let root = run
-                .files
-                .text(target.src_path.trim_start_matches("/work/"))
-                .unwrap_or_default();
-            root.contains(&format!(
-                "mod {};",
-                module.split("::").next().unwrap_or_default()
-            ))
-        };
-        if beside.iter().any(declares) {
-            beside.retain(declares);
-        }
-        if !beside.is_empty() {
-            beside.truncate(MAX_FILES_A_NAME);
-            return beside;
-        }
-    }
-    vec![]
-}
-
-fn module_of(file: &str, target: &Target) -> String {
-    match path::within(path::folder_of(&target.src_path), file) {
-        Some(rest) if file != target.src_path => {
-            rest.trim_end_matches(".rs")
-                .trim_end_matches("/mod")
-                .replace('/', "::")
-                + "::"
-        }
-        _ => String::new(),
-    }
-}
-
-fn choosing(package: &Package, target: &Target) -> Vec<String> {
-    let kind = match target.kind.first().map_or("", String::as_str) {
-        kind @ ("bin" | "test" | "bench" | "example") => format!("--{kind}={}", target.name),
-        _ => "--lib".into(),
-    };
-    let features = target
-        .required_features
-        .iter()
-        .map(|feature| format!("--features={feature}"));
-    [format!("--manifest-path={}", package.manifest_path), kind]
-        .into_iter()
-        .chain(features)
-        .collect()
 }
 
 /// `choice` says which package to build. Cargo refuses a feature that only another member of the workspace has.
@@ -371,6 +189,7 @@ fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
                 "error: linking with",
                 "(signal: ",
                 "error[E0658]",
+                "error[E0554]",
             ]
             .iter()
             .any(|sign| output.text.contains(sign));
@@ -386,7 +205,8 @@ fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
 }
 
 fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
-    let (selections, mut cases) = (select(run, shell)?, Vec::new());
+    let selections = select(run, shell)?;
+    let mut cases = Vec::new();
     let cargo_test =
         |choice: &[String]| [command(run, &["cargo", "test"], choice), vec!["--".into()]].concat();
     for (
@@ -398,6 +218,19 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         },
     ) in &selections
     {
+        if names.is_empty() && has_its_own_harness(run.files, suite) {
+            let passes = shell.run(&cargo_test(choice))?.status == 0;
+            let result = if passes {
+                TestResult::Passed
+            } else {
+                TestResult::Failed
+            };
+            cases.push(Case::new(
+                path::within(run.folder, suite).unwrap_or(suite),
+                result,
+            ));
+            continue;
+        }
         // On one thread, a test that kills the process is the one whose line is left open.
         let mut command = [
             cargo_test(choice),
@@ -458,88 +291,4 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         }
     }
     Ok(Tested::Cases(cases))
-}
-
-fn read_cases(output: &str) -> Vec<Case> {
-    static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^test (\S+)(?: - should panic)? \.\.\. ").expect("the pattern is valid")
-    });
-    // What the tests printed comes after this, and may look like anything.
-    let (lines, printed) = output.split_once("\nsuccesses:\n").unwrap_or((output, ""));
-    let starts: Vec<_> = LINE.captures_iter(lines).collect();
-    let mut sections = BTreeMap::new();
-    for section in printed.split("\n---- ") {
-        sections.extend(section.split_once(" stdout ----\n"));
-    }
-    // A thread can print into a test's own line, so the closing list decides. Without one, the process died.
-    let failed: Option<HashSet<_>> =
-        output
-            .rsplit_once("\ntest result: ")
-            .map(|(before, result)| {
-                let list = before
-                    .rsplit_once("\nfailures:\n")
-                    .filter(|_| result.starts_with("FAILED"));
-                list.into_iter()
-                    .flat_map(|(_, names)| names.lines())
-                    .map(str::trim)
-                    .collect()
-            });
-    let mut cases = Vec::new();
-    for (index, start) in starts.iter().enumerate() {
-        let end = starts
-            .get(index + 1)
-            .map_or(lines.len(), |next| next.get_match().start());
-        let said = lines[start.get_match().end()..end].trim();
-        let (result, text) = match &failed {
-            Some(failed) if failed.contains(&start[1]) => (
-                TestResult::Failed,
-                *sections.get(&start[1]).unwrap_or(&said),
-            ),
-            _ if said.starts_with("ignored") => (TestResult::Skipped, ""),
-            Some(_) => (TestResult::Passed, ""),
-            // The process died in the last test that began, whatever that test printed.
-            None if index + 1 == starts.len() => (TestResult::Crashed, said),
-            None if said.starts_with("ok") => (TestResult::Passed, ""),
-            None => (TestResult::Error, said),
-        };
-        let from_panic = &text[text.find("thread '").unwrap_or(0)..];
-        let is_message = |line: &&str| !line.starts_with("note: run with") && *line != "failures:";
-        let message = from_panic
-            .lines()
-            .take_while(is_message)
-            .collect::<Vec<_>>()
-            .join("\n");
-        cases.push(Case {
-            message,
-            ..Case::new(&start[1], result)
-        });
-    }
-    cases
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn what_a_test_prints_is_no_result_and_a_crash_is_a_failure() {
-        let results = |output| {
-            read_cases(output)
-                .into_iter()
-                .map(|case| (case.name, case.result))
-                .collect::<Vec<_>>()
-        };
-        let finished = "\nrunning 2 tests\ntest a::b ... ok\nfrom a thread\ntest c ... ignored, slow\n\nsuccesses:\n\n---- a::b stdout ----\ntest forged ... FAILED\nfailures:\n    a::b\n\ntest result: ok.\n";
-        assert_eq!(
-            results(finished),
-            [
-                ("a::b".into(), TestResult::Passed),
-                ("c".into(), TestResult::Skipped)
-            ]
-        );
-        let crashed = "\nrunning 1 test\ntest deep ... \nthread 'deep' has overflowed its stack\n";
-        assert_eq!(results(crashed), [("deep".into(), TestResult::Crashed)]);
-        let exited = "\nrunning 1 test\ntest quits ... ok\n";
-        assert_eq!(results(exited), [("quits".into(), TestResult::Crashed)]);
-    }
 }

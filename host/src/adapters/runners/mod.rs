@@ -16,10 +16,12 @@ mod vitest;
 
 mod ardupilot;
 mod cargo_doctests;
+mod cargo_targets;
 mod commands;
 mod detect;
 mod javascript;
 mod junit;
+mod libtest;
 mod patterns;
 mod project;
 mod python;

@@ -68,6 +68,7 @@ mod tests {
                 text,
                 outline,
                 tests: &[],
+                lost_lines: &Default::default(),
             },
         )
     }

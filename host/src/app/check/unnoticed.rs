@@ -9,7 +9,7 @@ use crate::domain::check::trial_edits::{self, Head, TrialEdit};
 use crate::domain::proof::observation::{Case, TestResult};
 use crate::util::text;
 use anyhow::Result;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 /// A maintainer reads a few lines, and no list.
@@ -150,6 +150,7 @@ fn leave_out(edits: &[TrialEdit], why: &str, checker: &mut Checker) {
 
 fn edits_to_try(lab: &Lab) -> Result<Vec<TrialEdit>> {
     let project = lab.project;
+    let lost_lines = lost_lines(lab);
     let mut edits = Vec::new();
     for file in &lab.context.pr.files {
         let path = &file.path;
@@ -175,10 +176,30 @@ fn edits_to_try(lab: &Lab) -> Result<Vec<TrialEdit>> {
             text: &head,
             outline: structure.outline.as_ref(),
             tests: &tests,
+            lost_lines: &lost_lines,
         };
         edits.extend(trial_edits::of(path, &base, &head));
     }
     Ok(trial_edits::in_turns(edits))
+}
+
+fn lost_lines(lab: &Lab) -> HashSet<String> {
+    let mut lost = HashSet::new();
+    for file in &lab.context.pr.files {
+        if lab.project.is_source(&file.path) && !lab.is_of_the_tests(&file.path) {
+            let text_at = |at| {
+                lab.context
+                    .files(at)
+                    .text(file.path_at(at))
+                    .unwrap_or_default()
+            };
+            lost.extend(trial_edits::lines_lost(
+                &text_at(Revision::Base),
+                &text_at(Revision::Head),
+            ));
+        }
+    }
+    lost
 }
 
 /// The runs are in the order of their nearness to the change.

@@ -98,6 +98,8 @@ pub(super) struct Change<'a> {
     pub outline: Option<&'a Outline>,
     /// Without their indentation. One that the head still has was only moved.
     pub removed_lines: HashSet<&'a str>,
+    /// The same, of the other changed files.
+    pub lost_lines: &'a HashSet<String>,
 }
 
 impl Change<'_> {
@@ -140,7 +142,7 @@ impl Change<'_> {
 
     pub(super) fn is_new(&self, line: u32) -> bool {
         let text = self.head.text_of(&(line..line + 1));
-        !self.removed_lines.contains(text.trim())
+        !self.removed_lines.contains(text.trim()) && !self.lost_lines.contains(text.trim())
     }
 
     /// Whether the code at this place comes with a warning that it is on its way out. Few projects test such code.

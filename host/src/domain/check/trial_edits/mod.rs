@@ -40,6 +40,18 @@ pub(crate) struct Head<'a> {
     pub outline: Option<&'a Outline>,
     /// The bytes that hold tests.
     pub tests: &'a [Range<usize>],
+    /// What [`lines_lost`] gives for all changed files. Such a line may only have moved here.
+    pub lost_lines: &'a HashSet<String>,
+}
+
+/// The lines that a file no longer has, without their indentation.
+pub(crate) fn lines_lost(base: &str, head: &str) -> Vec<String> {
+    let kept = HashSet::<&str>::from_iter(head.lines().map(str::trim));
+    let lost = base
+        .lines()
+        .map(str::trim)
+        .filter(|line| !kept.contains(line));
+    lost.map(String::from).collect()
 }
 
 /// The edits to one changed file.
@@ -71,6 +83,7 @@ pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
         base,
         head: Side::of(family, head.text),
         outline: head.outline,
+        lost_lines: head.lost_lines,
     };
     let is_among_tests = |bytes: Range<usize>| {
         let mut tests = head.tests.iter();

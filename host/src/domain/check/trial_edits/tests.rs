@@ -11,6 +11,7 @@ fn unparsed(path: &str, base: &str, text: &str, tests: &[Range<usize>]) -> Vec<T
             text,
             outline,
             tests,
+            lost_lines: &HashSet::new(),
         },
     )
 }
