@@ -162,6 +162,21 @@ mod tests {
     }
 
     #[test]
+    fn nothing_within_code_for_another_system_is_edited() {
+        for (heading, condition, is_edited) in [
+            ("fn f()", "a", true),
+            ("fn f()", "cfg!(target_os = \"redox\")", false),
+            ("fn f_windows()", "a", false),
+        ] {
+            let base = format!(
+                "{heading} {{\n    if {condition} {{\n        g();\n        g(a);\n    }}\n}}\n"
+            );
+            let head = base.replace("g(a)", "g(a + b)");
+            assert_eq!(!edits("f.rs", &base, &head).is_empty(), is_edited, "{head}");
+        }
+    }
+
+    #[test]
     fn a_crash_stands_after_a_label_and_within_a_conditional_part() {
         for (start, end) in [("fail:\n", ""), ("#ifdef A\n", "#endif\n")] {
             let base = format!("int f(int a) {{\n  g();\n{start}  return a;\n{end}}}\n");

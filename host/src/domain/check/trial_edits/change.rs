@@ -11,7 +11,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 static EXEMPTING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "platform|version_info|GOOS|WIN|WINDOWS|isWindows|no cover|(istanbul|c8|v8) ignore";
+    let words = "platform|version_info|GOOS|WIN|WINDOWS|isWindows|target_os|cfg!\\(windows|\\w+_windows|\
+                 no cover|(istanbul|c8|v8) ignore";
     Regex::new(&format!(r"\b({words})\b")).expect("the pattern is valid")
 });
 
@@ -138,6 +139,18 @@ impl Change<'_> {
         let with_line_above = lines.start.saturating_sub(1)..lines.end;
         EXEMPTING.is_match(self.head.text_of(lines))
             || self.head.text_of(&with_line_above).contains("#[cfg(")
+    }
+
+    /// Whether the first line of its function, or of a statement around it, is exempt.
+    pub(super) fn is_within_exempt_code(&self, byte: usize) -> bool {
+        let mut starts = self
+            .outline
+            .iter()
+            .flat_map(|outline| outline.starts_around(byte));
+        starts.any(|start| {
+            let line = self.head.line_at(start);
+            EXEMPTING.is_match(self.head.text_of(&(line..line + 1)))
+        })
     }
 
     pub(super) fn is_new(&self, line: u32) -> bool {

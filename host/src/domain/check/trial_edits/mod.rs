@@ -116,6 +116,7 @@ pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
         own.retain(|edit| !is_among_tests(edit.replacement.bytes.clone()));
         let mut own = the_first_few(own, hunk);
         own.retain(|edit| !change.is_deprecated(edit.line));
+        own.retain(|edit| !change.is_within_exempt_code(edit.replacement.bytes.start));
         edits.extend(own);
     }
     edits

@@ -52,6 +52,21 @@ impl Outline {
             .find(|found| found.bytes.contains(&byte))
     }
 
+    /// The first bytes of the function and of the statements that hold this place.
+    pub(super) fn starts_around(&self, byte: usize) -> Vec<usize> {
+        let Some(function) = self.function_at(byte) else {
+            return vec![];
+        };
+        let nearest = self.starting_in(function.start..byte + 1).iter().rev();
+        let around = nearest
+            .take(MAX_NESTED)
+            .filter(|found| found.bytes.contains(&byte));
+        around
+            .map(|found| found.bytes.start)
+            .chain([function.start])
+            .collect()
+    }
+
     pub(super) fn starting_in(&self, bytes: Range<usize>) -> &[Statement] {
         let first_from = |byte| {
             self.statements
