@@ -308,3 +308,61 @@ fn no_line_is_unnoticed_while_tests_that_may_reach_it_are_skipped() {
         );
     }
 }
+
+#[test]
+fn a_go_test_behind_a_build_tag_does_not_take_the_result_of_its_namesake() {
+    let file = |tag: &str, names: &[&str]| {
+        let tests = names
+            .iter()
+            .map(|name| format!("func Test{name}(t *testing.T) {{}}\n"));
+        format!(
+            "//go:build {tag}\n\npackage twin\n\nimport \"testing\"\n\n{}",
+            String::from_iter(tests)
+        )
+    };
+    let scene = GO.scene_with(
+        |base| {
+            base.write("one/plain_test.go", file("!binary", &["A", "B"]))
+                .write("one/binary_test.go", file("binary", &["A"]))
+        },
+        |head| {
+            head.write("one/binary_test.go", file("binary", &["A", "B"]))
+                .write("two/binary_test.go", file("binary", &["C"]))
+                .write("two/plain_test.go", file("!binary", &["C"]))
+        },
+    );
+    let answers = check(&scene, 0);
+    assert_eq!(listed(&answers, "edited_tests", &["name"]), [""; 0]);
+    assert_eq!(
+        listed(&answers, "new_tests", &["name", "path"]),
+        ["TestC two/plain_test.go"]
+    );
+    assert_eq!(listed(&answers, "not_tried", &["names"]), [r#"["TestB"]"#]);
+}
+
+#[test]
+fn only_the_go_package_whose_old_tests_do_not_build_is_said_not_to() {
+    let code = |name: &str| format!("package p\n\nfunc {name}() {{}}\n");
+    let tests = |called: &str, more: &str| {
+        format!(
+            "package p\n\nimport \"testing\"\n\nfunc TestKept(t *testing.T) {{}}\n\nfunc Test{more}(t *testing.T) {{ {called}() }}\n"
+        )
+    };
+    let scene = GO.scene_with(
+        |base| {
+            base.write("a/a.go", code("Old"))
+                .write("a/a_test.go", tests("Old", "A"))
+                .write("b/b.go", code("Same"))
+                .write("b/b_test.go", tests("Same", "B"))
+        },
+        |head| {
+            head.write("a/a.go", code("New"))
+                .write("a/a_test.go", tests("New", "A"))
+                .write("b/b_test.go", tests("Same", "Renamed"))
+        },
+    );
+    assert_eq!(
+        listed(&check(&scene, 0), "not_tried", &["names"]),
+        [r#"["a/a_test.go"]"#]
+    );
+}

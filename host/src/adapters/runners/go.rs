@@ -132,15 +132,18 @@ fn files_of(run: &TestRun, test: &str) -> Vec<String> {
         .collect()
 }
 
-/// The tests to run in each package. The error is the name of one that is not there.
-fn by_package<'a>(run: &TestRun<'a>) -> Result<BTreeMap<String, BTreeSet<String>>, &'a str> {
+/// The tests to run in each package, without those of the `unbuilt` files. The error is the name of one that is not there.
+fn by_package<'a>(
+    run: &TestRun<'a>,
+    unbuilt: &BTreeSet<String>,
+) -> Result<BTreeMap<String, BTreeSet<String>>, &'a str> {
     let mut packages = BTreeMap::<_, BTreeSet<_>>::new();
     for test in run.tests {
         let files = files_of(run, test);
         if files.is_empty() {
             return Err(test);
         }
-        for file in files {
+        for file in files.into_iter().filter(|file| !unbuilt.contains(file)) {
             let names = match test.split_once("_test.go::") {
                 Some((_, name)) => vec![name.into()],
                 None if test.ends_with("_test.go") => tests_in(run, &file),
@@ -156,8 +159,47 @@ fn by_package<'a>(run: &TestRun<'a>) -> Result<BTreeMap<String, BTreeSet<String>
     Ok(packages)
 }
 
+/// The files of these tests that a build tag leaves out. Asking for their tests by name would run namesakes in other files.
+fn unbuilt_files(run: &TestRun, shell: &mut Shell) -> Result<BTreeSet<String>> {
+    let has_a_tag = |file: &String| {
+        run.files
+            .text(file)
+            .is_some_and(|text| text.contains("//go:build") || text.contains("// +build"))
+    };
+    let files = run
+        .tests
+        .iter()
+        .filter(|test| test.contains("_test.go"))
+        .flat_map(|test| files_of(run, test));
+    let folders = BTreeSet::from_iter(
+        files
+            .filter(has_a_tag)
+            .map(|file| path::join("/work", path::folder_of(&file))),
+    );
+    if folders.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let format = "-f={{range .IgnoredGoFiles}}{{$.Dir}}/{{.}}{{println}}{{end}}";
+    let listing = ["go", "list", "-e", format].map(String::from);
+    let command = [
+        &listing[..],
+        &build_flags(run.arguments),
+        &Vec::from_iter(folders),
+    ]
+    .concat();
+    let listed = shell.ask(&command)?.text;
+    Ok(listed
+        .lines()
+        .filter_map(|line| line.strip_prefix("/work/"))
+        .map(String::from)
+        .collect())
+}
+
 fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
-    let mut packages: Vec<_> = by_package(run).unwrap_or_default().into_keys().collect();
+    let mut packages: Vec<_> = by_package(run, &BTreeSet::new())
+        .unwrap_or_default()
+        .into_keys()
+        .collect();
     if run.tests.is_empty() {
         packages.push("./...".into());
     } else if packages.is_empty() {
@@ -200,7 +242,7 @@ fn build_flags(arguments: &[String]) -> Vec<String> {
 }
 
 fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
-    let packages = match by_package(run) {
+    let packages = match by_package(run, &unbuilt_files(run, shell)?) {
         Ok(packages) => packages,
         Err(test) => {
             let files = run.test_files(&Go);

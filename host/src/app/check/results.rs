@@ -20,6 +20,11 @@ pub(super) fn key_of(case: &Case) -> Key {
     (runners_name(&case.name).to_owned(), case.suite.clone())
 }
 
+/// Whether the test's name starts with this file, or its suite is that file or its folder.
+pub(super) fn is_known_to_cover(file: &str, key: &Key) -> bool {
+    key.0.starts_with(file) || file == key.1 || key.1.strip_prefix("./") == Some(folder_of(file))
+}
+
 #[derive(Default)]
 pub(super) struct Results {
     /// Each run, with what was asked for.
@@ -133,13 +138,8 @@ impl Results {
             .iter()
             .filter(|(names, _)| names.iter().any(|name| asked.contains(name)))
             .collect();
-        // Where a test's name starts with its file, or its suite is that file or its folder, no other run speaks for it.
-        let folder = key.1.trim_start_matches("./");
-        let covers_it = |name: &String| {
-            key.0.starts_with(name)
-                || *name == key.1
-                || (key.1.starts_with("./") && folder_of(name) == folder)
-        };
+        // No other run speaks for it than one that is known to cover it.
+        let covers_it = |name: &String| is_known_to_cover(name, key);
         if runs.iter().any(|(names, _)| names.iter().any(covers_it)) {
             runs.retain(|(names, _)| names.iter().any(covers_it));
         }

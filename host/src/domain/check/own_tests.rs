@@ -20,6 +20,8 @@ static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
                  could not resolve host|max retries exceeded|fetch failed";
     Regex::new(&format!("(?i){signs}")).expect("the pattern is valid")
 });
+static NEEDS_A_TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^//(go:| \+)build \w").expect("the pattern is valid"));
 static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r":\d+|\(\d+\) panicked|0x[0-9a-f]+").expect("the pattern is valid")
 });
@@ -102,6 +104,8 @@ impl TestTexts {
         // A Rust test's name starts with its modules.
         holders
             .sort_by_key(|(path, _)| !test.split("::").any(|module| module == import_name(path)));
+        // Of Go's namesakes, the one that needs no build tag is the one that runs.
+        holders.sort_by_key(|(_, text)| NEEDS_A_TAG.is_match(text));
         holders.into_iter().find_map(|(path, text)| {
             let block = test_block::find(text, test)?;
             Some(Definition {

@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::touched::Unit;
 use crate::app::check::checker::{BrokenTest, Checker};
-use crate::app::check::results::{Key, Results};
+use crate::app::check::results::{Key, Results, is_known_to_cover};
 use crate::app::testing::{Rounds, Workspace};
 use crate::domain::change::pull_request::Revision;
 use crate::domain::check::answers::{Question, TestEdit};
@@ -128,8 +128,11 @@ impl Batch<'_> {
             {
                 suspects.push(suspect(now, TestEdit::None));
             } else {
-                let own_file = asked.iter().find(|name| key.0.starts_with(*name));
-                unloaded.extend(own_file.map_or(asked, std::slice::from_ref).iter().cloned());
+                let mut files = asked.to_vec();
+                if asked.iter().any(|name| is_known_to_cover(name, key)) {
+                    files.retain(|name| is_known_to_cover(name, key));
+                }
+                unloaded.extend(files);
             }
         }
         if !unloaded.is_empty() {
