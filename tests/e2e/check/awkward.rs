@@ -324,11 +324,15 @@ fn a_go_test_behind_a_build_tag_does_not_take_the_result_of_its_namesake() {
         |base| {
             base.write("one/plain_test.go", file("!binary", &["A", "B"]))
                 .write("one/binary_test.go", file("binary", &["A"]))
+                .write("three/plain_test.go", file("!binary", &["D"]))
         },
         |head| {
             head.write("one/binary_test.go", file("binary", &["A", "B"]))
                 .write("two/binary_test.go", file("binary", &["C"]))
                 .write("two/plain_test.go", file("!binary", &["C"]))
+                .write("three/binary_test.go", file("binary", &["D"]))
+                // A new helper makes each file of its package a touched one.
+                .write("three/helper_test.go", "package twin\n")
         },
     );
     let answers = check(&scene, 0);

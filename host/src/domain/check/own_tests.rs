@@ -42,7 +42,7 @@ pub(crate) fn is_a_subtest(test: &str, of: &str) -> bool {
             .is_some_and(|rest| rest.starts_with('/'))
 }
 
-/// The texts of the changed files of tests, by their paths at that revision.
+/// The texts of the touched files of tests, by their paths at that revision.
 pub(crate) struct TestTexts {
     pub files: Vec<(String, String)>,
     /// As under ctest, and under a profile.

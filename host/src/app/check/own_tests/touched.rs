@@ -35,6 +35,11 @@ impl<'a> TouchedTests<'a> {
     ) -> Self {
         let changed_files = suite.changed_files();
         let is_listed = listed.is_some();
+        let units = units_of(suite, listed, lab);
+        // Build tags let a Go test have a namesake in its package, and the one that runs may be in an unchanged file.
+        let names = units.iter().filter_map(|unit| unit.head.as_ref());
+        let mut of_go = Vec::from_iter(names.map(|name| lab.project.path(name)));
+        of_go.retain(|path| path.ends_with("_test.go") && lab.context.pr.file(path).is_none());
         let texts_at = |at| {
             let files = lab
                 .context
@@ -42,7 +47,9 @@ impl<'a> TouchedTests<'a> {
                 .files
                 .iter()
                 .filter(|file| changed_files.contains(&file.path.as_str()));
-            let paths = files.map(|file| file.path_at(at));
+            let paths = files
+                .map(|file| file.path_at(at))
+                .chain(of_go.iter().map(String::as_str));
             let files =
                 paths.filter_map(|path| Some((path.to_owned(), lab.context.files(at).text(path)?)));
             TestTexts::new(files.collect(), is_listed)
@@ -63,7 +70,7 @@ impl<'a> TouchedTests<'a> {
                         && format_of(file) == Format::Code)
             }),
             is_listed,
-            units: units_of(suite, listed, lab),
+            units,
             head_texts: texts_at(Revision::Head),
             base_texts: texts_at(Revision::Base),
             changed_files,
