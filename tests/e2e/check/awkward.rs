@@ -310,7 +310,7 @@ fn no_line_is_unnoticed_while_tests_that_may_reach_it_are_skipped() {
 }
 
 #[test]
-fn a_go_test_behind_a_build_tag_does_not_take_the_result_of_its_namesake() {
+fn a_go_test_is_told_from_its_namesakes_in_other_packages_and_behind_build_tags() {
     let file = |tag: &str, names: &[&str]| {
         let tests = names
             .iter()
@@ -325,6 +325,7 @@ fn a_go_test_behind_a_build_tag_does_not_take_the_result_of_its_namesake() {
             base.write("one/plain_test.go", file("!binary", &["A", "B"]))
                 .write("one/binary_test.go", file("binary", &["A"]))
                 .write("three/plain_test.go", file("!binary", &["D"]))
+                .write("untagged/plain_test.go", file("!binary", &["A"]))
         },
         |head| {
             head.write("one/binary_test.go", file("binary", &["A", "B"]))
@@ -333,15 +334,28 @@ fn a_go_test_behind_a_build_tag_does_not_take_the_result_of_its_namesake() {
                 .write("three/binary_test.go", file("binary", &["D"]))
                 // A new helper makes each file of its package a touched one.
                 .write("three/helper_test.go", "package twin\n")
+                // Its namesakes in another package come first, and are unchanged.
+                .write(
+                    "untagged/plain_test.go",
+                    file("!binary", &["A"]).replace("{}", "{ t.Log() }"),
+                )
         },
     );
     let answers = check(&scene, 0);
-    assert_eq!(listed(&answers, "edited_tests", &["name"]), [""; 0]);
+    assert_eq!(
+        listed(&answers, "edited_tests", &["path"]),
+        ["untagged/plain_test.go"]
+    );
     assert_eq!(
         listed(&answers, "new_tests", &["name", "path"]),
         ["TestC two/plain_test.go"]
     );
-    assert_eq!(listed(&answers, "not_tried", &["names"]), [r#"["TestB"]"#]);
+    assert_eq!(
+        listed(&answers, "not_tried", &["names"]),
+        [
+            r#"["one/binary_test.go::TestB","three/binary_test.go::TestD","two/binary_test.go::TestC"]"#
+        ]
+    );
 }
 
 #[test]

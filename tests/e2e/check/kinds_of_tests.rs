@@ -1,7 +1,7 @@
 //! Tests with parameters or snapshots, beside the code, skipped, or in need of a network.
 
 use super::{check, listed, new_tests, old_tests};
-use crate::prove::kits::{GO, JEST, PYTEST};
+use crate::prove::kits::{GO, JEST, MOCHA, PYTEST, UNITTEST};
 use crate::prove::{LIBRARY, MANIFEST, a_crate, prove, showing};
 use crate::scene::Scene;
 use serde_json::json;
@@ -260,12 +260,47 @@ fn a_new_function_is_shown_unless_a_test_runs_it_or_no_build_has_it() {
 }
 
 #[test]
-fn a_jest_test_meets_neither_the_hosts_flags_nor_a_ban_on_colours() {
-    let test = "test('bare', () => { expect([process.argv.slice(2), process.env.NO_COLOR]).toEqual([[], undefined]); });\n";
-    let scene = JEST.scene_with(|base| base, |head| head.write("test/bare.test.js", test));
+fn a_test_meets_neither_the_hosts_flags_nor_a_ban_on_colours() {
+    let javascript = "it('bare', () => { require('assert').equal(process.argv.slice(2) + process.env.NO_COLOR, 'undefined'); });\n";
+    let python = "import sys, unittest\n\nclass T(unittest.TestCase):\n    def test_bare(self):\n        assert sys.argv[1:] == []\n";
+    for (kit, file, text, test) in [
+        (&JEST, "test/bare.test.js", javascript, " > bare"),
+        (&MOCHA, "test/bare.test.js", javascript, " > bare"),
+        (&PYTEST, "tests/test_bare.py", python, "::T::test_bare"),
+        (&UNITTEST, "tests/test_bare.py", python, "::T::test_bare"),
+    ] {
+        let scene = kit.scene_with(|base| base, |head| head.write(file, text));
+        assert_eq!(
+            new_tests(&check(&scene, 0)),
+            [format!("{file}{test} passed passed")]
+        );
+    }
+}
+
+#[test]
+fn a_file_that_conftest_ignores_is_skipped_and_hides_no_break() {
+    let ignoring = |names: &str| {
+        format!("import pytest\n\ncollect_ignore = [{names}]\ncollect_ignore_glob = ['*_py9.py']\n")
+    };
+    let too_new = "def test_a():\n    a ?= 1\n";
+    let scene = PYTEST.scene_with(
+        |base| {
+            PYTEST
+                .write_tests(base, "fee", &[("exact", "fee(1)", 2)])
+                .write("tests/test_other.py", "def test_b():\n    assert 1\n")
+                .write("tests/conftest.py", ignoring("'later'"))
+        },
+        |head| {
+            head.write("speed.py", "def fee(a):\n    return 9\n")
+                .write("tests/conftest.py", ignoring("'later', 'test_fee.py'"))
+                .write("tests/test_py9.py", too_new)
+                .write("tests/later/test_later.py", too_new)
+        },
+    );
+    let answers = check(&scene, 0);
     assert_eq!(
-        new_tests(&check(&scene, 0)),
-        ["test/bare.test.js > bare passed passed"]
+        old_tests(&answers),
+        ["tests/test_fee.py::test_exact skipped failed"]
     );
 }
 

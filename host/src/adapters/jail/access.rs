@@ -19,6 +19,8 @@ pub(crate) struct Access {
     pub env: Vec<(String, String)>,
     /// Variables that a repository chose. Only the command itself gets them, and nothing that sets the jail up.
     pub project_env: BTreeMap<String, String>,
+    /// A folder for the end of a search path such as `PYTHONPATH`, whoever else sets that variable.
+    pub last_searched: BTreeMap<&'static str, String>,
     /// Further names for the jail's own loopback.
     pub host_names: Vec<String>,
     /// Folders of earlier jails, the lowest first. Their work trees and builds show through this jail's own, as overlays.
@@ -47,6 +49,28 @@ impl Access {
         self.env.extend_from_slice(&other.env);
     }
 
+    /// The variables that only the command itself gets. The operator's win over a repository's.
+    pub(super) fn env_of_the_command(
+        &self,
+        operators: &BTreeMap<String, String>,
+    ) -> BTreeMap<String, String> {
+        let mut env = self.project_env.clone();
+        env.retain(|name, _| !operators.contains_key(name));
+        for (name, folder) in &self.last_searched {
+            let hosts = self.env.iter().rfind(|(other, _)| other == name);
+            let earlier = operators
+                .get(*name)
+                .or(env.get(*name))
+                .or(hosts.map(|(_, value)| value));
+            let value = match earlier.filter(|earlier| !earlier.is_empty()) {
+                Some(earlier) => format!("{earlier}:{folder}"),
+                None => folder.clone(),
+            };
+            env.insert(name.to_string(), value);
+        }
+        env
+    }
+
     pub(crate) fn set(&mut self, name: &str, value: impl Into<String>) {
         self.env.push((name.into(), value.into()));
     }
@@ -65,5 +89,32 @@ impl Access {
             to: to.as_ref().into(),
             is_writable: true,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_ends_the_search_path_of_whoever_wins() {
+        let path_of = |value: &str| BTreeMap::from([("P".to_owned(), value.to_owned())]);
+        let mut access = Access::default();
+        access.last_searched.insert("P", "last".into());
+        assert_eq!(access.env_of_the_command(&BTreeMap::new()), path_of("last"));
+        access.set("P", "host");
+        assert_eq!(
+            access.env_of_the_command(&BTreeMap::new()),
+            path_of("host:last")
+        );
+        access.project_env = path_of("project");
+        assert_eq!(
+            access.env_of_the_command(&BTreeMap::new()),
+            path_of("project:last")
+        );
+        assert_eq!(
+            access.env_of_the_command(&path_of("operator")),
+            path_of("operator:last")
+        );
     }
 }

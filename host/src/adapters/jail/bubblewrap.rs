@@ -321,8 +321,7 @@ impl Jail<'_> {
         let processes = format!("--nproc={}", 2 * u64::from(profile.processes));
         bwrap.arg("--").args(doorway);
         bwrap.args(["/usr/bin/prlimit", &processes, "--"]);
-        let mut project_env = access.project_env.clone();
-        project_env.retain(|name, _| !profile.env.contains_key(name));
+        let project_env = access.env_of_the_command(&profile.env);
         if !project_env.is_empty() {
             bwrap.args(["/usr/bin/env", "--"]);
             bwrap.args(

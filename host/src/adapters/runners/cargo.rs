@@ -172,6 +172,23 @@ fn command(run: &TestRun, words: &[&str], choice: &[String]) -> Vec<String> {
     command
 }
 
+/// The project's code is not at fault for a dependency, the linker, a killed compiler, or a feature of nightly Rust.
+fn ending_of_a_failed_build(log: &str) -> Ending {
+    let signs = [
+        "--> /packages/",
+        "error: linking with",
+        "(signal: ",
+        "error[E0658]",
+        "error[E0554]",
+    ];
+    let is_elsewhere = signs.iter().any(|sign| log.contains(sign));
+    if log.contains("error: could not compile") && !is_elsewhere {
+        Ending::CompileError
+    } else {
+        Ending::BuildFailed
+    }
+}
+
 fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
     let mut choices: Vec<_> = select(run, shell)?.into_keys().collect();
     if run.tests.is_empty() {
@@ -184,21 +201,7 @@ fn build(run: &TestRun, shell: &mut Shell) -> Result<Ending> {
             &choice,
         ))?;
         if output.status != 0 {
-            let is_elsewhere = [
-                "--> /packages/",
-                "error: linking with",
-                "(signal: ",
-                "error[E0658]",
-                "error[E0554]",
-            ]
-            .iter()
-            .any(|sign| output.text.contains(sign));
-            let is_rejected = output.text.contains("error: could not compile") && !is_elsewhere;
-            return Ok(if is_rejected {
-                Ending::CompileError
-            } else {
-                Ending::BuildFailed
-            });
+            return Ok(ending_of_a_failed_build(&output.text));
         }
     }
     Ok(Ending::Finished)
@@ -291,4 +294,26 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         }
     }
     Ok(Tested::Cases(cases))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_that_needs_a_nightly_compiler_is_not_blamed() {
+        let ending_after = |error: &str| {
+            ending_of_a_failed_build(&format!("{error}\nerror: could not compile `a`"))
+        };
+        assert_eq!(
+            ending_after("error[E0308]: mismatched types"),
+            Ending::CompileError
+        );
+        assert_eq!(
+            ending_after(
+                "error[E0554]: `#![feature]` may not be used on the stable release channel"
+            ),
+            Ending::BuildFailed
+        );
+    }
 }

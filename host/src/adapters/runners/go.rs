@@ -132,12 +132,15 @@ fn files_of(run: &TestRun, test: &str) -> Vec<String> {
         .collect()
 }
 
+/// The names of one package's tests, each with its file.
+type Tests = BTreeMap<String, String>;
+
 /// The tests to run in each package, without those of the `unbuilt` files. The error is the name of one that is not there.
 fn by_package<'a>(
     run: &TestRun<'a>,
     unbuilt: &BTreeSet<String>,
-) -> Result<BTreeMap<String, BTreeSet<String>>, &'a str> {
-    let mut packages = BTreeMap::<_, BTreeSet<_>>::new();
+) -> Result<BTreeMap<String, Tests>, &'a str> {
+    let mut packages = BTreeMap::<_, Tests>::new();
     for test in run.tests {
         let files = files_of(run, test);
         if files.is_empty() {
@@ -153,7 +156,7 @@ fn by_package<'a>(
             packages
                 .entry(format!("./{folder}"))
                 .or_default()
-                .extend(names);
+                .extend(names.into_iter().map(|name| (name, file.clone())));
         }
     }
     Ok(packages)
@@ -166,11 +169,7 @@ fn unbuilt_files(run: &TestRun, shell: &mut Shell) -> Result<BTreeSet<String>> {
             .text(file)
             .is_some_and(|text| text.contains("//go:build") || text.contains("// +build"))
     };
-    let files = run
-        .tests
-        .iter()
-        .filter(|test| test.contains("_test.go"))
-        .flat_map(|test| files_of(run, test));
+    let files = run.tests.iter().flat_map(|test| files_of(run, test));
     let folders = BTreeSet::from_iter(
         files
             .filter(has_a_tag)
@@ -257,9 +256,9 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         }
     };
     let mut cases = Vec::new();
-    for (package, names) in &packages {
+    for (package, tests) in &packages {
         let mut command = run.command(&["go", "test", "-json", "-count=1", "-vet=off"]);
-        command.extend([format!("-run={}", pattern(names)), package.clone()]);
+        command.extend([format!("-run={}", pattern(tests.keys())), package.clone()]);
         let output = shell.run_for_data(&command)?;
         let (found, log) = read_events(&output.text);
         shell.log += &log;
@@ -269,20 +268,18 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
         if found.is_empty() && output.status != 0 {
             return Ok(Tested::Broken);
         }
-        let asked = |case: &Case| {
-            names
-                .iter()
-                .any(|name| path::within(name, &case.name).is_some())
-        };
-        cases.extend(
-            agreeing(found, output.status)
-                .into_iter()
-                .filter(asked)
-                .map(|case| Case {
+        for case in agreeing(found, output.status) {
+            let mut asked = tests.iter();
+            if let Some((_, file)) =
+                asked.find(|(name, _)| path::within(name, &case.name).is_some())
+            {
+                cases.push(Case {
                     suite: package.clone(),
+                    file: Some(file.clone()),
                     ..case
-                }),
-        );
+                });
+            }
+        }
     }
     for test in run.tests.iter().filter(|test| !test.ends_with("_test.go")) {
         let name = test
@@ -297,14 +294,14 @@ fn test(run: &TestRun, shell: &mut Shell) -> Result<Tested> {
 }
 
 /// Go matches each level of a name on its own, so each is anchored.
-fn pattern(names: &BTreeSet<String>) -> String {
+fn pattern<'a>(names: impl Iterator<Item = &'a String>) -> String {
     let anchored = |name: &String| {
         name.split('/')
             .map(|part| format!("^{}$", regex::escape(part)))
             .collect::<Vec<_>>()
             .join("/")
     };
-    names.iter().map(anchored).collect::<Vec<_>>().join("|")
+    names.map(anchored).collect::<Vec<_>>().join("|")
 }
 
 /// The cases, and the text that `go test -v` would have printed.

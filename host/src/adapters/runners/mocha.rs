@@ -14,6 +14,8 @@ use anyhow::Result;
 use std::sync::Arc;
 
 const REPORT: &str = "mocha.xml";
+/// mocha loads it once it has read its flags. A test that parses `process.argv` must not meet them.
+const HIDE_FLAGS: (&str, &str) = ("/etc/draftbox/hide-flags.cjs", "process.argv.splice(2);");
 
 struct Mocha;
 
@@ -65,9 +67,16 @@ impl Runner for Mocha {
     }
 
     fn test(&self, run: &TestRun, shell: &mut Shell) -> Result<Tested> {
+        let (preload, script) = HIDE_FLAGS;
+        shell
+            .jail
+            .access
+            .files
+            .insert(preload.into(), script.into());
         javascript::file_by_file(self, run, |file, titles| {
             let mut command = run.command(&["mocha"]);
             command.extend([
+                format!("--require={preload}"),
                 "--reporter=xunit".into(),
                 format!("--reporter-options=output=/tmp/{REPORT}"),
             ]);

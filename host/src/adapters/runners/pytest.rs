@@ -7,7 +7,7 @@ use super::results::{Tested, agreeing};
 use super::runner::{BuiltIn, Runner, Script, TestRun};
 use crate::adapters::ecosystems::Tooling;
 use crate::adapters::git::Files;
-use crate::adapters::jail::{Report, Shell};
+use crate::adapters::jail::{Access, Report, Shell};
 use crate::adapters::scripts::Flags;
 use crate::domain::proof::doctests;
 use crate::domain::proof::observation::{Case, TestResult};
@@ -16,6 +16,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 const REPORT: &str = "pytest.xml";
+const PLUGIN: &str = "draftbox_pytest";
+const PLUGIN_FOLDER: &str = "/etc/draftbox";
 /// pytest's exit statuses for a name that it does not find, and for a file without tests.
 const NOT_FOUND: [i32; 2] = [4, 5];
 /// Those with which it gives up by itself: interrupted, an internal error, and wrong usage.
@@ -121,7 +123,10 @@ impl Runner for Pytest {
             "--maxfail=100000",
             "-rP",
             "-q",
+            "-p",
+            PLUGIN,
         ]);
+        add_the_plugin(&mut shell.jail.access);
         command.extend_from_slice(run.tests);
         let output = shell.run_for_report(&command, Report::InTmp(REPORT))?;
         let Some(cases) = junit::of(&output) else {
@@ -147,6 +152,16 @@ impl Runner for Pytest {
             agreeing(cases, output.status)
         }))
     }
+}
+
+fn add_the_plugin(access: &mut Access) {
+    let file = format!("{PLUGIN_FOLDER}/{PLUGIN}.py");
+    access
+        .files
+        .insert(file.into(), include_str!("draftbox_pytest.py").into());
+    access
+        .last_searched
+        .insert("PYTHONPATH", PLUGIN_FOLDER.into());
 }
 
 fn not_found(run: &TestRun, files: &[&str], shell: &mut Shell) -> Result<Tested> {

@@ -52,7 +52,10 @@ def main() -> None:
         sys.argv = sys.argv[2:]
         if script == "unittest":
             sys.path[0] = os.getcwd()
-            unittest.main(module=None)
+            arguments = sys.argv
+            # A test that parses the command line must not meet the host's words.
+            sys.argv = arguments[:1]
+            unittest.main(module=None, argv=arguments)
         else:
             sys.path[0] = os.path.abspath(os.path.dirname(script))
             runpy.run_path(script, run_name="__main__")

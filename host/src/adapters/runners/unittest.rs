@@ -140,11 +140,8 @@ impl Runner for Unittest {
                 // Discovery lets the tests in a folder that is no package import each other.
                 let folder = path::folder_of(files[0]);
                 if !run.files.has(&run.path(&path::join(folder, "__init__.py"))) {
-                    let add_folder = r#"PYTHONPATH="$PYTHONPATH:$0" exec "$@""#;
-                    command.splice(
-                        ..0,
-                        ["sh", "-c", add_folder, &format!("./{folder}")].map(String::from),
-                    );
+                    let searched = &mut shell.jail.access.last_searched;
+                    searched.insert("PYTHONPATH", format!("./{folder}"));
                 }
             }
         }

@@ -51,7 +51,7 @@ pub(super) fn at(language: Language, node: Node, parent: &str, block: usize) -> 
 mod tests {
     use super::super::tags;
     use super::*;
-    use crate::domain::check::trial_edits::{self, Head, TrialEdit};
+    use crate::domain::check::trial_edits::{self, ChangedFile, TrialEdit};
     use proptest::prelude::*;
 
     fn parsed(path: &str, text: &str) -> tags::Parsed {
@@ -59,18 +59,13 @@ mod tests {
     }
 
     fn edits(path: &str, base: &str, text: &str) -> Vec<TrialEdit> {
-        let outline = parsed(path, text).outline;
-        let outline = Some(&outline).filter(|outline| outline.fits(text));
-        trial_edits::of(
-            path,
-            base,
-            &Head {
-                text,
-                outline,
-                tests: &[],
-                lost_lines: &Default::default(),
-            },
-        )
+        trial_edits::of(&[ChangedFile {
+            path: path.into(),
+            base: base.into(),
+            head: text.into(),
+            outline: Some(parsed(path, text).outline).filter(|outline| outline.fits(text)),
+            ..ChangedFile::default()
+        }])
     }
 
     fn words(path: &str, base: &str, head: &str) -> Vec<String> {
@@ -166,7 +161,8 @@ mod tests {
         for (heading, condition, is_edited) in [
             ("fn f()", "a", true),
             ("fn f()", "cfg!(target_os = \"redox\")", false),
-            ("fn f_windows()", "a", false),
+            ("fn f()", "is_windows()", false),
+            ("fn f(platform: P)", "a < max_windows", true),
         ] {
             let base = format!(
                 "{heading} {{\n    if {condition} {{\n        g();\n        g(a);\n    }}\n}}\n"
@@ -238,7 +234,7 @@ mod tests {
         let function = "def f(a):\n    b = a\n\n\n\n\n    return b * a\n\n\n\n";
         let edits = edits("f.py", "", &function.repeat(2));
         let is_spoken_for = Vec::from_iter(edits.iter().map(|edit| edits[0].speaks_for(edit)));
-        assert_eq!(is_spoken_for, [true, true, false, false]);
+        assert_eq!(is_spoken_for, [true, false, true, false]);
     }
 
     proptest! {

@@ -9,6 +9,7 @@ use crate::domain::proof::test_edit::TestItem;
 pub(crate) struct Structure {
     pub test_items: Option<Vec<TestItem>>,
     pub outline: Option<Outline>,
+    pub syntax_errors: Option<usize>,
 }
 
 impl Structure {
@@ -20,6 +21,7 @@ impl Structure {
         Self {
             test_items: Some(parsed.test_items).filter(|items| items.iter().all(fits)),
             outline: Some(parsed.outline).filter(|outline| outline.fits(text)),
+            syntax_errors: Some(parsed.syntax_errors),
         }
     }
 }

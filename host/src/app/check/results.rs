@@ -20,9 +20,19 @@ pub(super) fn key_of(case: &Case) -> Key {
     (runners_name(&case.name).to_owned(), case.suite.clone())
 }
 
-/// Whether the test's name starts with this file, or its suite is that file or its folder.
-pub(super) fn is_known_to_cover(file: &str, key: &Key) -> bool {
-    key.0.starts_with(file) || file == key.1 || key.1.strip_prefix("./") == Some(folder_of(file))
+/// Those of the names that are known to cover the test, or else all of them.
+///
+/// A file does if the test's name starts with it, or if the test's suite is that file or its folder.
+pub(super) fn covering<'a>(
+    key: &Key,
+    names: impl IntoIterator<Item = &'a String>,
+) -> Vec<&'a String> {
+    let (known, others): (Vec<_>, Vec<_>) = names.into_iter().partition(|file| {
+        key.0.starts_with(*file)
+            || **file == key.1
+            || key.1.strip_prefix("./") == Some(folder_of(file))
+    });
+    if known.is_empty() { others } else { known }
 }
 
 #[derive(Default)]
@@ -112,6 +122,10 @@ impl Results {
         Ok(())
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Key, &Case)> {
+        self.cases.iter().map(|(key, (case, _))| (key, case))
+    }
+
     pub(super) fn get(&self, key: &Key) -> Option<&Case> {
         self.cases.get(key).map(|(case, _)| case)
     }
@@ -133,18 +147,14 @@ impl Results {
         if let Some((_, run)) = self.cases.get(key) {
             return Some(&self.runs[*run]);
         }
-        let mut runs: Vec<_> = self
-            .runs
-            .iter()
-            .filter(|(names, _)| names.iter().any(|name| asked.contains(name)))
-            .collect();
-        // No other run speaks for it than one that is known to cover it.
-        let covers_it = |name: &String| is_known_to_cover(name, key);
-        if runs.iter().any(|(names, _)| names.iter().any(covers_it)) {
-            runs.retain(|(names, _)| names.iter().any(covers_it));
-        }
-        runs.into_iter()
-            .find(|(names, seen)| seen.fate_without_result(&key.0, names).is_some())
+        let mut runs = Vec::from_iter(&self.runs);
+        runs.retain(|(names, _)| names.iter().any(|name| asked.contains(name)));
+        // No other run speaks for it than one that covers it.
+        let covering = covering(key, runs.iter().flat_map(|(names, _)| names));
+        runs.into_iter().find(|(names, seen)| {
+            names.iter().any(|name| covering.contains(&name))
+                && seen.fate_without_result(&key.0, names).is_some()
+        })
     }
 
     /// Whether this row of a parametrised test is missing, while others of it ran. Its name may hold the time of day.

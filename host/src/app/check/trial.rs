@@ -1,7 +1,7 @@
 //! Runs the tests with one trial edit, and with the probes that say what its result means.
 
 use crate::app::testing::{Lab, SoundRun, Workspace};
-use crate::domain::check::trial_edits::{Replacement, TrialEdit};
+use crate::domain::check::trial_edits::{ChangedFile, Replacement, TrialEdit};
 use crate::domain::proof::observation::Ending;
 use anyhow::Result;
 use std::time::Duration;
@@ -29,10 +29,7 @@ pub(super) enum Fate {
 
 /// Tries edits to one file.
 pub(super) struct Trial<'a, 'b> {
-    pub path: &'a str,
-    pub head: &'a str,
-    /// In the file as it is at the head.
-    pub syntax_errors: Option<usize>,
+    pub file: &'a ChangedFile,
     pub runs: &'a mut [SoundRun],
     pub workspace: &'a mut Workspace<'b>,
     pub lab: &'a Lab<'b>,
@@ -45,7 +42,7 @@ impl Trial<'_, '_> {
             Outcome::DoesNotBuild => return Ok(Fate::DoesNotBuild),
             Outcome::Unnoticed => {}
         }
-        if self.is_unnoticed(edit.breaking_its_file(self.head).as_ref())? {
+        if self.is_unnoticed(edit.breaking_its_file(&self.file.head).as_ref())? {
             return Ok(Fate::FileNotCompiled);
         }
         let Some(probe) = &edit.probe else {
@@ -76,14 +73,15 @@ impl Trial<'_, '_> {
     }
 
     fn outcome_of(&mut self, replacement: &Replacement) -> Result<Outcome> {
-        let edited = replacement.applied_to(self.head);
+        let ChangedFile { path, head, .. } = self.file;
+        let edited = replacement.applied_to(head);
         // An interpreter would not say so of a file that no test loads.
-        if self.lab.context.symbols.syntax_errors(self.path, &edited)? > self.syntax_errors {
+        if self.lab.context.symbols.syntax_errors(path, &edited)? > self.file.syntax_errors {
             return Ok(Outcome::DoesNotBuild);
         }
-        self.workspace.edit(self.path, Some(edited))?;
+        self.workspace.edit(path, Some(edited))?;
         let outcome = run_until_noticed(self.runs, self.workspace);
-        self.workspace.edit(self.path, Some(self.head.into()))?;
+        self.workspace.edit(path, Some(head.clone()))?;
         outcome
     }
 }

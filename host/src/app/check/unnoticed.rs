@@ -5,11 +5,11 @@ use super::trial::{Fate, Trial};
 use crate::app::testing::{Lab, SoundRun};
 use crate::domain::change::pull_request::{FileKind, Revision};
 use crate::domain::check::answers::{Shown, Unnoticed};
-use crate::domain::check::trial_edits::{self, Head, TrialEdit};
+use crate::domain::check::trial_edits::{self, ChangedFile, TrialEdit};
 use crate::domain::proof::observation::{Case, TestResult};
 use crate::util::text;
 use anyhow::Result;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// A maintainer reads a few lines, and no list.
@@ -24,7 +24,8 @@ const MAX_LACKING_SHARE: f64 = 0.1;
 ///
 /// `reaching` is how many of the sound runs hold the tests that reach the change. None where some of those have not run.
 pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -> Result<()> {
-    let mut edits = edits_to_try(checker.lab)?;
+    let files = changed_code(checker.lab)?;
+    let mut edits = trial_edits::of(&files);
     // The tests that such a line breaks have noticed it.
     let breaks = &checker.answers.breaks;
     edits.retain(|edit| {
@@ -67,15 +68,10 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
         }
         let edit = edits[0].clone();
         checker.announce(&format!("a trial edit to {}:{}", edit.path, edit.line));
-        let head = checker.lab.head().text(&edit.path).unwrap_or_default();
+        let file = files.iter().find(|file| file.path == edit.path);
+        let file = file.expect("an edit is to one of the files");
         let mut trial = Trial {
-            path: &edit.path,
-            head: &head,
-            syntax_errors: checker
-                .lab
-                .context
-                .symbols
-                .syntax_errors(&edit.path, &head)?,
+            file,
             runs: &mut runs,
             workspace: &mut workspace,
             lab: checker.lab,
@@ -91,13 +87,17 @@ pub(super) fn find(until: f64, reaching: Option<usize>, checker: &mut Checker) -
             Fate::Noticed | Fate::DoesNotBuild => drop(edits.remove(0)),
             Fate::Shortcut => drop(take_out(&|other| edit.shares_its_place_with(other))),
             Fate::FileNotCompiled => uncompiled.extend(take_out(&|other| {
-                other.path == edit.path && other.breaking_its_file(&head).is_some()
+                other.path == edit.path && other.breaking_its_file(&file.head).is_some()
             })),
             Fate::PartNotCompiled => uncompiled.extend(take_out(&|other| edit.speaks_for(other))),
             Fate::Unnoticed(unrun_line) => {
                 take_out(&|other| edit.speaks_for(other) || edit.is_repeated_by(other));
                 found += 1;
-                let code = head.lines().nth(edit.line as usize - 1).unwrap_or_default();
+                let code = file
+                    .head
+                    .lines()
+                    .nth(edit.line as usize - 1)
+                    .unwrap_or_default();
                 checker.answers.unnoticed.push(Unnoticed {
                     path: edit.path,
                     line: edit.line,
@@ -148,10 +148,10 @@ fn leave_out(edits: &[TrialEdit], why: &str, checker: &mut Checker) {
     }
 }
 
-fn edits_to_try(lab: &Lab) -> Result<Vec<TrialEdit>> {
+/// The changed files of this project that hold code, and not only tests.
+fn changed_code(lab: &Lab) -> Result<Vec<ChangedFile>> {
     let project = lab.project;
-    let lost_lines = lost_lines(lab);
-    let mut edits = Vec::new();
+    let mut changed = Vec::new();
     for file in &lab.context.pr.files {
         let path = &file.path;
         let is_code = file.kind == FileKind::Text
@@ -159,47 +159,28 @@ fn edits_to_try(lab: &Lab) -> Result<Vec<TrialEdit>> {
             && (project.is_source(path) || project.has_own_commands());
         let is_for_tests =
             lab.is_of_the_tests(path) || lab.is_a_test_module(path) || path.ends_with("_test.go");
-        let Some(head) = lab.head().text(path).filter(|_| {
-            is_code && !is_for_tests && project.owns(path) && !project.runner.is_build_file(path)
-        }) else {
+        if !is_code || is_for_tests || !project.owns(path) || project.runner.is_build_file(path) {
             continue;
+        }
+        let text_at = |at| {
+            lab.context
+                .files(at)
+                .text(file.path_at(at))
+                .unwrap_or_default()
         };
-        let base = lab
-            .context
-            .files(Revision::Base)
-            .text(file.path_at(Revision::Base))
-            .unwrap_or_default();
+        let head = text_at(Revision::Head);
         let structure = lab.context.symbols.structure(path, &head)?;
         let items = structure.test_items.filter(|_| path.ends_with(".rs"));
-        let tests = Vec::from_iter(items.into_iter().flatten().map(|item| item.range));
-        let head = Head {
-            text: &head,
-            outline: structure.outline.as_ref(),
-            tests: &tests,
-            lost_lines: &lost_lines,
-        };
-        edits.extend(trial_edits::of(path, &base, &head));
+        changed.push(ChangedFile {
+            path: path.clone(),
+            base: text_at(Revision::Base),
+            head,
+            syntax_errors: structure.syntax_errors,
+            outline: structure.outline,
+            tests: Vec::from_iter(items.into_iter().flatten().map(|item| item.range)),
+        });
     }
-    Ok(trial_edits::in_turns(edits))
-}
-
-fn lost_lines(lab: &Lab) -> HashSet<String> {
-    let mut lost = HashSet::new();
-    for file in &lab.context.pr.files {
-        if lab.project.is_source(&file.path) && !lab.is_of_the_tests(&file.path) {
-            let text_at = |at| {
-                lab.context
-                    .files(at)
-                    .text(file.path_at(at))
-                    .unwrap_or_default()
-            };
-            lost.extend(trial_edits::lines_lost(
-                &text_at(Revision::Base),
-                &text_at(Revision::Head),
-            ));
-        }
-    }
-    lost
+    Ok(changed)
 }
 
 /// The runs are in the order of their nearness to the change.

@@ -1,14 +1,16 @@
 //! The rules for the tests in the files that a change touches: which are new, and what it did to the others.
 
 use super::answers::{Shown, TestEdit};
-use crate::domain::change::path::name_of;
+use crate::domain::change::path::{folder_of, name_of, within};
 use crate::domain::proof::claim::function_of;
+use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::observation::Case;
 use crate::domain::proof::reach::import_name;
 use crate::domain::proof::test_block;
 use crate::domain::proof::test_edit::TestItem;
 use regex::Regex;
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -20,8 +22,6 @@ static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
                  could not resolve host|max retries exceeded|fetch failed";
     Regex::new(&format!("(?i){signs}")).expect("the pattern is valid")
 });
-static NEEDS_A_TAG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^//(go:| \+)build \w").expect("the pattern is valid"));
 static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r":\d+|\(\d+\) panicked|0x[0-9a-f]+").expect("the pattern is valid")
 });
@@ -48,7 +48,15 @@ pub(crate) struct TestTexts {
     /// As under ctest, and under a profile.
     has_a_file_each: bool,
     /// A search reads whole files, and one function may have thousands of rows.
-    by_function: RefCell<HashMap<String, Option<Rc<Definition>>>>,
+    by_function: RefCell<HashMap<Sought, Option<Rc<Definition>>>>,
+}
+
+/// A test's function, and what tells it from its namesakes.
+#[derive(PartialEq, Eq, Hash)]
+struct Sought {
+    name: String,
+    suite: String,
+    file: Option<String>,
 }
 
 pub(crate) struct Definition {
@@ -66,18 +74,43 @@ impl TestTexts {
         }
     }
 
-    pub(crate) fn definition_of(&self, test: &str) -> Option<Rc<Definition>> {
-        let is_a_file = self.files.iter().any(|(path, _)| path == test);
-        let function = if is_a_file { test } else { function_of(test) };
+    pub(crate) fn definition_of(&self, test: &Case) -> Option<Rc<Definition>> {
+        self.definition_in(test, test.file.clone())
+    }
+
+    /// Whether any file defines a test of this name, which may have moved there.
+    pub(crate) fn has_one_like(&self, test: &Case) -> bool {
+        self.definition_in(test, None).is_some()
+    }
+
+    fn paths_by_function(&self) -> HashMap<String, Vec<&str>> {
+        let mut paths = HashMap::<_, Vec<_>>::new();
+        for (path, text) in &self.files {
+            for name in test_block::functions(text) {
+                paths.entry(name).or_default().push(path.as_str());
+            }
+        }
+        paths
+    }
+
+    fn definition_in(&self, test: &Case, file: Option<String>) -> Option<Rc<Definition>> {
+        let name = runners_name(&test.name);
+        let is_a_file = self.files.iter().any(|(path, _)| path == name);
+        let sought = Sought {
+            name: if is_a_file { name } else { function_of(name) }.into(),
+            suite: test.suite.clone(),
+            file,
+        };
         let mut known = self.by_function.borrow_mut();
-        let entry = known.entry(function.into());
+        let entry = known.entry(sought);
         entry
-            .or_insert_with(|| self.search_for(function).map(Rc::new))
+            .or_insert_with_key(|sought| self.search_for(sought).map(Rc::new))
             .clone()
     }
 
-    /// Of several namesakes, it takes the one in the file that the test's name gives.
-    fn search_for(&self, test: &str) -> Option<Definition> {
+    /// Of several namesakes, it takes the one in the file that the test's runner, name or suite gives.
+    fn search_for(&self, sought: &Sought) -> Option<Definition> {
+        let test = sought.name.as_str();
         let is_its_file = |path: &str| {
             path == test || (self.has_a_file_each && name_of(path).split('.').next() == Some(test))
         };
@@ -101,11 +134,15 @@ impl TestTexts {
         if let Some(file) = named_file {
             holders.retain(|(path, _)| path.ends_with(file));
         }
-        // A Rust test's name starts with its modules.
-        holders
-            .sort_by_key(|(path, _)| !test.split("::").any(|module| module == import_name(path)));
-        // Of Go's namesakes, the one that needs no build tag is the one that runs.
-        holders.sort_by_key(|(_, text)| NEEDS_A_TAG.is_match(text));
+        if let Some(file) = &sought.file {
+            holders.retain(|(path, _)| path == file);
+        }
+        // A Rust test's suite is the root of its crate, and its name starts with its modules.
+        holders.sort_by_key(|(path, _)| {
+            let is_in_its_crate = within(folder_of(&sought.suite), path).is_some();
+            let is_its_module = test.split("::").any(|module| module == import_name(path));
+            Reverse((is_in_its_crate, is_its_module, *path == sought.suite))
+        });
         holders.into_iter().find_map(|(path, text)| {
             let block = test_block::find(text, test)?;
             Some(Definition {
@@ -117,23 +154,39 @@ impl TestTexts {
     }
 }
 
+/// The path and name of each test function that the head defines more often than the base, in a file that lacked it.
+pub(crate) fn added_functions<'a>(base: &TestTexts, head: &'a TestTexts) -> Vec<(&'a str, String)> {
+    let before = base.paths_by_function();
+    let mut added = Vec::new();
+    for (name, paths) in head.paths_by_function() {
+        let former = before.get(&name).map_or(&[][..], Vec::as_slice);
+        if paths.len() > former.len() {
+            let new = paths.into_iter().filter(|path| !former.contains(path));
+            added.extend(new.map(|path| (path, name.clone())));
+        }
+    }
+    added
+}
+
 /// Whether a test that only the head has is one that only the base has, under another name or in another place.
-pub(crate) fn is_the_same_test(old: &str, base: &TestTexts, new: &str, head: &TestTexts) -> bool {
+pub(crate) fn is_the_same_test(old: &Case, base: &TestTexts, new: &Case, head: &TestTexts) -> bool {
+    let old_name = runners_name(&old.name);
+    let new_name = runners_name(&new.name);
     let parameters = |test: &'_ str| {
         let after_the_name = test.rsplit_once(test_block::short_name(test));
         after_the_name.map(|(_, rest)| ROW_NUMBER.replace_all(rest, "$1").into_owned())
     };
-    if parameters(old) != parameters(new) {
+    if parameters(old_name) != parameters(new_name) {
         return false;
     }
-    if old.contains('[') && function_of(old) == function_of(new) {
+    if old_name.contains('[') && function_of(old_name) == function_of(new_name) {
         return true;
     }
     match (base.definition_of(old), head.definition_of(new)) {
         (Some(old), Some(new)) => {
             test_block::without_name(&old.text) == test_block::without_name(&new.text)
         }
-        _ => test_block::short_name(old) == test_block::short_name(new),
+        _ => test_block::short_name(old_name) == test_block::short_name(new_name),
     }
 }
 
@@ -219,17 +272,43 @@ mod tests {
         let texts = texts("test_a.py", "def test_b(c):\n    pass\n");
         let of_row = |row| {
             texts
-                .definition_of(&format!("test_a.py::test_b[{row}]"))
+                .definition_of(&Case::new(format!("test_a.py::test_b[{row}]"), Passed))
                 .unwrap()
         };
         assert!(Rc::ptr_eq(&of_row("1"), &of_row("a::b")));
     }
 
     #[test]
+    fn of_rusts_namesakes_the_one_in_the_tests_own_crate_is_found() {
+        let paths = [
+            "a/src/lib.rs",
+            "b/src/lib.rs",
+            "b/src/io.rs",
+            "b/tests/x.rs",
+            "b/tests/y.rs",
+        ];
+        let files = paths.map(|path| (path.into(), "#[test]\nfn new() {}\n".into()));
+        let texts = TestTexts::new(files.into(), false);
+        for (name, suite, path) in [
+            ("tests::new", "b/src/lib.rs", "b/src/lib.rs"),
+            ("io::tests::new", "b/src/lib.rs", "b/src/io.rs"),
+            ("new", "b/tests/y.rs", "b/tests/y.rs"),
+        ] {
+            let test = Case {
+                suite: suite.into(),
+                ..Case::new(name, Passed)
+            };
+            assert_eq!(texts.definition_of(&test).unwrap().path, path);
+        }
+    }
+
+    #[test]
     fn a_test_keeps_its_identity_through_a_new_name_or_file_and_not_through_a_new_body() {
         let base = texts("a.py", "def test_a():\n    assert f(1)\n");
-        let is_same =
-            |new: &str, head: TestTexts| is_the_same_test("a.py::test_a[1]", &base, new, &head);
+        let old = Case::new("a.py::test_a[1]", Passed);
+        let is_same = |new: &str, head: TestTexts| {
+            is_the_same_test(&old, &base, &Case::new(new, Passed), &head)
+        };
         assert!(is_same(
             "b.py::test_b[1]",
             texts("b.py", "def test_b():\n    assert f(1)\n")

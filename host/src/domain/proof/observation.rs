@@ -35,6 +35,8 @@ pub(crate) struct Case {
     pub name: String,
     /// What tells it from another test of the same name: its class, its binary or its package.
     pub suite: String,
+    /// The file that defines it, where its name does not say and its runner knows.
+    pub file: Option<String>,
     pub result: TestResult,
     /// Why it did not pass.
     pub message: String,
@@ -47,6 +49,7 @@ impl Case {
         Self {
             name: name.into(),
             suite: String::new(),
+            file: None,
             result,
             message: String::new(),
             has_ended_the_run: false,
@@ -118,14 +121,14 @@ impl Observation {
     ///
     /// None where another test ended the run before its turn, or where it is not there.
     pub(crate) fn fate_without_result(&self, test: &str, requested: &[String]) -> Option<Case> {
-        let holds_it = |case: &&Case| {
-            case.result >= TestResult::Error
-                && test
-                    .strip_prefix(&case.name)
-                    .is_some_and(|rest| rest.starts_with([':', ' ', '/']))
+        let holds_it = |case: &&Case| match test.strip_prefix(&case.name) {
+            // pytest reports a file that it skips as one test.
+            Some(rest) if case.result == TestResult::Skipped => rest.starts_with("::"),
+            Some(rest) => case.result >= TestResult::Error && rest.starts_with([':', ' ', '/']),
+            None => false,
         };
         let (result, message) = match (&self.ending, self.cases.iter().find(holds_it)) {
-            (_, Some(file)) if file.result == TestResult::Error => {
+            (_, Some(file)) if file.result <= TestResult::Error => {
                 (file.result, file.message.clone())
             }
             (Ending::CompileError | Ending::BuildFailed, _) => (

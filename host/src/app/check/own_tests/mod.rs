@@ -43,7 +43,8 @@ pub(super) fn run(
             );
         }
     }
-    let unseen = touched.new_and_unseen(&checker.settled);
+    let runs = checker.comparison.first_runs.iter();
+    let unseen = touched.new_and_unseen(&Vec::from_iter(runs.flat_map(|(_, seen)| &seen.cases)));
     if !left.is_empty() {
         checker.answers.leave_out(
             "both forms of the tests that the change touches",

@@ -35,23 +35,22 @@ impl Batch<'_> {
         let mut results = Results::of(&self.head_names, &mut mixed)?;
         let former: BTreeMap<_, _> = self.at_head.iter().map(|(old, new)| (new, old)).collect();
         let has_a_break = edits.values().any(|edit| *edit == TestEdit::None);
-        let is_new = |key: &Key| !former.contains_key(key) && self.is_new(key);
-        let has_new_text = |key: &Key| {
-            former
-                .get(key)
-                .is_some_and(|old| self.own.has_new_text(old, key))
-        };
-        let own = self
-            .head
-            .cases
-            .keys()
-            .filter(|key| is_new(key) || has_new_text(key));
-        let wanted = Vec::from_iter(own.map(|key| (key, self.head.asked_for(key))));
+        let mut added = BTreeSet::new();
+        let mut edited = BTreeSet::new();
+        for (key, case) in self.head.iter() {
+            match former.get(key).and_then(|old| self.base.get(old)) {
+                None if self.is_new(key, case) => added.insert(key),
+                Some(before) if self.own.has_new_text(before, case) => edited.insert(key),
+                _ => continue,
+            };
+        }
+        let own = added.union(&edited);
+        let wanted = Vec::from_iter(own.map(|key| (*key, self.head.asked_for(key))));
         results.run_the_lost(&wanted, &*checker.lab.project.runner, &mut mixed)?;
 
         let mut found = Vec::new();
         let mut unsteady = Vec::new();
-        for (key, (case, _)) in &self.head.cases {
+        for (key, case) in self.head.iter() {
             let with = Shown::from(case.result);
             let before = former.get(key).and_then(|old| self.base.get(old));
             if before
@@ -69,7 +68,7 @@ impl Batch<'_> {
                 unsteady.push(case.name.clone());
                 continue;
             }
-            let is_new = is_new(key);
+            let is_new = added.contains(key);
             let without = match results.fate_of(key, self.head.asked_for(key)) {
                 Some(case) => case.result.into(),
                 // The base's code lacks its module altogether.
@@ -81,7 +80,7 @@ impl Batch<'_> {
             let fails_anew = with.is_trouble() && (before.is_some() || !has_a_break);
             if is_new
                 || fails_anew
-                || (with != Shown::Skipped && has_new_text(key))
+                || (with != Shown::Skipped && edited.contains(key))
                 || tells_them_apart
             {
                 found.push((key, is_new, self.own_test(case, without, checker)));
@@ -117,12 +116,12 @@ impl Batch<'_> {
     }
 
     /// For a test that has no result at the base.
-    fn is_new(&self, key: &Key) -> bool {
+    fn is_new(&self, key: &Key, case: &Case) -> bool {
         let is_an_old_file = self.base_names.contains(&key.0);
         // Where the base's file did not run to its end, only its text says what it holds.
         let may_be_lost =
             self.base.has_died() || self.base.fate_of(key, self.head.asked_for(key)).is_some();
-        let was_lost = may_be_lost && self.own.base_texts.definition_of(&key.0).is_some();
+        let was_lost = may_be_lost && self.own.base_texts.has_one_like(case);
         !is_an_old_file && !was_lost
     }
 
@@ -173,7 +172,7 @@ impl Batch<'_> {
     }
 
     fn own_test(&self, case: &Case, without_change: Shown, checker: &Checker) -> OwnTest {
-        let definition = self.own.head_texts.definition_of(&case.name);
+        let definition = self.own.head_texts.definition_of(case);
         let mut test = OwnTest {
             name: case.name.clone(),
             target: checker.target(),

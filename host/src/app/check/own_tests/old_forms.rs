@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::touched::Unit;
 use crate::app::check::checker::{BrokenTest, Checker};
-use crate::app::check::results::{Key, Results, is_known_to_cover};
+use crate::app::check::results::{Key, Results, covering};
 use crate::app::testing::{Rounds, Workspace};
 use crate::domain::change::pull_request::Revision;
 use crate::domain::check::answers::{Question, TestEdit};
@@ -70,9 +70,8 @@ impl Batch<'_> {
     ) -> Result<()> {
         let passed = self
             .base
-            .cases
             .iter()
-            .filter(|(_, (case, _))| case.result == TestResult::Passed);
+            .filter(|(_, case)| case.result == TestResult::Passed);
         let mut wanted = Vec::from_iter(passed.map(|(key, _)| (key, self.base.asked_for(key))));
         // A file that dies as a whole is judged as a whole.
         let with_result = BTreeSet::from_iter(results.cases.keys().map(|key| &key.0));
@@ -91,7 +90,7 @@ impl Batch<'_> {
     fn suspects_in(&self, results: &Results, checker: &mut Checker) -> Vec<Suspect<'_>> {
         let mut suspects = Vec::new();
         let mut unloaded = BTreeSet::new();
-        for (key, (before, _)) in &self.base.cases {
+        for (key, before) in self.base.iter() {
             let new_key = self.at_head.get(key).unwrap_or(key);
             let asked = self.base.asked_for(key);
             let now = self.now(key);
@@ -108,7 +107,9 @@ impl Batch<'_> {
             }) else {
                 continue;
             };
-            let has_new_text = self.own.has_new_text(key, new_key);
+            let has_new_text = self
+                .own
+                .has_new_text(before, self.head.get(new_key).unwrap_or(before));
             let edit = rules::edit_to(&old_form, now.as_ref(), has_new_text, self.own.has_new_data);
             let suspect = |case: Case, edit| Suspect {
                 key,
@@ -128,11 +129,7 @@ impl Batch<'_> {
             {
                 suspects.push(suspect(now, TestEdit::None));
             } else {
-                let mut files = asked.to_vec();
-                if asked.iter().any(|name| is_known_to_cover(name, key)) {
-                    files.retain(|name| is_known_to_cover(name, key));
-                }
-                unloaded.extend(files);
+                unloaded.extend(covering(key, asked).into_iter().cloned());
             }
         }
         if !unloaded.is_empty() {
@@ -147,9 +144,12 @@ impl Batch<'_> {
     }
 
     fn is_removed(&self, old: &Key) -> bool {
+        let Some(test) = self.base.get(old) else {
+            return false;
+        };
         !self.at_head.contains_key(old)
-            && self.own.base_texts.definition_of(&old.0).is_some()
-            && self.own.head_texts.definition_of(&old.0).is_none()
+            && self.own.base_texts.definition_of(test).is_some()
+            && !self.own.head_texts.has_one_like(test)
     }
 
     /// What became of a test of the base at the head. A file that does not load there has lost none of its tests.

@@ -6,7 +6,9 @@ use crate::domain::change::path;
 use crate::domain::change::path::file_name::{Format, Purpose, format_of, purpose_of};
 use crate::domain::change::pull_request::Revision;
 use crate::domain::check::own_tests::{self as rules, TestTexts};
-use crate::domain::proof::test_block::{self, short_name};
+use crate::domain::proof::namesakes::runners_name;
+use crate::domain::proof::observation::Case;
+use crate::domain::proof::test_block::short_name;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One name for some tests, such as a file, at each revision that has it.
@@ -36,10 +38,6 @@ impl<'a> TouchedTests<'a> {
         let changed_files = suite.changed_files();
         let is_listed = listed.is_some();
         let units = units_of(suite, listed, lab);
-        // Build tags let a Go test have a namesake in its package, and the one that runs may be in an unchanged file.
-        let names = units.iter().filter_map(|unit| unit.head.as_ref());
-        let mut of_go = Vec::from_iter(names.map(|name| lab.project.path(name)));
-        of_go.retain(|path| path.ends_with("_test.go") && lab.context.pr.file(path).is_none());
         let texts_at = |at| {
             let files = lab
                 .context
@@ -47,9 +45,7 @@ impl<'a> TouchedTests<'a> {
                 .files
                 .iter()
                 .filter(|file| changed_files.contains(&file.path.as_str()));
-            let paths = files
-                .map(|file| file.path_at(at))
-                .chain(of_go.iter().map(String::as_str));
+            let paths = files.map(|file| file.path_at(at));
             let files =
                 paths.filter_map(|path| Some((path.to_owned(), lab.context.files(at).text(path)?)));
             TestTexts::new(files.collect(), is_listed)
@@ -86,17 +82,14 @@ impl<'a> TouchedTests<'a> {
 
     /// For each test of the base that the head still has, its key there.
     pub(super) fn pair_up(&self, base: &Results, head: &Results) -> BTreeMap<Key, Key> {
-        let mut only_at_head: Vec<_> = head
-            .cases
-            .keys()
-            .filter(|key| base.get(key).is_none())
-            .collect();
+        let mut only_at_head =
+            Vec::from_iter(head.iter().filter(|(key, _)| base.get(key).is_none()));
         let mut pairs = BTreeMap::new();
-        for key in base.cases.keys() {
-            let is_it = |new: &&Key| {
-                rules::is_the_same_test(&key.0, &self.base_texts, &new.0, &self.head_texts)
+        for (key, old) in base.iter() {
+            let is_it = |(_, new): &(&Key, &Case)| {
+                rules::is_the_same_test(old, &self.base_texts, new, &self.head_texts)
             };
-            let is_its_namesake = |new: &&Key| self.is_in_the_moved_file(key, new);
+            let is_its_namesake = |(new, _): &(&Key, &Case)| self.is_in_the_moved_file(key, new);
             if head.get(key).is_some() {
                 pairs.insert(key.clone(), key.clone());
             } else if let Some(index) = only_at_head
@@ -104,27 +97,27 @@ impl<'a> TouchedTests<'a> {
                 .position(is_its_namesake)
                 .or_else(|| only_at_head.iter().position(is_it))
             {
-                pairs.insert(key.clone(), only_at_head.remove(index).clone());
+                pairs.insert(key.clone(), only_at_head.remove(index).0.clone());
             }
         }
         pairs
     }
 
-    /// The functions that the change adds as tests, and that no run reported.
-    pub(super) fn new_and_unseen(&self, seen: &BTreeSet<Key>) -> Vec<String> {
-        let names_in = |texts: &TestTexts| {
-            BTreeSet::from_iter(
-                texts
-                    .files
-                    .iter()
-                    .flat_map(|(_, text)| test_block::functions(text)),
-            )
-        };
-        let mut added = &names_in(&self.head_texts) - &names_in(&self.base_texts);
-        added.retain(|name| {
-            !self.is_listed && seen.iter().all(|(test, _)| !test.contains(name.as_str()))
-        });
-        Vec::from_iter(added)
+    /// The functions that the change adds as tests, and that none of these results is for.
+    pub(super) fn new_and_unseen(&self, seen: &[&Case]) -> Vec<String> {
+        if self.is_listed {
+            return vec![];
+        }
+        let mut unseen = BTreeSet::new();
+        for (path, name) in rules::added_functions(&self.base_texts, &self.head_texts) {
+            let is_it = |test: &&Case| {
+                test.name.contains(&name) && test.file.as_ref().is_none_or(|file| file == path)
+            };
+            if !seen.iter().any(is_it) {
+                unseen.insert(format!("{path}::{name}"));
+            }
+        }
+        Vec::from_iter(unseen)
     }
 
     fn is_in_the_moved_file(&self, old: &Key, new: &Key) -> bool {
@@ -138,12 +131,12 @@ impl<'a> TouchedTests<'a> {
         })
     }
 
-    pub(super) fn has_new_text(&self, old: &Key, new: &Key) -> bool {
-        let before = self.base_texts.definition_of(&old.0);
-        let after = self.head_texts.definition_of(&new.0);
+    pub(super) fn has_new_text(&self, old: &Case, new: &Case) -> bool {
+        let before = self.base_texts.definition_of(old);
+        let after = self.head_texts.definition_of(new);
         before.as_ref().map(|found| &found.text) != after.as_ref().map(|found| &found.text)
-            && (old.0 == new.0
-                || !rules::is_the_same_test(&old.0, &self.base_texts, &new.0, &self.head_texts))
+            && (runners_name(&old.name) == runners_name(&new.name)
+                || !rules::is_the_same_test(old, &self.base_texts, new, &self.head_texts))
     }
 }
 

@@ -10,9 +10,14 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+/// How code asks which system it is on, and how a project leaves code out of its coverage.
 static EXEMPTING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "platform|version_info|GOOS|WIN|WINDOWS|isWindows|target_os|cfg!\\(windows|\\w+_windows|\
-                 no cover|(istanbul|c8|v8) ignore";
+    let signs = [
+        r"(sys|process|os)\.platform|platform\.system|os\.name|sys\.version_info",
+        r"runtime\.GOOS|target_os|cfg!\(windows|WIN|WINDOWS|(?i:_?is_?windows)",
+        r"no cover|(istanbul|c8|v8) ignore",
+    ];
+    let words = signs.join("|");
     Regex::new(&format!(r"\b({words})\b")).expect("the pattern is valid")
 });
 
@@ -97,10 +102,8 @@ pub(super) struct Change<'a> {
     pub head: Side<'a>,
     /// Of the head. None where no parser reads it.
     pub outline: Option<&'a Outline>,
-    /// Without their indentation. One that the head still has was only moved.
-    pub removed_lines: HashSet<&'a str>,
-    /// The same, of the other changed files.
-    pub lost_lines: &'a HashSet<String>,
+    /// Of all changed files, without their indentation. One that the head still has was only moved.
+    pub removed_lines: &'a HashSet<&'a str>,
 }
 
 impl Change<'_> {
@@ -155,7 +158,7 @@ impl Change<'_> {
 
     pub(super) fn is_new(&self, line: u32) -> bool {
         let text = self.head.text_of(&(line..line + 1));
-        !self.removed_lines.contains(text.trim()) && !self.lost_lines.contains(text.trim())
+        !self.removed_lines.contains(text.trim())
     }
 
     /// Whether the code at this place comes with a warning that it is on its way out. Few projects test such code.

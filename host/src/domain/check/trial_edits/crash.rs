@@ -1,7 +1,7 @@
 //! A crash that is put before a statement. Where every test still passes, none of them runs that statement.
 
 use super::change::{Change, is_a_dead_end};
-use super::crash_code;
+use super::crash_code::CrashCode;
 use super::edit::{Kind, Probe, Replacement, TrialEdit};
 use super::outline::Statement;
 use super::tokens::{Family, Token, is_one_of};
@@ -95,15 +95,16 @@ impl Change<'_> {
     }
 
     fn probe_before(&self, statement: &Statement) -> Option<Probe> {
+        let code = CrashCode::of(self.path)?;
         let put = |code| self.put_before(statement, code);
         let line = self.head.line_at(statement.bytes.start);
         let before = self.head.lines[line as usize]..statement.bytes.start;
         Some(Probe {
             line: line + 1,
             starts_its_line: self.head.tokens_in(&before).is_empty(),
-            crash: put(crash_code::crash(self.path)?),
-            hang: put(crash_code::hang(self.path)?),
-            compile_error: crash_code::compile_error(self.path).map(put),
+            crash: put(code.crash),
+            hang: put(code.hang),
+            compile_error: code.compile_error.map(put),
             is_of_a_branch: false,
         })
     }

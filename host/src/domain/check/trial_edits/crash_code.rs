@@ -2,55 +2,65 @@
 
 use crate::domain::change::path::file_name::{ending_of, is_among};
 
-/// Each ends the process, since a test may expect an exception or swallow it. None makes what follows unreachable to a compiler.
-const CRASHES: [(&str, &str); 7] = [
-    ("py", "__import__('os')._exit(97)"),
-    // A panic during a panic aborts, also without `std`.
-    (
-        "rs",
-        "if true { struct Again; impl Drop for Again { fn drop(&mut self) { panic!() } } let _again = Again; panic!() }",
-    ),
-    ("go", "if true { go panic(0); select {} };"),
-    // A type checker may know no `process`.
-    (
-        "js jsx mjs cjs ts tsx mts cts",
-        "eval('globalThis.process.kill(globalThis.process.pid, 9)');",
-    ),
-    ("c cc cpp cxx h hh hpp", "if (1) { __builtin_trap(); }"),
-    ("java", "Runtime.getRuntime().halt(97);"),
-    ("cs", "System.Environment.Exit(97);"),
-];
-const HANGS: [(&str, &str); 7] = [
-    ("py", "__import__('select').select([], [], [])"),
-    ("rs", "if true { loop { continue } }"),
-    ("go", "if true { for {} };"),
-    ("js jsx mjs cjs ts tsx mts cts", "eval('for (;;);');"),
-    (
-        "c cc cpp cxx h hh hpp",
-        "{ volatile int spins = 1; while (spins) {} }",
-    ),
-    ("java", "if (true) { for (;;) {} }"),
-    ("cs", "System.Threading.Thread.Sleep(-1);"),
-];
-/// For the languages that can leave a part of a file out of a build.
-const COMPILE_ERRORS: [(&str, &str); 2] = [
-    ("rs", "compile_error!(\"\");"),
-    ("c cc cpp cxx h hh hpp cs", "\n#error\n"),
-];
-
-fn row_for(path: &str, table: &[(&str, &'static str)]) -> Option<&'static str> {
-    let row = table.iter().find(|row| is_among(ending_of(path), row.0));
-    row.map(|row| row.1)
+pub(super) struct CrashCode {
+    endings: &'static str,
+    /// It ends the process, since a test may expect an exception or swallow it. It makes nothing unreachable to a compiler.
+    pub crash: &'static str,
+    pub hang: &'static str,
+    /// For a language that can leave a part of a file out of a build.
+    pub compile_error: Option<&'static str>,
 }
 
-pub(super) fn crash(path: &str) -> Option<&'static str> {
-    row_for(path, &CRASHES)
-}
+const LANGUAGES: [CrashCode; 7] = [
+    CrashCode {
+        endings: "py",
+        crash: "__import__('os')._exit(97)",
+        hang: "__import__('select').select([], [], [])",
+        compile_error: None,
+    },
+    CrashCode {
+        endings: "rs",
+        // A panic during a panic aborts, also without `std`.
+        crash: "if true { struct Again; impl Drop for Again { fn drop(&mut self) { panic!() } } let _again = Again; panic!() }",
+        hang: "if true { loop { continue } }",
+        compile_error: Some("compile_error!(\"\");"),
+    },
+    CrashCode {
+        endings: "go",
+        crash: "if true { go panic(0); select {} };",
+        hang: "if true { for {} };",
+        compile_error: None,
+    },
+    CrashCode {
+        endings: "js jsx mjs cjs ts tsx mts cts",
+        // A type checker may know no `process`.
+        crash: "eval('globalThis.process.kill(globalThis.process.pid, 9)');",
+        hang: "eval('for (;;);');",
+        compile_error: None,
+    },
+    CrashCode {
+        endings: "c cc cpp cxx h hh hpp",
+        crash: "if (1) { __builtin_trap(); }",
+        hang: "{ volatile int spins = 1; while (spins) {} }",
+        compile_error: Some("\n#error\n"),
+    },
+    CrashCode {
+        endings: "java",
+        crash: "Runtime.getRuntime().halt(97);",
+        hang: "if (true) { for (;;) {} }",
+        compile_error: None,
+    },
+    CrashCode {
+        endings: "cs",
+        crash: "System.Environment.Exit(97);",
+        hang: "System.Threading.Thread.Sleep(-1);",
+        compile_error: Some("\n#error\n"),
+    },
+];
 
-pub(super) fn hang(path: &str) -> Option<&'static str> {
-    row_for(path, &HANGS)
-}
-
-pub(super) fn compile_error(path: &str) -> Option<&'static str> {
-    row_for(path, &COMPILE_ERRORS)
+impl CrashCode {
+    pub(super) fn of(path: &str) -> Option<&'static Self> {
+        let ending = ending_of(path);
+        LANGUAGES.iter().find(|code| is_among(ending, code.endings))
+    }
 }

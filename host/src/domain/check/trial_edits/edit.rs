@@ -1,6 +1,6 @@
 //! One trial edit, and the probe that goes with it.
 
-use super::crash_code;
+use super::crash_code::CrashCode;
 use super::tokens::Family;
 use std::ops::Range;
 
@@ -85,11 +85,12 @@ impl TrialEdit {
     ///
     /// None for a function in a file that needs no build. That no test loads it is then worth showing.
     pub(crate) fn breaking_its_file(&self, head: &str) -> Option<Replacement> {
+        let code = CrashCode::of(&self.path)?;
         let line = match Family::of(&self.path)? {
-            Family::Rust => crash_code::compile_error(&self.path)?,
+            Family::Rust => code.compile_error?,
             Family::Go => "var _ int = \"\"",
             _ if self.function.is_some() => return None,
-            Family::Python | Family::LikeC => crash_code::crash(&self.path)?,
+            Family::Python | Family::LikeC => code.crash,
         };
         Some(Replacement {
             bytes: head.len()..head.len(),

@@ -34,32 +34,41 @@ const OTHER_SYSTEMS: [&str; 4] = ["_windows.go", "_darwin.go", "_plan9.go", "_js
 const MAX_FILE_BYTES: usize = 1 << 20;
 const EDITS_A_PLACE: usize = 3;
 
-/// The head of a changed file.
-pub(crate) struct Head<'a> {
-    pub text: &'a str,
-    pub outline: Option<&'a Outline>,
-    /// The bytes that hold tests.
-    pub tests: &'a [Range<usize>],
-    /// What [`lines_lost`] gives for all changed files. Such a line may only have moved here.
-    pub lost_lines: &'a HashSet<String>,
+/// A file of code that the change adds, edits or removes. Its text is empty where it does not exist.
+#[derive(Default)]
+pub(crate) struct ChangedFile {
+    pub path: String,
+    pub base: String,
+    pub head: String,
+    /// Of the head. None where no parser reads it.
+    pub outline: Option<Outline>,
+    /// The parser may find fault with a sound file.
+    pub syntax_errors: Option<usize>,
+    /// The bytes of the head that hold tests.
+    pub tests: Vec<Range<usize>>,
 }
 
-/// The lines that a file no longer has, without their indentation.
-pub(crate) fn lines_lost(base: &str, head: &str) -> Vec<String> {
-    let kept = HashSet::<&str>::from_iter(head.lines().map(str::trim));
-    let lost = base
-        .lines()
-        .map(str::trim)
-        .filter(|line| !kept.contains(line));
-    lost.map(String::from).collect()
+/// In the order in which to try them.
+pub(crate) fn of(files: &[ChangedFile]) -> Vec<TrialEdit> {
+    let mut compared = Vec::new();
+    let mut removed_lines = HashSet::new();
+    for file in files {
+        if file.head.len().max(file.base.len()) <= MAX_FILE_BYTES {
+            let hunks = diff::edits_between(file.base.as_bytes(), file.head.as_bytes());
+            let lines = Vec::from_iter(file.base.lines());
+            let removed = hunks.iter().flat_map(|hunk| hunk.before.clone());
+            removed_lines.extend(removed.map(|line| lines[line as usize].trim()));
+            compared.push((file, hunks));
+        }
+    }
+    let edits = compared
+        .into_iter()
+        .flat_map(|(file, hunks)| of_file(file, hunks, &removed_lines));
+    in_turns(edits.collect())
 }
 
-/// The edits to one changed file.
-pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
-    let Some(family) = Family::of(path) else {
-        return vec![];
-    };
-    if is_under(path, UNTESTED_FOLDERS)
+fn is_untested(path: &str) -> bool {
+    is_under(path, UNTESTED_FOLDERS)
         || path.contains("-examples/")
         || path.contains("_examples/")
         || DEVELOPERS_FOLDERS
@@ -67,26 +76,26 @@ pub(crate) fn of(path: &str, base: &str, head: &Head) -> Vec<TrialEdit> {
             .any(|start| path.starts_with(start))
         || is_foreign(path)
         || OTHER_SYSTEMS.iter().any(|ending| path.ends_with(ending))
-        || head.text.len().max(base.len()) > MAX_FILE_BYTES
-    {
+}
+
+fn of_file(
+    file: &ChangedFile,
+    mut hunks: Vec<Edit>,
+    removed_lines: &HashSet<&str>,
+) -> Vec<TrialEdit> {
+    let Some(family) = Family::of(&file.path).filter(|_| !is_untested(&file.path)) else {
         return vec![];
-    }
-    let mut hunks = diff::edits_between(base.as_bytes(), head.text.as_bytes());
-    let base = Side::of(family, base);
-    let removed = hunks
-        .iter()
-        .flat_map(|hunk| base.text_of(&hunk.before).lines());
+    };
     let change = Change {
-        path,
+        path: &file.path,
         family,
-        removed_lines: removed.map(str::trim).collect(),
-        base,
-        head: Side::of(family, head.text),
-        outline: head.outline,
-        lost_lines: head.lost_lines,
+        base: Side::of(family, &file.base),
+        head: Side::of(family, &file.head),
+        outline: file.outline.as_ref(),
+        removed_lines,
     };
     let is_among_tests = |bytes: Range<usize>| {
-        let mut tests = head.tests.iter();
+        let mut tests = file.tests.iter();
         tests.any(|test| test.start <= bytes.end && bytes.start <= test.end)
     };
     hunks.retain(|hunk| !change.cannot_matter(hunk));
@@ -152,7 +161,7 @@ fn the_first_few(mut edits: Vec<TrialEdit>, hunk: &Edit) -> Vec<TrialEdit> {
 }
 
 /// Each function of each hunk has its turn before any has a second.
-pub(crate) fn in_turns(edits: Vec<TrialEdit>) -> Vec<TrialEdit> {
+fn in_turns(edits: Vec<TrialEdit>) -> Vec<TrialEdit> {
     let same_place = |one: &TrialEdit, next: &TrialEdit| {
         (&one.path, one.hunk, one.function) == (&next.path, next.hunk, next.function)
     };

@@ -1,23 +1,22 @@
 use super::*;
 use proptest::prelude::*;
 
-/// The tests of `adapters::symbols::statements` have an outline.
-fn unparsed(path: &str, base: &str, text: &str, tests: &[Range<usize>]) -> Vec<TrialEdit> {
-    let outline = None;
-    of(
-        path,
-        base,
-        &Head {
-            text,
-            outline,
-            tests,
-            lost_lines: &HashSet::new(),
-        },
-    )
+/// It has no outline. The tests of `adapters::symbols::statements` have one.
+fn file(path: &str, base: &str, head: &str) -> ChangedFile {
+    ChangedFile {
+        path: path.into(),
+        base: base.into(),
+        head: head.into(),
+        ..ChangedFile::default()
+    }
+}
+
+fn unparsed(path: &str, base: &str, head: &str) -> Vec<TrialEdit> {
+    of(&[file(path, base, head)])
 }
 
 fn words(path: &str, base: &str, head: &str) -> Vec<String> {
-    unparsed(path, base, head, &[])
+    unparsed(path, base, head)
         .into_iter()
         .map(|edit| format!("{}: {}", edit.line, edit.words))
         .collect()
@@ -38,7 +37,6 @@ fn a_hunk_is_undone_and_its_operators_and_conditions_are_edited() {
         "f.go",
         "",
         "func f() {\n\tif b, ok := g(); ok {\n\t}\n\tif err != nil {\n\t}\n}\n",
-        &[],
     );
     assert_eq!(
         Vec::from_iter(edits.iter().map(|edit| edit.replacement.text.as_str())),
@@ -122,15 +120,16 @@ fn a_removed_check_is_put_back_unless_other_code_came() {
 #[test]
 fn tests_beside_the_code_are_left_alone() {
     let head = "fn f() {}\n#[test]\nfn t() { assert!(1 == 1) }\n";
-    assert!(
-        unparsed(
-            "f.rs",
-            "fn f() {}\n",
-            head,
-            std::slice::from_ref(&(10..head.len() - 1))
-        )
-        .is_empty()
-    );
+    let mut file = file("f.rs", "fn f() {}\n", head);
+    file.tests.push(10..head.len() - 1);
+    assert!(of(&[file]).is_empty());
+}
+
+#[test]
+fn a_line_that_comes_from_another_file_gets_no_edit() {
+    let code = "a = b + c\n";
+    assert_eq!(of(&[file("new.py", "", code)]).len(), 1);
+    assert!(of(&[file("new.py", "", code), file("gone.py", code, "")]).is_empty());
 }
 
 proptest! {
@@ -142,7 +141,7 @@ proptest! {
         base in "(if |\\(|\\)|:|\\{| \\+ |é|\"|'|#|//|a|1|\n){0,20}",
         head in "(if |\\(|\\)|:|\\{| \\+ |é|\"|'|#|//|a|1|\n){0,20}",
     ) {
-        for edit in unparsed(&path, &base, &head, &[]) {
+        for edit in unparsed(&path, &base, &head) {
             prop_assert_ne!(edit.replacement.applied_to(&head), head.clone());
             prop_assert!(edit.line as usize <= head.lines().count());
         }
@@ -151,12 +150,7 @@ proptest! {
 
 #[test]
 fn the_same_condition_in_another_place_is_a_repeat() {
-    let edits = unparsed(
-        "f.py",
-        "",
-        "if a:\n  f()\nif b:\n  f()\nif a:\n  g()\n",
-        &[],
-    );
+    let edits = unparsed("f.py", "", "if a:\n  f()\nif b:\n  f()\nif a:\n  g()\n");
     let repeats = Vec::from_iter(edits.iter().map(|edit| edits[0].is_repeated_by(edit)));
     assert_eq!(repeats, [true, false, true]);
 }
