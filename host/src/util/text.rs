@@ -42,6 +42,10 @@ pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+pub(crate) fn without_spaces(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
 pub(crate) fn short_sha(sha: &str) -> &str {
     start_of(sha, 10)
 }

@@ -305,6 +305,36 @@ fn a_file_that_conftest_ignores_is_skipped_and_hides_no_break() {
 }
 
 #[test]
+fn a_test_that_is_only_reformatted_is_not_listed_as_edited() {
+    let tests = "def test_a():\n    assert 'a'+'b'\n\ndef test_b():\n    assert 1\n";
+    let edited = tests.replace("'a'+'b'", "\"a\" + \"b\"").replace('1', "2");
+    let scene = PYTEST.scene_with(
+        |base| base.write("tests/test_a.py", tests),
+        |head| head.write("tests/test_a.py", edited),
+    );
+    assert_eq!(
+        listed(&check(&scene, 0), "edited_tests", &["name"]),
+        ["tests/test_a.py::test_b"]
+    );
+}
+
+#[test]
+fn a_tests_py_that_asserts_nothing_is_the_product() {
+    let test =
+        "from lang.tests import test_odd as is_odd\n\ndef test_one():\n    assert is_odd(1)\n";
+    let scene = PYTEST.scene_with(
+        |base| {
+            base.write("lang/tests.py", "def test_odd(a):\n    return a % 2 == 1\n")
+                .write("tests/test_lang.py", test)
+        },
+        |head| head.write("lang/tests.py", "def test_odd(a):\n    return a % 2 == 0\n"),
+    );
+    let answers = check(&scene, 7);
+    assert_eq!(answers["breaks"][0]["path"], "lang/tests.py");
+    assert_eq!(answers["counts"]["tests"], 1);
+}
+
+#[test]
 fn of_a_file_that_no_test_loads_only_a_function_is_shown() {
     let scene = PYTEST.scene_with(
         |base| {

@@ -24,6 +24,26 @@ fn a_head_that_does_not_build_names_the_line() {
 }
 
 #[test]
+fn a_changed_signature_is_blamed_for_a_stale_caller_and_each_question_stays_open() {
+    let library = |argument: &str, kind: &str| {
+        format!(
+            "pub fn one() {{\n    take({argument})\n}}\n\nfn take(_: {kind}) {{}}\n\n\
+             pub fn stale() {{\n    take(1)\n}}\n"
+        )
+    };
+    let scene = Scene::new(
+        |base| a_crate(base).write("src/lib.rs", library("1", "u32")),
+        |head| head.write("src/lib.rs", library("true", "bool")),
+    );
+    let answers = check(&scene, 7);
+    assert_eq!(answers["breaks"][0]["lines"]["first"], 5);
+    assert_eq!(
+        answers["unfinished"],
+        json!(["new_tests", "broken_tests", "weakened_tests"])
+    );
+}
+
+#[test]
 fn a_new_test_that_fails_gives_7_and_one_that_failed_before_does_not() {
     let kit = &PROFILE;
     let scene = kit.scene_with(

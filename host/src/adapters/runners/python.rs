@@ -23,14 +23,25 @@ pub(super) static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
 
 pub(super) fn is_test_only(folder: &str, files: Files, file: &str) -> bool {
     path::name_of(file) == "conftest.py"
-        || PATTERNS.is_named_as_test(file)
+        || is_named_as_test(files, file)
         || patterns::is_in_a_test_folder(folder, files, file)
         || is_a_run_on_test_name(file)
 }
 
 pub(super) fn holds_tests(files: Files, file: &str) -> bool {
-    (PATTERNS.is_named_as_test(file) || is_a_run_on_test_name(file))
+    (is_named_as_test(files, file) || is_a_run_on_test_name(file))
         && PATTERNS.has_test_mark(files, file)
+}
+
+/// A `tests.py` whose `test_` functions assert nothing is a part of the product, as Jinja's is.
+fn is_named_as_test(files: Files, file: &str) -> bool {
+    let asserts_nothing = |text: String| {
+        let signs = ["assert", "TestCase", "pytest", "unittest"];
+        text.contains("def test_") && !signs.iter().any(|sign| text.contains(sign))
+    };
+    let is_product =
+        path::name_of(file) == "tests.py" && files.text(file).is_some_and(asserts_nothing);
+    PATTERNS.is_named_as_test(file) && !is_product
 }
 
 /// Whether one of the project's usual files of settings holds this text.

@@ -125,6 +125,11 @@ mod tests {
             words("f.py", base, &format!("{base}Alias = B[C] * 2\n")),
             [""; 0]
         );
+        let class = "class A:\n    a: int\n";
+        assert_eq!(
+            words("f.py", class, &format!("{class}    b: 'B[C]'\n")),
+            [""; 0]
+        );
         assert_eq!(
             words(
                 "f.py",

@@ -9,7 +9,7 @@ use crate::domain::check::answers::Break;
 use crate::domain::proof::log_excerpt;
 use crate::domain::proof::namesakes::runners_name;
 use crate::domain::proof::observation::{Case, Ending, Observation, TestResult, hang_limit};
-use crate::domain::proof::pieces::Piece;
+use crate::domain::proof::pieces::{Piece, most_to_blame};
 use crate::domain::proof::receipt::Receipt;
 use crate::domain::proof::trial::{Difference, PASSING_ROUNDS, Remedy};
 use crate::util::text;
@@ -307,13 +307,13 @@ fn note(
         .filter(|file| path_can_break(file) && !lab.is_of_the_tests(file))
         .min_by_key(|file| !lab.project.is_source(file))
         .or(changed.first());
-    let path = pieces
-        .first()
+    let blamed = most_to_blame(pieces, &message);
+    let path = blamed
         .map(|piece| piece.path.as_str())
         .or(first_of_the_code.copied())
         .unwrap_or_default();
     let length = lab.head().text(path).unwrap_or_default().lines().count() as u32;
-    let lines = pieces.first().filter(|_| length > 0).map(|piece| {
+    let lines = blamed.filter(|_| length > 0).map(|piece| {
         let first = (piece.lines.start + 1).min(length);
         LineRange {
             first,

@@ -85,7 +85,7 @@ fn builds(checker: &mut Checker) -> Result<bool> {
     };
     checker
         .answers
-        .leave_out(format!("the tests of {}", checker.target()), why, vec![]);
+        .leave_out_a_suite(format!("the tests of {}", checker.target()), why, vec![]);
     Ok(false)
 }
 

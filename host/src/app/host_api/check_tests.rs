@@ -20,7 +20,7 @@ pub(crate) fn check_tests(
 ) -> Result<Answers> {
     let mut answers = Answers::default();
     let Ok(ready) = view.wait_until_ready() else {
-        answers.leave_out("the tests", NOT_SET_UP, vec![]);
+        answers.leave_out_a_suite("the tests", NOT_SET_UP, vec![]);
         answers.earlier_findings.extend(
             earlier
                 .iter()
@@ -39,7 +39,7 @@ pub(crate) fn check_tests(
         .filter(|target| !targets.contains(target));
     let left_out: Vec<_> = left_out.collect();
     if !left_out.is_empty() {
-        answers.leave_out(
+        answers.leave_out_a_suite(
             "the tests of other targets",
             "they were not set up",
             left_out,
@@ -106,7 +106,7 @@ fn check_one(view: &TestingView, target: &str, request: &CheckRequest) -> Result
                 .iter()
                 .map(|finding| finding.undecided(&reason)),
         );
-        answers.leave_out(format!("the tests of {target}"), reason, vec![]);
+        answers.leave_out_a_suite(format!("the tests of {target}"), reason, vec![]);
         answers
     }))
 }

@@ -42,8 +42,7 @@ pub enum Question {
 }
 
 impl Question {
-    pub const OF_TOUCHED_TESTS: [Self; 3] =
-        [Self::NewTests, Self::BrokenTests, Self::WeakenedTests];
+    pub const ALL: [Self; 3] = [Self::NewTests, Self::BrokenTests, Self::WeakenedTests];
 }
 
 /// How a test did.
@@ -253,6 +252,17 @@ impl Answers {
             why: why.into(),
             names,
         });
+    }
+
+    /// For the whole of a project's tests, which leaves each question about them open.
+    pub fn leave_out_a_suite(
+        &mut self,
+        what: impl Into<String>,
+        why: impl Into<String>,
+        names: Vec<String>,
+    ) {
+        self.leave_out(what, why, names);
+        self.leave_unfinished(&Question::ALL);
     }
 
     pub fn leave_unfinished(&mut self, questions: &[Question]) {

@@ -8,6 +8,7 @@ use crate::domain::proof::observation::Case;
 use crate::domain::proof::reach::import_name;
 use crate::domain::proof::test_block;
 use crate::domain::proof::test_edit::TestItem;
+use crate::util::text::without_spaces;
 use regex::Regex;
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -190,6 +191,15 @@ pub(crate) fn is_the_same_test(old: &Case, base: &TestTexts, new: &Case, head: &
     }
 }
 
+/// Whether two texts differ only in their quotes, and in the spaces within lines. Indentation counts, as it does in Python.
+pub(crate) fn is_only_reformatted(old: &str, new: &str) -> bool {
+    let essence = |line: &str| {
+        let indent = line.len() - line.trim_start().len();
+        (indent, without_spaces(line).replace('\'', "\""))
+    };
+    old.lines().map(essence).eq(new.lines().map(essence))
+}
+
 /// What the change did to a test whose old form does not pass on its code.
 ///
 /// `has_new_data` says whether it changes any snapshot, helper or data of tests.
@@ -265,6 +275,17 @@ mod tests {
 
     fn texts(path: &str, text: &str) -> TestTexts {
         TestTexts::new(vec![(path.into(), text.into())], false)
+    }
+
+    #[test]
+    fn spaces_and_quotes_are_format_and_indentation_is_not() {
+        let old = "if a:\n    f('b',c)\nassert d\n";
+        assert!(is_only_reformatted(old, &old.replace("'b',", "\"b\", ")));
+        assert!(!is_only_reformatted(
+            old,
+            &old.replace("assert", "    assert")
+        ));
+        assert!(!is_only_reformatted(old, &old.replace("assert d\n", "")));
     }
 
     #[test]

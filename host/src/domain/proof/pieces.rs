@@ -1,6 +1,7 @@
 //! Cuts a change to the head into pieces, so that the host can try the part of it that lies at a finding's place.
 
 use crate::domain::change::diff;
+use crate::domain::change::path::name_of;
 use crate::domain::change::pull_request::LineRange;
 use std::ops::Range;
 
@@ -170,6 +171,16 @@ impl Widening {
     }
 }
 
+/// Of pieces that only mend a failure together, the one that its message points at, or else the first.
+pub(crate) fn most_to_blame<'a>(pieces: &'a [Piece], message: &str) -> Option<&'a Piece> {
+    let is_named = |piece: &&Piece| {
+        let name = name_of(&piece.path);
+        let mut lines = piece.lines.clone();
+        lines.any(|index| message.contains(&format!("{name}:{}:", index + 1)))
+    };
+    pieces.iter().find(is_named).or(pieces.first())
+}
+
 /// The pieces of `all` that are not among `left_out`.
 pub(crate) fn without(all: &[Piece], left_out: &[Piece]) -> Vec<Piece> {
     all.iter()
@@ -191,6 +202,14 @@ mod tests {
             first: number,
             last: number,
         })
+    }
+
+    #[test]
+    fn the_piece_that_a_compiler_points_at_is_blamed() {
+        let pieces = between("src/f.rs", Some(HEAD), Some("A\nb\nc\n\nD\ne\n"));
+        let blamed = |message| most_to_blame(&pieces, message).unwrap().lines.clone();
+        assert_eq!(blamed("--> src/f.rs:2:9\n--> src/f.rs:5:1"), 4..5);
+        assert_eq!(blamed("--> src/f.rs:51:1"), 0..1);
     }
 
     #[test]

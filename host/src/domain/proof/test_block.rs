@@ -3,6 +3,7 @@
 //! This is a guess that fits most code. Whoever cuts a file by it must run the result.
 
 use crate::domain::proof::namesakes::runners_name;
+use crate::util::text::without_spaces;
 use regex::Regex;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -214,7 +215,7 @@ pub(crate) fn without_name(definition: &str) -> String {
         )
         .expect("the pattern is valid")
     });
-    NAME.replace(definition, "").split_whitespace().collect()
+    without_spaces(&NAME.replace(definition, ""))
 }
 
 /// The text without this test and the empty lines above it.

@@ -47,9 +47,7 @@ impl<'t> Batch<'t> {
             checker
                 .answers
                 .leave_out("tests that the change touches", TOO_SLOW, too_slow);
-            checker
-                .answers
-                .leave_unfinished(&Question::OF_TOUCHED_TESTS);
+            checker.answers.leave_unfinished(&Question::ALL);
         }
         let head_names: Vec<_> = units.iter().filter_map(|unit| unit.head.clone()).collect();
         let base_names: Vec<_> = units.iter().filter_map(|unit| unit.base.clone()).collect();

@@ -51,9 +51,7 @@ pub(super) fn run(
             NO_TIME,
             left,
         );
-        checker
-            .answers
-            .leave_unfinished(&Question::OF_TOUCHED_TESTS);
+        checker.answers.leave_unfinished(&Question::ALL);
     } else if !unseen.is_empty() && !checker.answers.has_failure() {
         checker.answers.leave_out(
             "new tests",

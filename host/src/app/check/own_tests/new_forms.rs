@@ -78,11 +78,10 @@ impl Batch<'_> {
             let tells_them_apart = with == Shown::Passed && without == Shown::Failed;
             // A file that does not load stands for its old tests, which may be listed as broken already.
             let fails_anew = with.is_trouble() && (before.is_some() || !has_a_break);
-            if is_new
-                || fails_anew
-                || (with != Shown::Skipped && edited.contains(key))
-                || tells_them_apart
-            {
+            let is_only_reformatted = !edits.contains_key(key)
+                && before.is_some_and(|before| self.own.is_only_reformatted(before, case));
+            let is_edited = with != Shown::Skipped && edited.contains(key) && !is_only_reformatted;
+            if is_new || fails_anew || is_edited || tells_them_apart {
                 found.push((key, is_new, self.own_test(case, without, checker)));
             }
         }

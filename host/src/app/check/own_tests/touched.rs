@@ -138,6 +138,12 @@ impl<'a> TouchedTests<'a> {
             && (runners_name(&old.name) == runners_name(&new.name)
                 || !rules::is_the_same_test(old, &self.base_texts, new, &self.head_texts))
     }
+
+    pub(super) fn is_only_reformatted(&self, old: &Case, new: &Case) -> bool {
+        let before = self.base_texts.definition_of(old);
+        let both = before.zip(self.head_texts.definition_of(new));
+        both.is_some_and(|(before, after)| rules::is_only_reformatted(&before.text, &after.text))
+    }
 }
 
 /// Those whose own files changed come first.

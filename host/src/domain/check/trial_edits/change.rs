@@ -5,6 +5,7 @@ use super::hunk_shape::{self, Shape};
 use super::outline::Outline;
 use super::tokens::{self, Family, Token};
 use crate::domain::change::diff::Edit;
+use crate::util::text::without_spaces;
 use regex::Regex;
 use std::collections::HashSet;
 use std::ops::Range;
@@ -102,8 +103,8 @@ pub(super) struct Change<'a> {
     pub head: Side<'a>,
     /// Of the head. None where no parser reads it.
     pub outline: Option<&'a Outline>,
-    /// Of all changed files, without their indentation. One that the head still has was only moved.
-    pub removed_lines: &'a HashSet<&'a str>,
+    /// Of all changed files, without the spaces that a formatter may move. One that the head still has was only moved.
+    pub removed_lines: &'a HashSet<String>,
 }
 
 impl Change<'_> {
@@ -158,7 +159,7 @@ impl Change<'_> {
 
     pub(super) fn is_new(&self, line: u32) -> bool {
         let text = self.head.text_of(&(line..line + 1));
-        !self.removed_lines.contains(text.trim())
+        !self.removed_lines.contains(&without_spaces(text))
     }
 
     /// Whether the code at this place comes with a warning that it is on its way out. Few projects test such code.

@@ -110,6 +110,11 @@ fn is_a_type(added: &[&str]) -> bool {
         let is_a_name = text.starts_with(|first: char| first.is_alphabetic() || first == '_');
         is_one_of(text, TYPE_SIGNS) || (is_a_name && !is_one_of(text, STATEMENTS))
     };
+    // The brackets of `(a) as B` only say what is cast.
+    let added = match added {
+        ["(", ")", rest @ ..] => rest,
+        _ => added,
+    };
     let is_a_cast = matches!(added, ["cast", "(", ..] | [_, ".", "cast", "(", ..]);
     is_a_cast
         || (added.iter().any(|text| is_one_of(text, TYPE_MARKS)) && added.iter().all(is_a_part))
@@ -169,6 +174,7 @@ mod tests {
                 "return cast(dict[str, B], a[0])",
                 Shape::Types,
             ),
+            ("a.ts", "a ? b : [b]", "(a ? b : [b]) as C[]", Shape::Types),
             ("a.ts", "if (a) {", "if (!a) {", Shape::Edit),
             ("a.py", "x = a", "if b:\n    x = a", Shape::NewBranch),
             ("a.py", "", "return None", Shape::Rewrite),

@@ -13,8 +13,9 @@ mod tokens;
 mod undo;
 
 use crate::domain::change::diff::{self, Edit};
-use crate::domain::change::path::file_name::is_under;
+use crate::domain::change::path::file_name::{is_build_file, is_under};
 use crate::domain::change::path::folder_name::is_foreign;
+use crate::util::text::without_spaces;
 use change::{Change, Side};
 use edit::Kind;
 pub(crate) use edit::{Replacement, TrialEdit};
@@ -57,7 +58,7 @@ pub(crate) fn of(files: &[ChangedFile]) -> Vec<TrialEdit> {
             let hunks = diff::edits_between(file.base.as_bytes(), file.head.as_bytes());
             let lines = Vec::from_iter(file.base.lines());
             let removed = hunks.iter().flat_map(|hunk| hunk.before.clone());
-            removed_lines.extend(removed.map(|line| lines[line as usize].trim()));
+            removed_lines.extend(removed.map(|line| without_spaces(lines[line as usize])));
             compared.push((file, hunks));
         }
     }
@@ -75,13 +76,14 @@ fn is_untested(path: &str) -> bool {
             .iter()
             .any(|start| path.starts_with(start))
         || is_foreign(path)
+        || is_build_file(path)
         || OTHER_SYSTEMS.iter().any(|ending| path.ends_with(ending))
 }
 
 fn of_file(
     file: &ChangedFile,
     mut hunks: Vec<Edit>,
-    removed_lines: &HashSet<&str>,
+    removed_lines: &HashSet<String>,
 ) -> Vec<TrialEdit> {
     let Some(family) = Family::of(&file.path).filter(|_| !is_untested(&file.path)) else {
         return vec![];

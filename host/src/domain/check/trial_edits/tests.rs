@@ -97,6 +97,7 @@ fn what_cannot_matter_is_left_alone() {
         [""; 0]
     );
     assert_eq!(words("tools/f.py", "", "a = b + 2\n"), [""; 0]);
+    assert_eq!(words("build.config.ts", "", "a = b + 2\n"), [""; 0]);
     assert_eq!(
         words("f.py", "", "if a:  # pragma: no cover\n    f()\n"),
         [""; 0]
@@ -129,7 +130,9 @@ fn tests_beside_the_code_are_left_alone() {
 fn a_line_that_comes_from_another_file_gets_no_edit() {
     let code = "a = b + c\n";
     assert_eq!(of(&[file("new.py", "", code)]).len(), 1);
-    assert!(of(&[file("new.py", "", code), file("gone.py", code, "")]).is_empty());
+    for old in [code, "a   = b + c\n"] {
+        assert!(of(&[file("new.py", "", code), file("gone.py", old, "")]).is_empty());
+    }
 }
 
 proptest! {

@@ -3,7 +3,7 @@
 use super::change::{Change, is_a_dead_end};
 use super::edit::{Kind, Replacement, SHOWN_CHARACTERS, TrialEdit};
 use super::hunk_shape::{added_to, swaps_a_value};
-use super::tokens::{Token, is_one_of};
+use super::tokens::{Family, Token, is_one_of};
 use crate::domain::change::diff::Edit;
 use crate::util::text;
 use std::ops::Range;
@@ -82,9 +82,14 @@ impl Change<'_> {
             return (is_in_a_heading && !new.is_empty() && !swaps_a_value(old, new))
                 || defines(old) != defines(new);
         }
+        let is_an_annotation = |tokens: &[Token]| {
+            self.family == Family::Python
+                && matches!(tokens, [name, colon, ..] if name.is_word() && colon.text == ":")
+        };
         // In Rust, `$` marks a macro, which may never be expanded.
         let declares = |tokens: &[Token]| {
             defines(tokens)
+                || is_an_annotation(tokens)
                 || has_any(tokens, "= $")
                 || tokens.last().is_some_and(|last| last.text == "{")
         };
