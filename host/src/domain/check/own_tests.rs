@@ -191,10 +191,11 @@ pub(crate) fn is_the_same_test(old: &Case, base: &TestTexts, new: &Case, head: &
     }
 }
 
-/// Whether two texts differ only in their quotes, and in the spaces within lines. Indentation counts, as it does in Python.
-pub(crate) fn is_only_reformatted(old: &str, new: &str) -> bool {
+/// Whether two texts of a test differ only in their quotes and spaces. In Python, indentation counts.
+pub(crate) fn is_only_reformatted(path: &str, old: &str, new: &str) -> bool {
     let essence = |line: &str| {
         let indent = line.len() - line.trim_start().len();
+        let indent = path.ends_with(".py").then_some(indent);
         (indent, without_spaces(line).replace('\'', "\""))
     };
     old.lines().map(essence).eq(new.lines().map(essence))
@@ -278,14 +279,17 @@ mod tests {
     }
 
     #[test]
-    fn spaces_and_quotes_are_format_and_indentation_is_not() {
+    fn spaces_and_quotes_are_format_but_pythons_indentation_is_not() {
         let old = "if a:\n    f('b',c)\nassert d\n";
-        assert!(is_only_reformatted(old, &old.replace("'b',", "\"b\", ")));
-        assert!(!is_only_reformatted(
-            old,
-            &old.replace("assert", "    assert")
-        ));
-        assert!(!is_only_reformatted(old, &old.replace("assert d\n", "")));
+        for (path, from, to, is_format) in [
+            ("a.py", "'b',", "\"b\", ", true),
+            ("a.py", "assert", "    assert", false),
+            ("a.js", "assert", "    assert", true),
+            ("a.js", "assert d\n", "", false),
+        ] {
+            let new = old.replace(from, to);
+            assert_eq!(is_only_reformatted(path, old, &new), is_format, "{new}");
+        }
     }
 
     #[test]

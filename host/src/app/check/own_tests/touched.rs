@@ -142,7 +142,9 @@ impl<'a> TouchedTests<'a> {
     pub(super) fn is_only_reformatted(&self, old: &Case, new: &Case) -> bool {
         let before = self.base_texts.definition_of(old);
         let both = before.zip(self.head_texts.definition_of(new));
-        both.is_some_and(|(before, after)| rules::is_only_reformatted(&before.text, &after.text))
+        both.is_some_and(|(before, after)| {
+            rules::is_only_reformatted(&after.path, &before.text, &after.text)
+        })
     }
 }
 
